@@ -1,0 +1,1 @@
+add_executable(fleet-coordinator main.cpp)

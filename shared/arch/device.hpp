@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "shared/arch/table.hpp"
+#include "shared/base/json_fwd.hpp"
+
+namespace fleet {
+
+/// A GPU, or a machine's CPU.
+struct Device {
+  /// Unique on its machine: "cpu", "cuda:0".
+  std::string id;
+  std::string arch;
+  std::string family;
+  /// The arch table's name for the model; empty if it has none.
+  std::string card;
+  /// What the driver calls it.
+  std::string product;
+  std::string uuid;
+  std::string driver;
+  Capabilities capabilities;
+  std::int64_t memory_bytes = 0;
+  /// How many cells may execute on it at once.
+  int slots = 1;
+  /// How many more shards may compute their references on the host meanwhile.
+  int lookahead = 0;
+
+  bool is_gpu() const { return arch != "cpu"; }
+};
+FLEET_DECLARE_JSON(Device);
+
+/// Fills in what the arch table knows. Throws InputError for an arch that cannot exist.
+Device describe_device(std::string id, const std::string& arch, std::string product);
+/// An arch that only a newer agent knows answers to its name alone.
+Arch arch_of(const Device& device);
+
+}  // namespace fleet

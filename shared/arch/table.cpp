@@ -1,0 +1,141 @@
+#include "shared/arch/table.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+namespace fleet {
+namespace {
+
+using enum Capability;
+
+Arch nvidia(int version, Strings families, Strings aliases = {}) {
+  Capabilities capabilities{fp64};
+  if (version >= 70) capabilities.push_back(tensor_cores);
+  if (version >= 80) capabilities.insert(capabilities.end(), {bf16, tf32});
+  if (version >= 89) capabilities.push_back(fp8);
+  if (version >= 90) capabilities.insert(capabilities.end(), {tma, clusters});
+  return {
+      "sm_" + std::to_string(version), Vendor::nvidia, std::move(families), capabilities, std::move(aliases), version};
+}
+
+/// " nvidia a100 sxm4 80gb ": whole words can then be found by their surrounding spaces.
+std::string as_words(std::string_view text) {
+  std::string words = " " + lower(text) + " ";
+  std::ranges::replace_if(words, [](unsigned char c) { return std::isalnum(c) == 0; }, ' ');
+  return words;
+}
+
+}  // namespace
+
+std::span<const Arch> arch_table() {
+  static const std::vector<Arch> table{
+      {"cpu", Vendor::cpu, {}, {fp64, bf16, fp8}},
+
+      nvidia(50, {"maxwell"}),
+      nvidia(52, {"maxwell"}),
+      nvidia(53, {"maxwell"}),
+      nvidia(60, {"pascal"}),
+      nvidia(61, {"pascal"}),
+      nvidia(62, {"pascal"}),
+      nvidia(70, {"volta"}),
+      nvidia(72, {"volta"}),
+      nvidia(75, {"turing"}),
+      nvidia(80, {"ampere"}),
+      nvidia(86, {"ampere"}),
+      nvidia(87, {"ampere"}),
+      nvidia(89, {"ada"}),
+      nvidia(90, {"hopper"}, {"sm_90a"}),
+      nvidia(100, {"blackwell-dc", "blackwell"}, {"sm_100a", "sm_100f"}),
+      nvidia(103, {"blackwell-dc", "blackwell"}, {"sm_103a", "sm_103f"}),
+      nvidia(110, {"blackwell-dc", "blackwell"}, {"sm_110a", "sm_110f"}),
+      nvidia(120, {"blackwell-consumer", "blackwell"}, {"sm_120a", "sm_120f"}),
+      nvidia(121, {"blackwell-consumer", "blackwell"}, {"sm_121a", "sm_121f"}),
+
+      {"gfx90a", Vendor::amd, {"cdna2", "cdna"}, {fp64, bf16, tensor_cores}},
+      {"gfx942", Vendor::amd, {"cdna3", "cdna"}, {fp64, bf16, fp8, tf32, tensor_cores}},
+      {"gfx950", Vendor::amd, {"cdna4", "cdna"}, {fp64, bf16, fp8, tensor_cores}},
+      {"gfx1030", Vendor::amd, {"rdna2", "rdna"}, {fp64}},
+      {"gfx1100", Vendor::amd, {"rdna3", "rdna"}, {fp64, bf16, tensor_cores}},
+      {"gfx1201", Vendor::amd, {"rdna4", "rdna"}, {fp64, bf16, fp8, tensor_cores}},
+
+      {"dg2", Vendor::intel, {"alchemist"}, {bf16, tensor_cores}},
+      {"b580", Vendor::intel, {"battlemage", "xe2"}, {fp64, bf16, tf32, tensor_cores}, {"bmg"}},
+      {"b60", Vendor::intel, {"battlemage", "xe2"}, {fp64, bf16, tf32, tensor_cores}},
+      {"b70", Vendor::intel, {"battlemage", "xe2"}, {fp64, bf16, tf32, tensor_cores}},
+      {"pvc", Vendor::intel, {"xe-hpc"}, {fp64, bf16, tf32, tensor_cores}},
+      {"lnl", Vendor::intel, {"xe2"}, {fp64, bf16, tf32, tensor_cores}},
+      {"ptl", Vendor::intel, {"xe3"}, {fp64, bf16, tf32, tensor_cores}},
+      {"mtl", Vendor::intel, {"xe-lpg"}, {fp64}},
+      {"arl", Vendor::intel, {"xe-lpg"}, {fp64, bf16, tensor_cores}},
+      {"rpl", Vendor::intel, {"xe-lp"}, {}},
+  };
+  return table;
+}
+
+std::span<const Card> card_table() {
+  static const std::vector<Card> table{
+      {"M40", "sm_52"},
+      {"P100", "sm_60"},
+      {"V100", "sm_70", {"V100S"}},
+      {"T4", "sm_75"},
+      {"A100", "sm_80"},
+      {"A30", "sm_80"},
+      {"A10", "sm_86"},
+      {"A10G", "sm_86"},
+      {"A40", "sm_86"},
+      {"A6000", "sm_86"},
+      {"RTX3090", "sm_86", {"RTX 3090"}},
+      {"L4", "sm_89"},
+      {"L40", "sm_89"},
+      {"L40S", "sm_89"},
+      {"RTX4090", "sm_89", {"RTX 4090"}},
+      {"H100", "sm_90"},
+      {"H200", "sm_90"},
+      {"GH200", "sm_90"},
+      {"B200", "sm_100"},
+      {"GB200", "sm_100"},
+      {"B300", "sm_103"},
+      {"RTX5090", "sm_120", {"RTX 5090"}},
+      {"MI210", "gfx90a"},
+      {"MI250X", "gfx90a"},
+      {"MI300X", "gfx942"},
+      {"MI355X", "gfx950"},
+      {"A770", "dg2"},
+      {"Flex170", "dg2", {"Flex 170"}},
+  };
+  return table;
+}
+
+std::optional<Arch> find_arch(std::string_view name) {
+  const auto table = arch_table();
+  if (const auto known = std::ranges::find(table, name, &Arch::name); known != table.end()) return *known;
+  const auto version = name.starts_with("sm_") ? parse_integer(name.substr(3)) : std::nullopt;
+  if (!version || *version < 10 || *version > 9999) return std::nullopt;
+  const auto sibling = std::ranges::find_if(table, [&](const Arch& arch) {
+    return arch.vendor == Vendor::nvidia && arch.compute_capability / 10 == *version / 10;
+  });
+  return nvidia(static_cast<int>(*version), sibling != table.end() ? sibling->families : Strings{});
+}
+
+std::string find_card(std::string_view arch, std::string_view product) {
+  const std::string words = as_words(product);
+  const auto is_named = [&](const std::string& name) { return words.find(as_words(name)) != std::string::npos; };
+  for (const Card& card : card_table()) {
+    if (card.arch == arch && (is_named(card.name) || std::ranges::any_of(card.aliases, is_named))) return card.name;
+  }
+  return {};
+}
+
+Capabilities capabilities_of(const Arch& arch, std::string_view product) {
+  Capabilities capabilities = arch.capabilities;
+  if (arch.name != "sm_75") return capabilities;
+  // TU116 and TU117 report 7.5 like every Turing, but have no tensor cores.
+  const std::string words = as_words(product);
+  for (const char* model :
+       {" gtx 16", " mx", " t400 ", " t500 ", " t550 ", " t600 ", " t1000 ", " t1200 ", " t2000 "}) {
+    if (words.find(model) != std::string::npos) std::erase(capabilities, tensor_cores);
+  }
+  return capabilities;
+}
+
+}  // namespace fleet

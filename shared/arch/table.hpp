@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "shared/base/names.hpp"
+
+namespace fleet {
+
+enum class Vendor : std::uint8_t { cpu, nvidia, amd, intel };
+constexpr auto enum_names(Vendor /*tag*/) {
+  return std::array{"cpu", "nvidia", "amd", "intel"};
+}
+
+enum class Capability : std::uint8_t { fp64, bf16, fp8, tf32, tensor_cores, tma, clusters };
+constexpr auto enum_names(Capability /*tag*/) {
+  return std::array{"fp64", "bf16", "fp8", "tf32", "tensor_cores", "tma", "clusters"};
+}
+using Capabilities = std::vector<Capability>;
+
+struct Arch {
+  std::string name;
+  Vendor vendor = Vendor::cpu;
+  /// The most specific first.
+  Strings families;
+  Capabilities capabilities;
+  Strings aliases;
+  /// NVIDIA only: 86 for 8.6.
+  int compute_capability = 0;
+};
+
+/// A model that a config can ask for by name.
+struct Card {
+  std::string name;
+  std::string arch;
+  /// Other words that stand for it in a driver's product name.
+  Strings aliases;
+};
+
+std::span<const Arch> arch_table();
+std::span<const Card> card_table();
+
+/// The table's entry, or for an NVIDIA arch that it lacks, one with the capabilities of the nearest older arch.
+std::optional<Arch> find_arch(std::string_view name);
+/// The table's name for the card that a driver calls `product`; empty if there is none.
+std::string find_card(std::string_view arch, std::string_view product);
+/// The arch's capabilities, less those that this product was built without.
+Capabilities capabilities_of(const Arch& arch, std::string_view product);
+
+}  // namespace fleet

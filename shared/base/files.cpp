@@ -1,0 +1,81 @@
+#include "shared/base/files.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "shared/base/digest.hpp"
+#include "shared/base/error.hpp"
+#include "shared/base/time.hpp"
+
+namespace fleet {
+
+std::string read_file(const fs::path& path) {
+  const std::string action = "cannot read " + path.string();
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC), action);
+  try {
+    return read_all(file.get());
+  } catch (const std::system_error& error) {
+    throw std::system_error(error.code(), action);
+  }
+}
+
+void write_file(const fs::path& path, std::string_view bytes) {
+  const std::string action = "cannot write " + path.string();
+  const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), action);
+  try {
+    write_all(file.get(), bytes);
+  } catch (const std::system_error& error) {
+    throw std::system_error(error.code(), action);
+  }
+}
+
+void replace_file(const fs::path& path, std::string_view bytes) {
+  const fs::path draft = path.string() + "." + random_hex(6);
+  write_file(draft, bytes);
+  fs::rename(draft, path);
+}
+
+void create_private_directory(const fs::path& path) {
+  fs::create_directories(path);
+  fs::permissions(path, fs::perms::owner_all);
+}
+
+bool is_within(const fs::path& path, const fs::path& folder) {
+  const fs::path relative = path.lexically_normal().lexically_relative(folder.lexically_normal());
+  return !relative.empty() && *relative.begin() != "..";
+}
+
+TempDir::TempDir() {
+  std::string pattern = (fs::temp_directory_path() / "gpufleet-XXXXXX").string();
+  if (mkdtemp(pattern.data()) == nullptr) throw_errno("cannot create " + pattern);
+  path_ = pattern;
+}
+
+TempDir::~TempDir() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+FileLock::FileLock(const fs::path& path)
+    : fd_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600), "cannot open " + path.string()) {}
+
+bool FileLock::try_lock() {
+  if (flock(fd_.get(), LOCK_EX | LOCK_NB) == 0) return true;
+  if (errno != EWOULDBLOCK) throw_errno("cannot lock a file");
+  return false;
+}
+
+void FileLock::lock(const std::stop_token& stop) {
+  while (!try_lock()) {
+    if (!sleep_for(Seconds(0.005), stop)) throw Stopped();
+  }
+}
+
+void FileLock::lock_shared() {
+  if (flock(fd_.get(), LOCK_SH) != 0) throw_errno("cannot lock a file");
+}
+
+}  // namespace fleet

@@ -1,0 +1,56 @@
+#include "shared/base/json.hpp"
+
+#include <fmt/core.h>
+
+namespace fleet {
+namespace {
+
+/// Copying and printing JSON recurse, so depth is bounded before anything is built.
+void check_depth(std::string_view text) {
+  constexpr int kMaxDepth = 64;
+  int depth = 0;
+  bool in_string = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '"') {
+      in_string = !in_string;
+    } else if (in_string) {
+      i += c == '\\' ? 1 : 0;
+    } else if (c == ']' || c == '}') {
+      --depth;
+    } else if ((c == '[' || c == '{') && ++depth > kMaxDepth) {
+      throw InputError(fmt::format("JSON is nested more than {} levels deep", kMaxDepth));
+    }
+  }
+}
+
+std::string without_library_prefix(std::string_view message) {
+  return storable(message.starts_with("[json.") ? message.substr(message.find("] ") + 2) : message);
+}
+
+}  // namespace
+
+Json parse_json(std::string_view text) {
+  check_depth(text);
+  try {
+    return Json::parse(text);
+  } catch (const Json::exception& error) {
+    throw InputError("invalid JSON: " + abridged(without_library_prefix(error.what()), 300));
+  }
+}
+
+std::string dump_json(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+const Json* find_member(const Json& object, const char* key) {
+  if (!object.is_object()) throw InputError(fmt::format("expected an object, found {}", object.type_name()));
+  const auto member = object.find(key);
+  return member == object.end() ? nullptr : &*member;
+}
+
+void throw_bad_member(const char* key, const std::exception& cause) {
+  throw InputError(fmt::format("{}: {}", key, without_library_prefix(cause.what())));
+}
+
+}  // namespace fleet

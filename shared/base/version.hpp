@@ -1,0 +1,7 @@
+#pragma once
+
+namespace fleet {
+
+const char* version();
+
+}  // namespace fleet

@@ -1,0 +1,186 @@
+#include "shared/cases/case.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <set>
+
+#include "shared/cases/random.hpp"
+
+namespace fleet {
+namespace {
+
+using Extents = std::vector<std::int64_t>;
+
+constexpr std::size_t kDefaultCases = 16;
+constexpr std::size_t kLargestFullProduct = 1024;
+/// Dims drawn from ranges shrink until a case's inputs have this many elements at most.
+constexpr double kElementBudget = 1U << 22U;
+
+bool is_range(const DimSpec& dim) {
+  return dim.values.empty() && dim.expression.empty();
+}
+
+std::int64_t least_of(const DimSpec& dim) {
+  return (dim.min + dim.multiple_of - 1) / dim.multiple_of * dim.multiple_of;
+}
+
+/// Without a `max`, one past a power of two that keeps tensors of the op's rank small.
+std::int64_t most_of(const DimSpec& dim, std::size_t rank) {
+  constexpr std::array<std::int64_t, 6> kByRank{4097, 4097, 257, 65, 17, 9};
+  const std::int64_t most = dim.max.value_or(std::max(kByRank.at(std::min<std::size_t>(rank, 5)), 4 * least_of(dim)));
+  return most / dim.multiple_of * dim.multiple_of;
+}
+
+/// Every scale is as likely as any other, and two draws in three land on or beside a power of two.
+std::int64_t draw(const DimSpec& dim, std::int64_t most, Random& random) {
+  const std::int64_t least = least_of(dim) / dim.multiple_of;
+  const std::int64_t greatest = most / dim.multiple_of;
+  const auto width = [](std::int64_t n) {
+    return static_cast<std::int64_t>(std::bit_width(static_cast<std::uint64_t>(n)));
+  };
+  const std::int64_t power = (std::int64_t{1} << random.between(width(least), width(greatest))) / 2;
+  const std::int64_t edge = power + random.between(-1, 1);
+  if (random.between(0, 2) != 0 && edge >= least && edge <= greatest) return edge * dim.multiple_of;
+  const std::int64_t from = std::clamp(power, least, greatest);
+  return random.between(from, std::clamp(2 * power, from, greatest)) * dim.multiple_of;
+}
+
+void derive(const OpSpec& op, DimValues& dims) {
+  for (const DimSpec& dim : op.dims) {
+    if (!dim.expression.empty()) dims[dim.name] = evaluate(dim.expression, dims);
+  }
+}
+
+double input_elements(const OpSpec& op, const DimValues& dims) {
+  double total = 0;
+  for (const InputSpec& input : op.inputs) {
+    double count = 1;
+    for (const auto& extent : input.shape) count *= static_cast<double>(evaluate(extent, dims));
+    total += count;
+  }
+  return total;
+}
+
+void shrink_to_budget(const OpSpec& op, const std::string& pinned, DimValues& dims) {
+  for (derive(op, dims); input_elements(op, dims) > kElementBudget; derive(op, dims)) {
+    const DimSpec* largest = nullptr;
+    for (const DimSpec& dim : op.dims) {
+      const bool can_shrink = is_range(dim) && dim.name != pinned && dims[dim.name] > least_of(dim);
+      if (can_shrink && (largest == nullptr || dims[dim.name] > dims[largest->name])) largest = &dim;
+    }
+    if (largest == nullptr) return;
+    std::int64_t& value = dims[largest->name];
+    value = std::max(least_of(*largest), value / 2 / largest->multiple_of * largest->multiple_of);
+  }
+}
+
+/// Every combination, if all dims are lists and there are at most `limit`. Otherwise nothing.
+std::vector<DimValues> full_product(const OpSpec& op, std::size_t limit) {
+  std::vector<DimValues> product(1);
+  for (const DimSpec& dim : op.dims) {
+    if (!dim.expression.empty()) continue;
+    if (is_range(dim) || product.size() * dim.values.size() > limit) return {};
+    std::vector<DimValues> extended;
+    for (const DimValues& partial : product) {
+      for (const std::int64_t value : dim.values) extended.emplace_back(partial)[dim.name] = value;
+    }
+    product = std::move(extended);
+  }
+  for (DimValues& dims : product) derive(op, dims);
+  return product;
+}
+
+/// Rows that use every listed value and both ends of every range, as far as `count` allows.
+std::vector<DimValues> sample(const OpSpec& op, std::size_t count, Random& random) {
+  std::size_t rank = 0;
+  for (const InputSpec& input : op.inputs) rank = std::max(rank, input.shape.size());
+  if (op.inputs.empty()) rank = op.dims.size();
+
+  std::vector<DimValues> rows(count);
+  Strings pinned;
+  for (const DimSpec& dim : op.dims) {
+    if (!dim.expression.empty()) continue;
+    Extents column(count);
+    for (std::size_t row = 0; row < count; ++row) {
+      column[row] = is_range(dim) ? draw(dim, most_of(dim, rank), random) : dim.values[row % dim.values.size()];
+    }
+    random.shuffle(column);
+    if (is_range(dim)) {
+      column.back() = least_of(dim);
+      if (pinned.size() < count) column[pinned.size()] = most_of(dim, rank);
+      pinned.push_back(dim.name);
+    }
+    for (std::size_t row = 0; row < count; ++row) rows[row][dim.name] = column[row];
+  }
+  pinned.resize(count);
+  for (std::size_t row = 0; row < count; ++row) shrink_to_budget(op, pinned[row], rows[row]);
+  return rows;
+}
+
+std::vector<DimValues> choose_dims(const OpSpec& op, Random& random) {
+  const std::size_t asked = static_cast<std::size_t>(op.cases.value_or(0));
+  std::vector<DimValues> rows = full_product(op, asked > 0 ? asked : kLargestFullProduct);
+  if (!rows.empty()) {
+    // More cases than shapes: the shapes come round again, with other values.
+    for (std::size_t i = 0; rows.size() < asked; ++i) rows.push_back(DimValues(rows[i]));
+    return rows;
+  }
+  if (asked > 0) return sample(op, asked, random);
+
+  std::size_t count = std::ranges::any_of(op.dims, is_range) ? kDefaultCases : kLargestFullProduct;
+  for (const DimSpec& dim : op.dims) count = std::max(count, dim.values.size());
+  rows = sample(op, count, random);
+  std::set<DimValues> seen;
+  std::erase_if(rows, [&](const DimValues& dims) { return !seen.insert(dims).second; });
+  return rows;
+}
+
+}  // namespace
+
+std::string Case::id() const {
+  Strings values;
+  for (const auto& [name, value] : dims) values.push_back(fmt::format("{}={}", name, value));
+  return fmt::format("g{}:{:08x}{}{}", kGeneratorVersion, seed, dims.empty() ? "" : ":", join(values, ","));
+}
+
+std::vector<Case> generate_cases(const OpSpec& op) {
+  Random random(op.seed, op.name);
+  std::multimap<double, Case> by_size;
+  for (DimValues& dims : choose_dims(op, random)) {
+    Case next{static_cast<std::uint32_t>(random.next()), std::move(dims)};
+    for (const InputSpec& input : op.inputs) {
+      try {
+        element_count(shape_of(input, next.dims));
+        if (!input.range.empty()) range_of(input, next.dims);
+      } catch (const InputError& error) {
+        throw InputError(fmt::format("input '{}' in case {}: {}", input.name, next.id(), error.what()));
+      }
+    }
+    const double size = input_elements(op, next.dims);
+    by_size.emplace(size, std::move(next));
+  }
+  std::vector<Case> cases;
+  for (auto& [size, next] : by_size) cases.push_back(std::move(next));
+  return cases;
+}
+
+Shape shape_of(const InputSpec& input, const DimValues& dims) {
+  Shape shape;
+  for (const auto& extent : input.shape) shape.push_back(evaluate(extent, dims));
+  return shape;
+}
+
+std::pair<double, double> range_of(const InputSpec& input, const DimValues& dims) {
+  const auto bound = [&](const std::string& text) {
+    const auto number = parse_number(text);
+    return number && !is_identifier(text) ? *number : static_cast<double>(evaluate(text, dims));
+  };
+  const std::pair range{bound(input.range.at(0)), bound(input.range.at(1))};
+  if (range.first > range.second)
+    throw InputError(fmt::format("the range [{}, {}] is empty", range.first, range.second));
+  return range;
+}
+
+}  // namespace fleet

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "shared/cases/expression.hpp"
+#include "shared/config/op_spec.hpp"
+#include "shared/tensor/tensor.hpp"
+
+namespace fleet {
+
+/// Goes up whenever the same id would give other inputs.
+constexpr int kGeneratorVersion = 1;
+
+/// One call in a cell. With the op's config, its id is enough to rebuild its inputs anywhere.
+struct Case {
+  std::uint32_t seed = 0;
+  DimValues dims;
+
+  /// "g1:5f3a09c2:M=7,N=128"
+  std::string id() const;
+};
+
+/// An op's cases, the smallest first. They are the same for every dtype and arch, on every machine.
+/// Throws InputError if the dims give a shape or a range that cannot be.
+std::vector<Case> generate_cases(const OpSpec& op);
+
+Shape shape_of(const InputSpec& input, const DimValues& dims);
+/// The least and greatest value of an input that has a range.
+std::pair<double, double> range_of(const InputSpec& input, const DimValues& dims);
+
+}  // namespace fleet

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "shared/cases/case.hpp"
+
+namespace fleet {
+
+/// Writes an input's values for one case. Without a range, floats are standard normal and integers lie within ±10.
+/// Throws InputError if the tensor's dtype has no value in the range.
+void fill_input(const InputSpec& input, const Case& which, const TensorView& tensor);
+
+}  // namespace fleet

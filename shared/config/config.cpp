@@ -1,0 +1,118 @@
+#include "shared/config/config.hpp"
+
+#include "shared/config/overrides.hpp"
+#include "shared/config/subjects.hpp"
+#include "shared/config/values.hpp"
+
+namespace fleet {
+namespace {
+
+int leading_parents(const fs::path& path) {
+  return static_cast<int>(std::ranges::count(path, fs::path("..")));
+}
+
+void read_project(const Node* node, Config& config, OpSpec& defaults) {
+  const Table table(node, "[project]", {"name", "version", "framework", "root", "python_path", "environment"});
+  table.read("name", config.project, as_name);
+  table.read("version", config.version, as_string);
+  table.read("environment", defaults.environment, as_name);
+  table.read("framework", defaults.frameworks.front(), as_framework);
+  table.read("python_path", config.settings.python_path, [](const Node& list) {
+    return as_set(list, [](const Node& item) { return as_relative_path(item, as_string(item)); });
+  });
+  table.read("root", config.levels_below_root, [](const Node& root) {
+    const fs::path path = as_relative_path(root, as_string(root));
+    if (path.string().find_first_not_of("./") != std::string::npos)
+      root.fail("'root' must be '.', '..', '../..' and so on");
+    return leading_parents(path);
+  });
+}
+
+void read_validation(const Node* node, Config& config, OpSpec& defaults) {
+  const Table table(node, "[validation]",
+                    {"dtypes", "check_nan", "check_inf", "seed", "tolerances", "tolerance_preset", "cases"});
+  table.read("dtypes", config.dtypes, as_dtypes);
+  table.read("check_nan", defaults.checks.check_nan, as_boolean);
+  table.read("check_inf", defaults.checks.check_inf, as_boolean);
+  table.read("seed", defaults.seed, as_seed);
+  table.read("tolerances", defaults.checks.tolerances, as_tolerances);
+  table.read("tolerance_preset", defaults.checks.preset, as_preset);
+  table.read("cases", defaults.cases, as_case_count);
+}
+
+void read_matrix(const Node* node, Config& config) {
+  const Table table(node, "[matrix]", {"archs", "optional_archs"});
+  table.read("archs", config.archs, as_selectors);
+  table.read("optional_archs", config.optional_archs, as_selectors);
+  if (const Node* archs = table.find("archs"); archs != nullptr && config.archs.empty()) {
+    archs->fail("'archs' is empty, so nothing would be tested; leave it out to use every enrolled arch");
+  }
+}
+
+void read_ci(const Node* node, Config& config) {
+  const Table table(
+      node, "[ci]",
+      {"quick_dtypes", "parallel_jobs", "thorough_timeout", "build_timeout", "test_timeout", "no_agent_timeout"});
+  table.read("quick_dtypes", config.quick_dtypes, as_dtypes);
+  table.read("parallel_jobs", config.parallel_jobs, as_positive_count);
+  table.read("thorough_timeout", config.run_timeout, as_seconds);
+  table.read("build_timeout", config.settings.build_timeout, as_seconds);
+  table.read("test_timeout", config.settings.test_timeout, as_seconds);
+  table.read("no_agent_timeout", config.no_agent_timeout, as_non_negative);
+}
+
+void read_build(const Node* node, RunSettings& settings) {
+  if (node == nullptr) return;
+  const Table table(node, "[build]", {"command", "variables"});
+  settings.build_command = as_command(table.require("command"));
+  table.read("variables", settings.build_variables, as_variables);
+}
+
+void read_policies(const Node* node, Config& config) {
+  const Table table(node, "[policies]", {"fail_on_regression", "warn_threshold"});
+  if (const Node* fail = table.find("fail_on_regression")) as_boolean(*fail);
+  if (const Node* threshold = table.find("warn_threshold")) as_non_negative(*threshold);
+  if (node == nullptr) return;
+  for (const Node& key : node->children)
+    note_not_applied(&key, "this version does not compare runs with a baseline", config);
+}
+
+void use_gpuemu_defaults(Config& config, OpSpec& defaults) {
+  config.is_gpuemu = true;
+  config.parallel_jobs = 4;
+  config.quick_dtypes = {{DType::float32}};
+  defaults.checks.preset = TolerancePreset::gpuemu;
+}
+
+/// The snapshot must hold whatever the config reaches through "..".
+void widen_root(Config& config) {
+  const auto cover = [&](const std::string& path) {
+    config.levels_below_root = std::max(config.levels_below_root, leading_parents(path));
+  };
+  for (const FileReference& file : config.files) cover(file.path);
+  std::ranges::for_each(config.settings.python_path, cover);
+}
+
+}  // namespace
+
+Config parse_config(std::string_view bytes, const std::string& file_name, const Strings& overrides, bool is_gpuemu) {
+  Node document = parse_document(bytes, file_name);
+  for (const auto& assignment : overrides) apply_override(document, assignment);
+  const Table root(&document, "the top level",
+                   {"project", "validation", "matrix", "ci", "build", "policies", "ops", "kernels", "suites"});
+
+  Config config;
+  OpSpec defaults;
+  if (is_gpuemu || fs::path(file_name).filename() == "gpuemu.toml") use_gpuemu_defaults(config, defaults);
+  read_project(root.find("project"), config, defaults);
+  read_validation(root.find("validation"), config, defaults);
+  read_matrix(root.find("matrix"), config);
+  read_ci(root.find("ci"), config);
+  read_build(root.find("build"), config.settings);
+  read_subjects(root, defaults, config);
+  read_policies(root.find("policies"), config);
+  widen_root(config);
+  return config;
+}
+
+}  // namespace fleet

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "shared/arch/table.hpp"
+#include "shared/config/op_spec.hpp"
+
+namespace fleet {
+
+/// What an op asks of a device.
+struct Requirements {
+  /// Selectors, of which any one will do.
+  Strings archs;
+  Capabilities capabilities;
+  int compute_capability = 0;
+  std::int64_t memory_bytes = 0;
+  Strings labels;
+};
+FLEET_DECLARE_JSON(Requirements);
+
+/// One row of the matrix: an op, a kernel or a suite.
+struct Subject {
+  OpSpec spec;
+  /// "fleet.toml:12"
+  std::string where;
+  /// Empty: the config's.
+  std::vector<DType> dtypes;
+  Requirements requirements;
+  /// Why nothing can be run; empty if something can.
+  std::string untestable;
+};
+
+/// A file that the config names, relative to the config's folder.
+struct FileReference {
+  std::string path;
+  std::string where;
+  std::string subject;
+};
+
+struct Config {
+  /// A gpuemu.toml keeps gpuemu's defaults.
+  bool is_gpuemu = false;
+  std::string project = "unnamed";
+  std::string version;
+  /// How many folders above the config's the snapshot starts.
+  int levels_below_root = 0;
+
+  Strings archs;
+  Strings optional_archs;
+  std::vector<DType> dtypes{DType::float32};
+  /// Unset in a fleet.toml that does not give them.
+  std::optional<std::vector<DType>> quick_dtypes;
+  std::optional<int> parallel_jobs;
+  double run_timeout = 3600;
+  /// Unset: the coordinator's.
+  std::optional<double> no_agent_timeout;
+  RunSettings settings;
+
+  std::vector<Subject> subjects;
+  std::vector<FileReference> files;
+  /// Keys that were read and not applied, each with its place.
+  Strings notices;
+};
+
+/// `file_name` appears in messages, and decides the defaults unless `is_gpuemu` says so.
+/// Throws InputError naming the file and line.
+Config parse_config(std::string_view bytes, const std::string& file_name, const Strings& overrides = {},
+                    bool is_gpuemu = false);
+
+}  // namespace fleet

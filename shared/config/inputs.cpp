@@ -1,0 +1,175 @@
+#include "shared/config/inputs.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "shared/cases/expression.hpp"
+#include "shared/config/values.hpp"
+
+namespace fleet {
+namespace {
+
+constexpr std::size_t kMaxRank = 16;
+constexpr std::int64_t kMaxExtent = std::int64_t{1} << 40U;
+
+std::int64_t as_extent(const Node& node) {
+  return as_integer(node, 0, kMaxExtent);
+}
+
+std::string as_expression(const Node& node) {
+  if (node.kind == Node::Kind::integer) return std::to_string(as_extent(node));
+  std::string text = as_string(node);
+  located(node, [&] { return names_in_expression(text); });
+  return text;
+}
+
+Strings as_shape(const Node& node) {
+  Strings shape;
+  for (const Node& item : as_items(node)) shape.push_back(as_expression(item));
+  if (shape.size() > kMaxRank) node.fail(fmt::format("a shape may have {} dims at most", kMaxRank));
+  return shape;
+}
+
+Strings as_range(const Node& node) {
+  if (node.kind != Node::Kind::array || node.children.size() != 2) node.fail("'range' must be [least, greatest]");
+  Strings bounds;
+  for (const Node& bound : node.children) {
+    bounds.push_back(bound.kind == Node::Kind::string ? as_expression(bound) : fmt::format("{}", as_number(bound)));
+  }
+  return bounds;
+}
+
+InputSpec as_input(const Node& node) {
+  InputSpec input{.name = node.key};
+  if (node.kind != Node::Kind::table) {
+    input.shape = as_shape(node);
+    return input;
+  }
+  const Table table(&node, "an input", {"shape", "dtype", "range", "fill"});
+  input.shape = as_shape(table.require("shape"));
+  table.read("dtype", input.dtype, as_dtype);
+  table.read("range", input.range, as_range);
+  table.read("fill", input.fill, [](const Node& fill) { return as_enum<Fill>(fill, "fill"); });
+  if (input.fill != Fill::random && !input.range.empty()) node.fail("'range' applies only to a random fill");
+  if (input.fill == Fill::causal && input.shape.size() < 2) node.fail("a causal fill needs at least two dims");
+  return input;
+}
+
+std::string string_literal(std::string_view text) {
+  std::string literal = "\"";
+  for (const char c : text) {
+    const bool plain = static_cast<unsigned char>(c) >= 0x20 && c != '"' && c != '\\';
+    literal += plain ? std::string(1, c) : fmt::format("\\u{:04x}", static_cast<unsigned char>(c));
+  }
+  return literal + '"';
+}
+
+std::string as_literal(const Node& node) {
+  if (node.kind == Node::Kind::boolean) return node.boolean ? "true" : "false";
+  if (node.kind == Node::Kind::integer) return std::to_string(node.integer);
+  if (node.kind == Node::Kind::string) return string_literal(node.text);
+  if (node.kind != Node::Kind::real) fail_type(node, "a shape, a table or a scalar");
+  if (std::isnan(node.real)) return "NaN";
+  if (std::isinf(node.real)) return node.real > 0 ? "Infinity" : "-Infinity";
+  return fmt::format("{:.17e}", node.real);
+}
+
+DimSpec as_dim(const Node& node) {
+  DimSpec dim{.name = node.key};
+  if (node.kind == Node::Kind::integer) {
+    dim.values = {as_extent(node)};
+  } else if (node.kind == Node::Kind::string) {
+    dim.expression = as_expression(node);
+  } else if (node.kind == Node::Kind::array) {
+    dim.values = as_set(node, as_extent);
+    if (dim.values.empty()) node.fail("dim '" + dim.name + "' has no values, so nothing would be tested");
+  } else {
+    const Table table(&node, "a dim", {"min", "max", "multiple_of"});
+    table.read("min", dim.min, as_extent);
+    table.read("max", dim.max, as_extent);
+    table.read("multiple_of", dim.multiple_of, as_positive_count);
+    if (dim.max && *dim.max / dim.multiple_of * dim.multiple_of < dim.min) {
+      node.fail(fmt::format("dim '{}' has no value: no multiple of {} lies from {} to {}", dim.name, dim.multiple_of,
+                            dim.min, *dim.max));
+    }
+  }
+  return dim;
+}
+
+/// Adds the dim `name` after those that it depends on. One that is not declared is left to the generator.
+void add_dim(const std::string& name, const Node* declared, Strings chain, std::vector<DimSpec>& dims) {
+  if (std::ranges::find(dims, name, &DimSpec::name) != dims.end()) return;
+  const Node* node = declared != nullptr ? declared->find(name) : nullptr;
+  if (node == nullptr) {
+    dims.push_back({.name = name});
+    return;
+  }
+  const bool circular = contains(chain, name);
+  chain.push_back(name);
+  if (circular) node->fail("dims depend on each other: " + join(chain, " -> "));
+  if (chain.size() > 64) node->fail("dims may depend on each other 64 deep at most");
+  DimSpec dim = as_dim(*node);
+  if (!dim.expression.empty()) {
+    for (const auto& used : names_in_expression(dim.expression)) add_dim(used, declared, chain, dims);
+  }
+  dims.push_back(std::move(dim));
+}
+
+void read_dims(const Node* declared, OpSpec& spec) {
+  const std::vector<Node> none;
+  const auto& entries = declared != nullptr ? as_entries(*declared) : none;
+  Strings expressions;
+  for (const InputSpec& input : spec.inputs) {
+    expressions.insert(expressions.end(), input.shape.begin(), input.shape.end());
+    std::ranges::copy_if(input.range, std::back_inserter(expressions),
+                         [](auto& bound) { return !parse_number(bound); });
+  }
+  for (const auto& expression : expressions) {
+    for (const auto& name : names_in_expression(expression)) add_dim(name, declared, {}, spec.dims);
+  }
+
+  Strings used;
+  for (const DimSpec& dim : spec.dims) used.push_back(dim.name);
+  for (const Node& entry : entries) {
+    // A misspelt dim would otherwise leave the real one to the generator, unnoticed.
+    if (!contains(used, entry.key) && !spec.make_inputs)
+      entry.fail("no input uses the " + unknown_name("dim", entry.key, used));
+    if (!is_identifier(entry.key)) entry.fail("'" + entry.key + "' cannot be a dim's name");
+    add_dim(entry.key, declared, {}, spec.dims);
+  }
+}
+
+/// As in gpuemu: one rank-3 shape for all, and values within ±10.
+InputSpec shapeless_input(const std::string& name) {
+  return {.name = name, .shape = {"D0", "D1", "D2"}, .range = {"-10", "10"}};
+}
+
+}  // namespace
+
+void read_inputs(const Table& op, OpSpec& spec) {
+  Strings names;
+  op.read("input_names", names, [](const Node& node) { return as_set(node, as_name); });
+  const Node* inputs = op.find("inputs");
+  if (inputs == nullptr && names.empty() && !spec.make_inputs) names = {"input"};
+
+  for (const auto& name : names) {
+    if (inputs == nullptr || inputs->find(name) == nullptr) spec.inputs.push_back(shapeless_input(name));
+  }
+  if (inputs != nullptr) {
+    for (const Node& entry : as_entries(*inputs)) {
+      as_name({.kind = Node::Kind::string, .key = "an input's name", .where = entry.where, .text = entry.key});
+      const bool unquoted_shape = entry.from_command_line && entry.text.starts_with('[');
+      if (entry.kind == Node::Kind::array || entry.kind == Node::Kind::table || unquoted_shape) {
+        spec.inputs.push_back(as_input(entry));
+      } else {
+        spec.scalars.push_back({entry.key, as_literal(entry)});
+      }
+    }
+  }
+  std::ranges::stable_sort(spec.inputs, {},
+                           [&](const InputSpec& input) { return std::ranges::find(names, input.name); });
+  read_dims(op.find("dims"), spec);
+}
+
+}  // namespace fleet

@@ -1,0 +1,18 @@
+#include "shared/config/op_spec.hpp"
+
+#include "shared/base/json.hpp"
+
+namespace fleet {
+
+FLEET_DEFINE_JSON(EntryPoint, kind, location, function);
+FLEET_DEFINE_JSON(InputSpec, name, shape, dtype, range, fill);
+FLEET_DEFINE_JSON(Scalar, name, literal);
+FLEET_DEFINE_JSON(DimSpec, name, values, expression, min, max, multiple_of);
+FLEET_DEFINE_JSON(ToleranceSpec, dtype, atol, rtol);
+FLEET_DEFINE_JSON(Invariants, non_negative, shape_preserved, no_nan, no_inf);
+FLEET_DEFINE_JSON(Checks, preset, tolerances, check_nan, check_inf, invariants, output_dtype);
+FLEET_DEFINE_JSON(OpSpec, name, implementation, reference, make_inputs, frameworks, reference_framework,
+                  reference_dtype, reference_on_gpu, external, environment, inputs, scalars, dims, cases, seed, checks);
+FLEET_DEFINE_JSON(RunSettings, directory, python_path, build_command, build_variables, build_timeout, test_timeout);
+
+}  // namespace fleet

@@ -1,0 +1,145 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "shared/base/environment.hpp"
+#include "shared/base/json_fwd.hpp"
+#include "shared/tensor/dtype.hpp"
+
+// What an agent needs in order to run an op: the config with every default resolved.
+
+namespace fleet {
+
+enum class Framework : std::uint8_t { numpy, pytorch, jax, tensorflow };
+constexpr auto enum_names(Framework /*tag*/) {
+  return std::array{"numpy", "pytorch", "jax", "tensorflow"};
+}
+
+enum class TolerancePreset : std::uint8_t { automatic, gpuemu, gpucheck };
+constexpr auto enum_names(TolerancePreset /*tag*/) {
+  return std::array{"auto", "gpuemu", "gpucheck"};
+}
+
+enum class Fill : std::uint8_t { random, zeros, ones, causal };
+constexpr auto enum_names(Fill /*tag*/) {
+  return std::array{"random", "zeros", "ones", "causal"};
+}
+
+/// Where a piece of the user's code is.
+struct EntryPoint {
+  enum class Kind : std::uint8_t { module, file, script };
+
+  Kind kind = Kind::module;
+  /// A module's dotted name, or a path relative to the config file.
+  std::string location;
+  /// Empty for a script, and for a module that leaves the function to be found by the op's name.
+  std::string function;
+
+  std::string describe() const { return function.empty() ? location : location + ":" + function; }
+  bool operator==(const EntryPoint&) const = default;
+};
+constexpr auto enum_names(EntryPoint::Kind /*tag*/) {
+  return std::array{"module", "file", "script"};
+}
+FLEET_DECLARE_JSON(EntryPoint);
+
+struct InputSpec {
+  std::string name;
+  /// Expressions of the dims.
+  Strings shape;
+  /// Unset: the cell's.
+  std::optional<DType> dtype;
+  /// Empty, or the least and greatest value, as numbers or expressions of the dims.
+  Strings range;
+  Fill fill = Fill::random;
+};
+FLEET_DECLARE_JSON(InputSpec);
+
+struct Scalar {
+  std::string name;
+  /// As Python's json module reads it, so Infinity and NaN are allowed.
+  std::string literal;
+};
+FLEET_DECLARE_JSON(Scalar);
+
+/// A list of values, an expression of other dims, or a range.
+struct DimSpec {
+  std::string name;
+  std::vector<std::int64_t> values;
+  std::string expression;
+  std::int64_t min = 1;
+  /// Unset: the generator's choice.
+  std::optional<std::int64_t> max;
+  std::int64_t multiple_of = 1;
+};
+FLEET_DECLARE_JSON(DimSpec);
+
+struct ToleranceSpec {
+  DType dtype = DType::float32;
+  std::optional<double> atol;
+  std::optional<double> rtol;
+};
+FLEET_DECLARE_JSON(ToleranceSpec);
+
+struct Invariants {
+  bool non_negative = false;
+  bool shape_preserved = false;
+  bool no_nan = false;
+  bool no_inf = false;
+};
+FLEET_DECLARE_JSON(Invariants);
+
+/// What the judge holds an op's outputs to.
+struct Checks {
+  TolerancePreset preset = TolerancePreset::automatic;
+  /// Later entries win.
+  std::vector<ToleranceSpec> tolerances;
+  bool check_nan = true;
+  bool check_inf = true;
+  Invariants invariants;
+  /// Unset: any.
+  std::optional<DType> output_dtype;
+};
+FLEET_DECLARE_JSON(Checks);
+
+struct OpSpec {
+  std::string name;
+  /// Unset where the config declares nothing to run.
+  std::optional<EntryPoint> implementation;
+  EntryPoint reference;
+  std::optional<EntryPoint> make_inputs;
+  std::vector<Framework> frameworks{Framework::numpy};
+  Framework reference_framework = Framework::numpy;
+  DType reference_dtype = DType::float64;
+  bool reference_on_gpu = false;
+  bool external = false;
+  std::string environment;
+
+  std::vector<InputSpec> inputs;
+  std::vector<Scalar> scalars;
+  /// Each expression comes after the dims that it uses.
+  std::vector<DimSpec> dims;
+  /// Unset: the generator's choice.
+  std::optional<int> cases;
+  std::uint64_t seed = 0;
+  Checks checks;
+};
+FLEET_DECLARE_JSON(OpSpec);
+
+/// What all of a run's cells share.
+struct RunSettings {
+  /// The config file's folder, relative to the snapshot's root.
+  std::string directory = ".";
+  Strings python_path{"."};
+  Strings build_command;
+  Variables build_variables;
+  double build_timeout = 200;
+  double test_timeout = 300;
+};
+FLEET_DECLARE_JSON(RunSettings);
+
+}  // namespace fleet

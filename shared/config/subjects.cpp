@@ -1,0 +1,250 @@
+#include "shared/config/subjects.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "shared/cases/case.hpp"
+#include "shared/config/inputs.hpp"
+#include "shared/config/values.hpp"
+
+namespace fleet {
+namespace {
+
+bool is_dotted_name(const std::string& text) {
+  const Strings parts = split(text, '.');
+  return !parts.empty() && join(parts, ".") == text && std::ranges::all_of(parts, is_identifier);
+}
+
+EntryPoint as_script(const Node& node) {
+  return {EntryPoint::Kind::script, as_relative_path(node, as_string(node))};
+}
+
+EntryPoint as_callable(const Node& node) {
+  const std::string text = as_string(node);
+  const auto colon = text.rfind(':');
+  const std::string location = text.substr(0, colon);
+  const std::string function = colon == std::string::npos ? "" : text.substr(colon + 1);
+  const bool is_file = location.ends_with(".py");
+  if ((!is_file && !is_dotted_name(location)) || (colon != std::string::npos && !is_dotted_name(function))) {
+    node.fail(fmt::format("'{}' must be pkg.mod:func or file.py:func, not '{}'", node.key, text));
+  }
+  if (is_file) return {EntryPoint::Kind::file, as_relative_path(node, location), function};
+  return {EntryPoint::Kind::module, location, function};
+}
+
+EntryPoint as_reference(const Node& node) {
+  return as_string(node).find(':') != std::string::npos ? as_callable(node) : as_script(node);
+}
+
+/// "8.6", 8.6 and 86 are the same.
+int as_compute_capability(const Node& node) {
+  const double value = node.kind == Node::Kind::string ? parse_number(node.text).value_or(0) : as_number(node);
+  if (!(value >= 1 && value < 1000)) node.fail("'compute_capability' must be a version such as 8.0");
+  return static_cast<int>(std::lround(value < 30 ? value * 10 : value));
+}
+
+Requirements as_requirements(const Node& node) {
+  const Table table(&node, "requires", {"archs", "capabilities", "compute_capability", "memory_gb", "labels"});
+  Requirements requirements;
+  table.read("archs", requirements.archs, as_selectors);
+  table.read("capabilities", requirements.capabilities, [](const Node& list) {
+    return as_set(list, [](const Node& item) { return as_enum<Capability>(item, "capability"); });
+  });
+  table.read("compute_capability", requirements.compute_capability, as_compute_capability);
+  table.read("memory_gb", requirements.memory_bytes,
+             [](const Node& size) { return static_cast<std::int64_t>(std::min(as_non_negative(size), 1e9) * 1e9); });
+  table.read("labels", requirements.labels, [](const Node& list) { return as_set(list, as_name); });
+  return requirements;
+}
+
+bool as_reference_on_gpu(const Node& node) {
+  const std::string device = lower(as_string(node));
+  if (device != "cpu" && device != "gpu") node.fail(unknown_name("reference device", device, {"cpu", "gpu"}));
+  return device == "gpu";
+}
+
+class SubjectReader {
+ public:
+  SubjectReader(const OpSpec& defaults, Config& config) : defaults_(defaults), config_(config) {}
+
+  void read_op(const Node& node) {
+    const Table table(&node, "[[ops]]",
+                      {"name",
+                       "module",
+                       "op_script",
+                       "reference",
+                       "frameworks",
+                       "inputs",
+                       "input_names",
+                       "dims",
+                       "make_inputs",
+                       "cases",
+                       "seed",
+                       "dtypes",
+                       "output_dtype",
+                       "tolerances",
+                       "tolerance_preset",
+                       "check_nan",
+                       "check_inf",
+                       "invariants",
+                       "requires",
+                       "environment",
+                       "external",
+                       "reference_device",
+                       "reference_framework",
+                       "reference_dtype",
+                       "execution_mode"});
+    Subject& op = add(node, table);
+    OpSpec& spec = op.spec;
+    read_code(table, op);
+    read_frameworks(table, spec);
+    read_checks(table, spec.checks);
+    read_inputs(table, spec);
+    table.read("cases", spec.cases, as_case_count);
+    table.read("seed", spec.seed, as_seed);
+    table.read("dtypes", op.dtypes, as_dtypes);
+    table.read("requires", op.requirements, as_requirements);
+    table.read("environment", spec.environment, as_name);
+    table.read("external", spec.external, as_boolean);
+    read_execution_mode(table.find("execution_mode"));
+    located(node, [&] { return generate_cases(spec); });
+  }
+
+  void read_kernel(const Node& node) {
+    const Table table(&node, "[[kernels]]",
+                      {"name", "source", "reference", "tolerances", "invariants", "artifact_checks"});
+    Subject& kernel = add(node, table);
+    kernel.spec.reference = as_reference(table.require("reference"));
+    if (const Node* source = table.find("source")) as_string(*source);
+    read_checks(table, kernel.spec.checks);
+
+    const Table checks(table.find("artifact_checks"), "artifact_checks",
+                       {"max_registers", "max_spills", "max_local_memory", "required_patterns", "forbidden_patterns"});
+    for (const char* limit : {"max_registers", "max_spills", "max_local_memory"}) {
+      if (const Node* value = checks.find(limit)) as_integer(*value, 0, std::numeric_limits<std::uint32_t>::max());
+    }
+    for (const char* patterns : {"required_patterns", "forbidden_patterns"}) {
+      if (const Node* value = checks.find(patterns)) as_strings(*value);
+    }
+    mark_unimplemented(kernel, "kernel", "this version does not compile or launch native kernels");
+    note_not_applied(table.find("artifact_checks"), "this version does not inspect compiled kernels", config_);
+  }
+
+  void read_suite(const Node& node) {
+    const Table table(&node, "[[suites]]", {"name", "command"});
+    Subject& suite = add(node, table);
+    as_command(table.require("command"));
+    mark_unimplemented(suite, "suite", "this version does not run test suites");
+  }
+
+ private:
+  Subject& add(const Node& node, const Table& table) {
+    const Node& name = table.require("name");
+    Subject subject{.spec = defaults_, .where = node.where};
+    subject.spec.name = as_name(name);
+    for (const Subject& other : config_.subjects) {
+      if (other.spec.name == subject.spec.name)
+        name.fail(fmt::format("the name '{}' is taken at {}", name.text, other.where));
+    }
+    return config_.subjects.emplace_back(std::move(subject));
+  }
+
+  void mark_unimplemented(Subject& subject, std::string_view kind, const std::string& why) {
+    subject.untestable = why;
+    config_.notices.push_back(
+        fmt::format("{}: {} '{}' is not applied: {}", subject.where, kind, subject.spec.name, why));
+  }
+
+  void read_code(const Table& table, Subject& op) {
+    OpSpec& spec = op.spec;
+    spec.reference = as_reference(table.require("reference"));
+    table.read("make_inputs", spec.make_inputs, as_callable);
+    const Node* module = table.find("module");
+    const Node* script = table.find("op_script");
+    if (script != nullptr) {
+      spec.implementation = as_script(*script);
+      if (module != nullptr && as_string(*module).find(':') != std::string::npos) {
+        module->fail("give 'module' or 'op_script', not both");
+      }
+      note_not_applied(module, "'op_script' is what runs", config_);
+    } else if (module != nullptr) {
+      spec.implementation = as_callable(*module);
+    }
+
+    if (!spec.implementation) {
+      op.untestable = "nothing to run: the op has neither 'module' nor 'op_script'";
+    } else if (spec.implementation == spec.reference) {
+      op.untestable = "the op and its reference are the same code, and a reference is never compared with itself";
+    }
+    if (!op.untestable.empty()) {
+      config_.notices.push_back(fmt::format("{}: op '{}' will not be tested: {}", op.where, spec.name, op.untestable));
+      return;
+    }
+    add_file(spec.implementation, script != nullptr ? script : module, spec.name);
+    add_file(spec.reference, table.find("reference"), spec.name);
+    add_file(spec.make_inputs, table.find("make_inputs"), spec.name);
+  }
+
+  void add_file(const std::optional<EntryPoint>& entry, const Node* node, const std::string& subject) {
+    if (entry && entry->kind != EntryPoint::Kind::module)
+      config_.files.push_back({entry->location, node->where, subject});
+  }
+
+  static void read_frameworks(const Table& table, OpSpec& spec) {
+    if (const Node* list = table.find("frameworks")) {
+      if (auto frameworks = as_set(*list, as_framework); !frameworks.empty()) spec.frameworks = std::move(frameworks);
+    }
+    spec.reference_framework = spec.frameworks.front();
+    table.read("reference_framework", spec.reference_framework, as_framework);
+    table.read("reference_device", spec.reference_on_gpu, as_reference_on_gpu);
+    table.read("reference_dtype", spec.reference_dtype, as_dtype);
+    if (spec.reference_dtype != DType::float64 && spec.reference_dtype != DType::float32) {
+      table.require("reference_dtype").fail("'reference_dtype' must be float64 or float32");
+    }
+  }
+
+  static void read_checks(const Table& table, Checks& checks) {
+    table.read("tolerance_preset", checks.preset, as_preset);
+    table.read("check_nan", checks.check_nan, as_boolean);
+    table.read("check_inf", checks.check_inf, as_boolean);
+    table.read("invariants", checks.invariants, as_invariants);
+    table.read("output_dtype", checks.output_dtype, as_dtype);
+    if (const Node* own = table.find("tolerances"))
+      std::ranges::copy(as_tolerances(*own), std::back_inserter(checks.tolerances));
+  }
+
+  void read_execution_mode(const Node* node) {
+    if (node == nullptr) return;
+    const Strings modes{"client_side", "daemon_side", "daemon_orchestrated", "script_based"};
+    if (!contains(modes, lower(as_string(*node)))) node->fail(unknown_name("execution mode", node->text, modes));
+    note_not_applied(node, "every op runs on an agent, whatever its mode", config_);
+  }
+
+  const OpSpec& defaults_;
+  Config& config_;
+};
+
+std::vector<Node> tables_in(const Table& root, const std::string& key) {
+  const Node* list = root.find(key);
+  if (list == nullptr) return {};
+  if (list->kind != Node::Kind::array)
+    list->fail(fmt::format("'{0}' must be a list of tables, each headed [[{0}]]", key));
+  return list->children;
+}
+
+}  // namespace
+
+void read_subjects(const Table& root, const OpSpec& defaults, Config& config) {
+  SubjectReader reader(defaults, config);
+  for (const Node& node : tables_in(root, "ops")) reader.read_op(node);
+  for (const Node& node : tables_in(root, "kernels")) reader.read_kernel(node);
+  for (const Node& node : tables_in(root, "suites")) reader.read_suite(node);
+}
+
+void note_not_applied(const Node* node, const std::string& why, Config& config) {
+  if (node != nullptr)
+    config.notices.push_back(fmt::format("{}: '{}' is not applied: {}", node->where, node->key, why));
+}
+
+}  // namespace fleet

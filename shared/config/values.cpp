@@ -1,0 +1,110 @@
+#include "shared/config/values.hpp"
+
+#include <charconv>
+
+#include "shared/arch/selector.hpp"
+
+namespace fleet {
+
+DType as_dtype(const Node& node) {
+  const std::string name = as_string(node);
+  return located(node, [&] { return parse_dtype(name); });
+}
+
+std::vector<DType> as_dtypes(const Node& node) {
+  auto dtypes = as_set(node, as_dtype);
+  if (dtypes.empty()) node.fail("'" + node.key + "' is empty, so nothing would be tested");
+  return dtypes;
+}
+
+Strings as_selectors(const Node& node) {
+  return as_set(node, [](const Node& item) {
+    const std::string name = as_string(item);
+    return located(item, [&] { return canonical_selector(name); });
+  });
+}
+
+Framework as_framework(const Node& node) {
+  const std::string name = lower(as_string(node));
+  if (name == "torch" || name == "triton") return Framework::pytorch;
+  if (name == "tf") return Framework::tensorflow;
+  if (name == "np") return Framework::numpy;
+  return as_enum<Framework>(node, "framework");
+}
+
+TolerancePreset as_preset(const Node& node) {
+  return as_enum<TolerancePreset>(node, "tolerance preset");
+}
+
+std::uint64_t as_seed(const Node& node) {
+  if (node.kind != Node::Kind::string) {
+    return static_cast<std::uint64_t>(as_integer(node, 0, std::numeric_limits<std::int64_t>::max()));
+  }
+  // TOML's integers stop at 2^63, so larger seeds are written as strings.
+  std::uint64_t seed = 0;
+  const std::string_view text = node.text;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), seed);
+  if (error != std::errc() || end != text.end()) node.fail("'seed' must be an integer from 0 to 2^64 - 1");
+  return seed;
+}
+
+int as_case_count(const Node& node) {
+  return static_cast<int>(as_integer(node, 1, 100'000));
+}
+
+std::vector<ToleranceSpec> as_tolerances(const Node& node) {
+  std::vector<ToleranceSpec> tolerances;
+  for (const Node& entry : as_entries(node)) {
+    ToleranceSpec tolerance{.dtype = located(entry, [&] { return parse_dtype(entry.key); })};
+    if (entry.kind == Node::Kind::table) {
+      const Table table(&entry, "a tolerance", {"atol", "rtol"});
+      table.read("atol", tolerance.atol, as_non_negative);
+      table.read("rtol", tolerance.rtol, as_non_negative);
+    } else {
+      tolerance.atol = as_non_negative(entry);
+      tolerance.rtol = 0;
+    }
+    tolerances.push_back(tolerance);
+  }
+  return tolerances;
+}
+
+Invariants as_invariants(const Node& node) {
+  const Strings names{"non_negative", "shape_preserved", "no_nan", "no_inf"};
+  Strings enabled;
+  if (node.kind == Node::Kind::table) {
+    const Table table(&node, "invariants", names);
+    for (const Node& entry : node.children) {
+      if (as_boolean(entry)) enabled.push_back(entry.key);
+    }
+  } else {
+    for (const Node& item : as_items(node)) {
+      enabled.push_back(as_string(item));
+      if (!contains(names, enabled.back())) item.fail(unknown_name("invariant", enabled.back(), names));
+    }
+  }
+  return {.non_negative = contains(enabled, "non_negative"),
+          .shape_preserved = contains(enabled, "shape_preserved"),
+          .no_nan = contains(enabled, "no_nan"),
+          .no_inf = contains(enabled, "no_inf")};
+}
+
+Strings as_command(const Node& node) {
+  Strings command = node.kind == Node::Kind::array ? as_strings(node) : Strings{"/bin/sh", "-c", as_string(node)};
+  if (command.empty() || trim(node.kind == Node::Kind::array ? command.front() : command.back()).empty()) {
+    node.fail("'command' is empty");
+  }
+  return command;
+}
+
+std::string as_relative_path(const Node& node, const std::string& path) {
+  std::string portable = path;
+  std::ranges::replace(portable, '\\', '/');
+  if (portable.empty()) node.fail("a path cannot be empty");
+  if (portable.starts_with('/')) {
+    node.fail("'" + path + "' is absolute; give it relative to the config file, so that agents can find it");
+  }
+  return fs::path(portable).lexically_normal().string();
+}
+
+}  // namespace fleet

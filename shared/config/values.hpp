@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "shared/config/op_spec.hpp"
+#include "shared/config/reader.hpp"
+
+// Values that several tables of the config take.
+
+namespace fleet {
+
+DType as_dtype(const Node& node);
+std::vector<DType> as_dtypes(const Node& node);
+Strings as_selectors(const Node& node);
+Framework as_framework(const Node& node);
+TolerancePreset as_preset(const Node& node);
+std::uint64_t as_seed(const Node& node);
+int as_case_count(const Node& node);
+std::vector<ToleranceSpec> as_tolerances(const Node& node);
+Invariants as_invariants(const Node& node);
+/// A list of arguments, or a string for the shell.
+Strings as_command(const Node& node);
+/// Normalised, and refused if absolute: a run sees only its snapshot.
+std::string as_relative_path(const Node& node, const std::string& path);
+
+}  // namespace fleet

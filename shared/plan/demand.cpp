@@ -1,0 +1,93 @@
+#include "shared/plan/demand.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "shared/arch/selector.hpp"
+#include "shared/base/json.hpp"
+
+namespace fleet {
+namespace {
+
+std::string lacking_in_arch(const Requirements& needs, const Arch& arch, const Capabilities& capabilities,
+                            const std::string& name) {
+  if (arch.compute_capability < needs.compute_capability) {
+    return fmt::format("the op requires compute capability {}.{}", needs.compute_capability / 10,
+                       needs.compute_capability % 10);
+  }
+  for (const Capability needed : needs.capabilities) {
+    if (std::ranges::find(capabilities, needed) == capabilities.end())
+      return fmt::format("{} has no {}", name, name_of(needed));
+  }
+  return {};
+}
+
+std::string requires_other_archs(const Requirements& needs) {
+  return "the op requires " + join(needs.archs, " or ");
+}
+
+}  // namespace
+
+FLEET_DEFINE_JSON(Requirements, archs, capabilities, compute_capability, memory_bytes, labels);
+FLEET_DEFINE_JSON(Demand, target, requirements, environment, trusted);
+
+std::optional<Capability> capability_for(DType dtype) {
+  if (dtype == DType::float64) return Capability::fp64;
+  if (dtype == DType::bfloat16) return Capability::bf16;
+  if (is_float8(dtype)) return Capability::fp8;
+  return std::nullopt;
+}
+
+std::string lacking_in_table(const Demand& demand) {
+  const Requirements& needs = demand.requirements;
+  std::string lack;
+  for (const Arch& arch : arches_of(demand.target)) {
+    const auto could_be = [&](const std::string& selector) {
+      if (is_card(selector) && !is_card(demand.target)) return arches_of(selector).front().name == arch.name;
+      return selects(selector, arch, demand.target);
+    };
+    if (needs.archs.empty() || std::ranges::any_of(needs.archs, could_be)) {
+      lack = lacking_in_arch(needs, arch, arch.capabilities, demand.target);
+      if (lack.empty()) break;
+    } else if (lack.empty()) {
+      lack = requires_other_archs(needs);
+    }
+  }
+  return lack;
+}
+
+std::string lacking_in_hardware(const Demand& demand, const Device& device) {
+  const Requirements& needs = demand.requirements;
+  const Arch arch = arch_of(device);
+  const auto is_selected = [&](const std::string& selector) { return selects(selector, arch, device.card); };
+  if (!needs.archs.empty() && std::ranges::none_of(needs.archs, is_selected)) return requires_other_archs(needs);
+  if (device.memory_bytes < needs.memory_bytes) {
+    return fmt::format("the op requires {:g} GB of memory, and {} has {:.1f}",
+                       static_cast<double>(needs.memory_bytes) / 1e9, device.product,
+                       static_cast<double>(device.memory_bytes) / 1e9);
+  }
+  return lacking_in_arch(needs, arch, device.capabilities, device.product);
+}
+
+std::string lacking_in_setup(const Demand& demand, const AgentProfile& agent) {
+  for (const auto& label : demand.requirements.labels) {
+    if (!contains(agent.labels, label)) return fmt::format("the label '{}'", label);
+  }
+  if (!demand.environment.empty() && !contains(agent.environments, demand.environment)) {
+    return fmt::format("the environment '{}'", demand.environment);
+  }
+  if (!demand.trusted && !(agent.sandboxed && agent.accepts_untrusted)) return "a sandbox that accepts untrusted work";
+  return {};
+}
+
+bool answers_to(const Demand& demand, const Device& device) {
+  return selects(demand.target, arch_of(device), device.card);
+}
+
+bool can_run(const Demand& demand, const AgentProfile& agent, const Device& device) {
+  return answers_to(demand, device) && lacking_in_hardware(demand, device).empty() &&
+         lacking_in_setup(demand, agent).empty();
+}
+
+}  // namespace fleet

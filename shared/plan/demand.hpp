@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+
+#include "shared/config/config.hpp"
+#include "shared/protocol/agent.hpp"
+
+namespace fleet {
+
+/// Everything that decides which devices may run a cell.
+struct Demand {
+  /// A canonical selector.
+  std::string target;
+  Requirements requirements;
+  std::string environment;
+  bool trusted = true;
+};
+FLEET_DECLARE_JSON(Demand);
+
+/// The capability that computing in `dtype` takes, if any.
+std::optional<Capability> capability_for(DType dtype);
+
+// Each of these says what is lacking, and returns an empty string if nothing is.
+
+/// By the arch table alone: whether any device that answers to the target could do.
+std::string lacking_in_table(const Demand& demand);
+/// For a device that answers to the target.
+std::string lacking_in_hardware(const Demand& demand, const Device& device);
+/// What a machine's owner would have to set up.
+std::string lacking_in_setup(const Demand& demand, const AgentProfile& agent);
+
+bool answers_to(const Demand& demand, const Device& device);
+bool can_run(const Demand& demand, const AgentProfile& agent, const Device& device);
+
+}  // namespace fleet

@@ -1,0 +1,176 @@
+#include "shared/plan/plan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "shared/arch/selector.hpp"
+
+namespace fleet {
+namespace {
+
+using DTypes = std::vector<DType>;
+
+constexpr std::size_t kMaxCells = 200'000;
+
+struct Column {
+  std::string target;
+  bool optional = false;
+};
+
+template <typename T>
+bool has(const std::vector<T>& list, const T& item) {
+  return std::ranges::find(list, item) != list.end();
+}
+
+Strings enrolled_gpu_archs(const std::vector<Device>& devices) {
+  std::map<std::pair<int, std::string>, std::string> sorted;
+  for (const Device& device : devices) {
+    if (device.is_gpu()) sorted[{arch_of(device).compute_capability, device.arch}] = device.arch;
+  }
+  Strings archs;
+  for (const auto& [order, arch] : sorted) archs.push_back(arch);
+  return archs;
+}
+
+std::vector<Column> choose_columns(const Config& config, const Selection& selection,
+                                   const std::vector<Device>& devices) {
+  const Strings enrolled = enrolled_gpu_archs(devices);
+  std::vector<Column> columns;
+  const auto add = [&](const std::string& selector, bool optional) {
+    for (const auto& target : selector == kNativeSelector && !enrolled.empty() ? enrolled : Strings{selector}) {
+      if (std::ranges::find(columns, target, &Column::target) == columns.end()) columns.push_back({target, optional});
+    }
+  };
+  if (!selection.archs.empty()) {
+    for (const auto& name : selection.archs) add(canonical_selector(name), false);
+    return columns;
+  }
+  const auto is_optional = [&](const std::string& arch) {
+    const auto covers = [&](const std::string& selector) {
+      return std::ranges::all_of(devices, [&](const Device& device) {
+        return device.arch != arch || selects(selector, arch_of(device), device.card);
+      });
+    };
+    return std::ranges::any_of(config.optional_archs, covers);
+  };
+  for (const auto& arch : config.archs.empty() ? enrolled : config.archs) {
+    if (config.archs.empty() ? !is_optional(arch) : !contains(config.optional_archs, arch)) add(arch, false);
+  }
+  if (columns.empty() && config.archs.empty()) add("cpu", contains(config.optional_archs, "cpu"));
+  for (const auto& arch : config.optional_archs) add(arch, true);
+  return columns;
+}
+
+/// Flags and quick_dtypes replace the config's list. They only narrow an op's own, which says what it supports.
+DTypes choose_dtypes(const Config& config, const Selection& selection, const Subject& subject) {
+  const DTypes& declared = subject.dtypes.empty() ? config.dtypes : subject.dtypes;
+  const auto narrowed = [&](DTypes wanted) {
+    std::erase_if(wanted, [&](DType dtype) { return !has(declared, dtype); });
+    return wanted;
+  };
+  if (!selection.dtypes.empty()) {
+    DTypes asked;
+    for (const auto& name : selection.dtypes) {
+      if (const DType dtype = parse_dtype(name); !has(asked, dtype)) asked.push_back(dtype);
+    }
+    return subject.dtypes.empty() ? asked : narrowed(asked);
+  }
+  if (!selection.quick) return declared;
+  if (config.quick_dtypes && subject.dtypes.empty()) return *config.quick_dtypes;
+  const DTypes quick = narrowed(config.quick_dtypes.value_or(DTypes{DType::float32}));
+  return quick.empty() ? DTypes{declared.front()} : quick;
+}
+
+std::vector<const Subject*> choose_subjects(const Config& config, const Selection& selection) {
+  if (config.subjects.empty()) throw InputError("the config declares no ops, so there is nothing to test");
+  Strings names;
+  std::vector<const Subject*> chosen;
+  for (const Subject& subject : config.subjects) {
+    names.push_back(subject.spec.name);
+    if (selection.ops.empty() || contains(selection.ops, subject.spec.name)) chosen.push_back(&subject);
+  }
+  for (const auto& name : selection.ops) {
+    if (!contains(names, name)) throw InputError(unknown_name("op", name, names));
+  }
+  return chosen;
+}
+
+Demand demand_of(const Subject& subject, DType dtype, const std::string& target, bool trusted) {
+  Demand demand{target, subject.requirements, subject.spec.environment, trusted};
+  DTypes used{dtype};
+  for (const InputSpec& input : subject.spec.inputs) used.push_back(input.dtype.value_or(dtype));
+  Capabilities& needed = demand.requirements.capabilities;
+  for (const DType each : used) {
+    if (const auto capability = capability_for(each); capability && !has(needed, *capability))
+      needed.push_back(*capability);
+  }
+  return demand;
+}
+
+/// What the table cannot know, such as memory: lacking only if every enrolled device of the target lacks it.
+std::string lacking_in_fleet(const Demand& demand, const std::vector<Device>& devices) {
+  std::string lack;
+  for (const Device& device : devices) {
+    if (!answers_to(demand, device)) continue;
+    lack = lacking_in_hardware(demand, device);
+    if (lack.empty()) break;
+  }
+  return lack;
+}
+
+/// A gpuemu.toml loads whether or not its files exist, so there a missing one costs only its op.
+std::string find_missing_file(const Config& config, const Subject& subject, const PlanContext& context) {
+  if (!config.settings.build_command.empty()) return {};  // The build may write it.
+  for (const FileReference& file : config.files) {
+    if (file.subject != subject.spec.name || context.has_file(file.path)) continue;
+    std::string message = fmt::format("{}: '{}' does not exist, or git ignores it", file.where, file.path);
+    if (!config.is_gpuemu) throw InputError(message);
+    return message;
+  }
+  return {};
+}
+
+void settle_early(PlannedCell& cell, const Subject& subject, const std::string& missing, const PlanContext& context) {
+  std::string lack = lacking_in_table(cell.demand);
+  if (lack.empty()) lack = lacking_in_fleet(cell.demand, context.devices);
+  const std::array<std::pair<CellStatus, const std::string&>, 3> obstacles{
+      {{CellStatus::not_tested, subject.untestable}, {CellStatus::error, missing}, {CellStatus::unsupported, lack}}};
+  for (const auto& [status, reason] : obstacles) {
+    if (reason.empty()) continue;
+    cell.status = status;
+    cell.reason = reason;
+    return;
+  }
+}
+
+}  // namespace
+
+Plan make_plan(const Config& config, const Selection& selection, const PlanContext& context) {
+  Plan plan{.notices = config.notices};
+  const std::vector<Column> columns = choose_columns(config, selection, context.devices);
+  if (std::ranges::all_of(columns, &Column::optional))
+    throw InputError("every arch is optional, so nothing could fail");
+
+  for (const Subject* subject : choose_subjects(config, selection)) {
+    const std::string missing = find_missing_file(config, *subject, context);
+    if (!missing.empty()) plan.notices.push_back(missing);
+    const DTypes dtypes = choose_dtypes(config, selection, *subject);
+    if (dtypes.empty())
+      plan.notices.push_back(
+          fmt::format("op '{}' is left out: it has none of the dtypes asked for", subject->spec.name));
+    for (const DType dtype : dtypes) {
+      for (const Column& column : columns) {
+        plan.cells.push_back(
+            {subject->spec.name, dtype, column.optional, demand_of(*subject, dtype, column.target, context.trusted)});
+        settle_early(plan.cells.back(), *subject, missing, context);
+      }
+    }
+    if (plan.cells.size() > kMaxCells) throw InputError(fmt::format("the matrix has more than {} cells", kMaxCells));
+  }
+  if (plan.cells.empty()) throw InputError("no op has any of the dtypes asked for, so there is nothing to test");
+  return plan;
+}
+
+}  // namespace fleet

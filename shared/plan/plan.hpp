@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "shared/config/config.hpp"
+#include "shared/plan/demand.hpp"
+#include "shared/protocol/runs.hpp"
+
+namespace fleet {
+
+struct PlannedCell {
+  std::string op;
+  DType dtype = DType::float32;
+  bool optional = false;
+  Demand demand;
+  /// Queued, or the status that the cell has without running.
+  CellStatus status = CellStatus::queued;
+  std::string reason;
+};
+
+struct Plan {
+  std::vector<PlannedCell> cells;
+  Strings notices;
+};
+
+struct PlanContext {
+  /// Every enrolled device, connected or not.
+  std::vector<Device> devices;
+  /// Whether the snapshot holds a path that is relative to the config's folder.
+  std::function<bool(const std::string&)> has_file;
+  bool trusted = true;
+};
+
+/// Expands op × dtype × arch. Throws InputError for a selection or a config that would test nothing.
+Plan make_plan(const Config& config, const Selection& selection, const PlanContext& context);
+
+}  // namespace fleet

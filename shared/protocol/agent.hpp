@@ -1,0 +1,102 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "shared/arch/device.hpp"
+#include "shared/config/op_spec.hpp"
+#include "shared/protocol/result.hpp"
+
+// The messages between an agent and a coordinator. Every one can be repeated without harm.
+
+namespace fleet {
+
+/// Goes up when an agent that ignored a change could give a wrong result.
+constexpr int kAgentProtocol = 1;
+
+/// What a machine offers.
+struct AgentProfile {
+  std::string name;
+  /// Runs go only to agents of their own pool.
+  std::string pool = "default";
+  std::string version;
+  Strings labels;
+  Strings environments;
+  bool sandboxed = false;
+  bool accepts_untrusted = false;
+  /// Forgotten once it is gone, so that its arches leave the default matrix.
+  bool ephemeral = false;
+  std::vector<Device> devices;
+};
+FLEET_DECLARE_JSON(AgentProfile);
+
+struct Enrolment {
+  int protocol = 0;
+  /// A secret that the agent's process makes up, and that names it in later calls.
+  std::string session;
+  AgentProfile agent;
+};
+FLEET_DECLARE_JSON(Enrolment);
+
+struct CellAssignment {
+  std::int64_t attempt = 0;
+  std::string op;
+  DType dtype = DType::float32;
+};
+FLEET_DECLARE_JSON(CellAssignment);
+
+/// Cells that one device runs one after another.
+struct Shard {
+  /// Fences every report.
+  std::string token;
+  std::int64_t run = 0;
+  std::string device;
+  std::string snapshot;
+  bool trusted = true;
+  RunSettings settings;
+  std::vector<OpSpec> ops;
+  std::vector<CellAssignment> cells;
+};
+FLEET_DECLARE_JSON(Shard);
+
+/// Renews the agent's lease, and asks what it should be holding.
+struct SyncRequest {
+  std::string session;
+  /// The tokens of the shards that it holds.
+  Strings held;
+  /// How long the coordinator may wait for something to tell.
+  double wait_seconds = 0;
+};
+FLEET_DECLARE_JSON(SyncRequest);
+
+struct SyncReply {
+  std::vector<Shard> granted;
+  Strings revoked;
+  /// Counted from when the request was sent.
+  double lease_seconds = 0;
+};
+FLEET_DECLARE_JSON(SyncReply);
+
+enum class ShardPhase : std::uint8_t { building, running };
+constexpr auto enum_names(ShardPhase /*tag*/) {
+  return std::array{"building", "running"};
+}
+
+/// News of one attempt: any of a new phase, more log, and its end.
+struct AttemptReport {
+  std::string token;
+  std::int64_t attempt = 0;
+  std::optional<ShardPhase> phase;
+  /// The bytes of log that came before `log`.
+  std::int64_t log_offset = 0;
+  std::string log;
+  std::optional<CellResult> result;
+  /// The result is the machine's doing, so the cell should be tried elsewhere.
+  bool machine_fault = false;
+};
+FLEET_DECLARE_JSON(AttemptReport);
+
+}  // namespace fleet

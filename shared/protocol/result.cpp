@@ -1,0 +1,11 @@
+#include "shared/protocol/result.hpp"
+
+#include "shared/base/json.hpp"
+
+namespace fleet {
+
+FLEET_DEFINE_JSON(Mismatch, output, index, actual, expected, atol, rtol, wrong_elements, elements);
+FLEET_DEFINE_JSON(Failure, case_id, inputs, mismatch, trace);
+FLEET_DEFINE_JSON(CellResult, status, reason, cases, failed_cases, worst_error, seconds, failure, notes);
+
+}  // namespace fleet

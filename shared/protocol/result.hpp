@@ -1,0 +1,82 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "shared/base/json_fwd.hpp"
+#include "shared/tensor/tensor.hpp"
+
+namespace fleet {
+
+enum class CellStatus : std::uint8_t {
+  queued,
+  running,
+  passed,
+  xfailed,
+  unsupported,
+  failed,
+  timed_out,
+  no_agent,
+  not_tested,
+  error,
+  cancelled,
+};
+
+constexpr auto enum_names(CellStatus /*tag*/) {
+  return std::array{"queued",    "running",  "passed",     "xfailed", "unsupported", "failed",
+                    "timed_out", "no_agent", "not_tested", "error",   "cancelled"};
+}
+
+inline bool is_final(CellStatus status) {
+  return status != CellStatus::queued && status != CellStatus::running;
+}
+inline bool is_pass(CellStatus status) {
+  return status == CellStatus::passed || status == CellStatus::xfailed;
+}
+inline bool is_failure(CellStatus status) {
+  return status == CellStatus::failed || status == CellStatus::timed_out;
+}
+
+/// The element that best shows a wrong result. Values are text, since JSON has no NaN and no 64-bit integers.
+struct Mismatch {
+  std::string output;
+  Shape index;
+  std::string actual;
+  std::string expected;
+  double atol = 0;
+  double rtol = 0;
+  std::size_t wrong_elements = 0;
+  std::size_t elements = 0;
+};
+FLEET_DECLARE_JSON(Mismatch);
+
+/// The first case that did not pass.
+struct Failure {
+  std::string case_id;
+  /// "a: float16[7, 128]"
+  Strings inputs;
+  std::optional<Mismatch> mismatch;
+  /// A traceback, or the end of a build's output.
+  std::string trace;
+};
+FLEET_DECLARE_JSON(Failure);
+
+struct CellResult {
+  CellStatus status = CellStatus::queued;
+  std::string reason;
+  /// How many were run.
+  int cases = 0;
+  int failed_cases = 0;
+  /// The largest error as a fraction of its tolerance; unset if nothing was compared or it is infinite.
+  std::optional<double> worst_error;
+  /// Without the time spent waiting for the device.
+  double seconds = 0;
+  std::optional<Failure> failure;
+  /// What a reader should know even of a pass.
+  Strings notes;
+};
+FLEET_DECLARE_JSON(CellResult);
+
+}  // namespace fleet

@@ -1,0 +1,38 @@
+#include "shared/protocol/runs.hpp"
+
+#include "shared/base/json.hpp"
+
+namespace fleet {
+
+FLEET_DEFINE_JSON(Selection, quick, ops, dtypes, archs);
+FLEET_DEFINE_JSON(Placement, pool, no_agent_timeout, idempotency_key);
+FLEET_DEFINE_JSON(RunRequest, snapshot, config, gpuemu_defaults, overrides, selection, trusted, placement);
+FLEET_DEFINE_JSON(Whereabouts, agent, device, arch, family, card, product, driver);
+FLEET_DEFINE_JSON(WaitingCells, cells, reason);
+FLEET_DEFINE_JSON(RunReport, id, project, version, status, reason, submitted_by, created_at, seconds, snapshot,
+                  rerun_of, revision, notices, waiting, cells);
+FLEET_DEFINE_JSON(AttemptLog, cell, op, dtype, arch, attempt, agent, device, outcome, detail, started_at, finished_at,
+                  log);
+FLEET_DEFINE_JSON(DeviceUse, id, shards, faults);
+
+void to_json(Json& json, const CellReport& value) {
+  json = value.result;
+  NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(FLEET_WRITE_MEMBER, id, op, dtype, arch, optional, attempts, ran_on))
+}
+
+void from_json(const Json& json, CellReport& value) {
+  json.get_to(value.result);
+  NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(FLEET_READ_MEMBER, id, op, dtype, arch, optional, attempts, ran_on))
+}
+
+void to_json(Json& json, const AgentStatus& value) {
+  json = value.profile;
+  NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(FLEET_WRITE_MEMBER, connected, last_seen, use))
+}
+
+void from_json(const Json& json, AgentStatus& value) {
+  json.get_to(value.profile);
+  NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(FLEET_READ_MEMBER, connected, last_seen, use))
+}
+
+}  // namespace fleet

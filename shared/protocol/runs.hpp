@@ -1,0 +1,141 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "shared/protocol/agent.hpp"
+#include "shared/protocol/result.hpp"
+
+// What people and their programs send to a coordinator, and get back.
+
+namespace fleet {
+
+/// The part of the matrix to run. An empty list leaves that axis to the config.
+struct Selection {
+  bool quick = false;
+  Strings ops;
+  Strings dtypes;
+  Strings archs;
+};
+FLEET_DECLARE_JSON(Selection);
+
+/// Where a run goes, whether it is new or a rerun.
+struct Placement {
+  std::string pool = "default";
+  /// Overrides the config's and the coordinator's.
+  std::optional<double> no_agent_timeout;
+  /// A request that repeats a key gets the run that the first one made.
+  std::string idempotency_key;
+};
+FLEET_DECLARE_JSON(Placement);
+
+struct RunRequest {
+  std::string snapshot;
+  /// The config file's path in the snapshot.
+  std::string config;
+  /// Gives a file of any name gpuemu's defaults.
+  bool gpuemu_defaults = false;
+  Strings overrides;
+  Selection selection;
+  bool trusted = true;
+  Placement placement;
+};
+FLEET_DECLARE_JSON(RunRequest);
+
+enum class RunStatus : std::uint8_t { queued, running, passed, failed, incomplete };
+constexpr auto enum_names(RunStatus /*tag*/) {
+  return std::array{"queued", "running", "passed", "failed", "incomplete"};
+}
+inline bool is_final(RunStatus status) {
+  return status != RunStatus::queued && status != RunStatus::running;
+}
+
+/// The device that ran a cell.
+struct Whereabouts {
+  std::string agent;
+  std::string device;
+  std::string arch;
+  std::string family;
+  std::string card;
+  std::string product;
+  std::string driver;
+};
+FLEET_DECLARE_JSON(Whereabouts);
+
+/// In JSON, the result's members stand beside the cell's own.
+struct CellReport {
+  std::int64_t id = 0;
+  std::string op;
+  DType dtype = DType::float32;
+  /// The selector, as the matrix has it.
+  std::string arch;
+  bool optional = false;
+  int attempts = 0;
+  std::optional<Whereabouts> ran_on;
+  CellResult result;
+};
+FLEET_DECLARE_JSON(CellReport);
+
+struct WaitingCells {
+  int cells = 0;
+  std::string reason;
+};
+FLEET_DECLARE_JSON(WaitingCells);
+
+struct RunReport {
+  std::int64_t id = 0;
+  std::string project;
+  std::string version;
+  RunStatus status = RunStatus::queued;
+  /// Why it did not pass.
+  std::string reason;
+  std::string submitted_by;
+  std::string created_at;
+  double seconds = 0;
+  std::string snapshot;
+  std::optional<std::int64_t> rerun_of;
+  /// Goes up with every change to a cell.
+  std::int64_t revision = 0;
+  Strings notices;
+  std::vector<WaitingCells> waiting;
+  std::vector<CellReport> cells;
+};
+FLEET_DECLARE_JSON(RunReport);
+
+struct AttemptLog {
+  std::int64_t cell = 0;
+  std::string op;
+  DType dtype = DType::float32;
+  std::string arch;
+  std::int64_t attempt = 0;
+  std::string agent;
+  std::string device;
+  /// "open", "reported", "machine_fault", "lost" or "released".
+  std::string outcome;
+  std::string detail;
+  std::optional<std::string> started_at;
+  std::optional<std::string> finished_at;
+  std::string log;
+};
+FLEET_DECLARE_JSON(AttemptLog);
+
+struct DeviceUse {
+  std::string id;
+  int shards = 0;
+  int faults = 0;
+};
+FLEET_DECLARE_JSON(DeviceUse);
+
+/// In JSON, the profile's members stand beside these.
+struct AgentStatus {
+  AgentProfile profile;
+  bool connected = false;
+  std::string last_seen;
+  std::vector<DeviceUse> use;
+};
+FLEET_DECLARE_JSON(AgentStatus);
+
+}  // namespace fleet

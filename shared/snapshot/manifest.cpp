@@ -1,0 +1,84 @@
+#include "shared/snapshot/manifest.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "shared/base/digest.hpp"
+#include "shared/base/files.hpp"
+#include "shared/base/json.hpp"
+
+namespace fleet {
+namespace {
+
+const SnapshotFile* find_exactly(const Manifest& manifest, const std::string& path) {
+  const auto file = std::ranges::lower_bound(manifest.files, path, {}, &SnapshotFile::path);
+  return file != manifest.files.end() && file->path == path ? &*file : nullptr;
+}
+
+/// The first entry that `path` would have to pass through as if it were a folder.
+const SnapshotFile* find_in_the_way(const Manifest& manifest, const std::string& path) {
+  for (auto slash = path.find('/'); slash != std::string::npos; slash = path.find('/', slash + 1)) {
+    if (const SnapshotFile* file = find_exactly(manifest, path.substr(0, slash))) return file;
+  }
+  return nullptr;
+}
+
+bool is_plain_path(const std::string& path) {
+  const Strings parts = split(path, '/');
+  const auto is_plain = [](const std::string& part) { return part != "." && part != ".." && part.size() <= 255; };
+  return !parts.empty() && path.size() <= 2048 && join(parts, "/") == path && storable(path) == path &&
+         std::ranges::all_of(parts, is_plain);
+}
+
+std::string fault_of(const Manifest& manifest, const SnapshotFile& file) {
+  if (!is_plain_path(file.path)) return "is not a plain relative path in UTF-8";
+  if (&file != manifest.files.data() && (&file - 1)->path >= file.path) return "is repeated or out of order";
+  if (find_in_the_way(manifest, file.path) != nullptr) return "lies under a file or a link";
+  if (!file.link.empty()) return is_contained_link(file.path, file.link) ? "" : "links outside the snapshot";
+  if (!is_sha256(file.digest)) return "has no SHA-256 digest";
+  if (file.size < 0 || file.size > kMaxFileBytes) return fmt::format("is larger than {} MiB", kMaxFileBytes >> 20U);
+  return {};
+}
+
+}  // namespace
+
+FLEET_DEFINE_JSON(SnapshotFile, path, digest, size, executable, link);
+FLEET_DEFINE_JSON(Manifest, files);
+
+const SnapshotFile* Manifest::resolve(const std::string& path) const {
+  constexpr int kMaxLinks = 16;
+  std::string current = fs::path(path).lexically_normal().string();
+  for (int links = 0; links < kMaxLinks; ++links) {
+    const SnapshotFile* exact = find_exactly(*this, current);
+    const SnapshotFile* step = exact != nullptr ? exact : find_in_the_way(*this, current);
+    if (step == nullptr || step->link.empty()) return exact;
+    const std::string rest = current.substr(step->path.size());
+    current = (fs::path(step->path).parent_path() / (step->link + rest)).lexically_normal().string();
+  }
+  return nullptr;
+}
+
+void validate(const Manifest& manifest) {
+  if (manifest.files.size() > kMaxSnapshotFiles) {
+    throw InputError(fmt::format("a snapshot may have {} files at most", kMaxSnapshotFiles));
+  }
+  std::int64_t total = 0;
+  for (const SnapshotFile& file : manifest.files) {
+    if (const std::string fault = fault_of(manifest, file); !fault.empty()) {
+      throw InputError(fmt::format("snapshot file '{}' {}", abridged(file.path, 300), fault));
+    }
+    total += file.link.empty() ? file.size : 0;
+  }
+  if (total > kMaxSnapshotBytes)
+    throw InputError(fmt::format("a snapshot may be {} GiB at most", kMaxSnapshotBytes >> 30U));
+}
+
+bool is_contained_link(const std::string& path, const std::string& target) {
+  // In a normal path ".." comes only at the front, where it climbs through real folders.
+  const fs::path normal = fs::path(target).lexically_normal();
+  if (normal.is_absolute() || normal.string() != target || storable(target) != target) return false;
+  return std::ranges::count(normal, fs::path("..")) <= std::ranges::count(path, '/');
+}
+
+}  // namespace fleet

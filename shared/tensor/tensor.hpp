@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "shared/tensor/dtype.hpp"
+
+namespace fleet {
+
+using Shape = std::vector<std::int64_t>;
+
+/// Throws InputError for a negative extent or a count that no machine could hold.
+std::size_t element_count(const Shape& shape);
+/// "[7, 128]"
+std::string format_shape(const Shape& shape);
+/// The coordinates of the element at `offset` in row-major order.
+Shape unravel(std::size_t offset, const Shape& shape);
+
+/// Dense row-major values that something else owns.
+struct TensorView {
+  std::string name;
+  DType dtype = DType::float32;
+  Shape shape;
+  std::byte* data = nullptr;
+
+  std::size_t size() const { return element_count(shape); }
+  std::size_t bytes() const { return size() * traits(dtype).bytes; }
+};
+
+using Tensors = std::vector<TensorView>;
+
+}  // namespace fleet
