@@ -1,1 +1,19 @@
+find_package(Boost 1.81 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(PQXX REQUIRED IMPORTED_TARGET libpqxx)
+
+# A libpqxx that was built as C++17 does not link from C++20.
+add_library(fleet_pqxx STATIC db/connection.cpp)
+set_target_properties(fleet_pqxx PROPERTIES CXX_STANDARD 17)
+target_include_directories(fleet_pqxx PUBLIC "${PROJECT_SOURCE_DIR}")
+target_link_libraries(fleet_pqxx PRIVATE PkgConfig::PQXX)
+
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+list(FILTER sources EXCLUDE REGEX "db/connection\\.cpp$")
+add_library(fleet_coordinator STATIC ${sources})
+fleet_embed(fleet_coordinator migrations "migrations/*.sql")
+fleet_embed(fleet_coordinator statements "sql/*.sql")
+target_link_libraries(fleet_coordinator PUBLIC fleet_shared spdlog::spdlog PRIVATE fleet_pqxx Boost::headers)
+
 add_executable(fleet-coordinator main.cpp)
+target_link_libraries(fleet-coordinator PRIVATE fleet_coordinator CLI11::CLI11)

@@ -7,6 +7,8 @@
 #include <charconv>
 #include <numeric>
 
+#include "shared/base/error.hpp"
+
 namespace fleet {
 namespace {
 
@@ -128,6 +130,12 @@ void append_unique(Strings& list, const std::string& item) {
 bool is_identifier(std::string_view text) {
   const auto is_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c >= 0x80; };
   return !text.empty() && std::isdigit(static_cast<unsigned char>(text[0])) == 0 && std::ranges::all_of(text, is_word);
+}
+
+void require_name(std::string_view what, std::string_view name) {
+  if (trim(name).empty() || name.size() > 200 || printable(name) != name || name.find_first_of("\n\t") != std::string::npos) {
+    throw InputError(fmt::format("{} must be one line of 1 to 200 bytes, without control characters", what));
+  }
 }
 
 std::optional<std::int64_t> parse_integer(std::string_view text) {

@@ -18,6 +18,8 @@ std::string join(const Strings& pieces, std::string_view separator = ", ");
 bool contains(const Strings& list, std::string_view item);
 void append_unique(Strings& list, const std::string& item);
 bool is_identifier(std::string_view text);
+/// Throws InputError, about `what`, unless `name` is one short line without control characters.
+void require_name(std::string_view what, std::string_view name);
 
 /// The whole of `text` as a number, or nothing.
 std::optional<std::int64_t> parse_integer(std::string_view text);

@@ -39,10 +39,7 @@ std::string as_string(const Node& node) {
 
 std::string as_name(const Node& node) {
   std::string name = as_string(node);
-  if (trim(name).empty() || name.size() > 200 || printable(name) != name ||
-      name.find_first_of("\n\t") != std::string::npos) {
-    node.fail(subject(node) + " must be one line of 1 to 200 bytes, without control characters");
-  }
+  located(node, [&] { require_name(subject(node), name); });
   return name;
 }
 

@@ -12,5 +12,6 @@ FLEET_DEFINE_JSON(Shard, token, run, device, snapshot, trusted, settings, ops, c
 FLEET_DEFINE_JSON(SyncRequest, session, held, wait_seconds);
 FLEET_DEFINE_JSON(SyncReply, granted, revoked, lease_seconds);
 FLEET_DEFINE_JSON(AttemptReport, token, attempt, phase, log_offset, log, result, machine_fault);
+FLEET_DEFINE_JSON(ReportBatch, session, reports);
 
 }  // namespace fleet

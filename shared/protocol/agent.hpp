@@ -16,12 +16,15 @@ namespace fleet {
 
 /// Goes up when an agent that ignored a change could give a wrong result.
 constexpr int kAgentProtocol = 1;
+constexpr const char* kDefaultPool = "default";
+/// The most that is kept of one attempt's output.
+constexpr std::int64_t kMaxLogBytes = std::int64_t{1} << 20U;
 
 /// What a machine offers.
 struct AgentProfile {
   std::string name;
   /// Runs go only to agents of their own pool.
-  std::string pool = "default";
+  std::string pool = kDefaultPool;
   std::string version;
   Strings labels;
   Strings environments;
@@ -98,5 +101,11 @@ struct AttemptReport {
   bool machine_fault = false;
 };
 FLEET_DECLARE_JSON(AttemptReport);
+
+struct ReportBatch {
+  std::string session;
+  std::vector<AttemptReport> reports;
+};
+FLEET_DECLARE_JSON(ReportBatch);
 
 }  // namespace fleet

@@ -24,7 +24,8 @@ FLEET_DECLARE_JSON(Selection);
 
 /// Where a run goes, whether it is new or a rerun.
 struct Placement {
-  std::string pool = "default";
+  /// Empty: the default pool, or for a rerun, that of its run.
+  std::string pool;
   /// Overrides the config's and the coordinator's.
   std::optional<double> no_agent_timeout;
   /// A request that repeats a key gets the run that the first one made.

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "coordinator/api/route.hpp"
+#include "coordinator/http/server.hpp"
+
+namespace fleet {
+
+Routes all_routes();
+/// Routes requests and checks their tokens. Both arguments must outlive the result.
+Application make_application(Database& database, const ApiSettings& settings);
+
+}  // namespace fleet

@@ -1,0 +1,88 @@
+#include <limits>
+
+#include "coordinator/api/route.hpp"
+#include "coordinator/db/events.hpp"
+#include "coordinator/store/locked_run.hpp"
+#include "coordinator/store/run_reports.hpp"
+#include "coordinator/store/submissions.hpp"
+#include "shared/arch/selector.hpp"
+#include "shared/base/json.hpp"
+
+namespace fleet {
+namespace {
+
+constexpr std::int64_t kAny = std::numeric_limits<std::int64_t>::max();
+
+std::int64_t run_id(const Strings& path_values) {
+  const auto id = parse_integer(path_values.at(0));
+  if (!id) throw InputError("a run's id is a whole number, not '" + abridged(path_values.at(0), 80) + "'");
+  return *id;
+}
+
+RunReport read_run(const Call& call, std::int64_t id, std::int64_t after = 0) {
+  return call.database.transact([&](Transaction& transaction) { return load_run(transaction, id, after, call.settings.no_agent_timeout); });
+}
+
+Submitter submitter_of(const Call& call) { return {call.caller.name, call.settings.no_agent_timeout}; }
+
+Response submit(const Call& call) {
+  const auto request = call.json().get<RunRequest>();
+  const auto id = call.database.transact([&](Transaction& transaction) { return submit_run(transaction, request, submitter_of(call)); });
+  return json_response(read_run(call, id), 201);
+}
+
+Response rerun(const Call& call) {
+  const auto placement = call.json().get<Placement>();
+  const auto id = call.database.transact([&](Transaction& transaction) {
+    return submit_rerun(transaction, run_id(call.path_values), placement, submitter_of(call));
+  });
+  return json_response(read_run(call, id), 201);
+}
+
+Response cancel(const Call& call) {
+  call.database.transact([&](Transaction& transaction) {
+    LockedRun run(transaction, run_id(call.path_values));
+    run.cancel("cancelled by " + call.caller.name);
+    run.publish();
+  });
+  return json_response(read_run(call, run_id(call.path_values)));
+}
+
+Response show(const Call& call) {
+  const std::int64_t after = call.query_number("after", 0, kAny);
+  const Seconds wait(static_cast<double>(call.query_number("wait", 0, 50)));
+  const RunReport report = read_run(call, run_id(call.path_values), after);
+  Response response = json_response(report);
+  if (report.revision <= after && !is_final(report.status)) response.hold = wait;
+  return response;
+}
+
+Response list(const Call& call) {
+  return json_response({{"runs", call.database.transact([&](Transaction& transaction) {
+                           return list_runs(transaction, call.query_number("before", kAny, kAny), call.query_number("limit", 20, 500));
+                         })}});
+}
+
+Response logs(const Call& call) {
+  LogFilter filter{.op = call.query("op"), .after_attempt = call.query_number("after", 0, kAny)};
+  if (const auto dtype = call.query("dtype")) filter.dtype = name_of(parse_dtype(*dtype));
+  if (const auto arch = call.query("arch")) filter.arch = canonical_selector(*arch);
+  return json_response({{"attempts", call.database.transact([&](Transaction& transaction) {
+                           return load_logs(transaction, run_id(call.path_values), filter);
+                         })}});
+}
+
+std::string topic_of_run(const Strings& path_values) { return run_topic(run_id(path_values)); }
+
+}  // namespace
+
+Routes run_routes() {
+  return {{"POST", "/runs", Role::submitter, submit},
+          {"GET", "/runs", Role::reader, list},
+          {.method = "GET", .path = "/runs/{id}", .role = Role::reader, .handle = show, .topic = topic_of_run},
+          {"GET", "/runs/{id}/logs", Role::reader, logs},
+          {"POST", "/runs/{id}/cancel", Role::submitter, cancel},
+          {"POST", "/runs/{id}/rerun", Role::submitter, rerun}};
+}
+
+}  // namespace fleet

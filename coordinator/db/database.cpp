@@ -1,0 +1,99 @@
+#include "coordinator/db/database.hpp"
+
+#include <fmt/core.h>
+
+#include "shared/base/embedded.hpp"
+#include "shared/base/text.hpp"
+
+namespace fleet {
+
+namespace embedded {
+std::span<const EmbeddedFile> statements();
+}
+
+namespace {
+
+using Statements = std::map<std::string, std::string, std::less<>>;
+
+Statements read_statements() {
+  constexpr std::string_view kMarker = "-- name: ";
+  Statements statements;
+  for (const EmbeddedFile& file : embedded::statements()) {
+    std::string name;
+    for (const auto& line : split(file.text, '\n')) {
+      if (line.starts_with(kMarker)) {
+        name = fmt::format("{}.{}", file.name.substr(0, file.name.find('.')), line.substr(kMarker.size()));
+      } else {
+        statements[name] += line + '\n';
+      }
+    }
+  }
+  return statements;
+}
+
+}  // namespace
+
+Param::Param(double value) : text(fmt::format("{}", value)) {}
+
+const SqlText& Row::field(std::string_view column) const {
+  const auto found = fields_.find(column);
+  if (found == fields_.end()) throw std::logic_error(fmt::format("the statement has no column '{}'", column));
+  return found->second;
+}
+
+const std::string& Row::text(std::string_view column) const {
+  const SqlText& value = field(column);
+  if (!value) throw std::logic_error(fmt::format("column '{}' is NULL", column));
+  return *value;
+}
+
+Rows Transaction::run(std::string_view statement, std::initializer_list<Param> parameters) {
+  static const Statements statements = read_statements();
+  const auto sql = statements.find(statement);
+  if (sql == statements.end()) throw std::logic_error(fmt::format("there is no statement '{}'", statement));
+  std::vector<SqlText> values;
+  for (const Param& parameter : parameters) values.push_back(parameter.text);
+  Rows rows;
+  for (SqlRow& row : connection_.execute(sql->second, values)) rows.emplace_back(std::move(row));
+  return rows;
+}
+
+void Database::commit(const std::function<void(Transaction&)>& body) {
+  constexpr int kTries = 5;
+  for (int tries = 1;; ++tries) {
+    std::unique_ptr<Connection> connection = borrow();
+    try {
+      Transaction transaction(*connection);
+      connection->transact([&] { body(transaction); });
+      give_back(std::move(connection));
+      return;
+    } catch (const DatabaseError& error) {
+      if (error.kind() == DatabaseError::Kind::unavailable) {
+        const std::scoped_lock lock(mutex_);
+        idle_.clear();  // They lead to the same server.
+      }
+      if (error.kind() != DatabaseError::Kind::conflict || tries == kTries) throw;
+    } catch (...) {
+      give_back(std::move(connection));
+      throw;
+    }
+  }
+}
+
+std::unique_ptr<Connection> Database::borrow() {
+  std::unique_lock lock(mutex_);
+  if (idle_.empty()) {
+    lock.unlock();
+    return std::make_unique<Connection>(url_);
+  }
+  std::unique_ptr<Connection> connection = std::move(idle_.back());
+  idle_.pop_back();
+  return connection;
+}
+
+void Database::give_back(std::unique_ptr<Connection> connection) {
+  const std::scoped_lock lock(mutex_);
+  idle_.push_back(std::move(connection));
+}
+
+}  // namespace fleet

@@ -1,0 +1,39 @@
+#include "coordinator/schedule/policy.hpp"
+
+#include <algorithm>
+
+namespace fleet {
+
+std::size_t shard_size(std::span<const double> estimates, double waiting_seconds, int lanes) {
+  // A short shard loses little with its agent, and lets a device that joins late take its part.
+  constexpr double kLongestShard = 10;
+  constexpr std::size_t kMostCells = 64;
+  const double target = std::min(waiting_seconds / (2 * std::max(lanes, 1)), kLongestShard);
+  std::size_t size = 0;
+  for (double total = 0; size < std::min(estimates.size(), kMostCells); ++size) {
+    total += estimates[size];
+    if (size > 0 && total > target) break;
+  }
+  return size;
+}
+
+int count_lanes(const std::vector<Candidate>& candidates, std::optional<int> parallel_jobs) {
+  int lanes = 0;
+  for (const Candidate& candidate : candidates) lanes += candidate.lanes;
+  return std::min(lanes, parallel_jobs.value_or(lanes));
+}
+
+bool has_room(const Device& device, int shards, const Site& here, const std::vector<Candidate>& candidates) {
+  const auto is_idle_elsewhere = [&](const Candidate& other) { return other.has_free_slot && other.site != here; };
+  return shards < device.slots || (shards < device.slots + device.lookahead && std::ranges::none_of(candidates, is_idle_elsewhere));
+}
+
+bool should_try(const Site& here, const std::vector<Site>& faults, const std::vector<Candidate>& candidates) {
+  const auto suspicion = [&](const Site& site) {
+    return std::pair{std::ranges::count(faults, site.agent, &Site::agent), std::ranges::count(faults, site)};
+  };
+  return faults.empty() ||
+         std::ranges::none_of(candidates, [&](const Candidate& other) { return suspicion(other.site) < suspicion(here); });
+}
+
+}  // namespace fleet

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "coordinator/schedule/fleet.hpp"
+
+namespace fleet {
+
+/// Seconds expected of a cell whose op has never run.
+constexpr double kUnknownDuration = 5;
+/// A cell is an error once this many machines' faults have ended its attempts.
+constexpr std::size_t kMaxFaults = 3;
+
+/// How many of the cells with these estimates make one shard. A shard takes half of one lane's share of the work that
+/// waits, so shards shrink as the queue drains and devices finish together. It is never empty if there is a cell.
+std::size_t shard_size(std::span<const double> estimates, double waiting_seconds, int lanes);
+
+/// How many shards of a run can be open at once.
+int count_lanes(const std::vector<Candidate>& candidates, std::optional<int> parallel_jobs);
+
+/// Whether a device that holds `shards` may take another. It looks ahead only where no candidate stands idle.
+bool has_room(const Device& device, int shards, const Site& here, const std::vector<Candidate>& candidates);
+
+/// Whether a cell that met faults at `faults` should be tried `here`: on another machine if there is one, else on
+/// another device, else anywhere.
+bool should_try(const Site& here, const std::vector<Site>& faults, const std::vector<Candidate>& candidates);
+
+}  // namespace fleet

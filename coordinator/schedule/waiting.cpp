@@ -1,0 +1,27 @@
+#include "coordinator/schedule/waiting.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace fleet {
+
+double grace_left(const WaitingQueue& queue, double default_timeout) {
+  if (queue.only_optional_left) return 0;
+  return std::max(0.0, queue.no_agent_timeout.value_or(default_timeout) - queue.unserved_for.value_or(0));
+}
+
+std::string explain_wait(const WaitingQueue& queue, const Fleet& fleet, double default_timeout) {
+  const std::vector<Candidate> candidates = find_candidates(queue.demand, fleet);
+  if (candidates.empty()) {
+    return fmt::format("{} (no_agent after {:g} s)", explain_unserved(queue.demand, fleet),
+                       queue.no_agent_timeout.value_or(default_timeout));
+  }
+  if (queue.at_limit()) return fmt::format("the run is at its limit of parallel_jobs = {}", queue.parallel_jobs.value_or(0));
+  if (std::ranges::any_of(candidates, &Candidate::has_free_slot)) {
+    return fmt::format("a {} device is about to take them", queue.demand.target);
+  }
+  return fmt::format("every {} device is busy ({} connected)", queue.demand.target, candidates.size());
+}
+
+}  // namespace fleet

@@ -1,0 +1,47 @@
+-- name: by_idempotency_key
+SELECT id FROM runs WHERE submitted_by = $1 AND idempotency_key = $2;
+
+-- name: create
+INSERT INTO runs (submitted_by, idempotency_key, pool, no_agent_timeout, project, version, snapshot, trusted, settings,
+                  notices, parallel_jobs, run_timeout)
+VALUES ($1, nullif($2, ''), $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+ON CONFLICT DO NOTHING RETURNING id;
+
+-- name: copy
+INSERT INTO runs (submitted_by, idempotency_key, pool, no_agent_timeout, project, version, snapshot, trusted, settings,
+                  notices, parallel_jobs, run_timeout, rerun_of)
+SELECT $1, nullif($2, ''), coalesce(nullif($3, ''), pool), coalesce($4, no_agent_timeout), project, version, snapshot,
+       trusted, settings, notices, parallel_jobs, run_timeout, id
+FROM runs WHERE id = $5
+ON CONFLICT DO NOTHING RETURNING id;
+
+-- name: add_ops
+INSERT INTO run_ops (run, name, spec) SELECT $1, spec ->> 'name', spec FROM jsonb_array_elements($2) AS spec;
+
+-- name: copy_ops
+INSERT INTO run_ops (run, name, spec) SELECT $1, name, spec FROM run_ops WHERE run = $2;
+
+-- name: lock
+SELECT project, pool, revision, parallel_jobs, finished_at IS NOT NULL AS finished,
+       jsonb_array_length(settings -> 'build_command') > 0 AS builds
+FROM runs WHERE id = $1 FOR NO KEY UPDATE;
+
+-- name: start
+UPDATE runs SET status = 'running', started_at = now() WHERE id = $1 AND started_at IS NULL;
+
+-- name: revise
+UPDATE runs SET revision = $2 WHERE id = $1
+RETURNING EXISTS (SELECT 1 FROM cells WHERE run = $1 AND result IS NULL) AS unfinished;
+
+-- name: finish
+UPDATE runs SET status = $2, reason = $3, finished_at = clock_timestamp() WHERE id = $1;
+
+-- name: overdue
+SELECT id, run_timeout FROM runs
+WHERE finished_at IS NULL AND started_at + run_timeout * interval '1 second' < now() ORDER BY id;
+
+-- name: list
+SELECT id, project, version, status, reason, submitted_by, snapshot, rerun_of, revision, notices, pool,
+       to_char(created_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"') AS created_at,
+       extract(epoch FROM coalesce(finished_at, now()) - created_at) AS seconds
+FROM runs WHERE id <= $1 ORDER BY id DESC LIMIT $2;

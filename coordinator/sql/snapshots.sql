@@ -1,0 +1,23 @@
+-- name: add_blob
+INSERT INTO blobs (digest, size) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING digest;
+
+-- name: add_blob_part
+INSERT INTO blob_parts (digest, part, content) VALUES ($1, $2, decode($3, 'hex'));
+
+-- name: blob_part
+SELECT encode(content, 'hex') AS content FROM blob_parts WHERE digest = $1 AND part = $2;
+
+-- name: blob_sizes
+SELECT digest, size FROM blobs WHERE digest IN (SELECT json_array_elements_text($1));
+
+-- name: add
+INSERT INTO snapshots (id, manifest) VALUES ($1, $2) ON CONFLICT DO NOTHING;
+
+-- name: manifest
+SELECT manifest FROM snapshots WHERE id = $1;
+
+-- name: leased_to
+SELECT 1
+FROM shards JOIN agents ON agents.id = shards.agent JOIN runs ON runs.id = shards.run
+WHERE shards.closed_at IS NULL AND runs.snapshot = $1 AND agents.credential = $2
+LIMIT 1;

@@ -1,0 +1,114 @@
+#include "coordinator/store/agents.hpp"
+
+#include <fmt/core.h>
+#include <spdlog/spdlog.h>
+
+#include "coordinator/db/json_columns.hpp"
+#include "coordinator/http/message.hpp"
+#include "coordinator/store/locked_run.hpp"
+#include "shared/base/digest.hpp"
+
+namespace fleet {
+namespace {
+
+void validate(const AgentProfile& profile) {
+  constexpr int kMostLanes = 1024;
+  require_name("an agent's name", profile.name);
+  require_name("a pool's name", profile.pool);
+  if (profile.devices.empty()) throw InputError("an agent must offer a device");
+  Strings ids;
+  for (const Device& device : profile.devices) {
+    require_name("a device's id", device.id);
+    require_name("a device's arch", device.arch);
+    if (contains(ids, device.id)) throw InputError("two devices have the id '" + device.id + "'");
+    if (device.slots < 1 || device.slots > kMostLanes || device.lookahead < 0 || device.lookahead > kMostLanes) {
+      throw InputError(fmt::format("device '{0}' must have 1 to {1} slots, and a lookahead of 0 to {1}", device.id, kMostLanes));
+    }
+    ids.push_back(device.id);
+  }
+}
+
+/// Only a cell that had started can be what took a lost agent down, so only that one counts the loss.
+void take_back_shards(Transaction& transaction, std::int64_t agent, bool lost) {
+  for (const OpenShard& shard : load_open_shards(transaction, agent)) {
+    LockedRun run(transaction, shard.run);
+    for (const OpenAttempt& attempt : run.open_attempts(shard.id)) {
+      if (lost && attempt.started) {
+        run.fault(attempt, "lost", {.reason = "the agent stopped answering"});
+        transaction.run("agents.count_fault", {agent, shard.device});
+      } else {
+        run.release(attempt, lost ? "the agent stopped answering" : "the agent left");
+      }
+    }
+    run.publish();
+  }
+}
+
+void end_session(Transaction& transaction, std::int64_t agent, bool lost) {
+  take_back_shards(transaction, agent, lost);
+  if (transaction.run("agents.close_session", {agent}).front().boolean("ephemeral")) transaction.run("agents.forget", {agent});
+}
+
+}  // namespace
+
+void enrol_agent(Transaction& transaction, const AgentProfile& profile, const AgentKey& key, double lease_seconds) {
+  validate(profile);
+  if (key.session.size() < 16) throw InputError("a session must be a secret of at least 16 characters");
+  transaction.run("agents.reserve", {profile.pool, profile.name, json_param(profile), key.credential});
+  const Row row = transaction.run("agents.lock_by_name", {profile.pool, profile.name}).at(0);
+  const std::string session_hash = sha256(key.session);
+  if (row.field("session_hash") != session_hash) {
+    if (row.boolean("connected")) throw HttpError(409, fmt::format("an agent named '{}' is connected already", profile.name));
+    take_back_shards(transaction, row.integer("id"), true);
+  }
+  transaction.run("agents.open_session", {row.integer("id"), json_param(profile), key.credential, session_hash, lease_seconds});
+  spdlog::info("agent {} enrolled with {}", profile.name, count_of(profile.devices.size(), "device"));
+}
+
+LockedAgent lock_agent(Transaction& transaction, const AgentKey& key) {
+  const Rows rows = transaction.run("agents.lock_by_session", {sha256(key.session), key.credential});
+  if (rows.empty()) throw HttpError(410, "the session has ended; enrol again");
+  return {rows.front().integer("id"), json_column<AgentProfile>(rows.front(), "profile")};
+}
+
+std::vector<OpenShard> load_open_shards(Transaction& transaction, std::int64_t agent) {
+  std::vector<OpenShard> shards;
+  for (const Row& row : transaction.run("shards.of_agent", {agent})) {
+    shards.push_back({row.integer("id"), row.text("token"), row.integer("run"), row.text("device"),
+                      parse_name<ShardPhase>("phase", row.text("phase"))});
+  }
+  return shards;
+}
+
+void dismiss_agent(Transaction& transaction, const AgentKey& key) {
+  const LockedAgent agent = lock_agent(transaction, key);
+  end_session(transaction, agent.id, false);
+  spdlog::info("agent {} left", agent.profile.name);
+}
+
+bool expire_one_agent(Transaction& transaction) {
+  const Rows rows = transaction.run("agents.lock_expired");
+  if (rows.empty()) return false;
+  end_session(transaction, rows.front().integer("id"), true);
+  spdlog::warn("agent {} stopped answering", rows.front().text("name"));
+  return true;
+}
+
+void forget_agent(Transaction& transaction, const std::string& pool, const std::string& name) {
+  const Rows rows = transaction.run("agents.lock_by_name", {pool, name});
+  if (rows.empty()) throw HttpError(404, fmt::format("there is no agent '{}' in pool '{}'", name, pool));
+  if (rows.front().boolean("connected")) throw HttpError(409, fmt::format("agent '{}' is connected; stop it first", name));
+  take_back_shards(transaction, rows.front().integer("id"), true);
+  transaction.run("agents.forget", {rows.front().integer("id")});
+}
+
+Fleet load_fleet(Transaction& transaction, const std::optional<std::string>& pool) {
+  Fleet fleet;
+  for (const Row& row : transaction.run("agents.list", {pool})) {
+    fleet.push_back({json_column<AgentProfile>(row, "profile"), row.boolean("connected"), row.text("last_seen"),
+                     json_column<std::vector<DeviceUse>>(row, "use")});
+  }
+  return fleet;
+}
+
+}  // namespace fleet

@@ -1,0 +1,89 @@
+#include "coordinator/store/locked_run.hpp"
+
+#include <fmt/core.h>
+#include <spdlog/spdlog.h>
+
+#include "coordinator/db/events.hpp"
+#include "coordinator/db/json_columns.hpp"
+#include "coordinator/schedule/policy.hpp"
+#include "coordinator/store/run_reports.hpp"
+#include "shared/plan/verdict.hpp"
+
+namespace fleet {
+namespace {
+
+Row lock_run(Transaction& transaction, std::int64_t id) {
+  Rows rows = transaction.run("runs.lock", {id});
+  if (rows.empty()) throw_no_such_run(id);
+  return std::move(rows.front());
+}
+
+}  // namespace
+
+LockedRun::LockedRun(Transaction& transaction, std::int64_t id)
+    : transaction_(transaction), id_(id), row_(lock_run(transaction, id)) {}
+
+std::vector<OpenAttempt> LockedRun::open_attempts(std::int64_t shard) {
+  std::vector<OpenAttempt> attempts;
+  for (const Row& row : transaction_.run("attempts.open_in_shard", {shard})) {
+    attempts.push_back({row.integer("id"), row.integer("cell"), row.boolean("started"),
+                        json_column<Whereabouts>(row, "whereabouts"), json_column<std::vector<Site>>(row, "faults")});
+  }
+  return attempts;
+}
+
+void LockedRun::start(OpenAttempt& attempt) {
+  if (std::exchange(attempt.started, true)) return;
+  transaction_.run("attempts.start", {attempt.id});
+  transaction_.run("cells.start", {attempt.cell, revision(), json_param(attempt.where)});
+}
+
+void LockedRun::report(const OpenAttempt& attempt, const CellResult& result) {
+  transaction_.run("attempts.end", {attempt.id, "reported", name_of(result.status)});
+  transaction_.run("cells.settle", {attempt.cell, revision(), json_param(result)});
+  // A cell that ended early says little about how long it takes.
+  if (is_pass(result.status)) transaction_.run("cells.record_duration", {attempt.cell, project(), result.seconds});
+}
+
+void LockedRun::fault(const OpenAttempt& attempt, const std::string& outcome, CellResult cause) {
+  transaction_.run("attempts.end", {attempt.id, outcome, cause.reason});
+  std::vector<Site> faults = attempt.faults;
+  faults.push_back({attempt.where.agent, attempt.where.device});
+  if (faults.size() < kMaxFaults) {
+    transaction_.run("cells.requeue", {attempt.cell, revision(), json_param(faults)});
+    requeued_ = true;
+    return;
+  }
+  cause.status = CellStatus::error;
+  cause.reason = fmt::format("{} (on {}, the last of {} tries)", cause.reason, attempt.where.agent, faults.size());
+  transaction_.run("cells.settle", {attempt.cell, revision(), json_param(cause)});
+}
+
+void LockedRun::release(const OpenAttempt& attempt, const std::string& why) {
+  transaction_.run("attempts.end", {attempt.id, "released", why});
+  transaction_.run("cells.requeue", {attempt.cell, revision(), json_param(attempt.faults)});
+  requeued_ = true;
+}
+
+void LockedRun::give_up_on_queue(int queue, const std::string& why) {
+  transaction_.run("cells.settle_queue", {id_, revision(), json_param(CellResult{CellStatus::no_agent, why}), queue});
+}
+
+void LockedRun::cancel(const std::string& why) {
+  transaction_.run("attempts.release_run", {id_, why});
+  transaction_.run("cells.settle_rest", {id_, revision(), json_param(CellResult{CellStatus::cancelled, why})});
+}
+
+void LockedRun::publish() {
+  if (finished()) return;
+  const bool freed = !transaction_.run("shards.close_finished", {id_}).empty();
+  if (!transaction_.run("runs.revise", {id_, revision()}).front().boolean("unfinished")) {
+    const Verdict verdict = decide_verdict(load_cells(transaction_, id_, 0));
+    transaction_.run("runs.finish", {id_, name_of(verdict.status), verdict.reason});
+    spdlog::info("run {}: {}", id_, name_of(verdict.status));
+  }
+  announce(transaction_, run_topic(id_));
+  if (freed || requeued_) announce(transaction_, kWorkTopic);
+}
+
+}  // namespace fleet

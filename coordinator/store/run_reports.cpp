@@ -1,0 +1,94 @@
+#include "coordinator/store/run_reports.hpp"
+
+#include <fmt/core.h>
+
+#include "coordinator/db/json_columns.hpp"
+#include "coordinator/http/message.hpp"
+#include "coordinator/store/agents.hpp"
+#include "coordinator/store/queues.hpp"
+
+namespace fleet {
+namespace {
+
+constexpr int kLogsPerPage = 50;
+
+Row find_run(Transaction& transaction, std::int64_t id) {
+  Rows rows = transaction.run("runs.list", {id, 1});
+  if (rows.empty() || rows.front().integer("id") != id) throw_no_such_run(id);
+  return std::move(rows.front());
+}
+
+RunReport summary_of(const Row& row) {
+  return {.id = row.integer("id"),
+          .project = row.text("project"),
+          .version = row.text("version"),
+          .status = parse_name<RunStatus>("status", row.text("status")),
+          .reason = row.text("reason"),
+          .submitted_by = row.text("submitted_by"),
+          .created_at = row.text("created_at"),
+          .seconds = row.real("seconds"),
+          .snapshot = row.text("snapshot"),
+          .rerun_of = json_column<std::optional<std::int64_t>>(row, "rerun_of"),
+          .revision = row.integer("revision"),
+          .notices = json_column<Strings>(row, "notices")};
+}
+
+std::vector<WaitingCells> explain_waits(Transaction& transaction, std::int64_t run, const std::string& pool, double no_agent_timeout) {
+  std::map<std::string, int> cells;
+  const std::vector<WaitingQueue> queues = load_waiting_queues(transaction, pool, run);
+  const Fleet fleet = queues.empty() ? Fleet{} : load_fleet(transaction, pool);
+  for (const WaitingQueue& queue : queues) cells[explain_wait(queue, fleet, no_agent_timeout)] += queue.cells;
+  for (const Row& row : transaction.run("shards.held_cells", {run})) {
+    cells[row.text("phase") == "building" ? "the build has not finished" : "a device holds them, behind other cells"] += row.count("cells");
+  }
+  std::vector<WaitingCells> waits;
+  waits.reserve(cells.size());
+  for (const auto& [reason, count] : cells) waits.push_back({count, reason});
+  return waits;
+}
+
+}  // namespace
+
+void throw_no_such_run(std::int64_t id) { throw HttpError(404, fmt::format("there is no run {}", id)); }
+
+RunReport load_run(Transaction& transaction, std::int64_t id, std::int64_t after, double no_agent_timeout) {
+  // The run is read first, so its revision is never ahead of its cells.
+  const Row row = find_run(transaction, id);
+  RunReport report = summary_of(row);
+  report.cells = load_cells(transaction, id, after);
+  if (!is_final(report.status)) report.waiting = explain_waits(transaction, id, row.text("pool"), no_agent_timeout);
+  return report;
+}
+
+std::vector<CellReport> load_cells(Transaction& transaction, std::int64_t run, std::int64_t after) {
+  std::vector<CellReport> cells;
+  for (const Row& row : transaction.run("cells.changed", {run, after})) {
+    const CellResult unfinished{parse_name<CellStatus>("status", row.text("status"))};
+    cells.push_back({.id = row.integer("id"),
+                     .op = row.text("op"),
+                     .dtype = parse_dtype(row.text("dtype")),
+                     .arch = row.text("arch"),
+                     .optional = row.boolean("optional"),
+                     .attempts = row.count("attempts"),
+                     .ran_on = json_column<std::optional<Whereabouts>>(row, "ran_on"),
+                     .result = json_column<std::optional<CellResult>>(row, "result").value_or(unfinished)});
+  }
+  return cells;
+}
+
+std::vector<RunReport> list_runs(Transaction& transaction, std::int64_t before, std::int64_t limit) {
+  std::vector<RunReport> runs;
+  for (const Row& row : transaction.run("runs.list", {before - 1, limit})) runs.push_back(summary_of(row));
+  return runs;
+}
+
+std::vector<AttemptLog> load_logs(Transaction& transaction, std::int64_t run, const LogFilter& filter) {
+  find_run(transaction, run);
+  std::vector<AttemptLog> logs;
+  for (const Row& row : transaction.run("attempts.logs", {run, filter.op, filter.dtype, filter.arch, filter.after_attempt, kLogsPerPage})) {
+    logs.push_back(json_column<AttemptLog>(row, "entry"));
+  }
+  return logs;
+}
+
+}  // namespace fleet

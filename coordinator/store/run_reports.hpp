@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "coordinator/db/database.hpp"
+#include "shared/protocol/runs.hpp"
+
+namespace fleet {
+
+[[noreturn]] void throw_no_such_run(std::int64_t id);
+
+/// With the cells that changed after a revision; 0 gives them all.
+RunReport load_run(Transaction& transaction, std::int64_t id, std::int64_t after, double no_agent_timeout);
+std::vector<CellReport> load_cells(Transaction& transaction, std::int64_t run, std::int64_t after);
+/// The newest first, without their cells.
+std::vector<RunReport> list_runs(Transaction& transaction, std::int64_t before, std::int64_t limit);
+
+struct LogFilter {
+  std::optional<std::string> op;
+  std::optional<std::string> dtype;
+  std::optional<std::string> arch;
+  std::int64_t after_attempt = 0;
+};
+
+/// One page, in the order of the attempts' ids.
+std::vector<AttemptLog> load_logs(Transaction& transaction, std::int64_t run, const LogFilter& filter);
+
+}  // namespace fleet

@@ -1,0 +1,67 @@
+#include "coordinator/store/snapshots.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "coordinator/db/json_columns.hpp"
+#include "coordinator/http/message.hpp"
+#include "shared/base/digest.hpp"
+
+namespace fleet {
+namespace {
+
+constexpr std::size_t kPartBytes = std::size_t{4} << 20U;
+
+}  // namespace
+
+SnapshotOffer offer_snapshot(Transaction& transaction, const Manifest& manifest) {
+  validate(manifest);
+  std::set<std::string> digests;
+  for (const SnapshotFile& file : manifest.files) {
+    if (file.link.empty()) digests.insert(file.digest);
+  }
+  std::map<std::string, std::int64_t> sizes;
+  for (const Row& row : transaction.run("snapshots.blob_sizes", {json_param(digests)})) {
+    sizes[row.text("digest")] = row.integer("size");
+    digests.erase(row.text("digest"));
+  }
+  for (const SnapshotFile& file : manifest.files) {
+    if (const auto size = sizes.find(file.digest); size != sizes.end() && size->second != file.size) {
+      throw InputError(fmt::format("snapshot file '{}' has {} bytes, not {}", file.path, size->second, file.size));
+    }
+  }
+  const std::string text = json_param(manifest);
+  SnapshotOffer offer{sha256(text), {digests.begin(), digests.end()}};
+  if (offer.missing.empty()) transaction.run("snapshots.add", {offer.id, text});
+  return offer;
+}
+
+Manifest load_manifest(Transaction& transaction, const std::string& snapshot) {
+  const Rows rows = transaction.run("snapshots.manifest", {snapshot});
+  if (rows.empty()) throw HttpError(404, fmt::format("there is no snapshot '{}'", abridged(snapshot, 80)));
+  return json_column<Manifest>(rows.front(), "manifest");
+}
+
+bool is_leased_to(Transaction& transaction, const std::string& snapshot, const std::string& credential) {
+  return !transaction.run("snapshots.leased_to", {snapshot, credential}).empty();
+}
+
+void store_blob(Transaction& transaction, std::string_view content) {
+  if (std::ssize(content) > kMaxFileBytes) throw InputError(fmt::format("a file may be {} MiB at most", kMaxFileBytes >> 20U));
+  const std::string digest = sha256(content);
+  if (transaction.run("snapshots.add_blob", {digest, content.size()}).empty()) return;
+  for (std::size_t part = 0; part * kPartBytes < content.size(); ++part) {
+    transaction.run("snapshots.add_blob_part", {digest, part, to_hex(content.substr(part * kPartBytes, kPartBytes))});
+  }
+}
+
+std::string load_blob(Transaction& transaction, const SnapshotFile& file) {
+  std::string content;
+  for (int part = 0; std::ssize(content) < file.size; ++part) {
+    content += from_hex(transaction.run("snapshots.blob_part", {file.digest, part}).at(0).text("content"));
+  }
+  return content;
+}
+
+}  // namespace fleet

@@ -1,0 +1,115 @@
+#include "coordinator/store/submissions.hpp"
+
+#include <fmt/core.h>
+#include <spdlog/spdlog.h>
+
+#include "coordinator/db/events.hpp"
+#include "coordinator/db/json_columns.hpp"
+#include "coordinator/http/message.hpp"
+#include "coordinator/schedule/policy.hpp"
+#include "coordinator/store/agents.hpp"
+#include "coordinator/store/queues.hpp"
+#include "coordinator/store/snapshots.hpp"
+#include "shared/plan/plan.hpp"
+
+namespace fleet {
+namespace {
+
+constexpr std::int64_t kMaxConfigBytes = std::int64_t{4} << 20U;
+
+void validate(const Placement& placement) {
+  if (!placement.pool.empty()) require_name("a pool's name", placement.pool);
+  if (!placement.idempotency_key.empty()) require_name("an idempotency key", placement.idempotency_key);
+  if (placement.no_agent_timeout.value_or(0) < 0) throw InputError("no_agent_timeout cannot be negative");
+}
+
+std::int64_t find_repeated(Transaction& transaction, const Placement& placement, const Submitter& submitter) {
+  return transaction.run("runs.by_idempotency_key", {submitter.name, placement.idempotency_key}).at(0).integer("id");
+}
+
+Config read_config(Transaction& transaction, const Manifest& manifest, const RunRequest& request) {
+  const SnapshotFile* file = manifest.resolve(request.config);
+  if (file == nullptr) throw InputError(fmt::format("the snapshot has no file '{}'", abridged(request.config, 300)));
+  if (file->size > kMaxConfigBytes) throw InputError(fmt::format("a config may be {} MiB at most", kMaxConfigBytes >> 20U));
+  const fs::path path = fs::path(request.config).lexically_normal();
+  Config config = parse_config(load_blob(transaction, *file), path.filename(), request.overrides, request.gpuemu_defaults);
+  config.settings.directory = path.has_parent_path() ? path.parent_path() : ".";
+  if (config.levels_below_root >= std::distance(path.begin(), path.end())) {
+    throw InputError("the config refers to folders above the snapshot's root");
+  }
+  return config;
+}
+
+void add_cells(Transaction& transaction, const LockedRun& run, const Plan& plan) {
+  Json demands = Json::array();
+  Json cells = Json::array();
+  std::map<std::string, std::size_t> queues;
+  for (const PlannedCell& cell : plan.cells) {
+    const auto [queue, is_new] = queues.emplace(json_param(cell.demand), queues.size());
+    if (is_new) demands.push_back(cell.demand);
+    cells.push_back({{"queue", queue->second},
+                     {"op", cell.op},
+                     {"dtype", cell.dtype},
+                     {"arch", cell.demand.target},
+                     {"optional", cell.optional},
+                     {"status", cell.status},
+                     {"result", is_final(cell.status) ? Json(CellResult{cell.status, cell.reason}) : Json()}});
+  }
+  transaction.run("queues.add", {run.id(), dump_json(demands)});
+  transaction.run("cells.add", {run.id(), run.revision(), run.project(), kUnknownDuration, dump_json(cells)});
+}
+
+std::int64_t launch(Transaction& transaction, LockedRun& run, const Submitter& submitter) {
+  spdlog::info("run {}: submitted by {}", run.id(), submitter.name);
+  review_queues(transaction, run, submitter.no_agent_timeout);
+  run.publish();
+  announce(transaction, kWorkTopic);
+  return run.id();
+}
+
+}  // namespace
+
+std::int64_t submit_run(Transaction& transaction, const RunRequest& request, const Submitter& submitter) {
+  const Placement& placement = request.placement;
+  validate(placement);
+  const std::string pool = placement.pool.empty() ? kDefaultPool : placement.pool;
+  const Manifest manifest = load_manifest(transaction, request.snapshot);
+  const Config config = read_config(transaction, manifest, request);
+
+  PlanContext context{.trusted = request.trusted};
+  context.has_file = [&](const std::string& path) { return manifest.resolve(config.settings.directory + "/" + path) != nullptr; };
+  for (const AgentStatus& agent : load_fleet(transaction, pool)) std::ranges::copy(agent.profile.devices, std::back_inserter(context.devices));
+  const Plan plan = make_plan(config, request.selection, context);
+
+  const Rows created = transaction.run(
+      "runs.create", {submitter.name, placement.idempotency_key, pool,
+                      placement.no_agent_timeout ? placement.no_agent_timeout : config.no_agent_timeout, config.project,
+                      config.version, request.snapshot, request.trusted, json_param(config.settings), json_param(plan.notices),
+                      config.parallel_jobs, config.run_timeout});
+  if (created.empty()) return find_repeated(transaction, placement, submitter);
+
+  LockedRun run(transaction, created.front().integer("id"));
+  Json ops = Json::array();
+  for (const Subject& subject : config.subjects) ops.push_back(subject.spec);
+  transaction.run("runs.add_ops", {run.id(), dump_json(ops)});
+  add_cells(transaction, run, plan);
+  return launch(transaction, run, submitter);
+}
+
+std::int64_t submit_rerun(Transaction& transaction, std::int64_t run, const Placement& placement, const Submitter& submitter) {
+  validate(placement);
+  if (!LockedRun(transaction, run).finished()) throw HttpError(409, fmt::format("run {} has not finished", run));
+  const Rows created = transaction.run("runs.copy", {submitter.name, placement.idempotency_key, placement.pool, placement.no_agent_timeout, run});
+  if (created.empty()) return find_repeated(transaction, placement, submitter);
+
+  LockedRun rerun(transaction, created.front().integer("id"));
+  transaction.run("runs.copy_ops", {rerun.id(), run});
+  transaction.run("queues.copy", {rerun.id(), run});
+  const Rows cells = transaction.run("cells.copy", {rerun.id(), rerun.revision(), run});
+  if (std::ranges::none_of(cells, [](const Row& cell) { return cell.text("status") == "queued"; })) {
+    throw HttpError(409, fmt::format("run {} has no cell that running again could change", run));
+  }
+  return launch(transaction, rerun, submitter);
+}
+
+}  // namespace fleet
