@@ -1,0 +1,125 @@
+#include "agent/cell/callee.hpp"
+
+#include <fstream>
+
+#include "shared/base/json.hpp"
+#include "shared/tensor/convert.hpp"
+
+namespace fleet {
+namespace {
+
+const EntryPoint& entry_of(const OpSpec& op, Callee::Role role) {
+  if (role == Callee::Role::reference) return op.reference;
+  if (!op.implementation) throw std::logic_error("the op has nothing to run");
+  return *op.implementation;
+}
+
+/// The framework that a script imports at its top level, going by its text. A wrong guess costs only time.
+Framework guess_framework(const fs::path& script, const fs::path& root) {
+  std::error_code missing;
+  const fs::path real = fs::canonical(script, missing);
+  if (missing || !is_within(real, root) || !fs::is_regular_file(real)) return Framework::numpy;
+  std::ifstream file(real);
+  for (std::string line; std::getline(file, line);) {
+    if (!line.starts_with("import ") && !line.starts_with("from ")) continue;
+    std::ranges::replace_if(line, [](char c) { return c == ',' || c == '.' || c == '\r'; }, ' ');
+    const Strings words = split(line, ' ');
+    if (contains(words, "torch")) return Framework::pytorch;
+    if (contains(words, "jax")) return Framework::jax;
+    if (contains(words, "tensorflow")) return Framework::tensorflow;
+  }
+  return Framework::numpy;
+}
+
+RunnerKind kind_of(const Job& job, Callee::Role role, Framework framework) {
+  const EntryPoint& entry = entry_of(job.op, role);
+  const bool is_reference = role == Callee::Role::reference;
+  const bool on_gpu = job.device.is_gpu() && (!is_reference || job.op.reference_on_gpu);
+  RunnerKind kind{job.shard.run, job.workspace, job.op.environment, on_gpu ? &job.device : nullptr, is_reference, framework, framework};
+  if (entry.kind == EntryPoint::Kind::script) {
+    // A script is forked from its runner, which must stay free of users' code and off the GPU.
+    kind.framework = Framework::numpy;
+    kind.preload = guess_framework(job.workspace->root / job.shard.settings.directory / entry.location, job.workspace->root);
+    kind.partition = "scripts";
+  } else if (entry.kind == EntryPoint::Kind::file) {
+    kind.partition = "folder " + fs::path(entry.location).parent_path().string();  // Neighbours may share a name.
+  }
+  // Such an op shows that it used the GPU only by the context that it made, and that must be its own.
+  if (on_gpu && entry.kind != EntryPoint::Kind::script && framework == Framework::numpy) kind.partition = "op " + job.op.name;
+  if (job.op.external) kind.partition += " external";
+  return kind;
+}
+
+}  // namespace
+
+Callee::Callee(const Job& job, Role role, Framework framework, bool fresh)
+    : job_(job),
+      entry_(entry_of(job.op, role)),
+      kind_(kind_of(job, role, framework)),
+      runner_(job.runners.take(kind_, job.shard.settings, fresh)),
+      budget_(job.shard.settings.test_timeout) {
+  if (entry_.kind != EntryPoint::Kind::script) append_unique(runner_->served, job.op.name);
+  // A reference may well come from a library.
+  runner_->send({{"do", "load"}, {"entry", entry_}, {"op", job.op.name}, {"external", job.op.external || role == Role::reference}});
+}
+
+Callee::~Callee() {
+  if (!has_children_ && !garbled_) job_.runners.give_back(kind_, std::move(runner_));
+}
+
+const std::string& Callee::identity() {
+  if (!identity_) read_member(runner_->receive(budget_, job_.log, job_.stop), "identity", identity_.emplace());
+  return *identity_;
+}
+
+DType Callee::carrier(DType dtype) const {
+  if (kind_.is_reference && is_floating(dtype)) return job_.op.reference_dtype;
+  if (kind_.is_reference) return dtype == DType::boolean || dtype == DType::uint64 ? dtype : DType::int64;
+  const bool numpy_lacks = dtype == DType::bfloat16 || is_float8(dtype);
+  return numpy_lacks && kind_.framework == Framework::numpy && entry_.kind != EntryPoint::Kind::script ? DType::float32 : dtype;
+}
+
+Tensors Callee::call(const CaseInputs& inputs, bool last) {
+  Json request = request_with(inputs, "call");
+  request["last"] = last;
+  Tensors outputs;
+  used_gpu_ = exchange(request, outputs).value("used_gpu", Json()) == true || used_gpu_;
+  return outputs;
+}
+
+void Callee::make_inputs(const Case& which, CaseInputs& inputs) {
+  Json request = request_with(inputs, "make_inputs");
+  request.update({{"entry", job_.op.make_inputs}, {"dims", which.dims}, {"seed", which.seed}, {"dtype", job_.dtype}});
+  Tensors made;
+  std::vector<Scalar> scalars;
+  read_member(exchange(request, made), "scalars", scalars);
+  inputs.merge(made, scalars);
+}
+
+Json Callee::request_with(const CaseInputs& inputs, const char* action) {
+  identity();
+  Arena& arena = runner_->arena();
+  arena.clear_inputs();
+  Json staged = Json::array();
+  for (const TensorView& input : inputs.tensors()) {
+    const TensorView copy = arena.add_input(input.name, carrier(input.dtype), input.shape);
+    convert(input, copy);
+    staged.push_back(arena.describe(copy));
+  }
+  return {{"do", action}, {"inputs", staged}, {"scalars", inputs.scalars()}, {"free", arena.next_output()}};
+}
+
+Json Callee::exchange(const Json& request, Tensors& outputs) {
+  runner_->send(request);
+  Json reply = runner_->receive(budget_, job_.log, job_.stop);
+  try {
+    read_member(reply, "has_children", has_children_);
+    for (const Json& output : reply.value("outputs", Json::array())) outputs.push_back(runner_->arena().adopt_output(output));
+  } catch (const InputError& error) {
+    garbled_ = true;
+    throw RunnerFault(RunnerFault::Kind::code, std::string("gave an output that cannot be read: ") + error.what());
+  }
+  return reply;
+}
+
+}  // namespace fleet

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "agent/cell/case_inputs.hpp"
+#include "agent/cell/job.hpp"
+
+namespace fleet {
+
+/// The op or its reference, loaded in a runner for the length of one trial. Each has `test_timeout` to itself, so
+/// that a slow reference is never taken for a slow op. Calls throw RunnerFault or Stopped.
+class Callee {
+ public:
+  enum class Role : std::uint8_t { op, reference };
+
+  /// Starts loading the code, and does not wait.
+  Callee(const Job& job, Role role, Framework framework, bool fresh);
+  Callee(const Callee&) = delete;
+  Callee& operator=(const Callee&) = delete;
+  ~Callee();
+
+  /// Waits for the code to load. The result is equal for two callees that are the same code, or else empty.
+  const std::string& identity();
+  /// The outputs last until clear_outputs(). After the `last` call of a batch the runner frees its cached GPU memory.
+  Tensors call(const CaseInputs& inputs, bool last);
+  void make_inputs(const Case& which, CaseInputs& inputs);
+  void clear_outputs() { runner_->arena().clear_outputs(); }
+  std::size_t output_bytes() const { return runner_->arena().output_bytes(); }
+
+  /// The dtype in which an input of `dtype` reaches the code.
+  DType carrier(DType dtype) const;
+  bool on_gpu() const { return kind_.gpu != nullptr; }
+  bool has_used_gpu() const { return used_gpu_; }
+  bool has_children() const { return has_children_; }
+  /// Whether another op's code has run in its process, and could be the cause of a fault.
+  bool follows_other_ops() const { return runner_->served.size() > 1; }
+  Seconds spent() const { return Seconds(job_.shard.settings.test_timeout) - budget_; }
+
+ private:
+  Json request_with(const CaseInputs& inputs, const char* action);
+  Json exchange(const Json& request, Tensors& outputs);
+
+  const Job& job_;
+  const EntryPoint& entry_;
+  RunnerKind kind_;
+  std::unique_ptr<Runner> runner_;
+  Seconds budget_;
+  std::optional<std::string> identity_;
+  bool used_gpu_ = false;
+  bool has_children_ = false;
+  bool garbled_ = false;
+};
+
+}  // namespace fleet

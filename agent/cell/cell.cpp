@@ -1,0 +1,50 @@
+#include "agent/cell/cell.hpp"
+
+#include <fmt/core.h>
+
+#include "agent/cell/trial.hpp"
+
+namespace fleet {
+namespace {
+
+Outcome run_confirmed(const Job& job, Framework framework) {
+  Conditions conditions;
+  TrialOutcome outcome = run_trial(job, framework, conditions);
+  while (outcome.confirm && *outcome.confirm != conditions && !conditions.alone) {
+    conditions = *outcome.confirm;
+    const std::string doubted = outcome.result.reason;
+    const char* setting = conditions.alone ? "alone on the device" : "in a fresh process";
+    job.log.remark(fmt::format("trying again {}", setting));
+    outcome = run_trial(job, framework, conditions);
+    if (is_pass(outcome.result.status)) outcome.result.notes.push_back(fmt::format("it passed only {}; beside other ops: {}", setting, doubted));
+  }
+  return {outcome.result, outcome.machine_fault};
+}
+
+void add_earlier(CellResult& result, const CellResult& earlier) {
+  result.cases += earlier.cases;
+  result.seconds += earlier.seconds;
+  if (result.worst_error) result.worst_error = std::max(result.worst_error, earlier.worst_error);
+  for (const auto& note : earlier.notes) append_unique(result.notes, note);
+}
+
+}  // namespace
+
+Outcome run_cell(const Job& job) {
+  if (!job.op.implementation) return {{CellStatus::not_tested, "nothing to run"}};
+  // A script imports what it likes, so the list of frameworks means nothing to it.
+  const bool is_script = job.op.implementation->kind == EntryPoint::Kind::script;
+  const std::vector<Framework> frameworks = is_script ? std::vector{Framework::numpy} : job.op.frameworks;
+  Outcome all;
+  for (const Framework framework : frameworks) {
+    Outcome outcome = run_confirmed(job, framework);
+    add_earlier(outcome.result, all.result);
+    all = std::move(outcome);
+    if (is_pass(all.result.status)) continue;
+    if (frameworks.size() > 1) all.result.reason = fmt::format("with {}: {}", name_of(framework), all.result.reason);
+    break;
+  }
+  return all;
+}
+
+}  // namespace fleet

@@ -1,0 +1,77 @@
+#include "agent/cell/shard.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "agent/cell/cell.hpp"
+
+namespace fleet {
+namespace {
+
+template <typename T>
+const T& find_named(const std::vector<T>& items, const std::string& name, std::string T::* member) {
+  const auto found = std::ranges::find(items, name, member);
+  if (found == items.end()) throw std::runtime_error("the shard names '" + name + "', which the agent does not have");
+  return *found;
+}
+
+class ShardRun {
+ public:
+  ShardRun(const Shard& shard, Machine& machine, Reporter& reporter, std::stop_token stop)
+      : shard_(shard), machine_(machine), reporter_(reporter), stop_(std::move(stop)) {}
+
+  void run(const CellAssignment& cell) {
+    if (stop_.stop_requested()) throw Stopped();
+    reporter_.send({shard_.token, cell.attempt});
+    CellLog log([&](std::int64_t offset, std::string text) { reporter_.send({shard_.token, cell.attempt, std::nullopt, offset, std::move(text)}); });
+    const Outcome outcome = attempt(cell, log);
+    log.finish();
+    spdlog::log(outcome.machine_fault ? spdlog::level::warn : spdlog::level::info, "run {} attempt {}: {} {} on {}: {} {}", shard_.run,
+                cell.attempt, cell.op, name_of(cell.dtype), shard_.device, name_of(outcome.result.status), printable(outcome.result.reason));
+    reporter_.send({.token = shard_.token, .attempt = cell.attempt, .result = outcome.result, .machine_fault = outcome.machine_fault});
+  }
+
+ private:
+  Outcome attempt(const CellAssignment& cell, CellLog& log) {
+    try {
+      const OpSpec& op = find_named(shard_.ops, cell.op, &OpSpec::name);
+      const Device& device = find_named(machine_.host.profile().devices, shard_.device, &Device::id);
+      const bool was_building = !workspace_ && !shard_.settings.build_command.empty();
+      workspace_ = machine_.workspaces.acquire(shard_, device, op.environment, log, stop_);
+      if (was_building) reporter_.send({shard_.token, cell.attempt, ShardPhase::running});
+      return run_cell({shard_, op, cell.dtype, device, workspace_, machine_.runners, machine_.slots.at(device.id), log, stop_});
+    } catch (const Stopped&) {
+      throw;
+    } catch (const BuildFailure& failure) {
+      return {{.status = failure.status(), .reason = failure.what(), .failure = Failure{.trace = failure.output()}},
+              failure.status() == CellStatus::error};
+    } catch (const std::exception& error) {
+      return {{CellStatus::error, abridged(error.what(), 1000)}, true};
+    }
+  }
+
+  const Shard& shard_;
+  Machine& machine_;
+  Reporter& reporter_;
+  std::stop_token stop_;
+  /// Held from cell to cell, so that it is checked once.
+  std::shared_ptr<const Workspace> workspace_;
+};
+
+}  // namespace
+
+Machine::Machine(Host& own_host, const Endpoint& coordinator) : host(own_host), workspaces(own_host, coordinator), runners(own_host) {
+  for (const Device& device : host.profile().devices) slots.try_emplace(device.id, device.slots);
+}
+
+void run_shard(const Shard& shard, Machine& machine, Reporter& reporter, const std::stop_token& stop) {
+  try {
+    ShardRun run(shard, machine, reporter, stop);
+    for (const CellAssignment& cell : shard.cells) run.run(cell);
+  } catch (const Stopped&) {
+    spdlog::info("run {}: a shard on {} was stopped", shard.run, shard.device);
+  }
+}
+
+}  // namespace fleet

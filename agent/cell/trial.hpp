@@ -1,0 +1,25 @@
+#pragma once
+
+#include "agent/cell/job.hpp"
+
+namespace fleet {
+
+struct Conditions {
+  /// In runners that have served no other op.
+  bool fresh = false;
+  /// With the device to itself.
+  bool alone = false;
+
+  bool operator==(const Conditions&) const = default;
+};
+
+struct TrialOutcome : Outcome {
+  /// Set where the fault may not be this op's own: the conditions under which a second trial would tell.
+  std::optional<Conditions> confirm;
+};
+
+/// Runs all of a cell's cases once, under one framework. References are computed and outputs are judged in batches,
+/// without a slot; a slot is held only while the op runs.
+TrialOutcome run_trial(const Job& job, Framework framework, Conditions conditions);
+
+}  // namespace fleet

@@ -1,0 +1,56 @@
+#include "agent/host/devices.hpp"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+
+namespace fleet {
+
+int usable_cores() {
+  cpu_set_t allowed{};
+  const long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
+  long quota = 0;
+  long period = 0;
+  const bool limited = static_cast<bool>(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period) && period > 0;
+  return static_cast<int>(std::max(1L, limited ? std::min(cores, (quota + period - 1) / period) : cores));
+}
+
+std::int64_t physical_memory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+
+Device describe_cpu() {
+  std::string product = "CPU";
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    if (!line.starts_with("model name")) continue;
+    product = storable(trim(line.substr(line.find(':') + 1)));
+    break;
+  }
+  Device cpu = describe_device("cpu", "cpu", product);
+  cpu.memory_bytes = physical_memory();
+  return cpu;
+}
+
+std::vector<Device> choose_devices(std::vector<Device> found, const AgentSettings& settings, int cores) {
+  const auto is_named = [](const Device& device, const std::string& name) {
+    return lower(name) == device.id || lower(name) == lower(device.uuid) || (lower(name) == "gpu" && device.is_gpu());
+  };
+  Strings ids;
+  for (const Device& device : found) ids.push_back(device.id);
+  for (const auto& name : settings.devices) {
+    if (std::ranges::none_of(found, [&](const Device& device) { return is_named(device, name); })) {
+      throw InputError("this machine has no device '" + name + "'; it has " + join(ids));
+    }
+  }
+  std::erase_if(found, [&](const Device& device) {
+    return !settings.devices.empty() && std::ranges::none_of(settings.devices, [&](const auto& name) { return is_named(device, name); });
+  });
+  for (Device& device : found) {
+    device.slots = device.is_gpu() ? settings.gpu_slots : settings.cpu_slots.value_or(std::clamp(cores / 2, 2, 8));
+    device.lookahead = device.is_gpu() ? settings.gpu_lookahead : 0;
+  }
+  return found;
+}
+
+}  // namespace fleet

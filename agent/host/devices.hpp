@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "agent/host/settings.hpp"
+
+namespace fleet {
+
+/// The cores that this process may use, by its affinity and its cgroup's quota.
+int usable_cores();
+std::int64_t physical_memory();
+Device describe_cpu();
+
+/// The devices that the owner offers, with their slots. Throws InputError for one that the machine lacks.
+std::vector<Device> choose_devices(std::vector<Device> found, const AgentSettings& settings, int cores);
+
+}  // namespace fleet

@@ -1,0 +1,106 @@
+#include "agent/host/host.hpp"
+
+#include <fmt/core.h>
+
+#include "agent/cuda/discover.hpp"
+#include "agent/host/devices.hpp"
+#include "agent/host/sandbox.hpp"
+#include "shared/base/digest.hpp"
+#include "shared/base/embedded.hpp"
+#include "shared/base/version.hpp"
+
+namespace fleet {
+
+namespace embedded {
+std::span<const EmbeddedFile> runner_sources();
+}
+
+namespace {
+
+/// Named by its content, so that agents of two versions can share a state folder.
+fs::path install_runner(const fs::path& state) {
+  std::string everything;
+  for (const EmbeddedFile& file : embedded::runner_sources()) everything += file.text;
+  const fs::path folder = state / ("runner-" + sha256(everything).substr(0, 12));
+  fs::create_directories(folder / "fleet_runner");
+  for (const EmbeddedFile& file : embedded::runner_sources()) replace_file(folder / "fleet_runner" / file.name, file.text);
+  return folder;
+}
+
+/// Each library would otherwise start a thread for every core, in every lane.
+int threads_per_lane(const AgentProfile& profile) {
+  int gpu_lanes = 0;
+  int cpu_lanes = 0;
+  for (const Device& device : profile.devices) (device.is_gpu() ? gpu_lanes : cpu_lanes) += device.slots + device.lookahead;
+  return std::max(1, usable_cores() / (gpu_lanes > 0 ? gpu_lanes : cpu_lanes));
+}
+
+}  // namespace
+
+Host::Host(AgentSettings settings, bool ephemeral, std::vector<fs::path> secrets)
+    : settings_(std::move(settings)), state_(fleet_home() / "agent"), secrets_(std::move(secrets)) {
+  Discovery found = discover_cuda_devices();
+  gpu_absence_ = found.absence;
+  found.devices.push_back(describe_cpu());
+  sandbox_absence_ = settings_.sandbox ? probe_sandbox() : "the agent's config turns it off";
+  profile_ = {.name = settings_.name,
+              .pool = settings_.pool,
+              .version = version(),
+              .labels = settings_.labels,
+              .sandboxed = sandbox_absence_.empty(),
+              .accepts_untrusted = settings_.accept_untrusted && sandbox_absence_.empty(),
+              .ephemeral = ephemeral,
+              .devices = choose_devices(found.devices, settings_, usable_cores())};
+  for (const auto& [name, environment] : settings_.environments) profile_.environments.push_back(name);
+
+  create_private_directory(state_);
+  runner_folder_ = install_runner(state_);
+  trusted_scope_ = std::make_shared<Scope>(state_ / "trusted", true);
+  secrets_.insert(secrets_.end(), {state_, fleet_home() / "postgres", "/etc/gpufleet"});
+  for (fs::path& secret : secrets_) secret = fs::weakly_canonical(fs::absolute(secret));
+}
+
+Interpreter Host::interpreter(const std::string& environment) {
+  const std::string name = environment.empty() ? kDefaultEnvironment : environment;
+  const std::scoped_lock lock(mutex_);
+  if (!interpreters_.contains(name)) interpreters_.emplace(name, find_interpreter(settings_.environments.at(name)));
+  return interpreters_.at(name);
+}
+
+std::shared_ptr<const Scope> Host::scope_for(std::int64_t run, bool trusted) {
+  if (trusted) return trusted_scope_;
+  if (!profile_.accepts_untrusted) throw std::runtime_error("this agent takes only trusted work");
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(untrusted_scopes_, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<const Scope> scope = untrusted_scopes_[run].lock();
+  if (!scope) scope = std::make_shared<Scope>(state_ / "untrusted" / fmt::format("{}-{}", run, random_hex(4)), false);
+  untrusted_scopes_[run] = scope;
+  return scope;
+}
+
+Command Host::confine(const Confinement& confinement, const Strings& argv, const fs::path& directory) {
+  const Interpreter python = interpreter(confinement.environment);
+  const Scope& scope = *confinement.scope;
+  const std::string threads = std::to_string(threads_per_lane(profile_));
+  Variables variables = python.variables;
+  variables.insert({{"HOME", scope.home()},
+                    {"USER", "fleet"},
+                    {"OMP_NUM_THREADS", threads},
+                    {"XLA_PYTHON_CLIENT_PREALLOCATE", "false"},
+                    {"TF_FORCE_GPU_ALLOW_GROWTH", "true"},
+                    {"TORCHINDUCTOR_CACHE_DIR", scope.home() / ".cache/torchinductor"}});
+  variables["CUDA_VISIBLE_DEVICES"] = confinement.gpu != nullptr ? confinement.gpu->uuid : "";
+  if (confinement.gpu == nullptr) variables["JAX_PLATFORMS"] = "cpu";
+
+  Command command{.variables = variables, .directory = directory};
+  if (profile_.sandboxed) {
+    SandboxView view{python.folders, secrets_, runner_folder_, scope.box(), scope.trusted(), confinement.gpu != nullptr};
+    view.readable.insert(view.readable.end(), settings_.share.begin(), settings_.share.end());
+    command.argv = sandbox_prefix(view, directory);
+    command.argv.front() = find_program("bwrap").value_or("bwrap");  // Not by the environment's PATH.
+  }
+  command.argv.insert(command.argv.end(), argv.begin(), argv.end());
+  return command;
+}
+
+}  // namespace fleet

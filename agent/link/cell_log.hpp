@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace fleet {
+
+/// What one attempt's programs print, made storable and capped. Past the cap only the end is kept.
+class CellLog {
+ public:
+  /// Gets each piece with the number of bytes before it.
+  using Sink = std::function<void(std::int64_t offset, std::string text)>;
+
+  explicit CellLog(Sink sink) : sink_(std::move(sink)) {}
+
+  void write(std::string_view bytes);
+  /// A line of the agent's own.
+  void remark(std::string_view text);
+  /// Passes on what was held back.
+  void finish();
+
+ private:
+  void emit(std::string text);
+
+  Sink sink_;
+  std::int64_t written_ = 0;
+  std::int64_t dropped_ = 0;
+  bool at_line_start_ = true;
+  /// The start of a character that the next write completes, or past the cap, the latest output.
+  std::string held_;
+  bool full_ = false;
+};
+
+/// The last of a program's output, for explaining its end.
+class OutputTail {
+ public:
+  void append(std::string_view bytes);
+  std::string text() const;
+  std::string last_line() const;
+
+ private:
+  std::string bytes_;
+};
+
+/// Moves what a non-blocking pipe holds into a log and a tail. False once the pipe is closed.
+bool drain_output(int fd, CellLog& log, OutputTail& tail);
+
+}  // namespace fleet

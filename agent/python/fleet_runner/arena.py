@@ -1,0 +1,57 @@
+"""Tensors in the memory that the agent shares with a runner."""
+
+from __future__ import annotations
+
+import math
+import mmap
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .channel import Message
+from .faults import FaultError
+
+ALIGNMENT = 256
+ITEM_BYTES = {
+    **dict.fromkeys(["float64", "int64", "uint64"], 8),
+    **dict.fromkeys(["float32", "int32", "uint32"], 4),
+    **dict.fromkeys(["float16", "bfloat16", "int16", "uint16"], 2),
+    **dict.fromkeys(["float8_e4m3fn", "float8_e5m2", "int8", "uint8", "bool"], 1),
+}
+
+
+class Tensor(NamedTuple):
+    dtype: str
+    shape: tuple[int, ...]
+    data: Any  # Its bytes, as a numpy array of uint8.
+
+
+class Arena:
+    def __init__(self, descriptor: int) -> None:
+        self._bytes = np.frombuffer(mmap.mmap(descriptor, os.fstat(descriptor).st_size), np.uint8)
+        os.close(descriptor)
+        self._free = 0
+        self.outputs: list[Message] = []
+
+    def begin(self, request: Message) -> dict[str, Tensor]:
+        """Starts on a request, and returns its inputs."""
+        self._free = request["free"]
+        self.outputs = []
+        return {each["name"]: self._tensor(each["dtype"], each["shape"], each["offset"]) for each in request["inputs"]}
+
+    def add_output(self, name: str, dtype: str, shape: Sequence[int]) -> Tensor:
+        """Room for the caller to fill."""
+        if dtype not in ITEM_BYTES:
+            raise FaultError("code", f"returned values of type {dtype}, which cannot be compared")
+        tensor = self._tensor(dtype, shape, self._free)
+        self.outputs.append({"name": name, "dtype": dtype, "shape": tensor.shape, "offset": self._free})
+        self._free += -(-tensor.data.size // ALIGNMENT) * ALIGNMENT
+        return tensor
+
+    def _tensor(self, dtype: str, shape: Sequence[int], offset: int) -> Tensor:
+        end = offset + math.prod(shape) * ITEM_BYTES[dtype]
+        if end > self._bytes.size:
+            raise FaultError("out_of_memory", f"returned a tensor of shape {list(shape)}, too large for this machine")
+        return Tensor(dtype, tuple(int(extent) for extent in shape), self._bytes[offset:end])

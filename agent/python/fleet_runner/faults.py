@@ -1,0 +1,58 @@
+"""Tells a fault of the user's code from one of the machine, and words it for the agent."""
+
+from __future__ import annotations
+
+import errno
+import os
+import traceback
+
+from .channel import Message
+
+# A machine is expected to bring these. Any other missing module is taken for a mistake in the code.
+MACHINE_PACKAGES = {"numpy", "torch", "triton", "jax", "jaxlib", "tensorflow", "cupy", "ml_dtypes"}
+MACHINE_SYMPTOMS = (
+    "uncorrectable ecc error",
+    "uncorrectable nvlink error",
+    "no cuda-capable device",
+    "no cuda gpus are available",
+    "driver version is insufficient",
+    "busy or unavailable",
+    "failed to find c compiler",
+)
+MEMORY_SYMPTOMS = ("out of memory", "resource_exhausted", "can't allocate memory", "cublas_status_alloc_failed")
+
+
+class FaultError(Exception):
+    """A fault that the runner itself has found. For the kind "code", the message goes on from "the op"."""
+
+    def __init__(self, kind: str, message: str, **more: object) -> None:
+        super().__init__(message)
+        self.report: Message = {"kind": kind, "message": message, **more}
+
+
+def describe(error: BaseException, root: str) -> Message:
+    if isinstance(error, FaultError):
+        return error.report
+    trace = _format_trace(error, root)
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    summary = ": ".join([type(error).__name__, *lines[:1]])[:500].replace(root + os.sep, "")
+    kind = _kind_of(error)
+    message = f"this machine cannot run it: {summary}" if kind == "machine" else f"raised {summary}"
+    return {"kind": kind, "message": message, "trace": trace[-8000:]}
+
+
+def _kind_of(error: BaseException) -> str:
+    text = str(error).lower()
+    if isinstance(error, MemoryError) or any(symptom in text for symptom in MEMORY_SYMPTOMS):
+        return "out_of_memory"
+    lacks_package = isinstance(error, ModuleNotFoundError) and error.name in MACHINE_PACKAGES
+    lacks_disk = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO)
+    return "machine" if lacks_package or lacks_disk or any(symptom in text for symptom in MACHINE_SYMPTOMS) else "code"
+
+
+def _format_trace(error: BaseException, root: str) -> str:
+    """From the user's first frame on, with paths relative to the snapshot."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename.startswith((os.path.dirname(__file__), "<frozen ")):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames)).replace(root + os.sep, "")

@@ -1,0 +1,154 @@
+"""Turns tensors in shared memory into each framework's values, and back."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .arena import Arena, Tensor
+from .faults import FaultError
+
+# None of these imports opens a GPU, so a process can fork after them.
+PRELOADS = {
+    "numpy": [],
+    "pytorch": ["torch", "triton", "triton.language"],
+    "jax": ["jax", "jax.numpy"],
+    "tensorflow": ["tensorflow"],
+}
+LARGE_CACHE_BYTES = 1 << 30
+
+
+class Numpy:
+    """Values stay on the host. On a GPU cell, the op moves them itself."""
+
+    def __init__(self, on_gpu: bool, is_reference: bool) -> None:
+        self.on_gpu = on_gpu
+        self.is_reference = is_reference
+
+    def open_device(self) -> None:
+        """Raises if the framework cannot use the device that it was given."""
+
+    def wrap_all(self, tensors: dict[str, Tensor]) -> dict[str, Any]:
+        return {name: self.wrap(tensor) for name, tensor in tensors.items()}
+
+    def wrap(self, tensor: Tensor) -> Any:
+        if tensor.dtype.startswith(("bfloat", "float8")):
+            importlib.import_module("ml_dtypes")  # Teaches numpy these names. JAX and TensorFlow bring it.
+        array = tensor.data.view(tensor.dtype).reshape(tensor.shape)
+        # An op that wrongly keeps an old input must not find the new one in it.
+        return array if self.is_reference else array.copy()
+
+    def call(self, function: Callable[[], Any]) -> Any:
+        """Returns once the device has done all that the function queued."""
+        return function()
+
+    def release_memory(self) -> None:
+        """Gives back what the framework has cached on the device."""
+
+
+class PyTorch(Numpy):
+    def __init__(self, on_gpu: bool, is_reference: bool) -> None:
+        super().__init__(on_gpu, is_reference)
+        self._torch: Any = importlib.import_module("torch")
+
+    def open_device(self) -> None:
+        if self.on_gpu:
+            self._torch.cuda.synchronize()
+            self._torch.empty(1, device="cuda")
+
+    def wrap(self, tensor: Tensor) -> Any:
+        value = _torch_view(self._torch, tensor)
+        if self.on_gpu:
+            return value.cuda()
+        return value if self.is_reference else value.clone()
+
+    def call(self, function: Callable[[], Any]) -> Any:
+        result = function()
+        if self.on_gpu:
+            self._torch.cuda.synchronize()
+        return result
+
+    def release_memory(self) -> None:
+        if self.on_gpu and self._torch.cuda.memory_reserved() > LARGE_CACHE_BYTES:
+            self._torch.cuda.empty_cache()
+
+
+class Jax(Numpy):
+    def __init__(self, on_gpu: bool, is_reference: bool) -> None:
+        super().__init__(on_gpu, is_reference)
+        self._jax: Any = importlib.import_module("jax")
+
+    def open_device(self) -> None:
+        self._device = self._jax.devices("gpu" if self.on_gpu else "cpu")[0]
+
+    def wrap_all(self, tensors: dict[str, Tensor]) -> dict[str, Any]:
+        # Without this JAX narrows 64-bit values in silence. With it always on, ops would promote as they never do.
+        wide = self.is_reference or any(tensor.dtype.endswith("64") for tensor in tensors.values())
+        self._jax.config.update("jax_enable_x64", wide)
+        return super().wrap_all(tensors)
+
+    def wrap(self, tensor: Tensor) -> Any:
+        return self._jax.device_put(super().wrap(tensor), self._device)
+
+    def call(self, function: Callable[[], Any]) -> Any:
+        return self._jax.block_until_ready(function())
+
+
+class TensorFlow(Numpy):
+    def __init__(self, on_gpu: bool, is_reference: bool) -> None:
+        super().__init__(on_gpu, is_reference)
+        self._tf: Any = importlib.import_module("tensorflow")
+        self._device = "/GPU:0" if on_gpu else "/CPU:0"
+
+    def open_device(self) -> None:
+        if self.on_gpu and not self._tf.config.list_physical_devices("GPU"):
+            raise RuntimeError("TensorFlow sees no GPU")
+        # Soft placement would move what has no GPU kernel to the CPU in silence.
+        self._tf.config.set_soft_device_placement(False)
+
+    def wrap(self, tensor: Tensor) -> Any:
+        with self._tf.device(self._device):
+            return self._tf.identity(self._tf.constant(super().wrap(tensor)))
+
+    def call(self, function: Callable[[], Any]) -> Any:
+        with self._tf.device(self._device):
+            return function()
+
+
+FRAMEWORKS = {"numpy": Numpy, "pytorch": PyTorch, "jax": Jax, "tensorflow": TensorFlow}
+
+
+def export(name: str, value: Any, arena: Arena) -> bool:
+    """Copies a value of any framework into the arena, and says whether it lay on a GPU."""
+    torch: Any = sys.modules.get("torch")
+    if torch and isinstance(value, torch.Tensor):
+        output = arena.add_output(name, str(value.dtype).removeprefix("torch."), value.shape)
+        _torch_view(torch, output).copy_(value.detach())
+        return bool(value.is_cuda)
+
+    is_cupy = type(value).__module__.startswith("cupy")
+    array = np.asarray(value.get() if is_cupy else value)
+    if array.dtype.hasobject:
+        raise FaultError("code", f"returned {'None' if value is None else type(value).__name__}, not a tensor")
+    output = arena.add_output(name, array.dtype.name, array.shape)
+    np.copyto(output.data.view(array.dtype.newbyteorder("=")).reshape(array.shape), array)
+    return is_cupy or _lies_on_gpu(value)
+
+
+def _lies_on_gpu(value: Any) -> bool:
+    if hasattr(value, "devices"):  # JAX
+        return any(device.platform == "gpu" for device in value.devices())
+    return "GPU" in str(getattr(value, "backing_device", ""))  # TensorFlow
+
+
+def _torch_view(torch: Any, tensor: Tensor) -> Any:
+    dtype = getattr(torch, tensor.dtype, None)
+    if dtype is None:
+        raise FaultError("machine", f"this machine's PyTorch {torch.__version__} has no {tensor.dtype}")
+    if tensor.data.size == 0:
+        return torch.empty(tensor.shape, dtype=dtype, device="cpu")
+    return torch.frombuffer(tensor.data, dtype=dtype).reshape(tensor.shape)

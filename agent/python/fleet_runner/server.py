@@ -1,0 +1,101 @@
+"""A runner's loop: loads the user's code, and calls it on the agent's tensors."""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import json
+import socket
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from . import callables, channel, faults, keeper
+from .arena import Arena
+from .channel import Message
+from .faults import FaultError
+from .frameworks import FRAMEWORKS, Numpy, export
+from .gpu_use import GpuWatch
+from .project import Project, identify
+from .scripts import Script
+from .streams import flush_streams, reopen_streams
+
+
+class Server:
+    def __init__(self, settings: Message, arena_fd: int) -> None:
+        self._arena = Arena(arena_fd)
+        try:
+            self._framework = FRAMEWORKS[settings["framework"]](settings["on_gpu"], settings["is_reference"])
+            self._framework.open_device()
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}".splitlines()[0]
+            raise FaultError("machine", f"this machine cannot run {settings['framework']}: {cause}") from error
+        self._project = Project(settings)
+        self._gpu_watch = GpuWatch() if settings["on_gpu"] and type(self._framework) is Numpy else None
+        self._code: Script | Callable[..., Any] | None = None
+        self._op = ""
+        self._external = False
+
+    def load(self, request: Message) -> Message:
+        entry, self._op, self._external = request["entry"], request["op"], request["external"]
+        if entry["kind"] == "script":
+            path = self._project.find_file(entry["location"])
+            self._code = Script(path, self._project.root, self._inspect_run)
+            return {"identity": str(path.resolve())}
+        self._code = self._project.load(entry, self._op, self._external)
+        return {"identity": identify(self._code)}
+
+    def call(self, request: Message) -> Message:
+        inputs, scalars = self._arena.begin(request), _scalars_of(request)
+        if isinstance(self._code, Script):
+            return self._reply(used_gpu=self._code.call(inputs, scalars, self._arena))
+        assert self._code
+        result = self._framework.call(callables.bind(self._code, self._framework.wrap_all(inputs), scalars))
+        on_gpu = [export(name, value, self._arena) for name, value in callables.flatten(result)]
+        del result
+        if request["last"]:
+            self._framework.release_memory()
+        return self._reply(used_gpu=self._inspect_run() or any(on_gpu))
+
+    def make_inputs(self, request: Message) -> Message:
+        function = self._project.load(request["entry"], "make_inputs", external=True)
+        arguments = {**self._framework.wrap_all(self._arena.begin(request)), **_scalars_of(request)}
+        tensors, scalars = callables.call_make_inputs(function, request, arguments)
+        for name, value in tensors.items():
+            export(name, value, self._arena)
+        return self._reply(scalars=scalars)
+
+    def _inspect_run(self) -> bool:
+        if not self._external:
+            self._project.refuse_installed_copies()  # A call can import what loading did not.
+        return self._gpu_watch is not None and self._gpu_watch.has_seen_use()
+
+    def _reply(self, **more: object) -> Message:
+        return {"outputs": self._arena.outputs, "has_children": keeper.has_children(), **more}
+
+
+def serve(settings: Message, control_fd: int, arena_fd: int) -> None:
+    """Answers requests until the agent leaves or one of them faults."""
+    agent = socket.socket(fileno=control_fd)
+    reopen_streams(line_buffered=True)
+    faulthandler.enable(all_threads=False)
+    faulthandler.register(keeper.SHOW_STACK, all_threads=False)
+    try:
+        server = Server(settings, arena_fd)
+        _answer(agent, {})
+        while request := channel.receive(agent):
+            _answer(agent, getattr(server, request["do"])(request))
+    except BaseException as error:
+        fault = faults.describe(error, settings["root"])
+        with contextlib.suppress(OSError, ValueError):
+            sys.stderr.write(fault.get("trace", ""))
+        _answer(agent, {"fault": fault})
+
+
+def _answer(agent: socket.socket, reply: Message) -> None:
+    flush_streams()
+    channel.send(agent, reply)
+
+
+def _scalars_of(request: Message) -> dict[str, Any]:
+    return {scalar["name"]: json.loads(scalar["literal"]) for scalar in request["scalars"]}

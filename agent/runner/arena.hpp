@@ -1,0 +1,39 @@
+#pragma once
+
+#include "shared/base/fd.hpp"
+#include "shared/base/json_fwd.hpp"
+#include "shared/tensor/tensor.hpp"
+
+namespace fleet {
+
+/// Memory shared with one runner. The agent writes a call's inputs into the lower half, and the runner adds outputs to
+/// the upper. It is sparse, so only what is touched costs anything, and sealed, so the runner cannot shrink it.
+class Arena {
+ public:
+  Arena();
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
+  ~Arena();
+
+  int fd() const { return file_.get(); }
+
+  void clear_inputs() { next_input_ = 0; }
+  /// Room for a tensor. Throws if the machine's memory could not hold it.
+  TensorView add_input(const std::string& name, DType dtype, const Shape& shape);
+  Json describe(const TensorView& input) const;
+
+  void clear_outputs() { next_output_ = half_; }
+  std::size_t next_output() const { return next_output_; }
+  std::size_t output_bytes() const { return next_output_ - half_; }
+  /// The tensor that a runner says it wrote. Throws InputError unless it lies where the next output should.
+  TensorView adopt_output(const Json& description);
+
+ private:
+  std::size_t half_;
+  Fd file_;
+  std::byte* base_ = nullptr;
+  std::size_t next_input_ = 0;
+  std::size_t next_output_;
+};
+
+}  // namespace fleet

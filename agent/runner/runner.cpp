@@ -1,0 +1,127 @@
+#include "agent/runner/runner.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <csignal>
+
+#include "agent/runner/channel.hpp"
+#include "shared/base/json.hpp"
+
+namespace fleet {
+namespace {
+
+using Kind = RunnerFault::Kind;
+
+/// For importing a framework and opening the device, which on a network file system can take minutes.
+constexpr Seconds kStartUp{300};
+constexpr int kEndMilliseconds = 15'000;
+
+RunnerFault fault_in(const Json& fault, const OutputTail& tail) {
+  Kind kind = Kind::code;
+  std::string message;
+  std::string trace;
+  read_member(fault, "kind", kind);
+  read_member(fault, "message", message);
+  read_member(fault, "trace", trace);
+  // Without a traceback, a script has only what it printed to explain itself.
+  if (fault.contains("see_output") && !tail.last_line().empty()) {
+    message += ": " + tail.last_line();
+    trace = tail.text();
+  }
+  return {kind, abridged(message, 600), abridged(trace, 8000)};
+}
+
+}  // namespace
+
+Runner::Runner(std::shared_ptr<WarmParent> parent, std::shared_ptr<const Workspace> workspace, const Json& settings)
+    : parent_(std::move(parent)), workspace_(std::move(workspace)) {
+  auto [control, their_control] = open_channel();
+  auto [lifeline, their_lifeline] = open_channel();
+  Pipe output = Pipe::open();
+  fcntl(output.read.get(), F_SETFL, O_NONBLOCK);
+  parent_->fork(settings, {their_control.get(), their_lifeline.get(), output.write.get(), arena_.fd()});
+  control_ = std::move(control);
+  lifeline_ = std::move(lifeline);
+  output_ = std::move(output.read);
+}
+
+Runner::~Runner() {
+  release();
+  if (started_) is_readable(lifeline_, kEndMilliseconds);
+}
+
+void Runner::release() { shutdown(lifeline_.get(), SHUT_WR); }
+
+bool Runner::is_sound() const { return started_ && open_requests_ == 0 && !is_readable(lifeline_) && !is_readable(control_); }
+
+void Runner::send(const Json& request) {
+  ++open_requests_;
+  send_message(control_, request);  // If it is dead, the wait for the reply says how it died.
+}
+
+Json Runner::receive(Seconds& budget, CellLog& log, const std::stop_token& stop) {
+  if (!started_) {
+    try {
+      await(after(kStartUp), log, stop);
+    } catch (const RunnerFault& fault) {
+      // None of the user's code has run yet.
+      OutputTail said;
+      said.append(parent_->output());
+      if (fault.kind() == Kind::machine) throw;
+      if (fault.kind() == Kind::timeout) parent_->release();
+      throw RunnerFault(Kind::machine, "a runner could not start: " + (parent_->is_alive() ? fault.what() : said.last_line()), said.text() + fault.trace());
+    }
+    started_ = true;
+  }
+  const Clock::time_point start = Clock::now();
+  Json reply = await(after(budget), log, stop);
+  budget -= since(start);
+  --open_requests_;
+  tail_ = {};
+  return reply;
+}
+
+Json Runner::await(Deadline deadline, CellLog& log, const std::stop_token& stop) {
+  for (bool printing = true;;) {
+    std::array<pollfd, 3> watched{{{control_.get(), POLLIN}, {lifeline_.get(), POLLIN}, {printing ? output_.get() : -1, POLLIN}}};
+    poll(watched.data(), watched.size(), 20);
+    if (watched[2].revents != 0) printing = drain_output(output_.get(), log, tail_);
+    if (stop.stop_requested()) throw Stopped();
+    if (watched[0].revents != 0) return read_reply(log);
+    if (watched[1].revents != 0 && !is_readable(control_)) fail_dead(log);
+    if (Clock::now() > deadline) fail_hung(log);
+  }
+}
+
+Json Runner::read_reply(CellLog& log) {
+  drain_output(output_.get(), log, tail_);
+  try {
+    std::optional<Json> reply = receive_message(control_);
+    if (!reply) fail_dead(log);
+    if (const Json* fault = find_member(*reply, "fault")) throw fault_in(*fault, tail_);
+    return std::move(*reply);
+  } catch (const InputError& error) {
+    throw RunnerFault(Kind::code, std::string("garbled its runner's reply: ") + error.what());
+  }
+}
+
+void Runner::fail_dead(CellLog& log) {
+  const std::optional<Json> last = is_readable(lifeline_, kEndMilliseconds) ? receive_message(lifeline_) : std::nullopt;
+  drain_output(output_.get(), log, tail_);
+  if (!last || !last->is_number_integer()) throw RunnerFault(Kind::code, "lost its runner", tail_.text());
+  const ExitStatus status = ExitStatus::from_wait_status(last->get<int>());
+  // The kernel ends a process that way when memory runs out.
+  throw RunnerFault(status.signal == SIGKILL ? Kind::out_of_memory : Kind::code, status.describe(), tail_.text());
+}
+
+void Runner::fail_hung(CellLog& log) {
+  tail_ = {};
+  send_message(lifeline_, "show the stack, then stop");
+  is_readable(lifeline_, kEndMilliseconds);
+  drain_output(output_.get(), log, tail_);
+  throw RunnerFault(Kind::timeout, "did not answer", tail_.text());
+}
+
+}  // namespace fleet

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "agent/link/cell_log.hpp"
+#include "agent/runner/arena.hpp"
+#include "agent/runner/warm_parent.hpp"
+#include "agent/workspace/workspaces.hpp"
+
+namespace fleet {
+
+/// Why a runner did not do what it was asked. The runner is of no more use.
+class RunnerFault : public std::runtime_error {
+ public:
+  enum class Kind : std::uint8_t { code, out_of_memory, timeout, outside_snapshot, machine };
+
+  RunnerFault(Kind kind, const std::string& message, std::string trace = {})
+      : std::runtime_error(message), kind_(kind), trace_(std::move(trace)) {}
+
+  Kind kind() const { return kind_; }
+  const std::string& trace() const { return trace_; }
+
+ private:
+  Kind kind_;
+  std::string trace_;
+};
+
+constexpr auto enum_names(RunnerFault::Kind /*tag*/) {
+  return std::array{"code", "out_of_memory", "timeout", "outside_snapshot", "machine"};
+}
+
+/// The disposable process that executes users' code. It has a keeper of its own, which ends all that it started.
+class Runner {
+ public:
+  /// Returns at once; the process starts meanwhile.
+  Runner(std::shared_ptr<WarmParent> parent, std::shared_ptr<const Workspace> workspace, const Json& settings);
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+  /// Waits until its processes are gone, and with them their hold on the device.
+  ~Runner();
+
+  void send(const Json& request);
+  /// The reply to the oldest request. The wait comes out of `budget`, start-up aside. Throws RunnerFault or Stopped.
+  Json receive(Seconds& budget, CellLog& log, const std::stop_token& stop);
+
+  Arena& arena() { return arena_; }
+  /// Whether it is alive, has no request open, and has never faulted.
+  bool is_sound() const;
+  /// Begins to stop it, without waiting.
+  void release();
+
+  /// The ops whose code it has loaded.
+  Strings served;
+
+ private:
+  Json await(Deadline deadline, CellLog& log, const std::stop_token& stop);
+  Json read_reply(CellLog& log);
+  [[noreturn]] void fail_dead(CellLog& log);
+  [[noreturn]] void fail_hung(CellLog& log);
+
+  std::shared_ptr<WarmParent> parent_;
+  std::shared_ptr<const Workspace> workspace_;
+  Arena arena_;
+  Fd control_;
+  /// Leads to the keeper, which sends the runner's wait status once all its processes are gone.
+  Fd lifeline_;
+  Fd output_;
+  OutputTail tail_;
+  bool started_ = false;
+  int open_requests_ = 0;
+};
+
+}  // namespace fleet

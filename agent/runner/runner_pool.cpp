@@ -1,0 +1,94 @@
+#include "agent/runner/runner_pool.hpp"
+
+#include "shared/base/json.hpp"
+
+namespace fleet {
+namespace {
+
+/// Long enough to bridge the gap between two shards, and short enough that an idle GPU holds no context.
+constexpr Seconds kRunnerLinger{3};
+constexpr Seconds kTrustedParentLinger{3600};
+constexpr Seconds kUntrustedParentLinger{5};
+
+}  // namespace
+
+RunnerPool::RunnerPool(Host& host)
+    : host_(host), janitor_([this](const std::stop_token& stop) {
+        while (sleep_for(Seconds(0.25), stop)) {
+          end_idle_runners_if([](const IdleRunner& idle) { return since(idle.since) > kRunnerLinger; });
+          end_idle_parents();
+        }
+      }) {}
+
+RunnerPool::~RunnerPool() {
+  janitor_ = {};
+  for (auto& [key, kept] : parents_) kept.parent->release();  // All at once, since each takes a moment.
+}
+
+std::unique_ptr<Runner> RunnerPool::take(const RunnerKind& kind, const RunSettings& settings, bool fresh) {
+  if (!fresh) {
+    const std::scoped_lock lock(mutex_);
+    const auto idle = std::ranges::find_if(idle_, [&](const IdleRunner& each) { return each.kind == kind && each.runner->is_sound(); });
+    if (idle != idle_.end()) {
+      std::unique_ptr<Runner> runner = std::move(idle->runner);
+      idle_.erase(idle);
+      return runner;
+    }
+  }
+  const Json runner_settings{{"root", kind.workspace->root.string()},
+                             {"directory", settings.directory},
+                             {"python_path", settings.python_path},
+                             {"packages", kind.workspace->packages},
+                             {"framework", kind.framework},
+                             {"is_reference", kind.is_reference},
+                             {"on_gpu", kind.gpu != nullptr}};
+  return std::make_unique<Runner>(parent_for(kind), kind.workspace, runner_settings);
+}
+
+void RunnerPool::give_back(const RunnerKind& kind, std::unique_ptr<Runner> runner) {
+  if (!runner->is_sound()) return;
+  const std::scoped_lock lock(mutex_);
+  idle_.push_front({kind, std::move(runner), Clock::now()});
+}
+
+void RunnerPool::end_idle_runners(const Device& gpu) {
+  end_idle_runners_if([&](const IdleRunner& idle) { return idle.kind.gpu == &gpu; });
+}
+
+std::shared_ptr<WarmParent> RunnerPool::parent_for(const RunnerKind& kind) {
+  const ParentKey key{kind.workspace->scope.get(), kind.environment, kind.gpu, kind.is_reference, kind.preload};
+  const std::scoped_lock lock(mutex_);
+  const auto kept = parents_.find(key);
+  if (kept != parents_.end() && kept->second.parent->is_alive()) {
+    kept->second.last_busy = Clock::now();
+    return kept->second.parent;
+  }
+  auto parent = std::make_shared<WarmParent>(host_, Confinement{kind.workspace->scope, kind.environment, kind.gpu}, kind.preload);
+  parents_[key] = {parent, Clock::now()};
+  return parent;
+}
+
+void RunnerPool::end_idle_runners_if(const std::function<bool(const IdleRunner&)>& unwanted) {
+  std::list<IdleRunner> ending;  // Declared first, so that the wait for them comes after the lock is gone.
+  const std::scoped_lock lock(mutex_);
+  for (auto next = idle_.begin(); next != idle_.end();) {
+    const auto idle = next++;
+    if (!unwanted(*idle)) continue;
+    idle->runner->release();
+    ending.splice(ending.end(), idle_, idle);
+  }
+}
+
+void RunnerPool::end_idle_parents() {
+  std::vector<std::shared_ptr<WarmParent>> ending;
+  const std::scoped_lock lock(mutex_);
+  for (auto& [key, kept] : parents_) {
+    if (kept.parent.use_count() > 1) kept.last_busy = Clock::now();
+    if (since(kept.last_busy) > (kept.parent->is_trusted() ? kTrustedParentLinger : kUntrustedParentLinger)) {
+      ending.push_back(std::move(kept.parent));
+    }
+  }
+  std::erase_if(parents_, [](const auto& entry) { return !entry.second.parent; });
+}
+
+}  // namespace fleet

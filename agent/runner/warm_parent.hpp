@@ -1,0 +1,32 @@
+#pragma once
+
+#include <mutex>
+
+#include "agent/host/host.hpp"
+#include "agent/host/keeper.hpp"
+
+namespace fleet {
+
+/// A Python, inside the sandbox, that has imported a framework but touched neither a GPU nor users' code. Forking it
+/// gives a runner in a fraction of the time that starting one takes.
+class WarmParent {
+ public:
+  WarmParent(Host& host, Confinement confinement, Framework preload);
+
+  /// Asks for a runner. The request waits its turn while the parent is still importing.
+  void fork(const Json& settings, const std::vector<int>& descriptors);
+  bool is_alive();
+  void release();
+  /// What it has printed, which explains an early end.
+  std::string output() const;
+  bool is_trusted() const { return confinement_.scope->trusted(); }
+
+ private:
+  Confinement confinement_;
+  Fd channel_;
+  Fd output_;
+  std::mutex mutex_;
+  std::unique_ptr<KeptProcess> process_;
+};
+
+}  // namespace fleet

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "agent/workspace/build.hpp"
+#include "shared/http/client.hpp"
+
+namespace fleet {
+
+/// A snapshot's files, built. No agent removes or rebuilds them while this object lives.
+struct Workspace {
+  std::shared_ptr<const Scope> scope;
+  fs::path root;
+  /// The Python packages that the snapshot holds: each one's name, then its folder.
+  std::map<std::string, std::string> packages;
+  FileLock in_use;
+};
+
+/// Keeps one workspace for each snapshot, or where there is a build, for each snapshot, arch and environment. Agents
+/// that share a state folder share them. One that tests have changed is made afresh once nothing uses it.
+class Workspaces {
+ public:
+  Workspaces(Host& host, Endpoint coordinator) : host_(host), coordinator_(std::move(coordinator)) {}
+
+  /// Throws BuildFailure, Stopped, or any other exception for a fault of the machine.
+  std::shared_ptr<const Workspace> acquire(const Shard& shard, const Device& device, const std::string& environment,
+                                           CellLog& log, const std::stop_token& stop);
+
+ private:
+  /// A run, and the name of a workspace.
+  using Key = std::pair<std::int64_t, std::string>;
+
+  std::shared_ptr<const Workspace> recall(const Key& key);
+  void remember_failure(const Key& key, const BuildFailure& failure);
+
+  Host& host_;
+  Endpoint coordinator_;
+  std::mutex mutex_;
+  std::map<Key, std::weak_ptr<const Workspace>> live_;
+  /// So that a run's other cells do not build again. A later run does.
+  std::deque<std::pair<Key, BuildFailure>> failures_;
+};
+
+}  // namespace fleet
