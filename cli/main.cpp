@@ -1,1 +1,142 @@
-int main(){}
+#include <CLI/CLI.hpp>
+
+#include "cli/commands/commands.hpp"
+#include "shared/base/signals.hpp"
+#include "shared/base/version.hpp"
+#include "shared/http/client.hpp"
+
+namespace fleet {
+namespace {
+
+using Action = int (*)(const Options&);
+
+class CommandLine {
+ public:
+  explicit CommandLine(Options& options) : options_(options) {
+    app_.set_version_flag("--version", std::string("fleetctl ") + version());
+    app_.footer("Exit codes: 0 passed, 1 failed, 2 bad usage or config, 3 incomplete.");
+    app_.require_subcommand(0, 1);
+    add_starting_commands();
+    add_run_commands();
+    add_other_commands();
+  }
+
+  /// Null if help or the version was all that was asked for.
+  Action parse(int argc, char** argv) {
+    const Strings words(argv + 1, argv + argc);
+    try {
+      if (!words.empty() && !words.front().starts_with('-') && !contains(names_, words.front())) {
+        throw InputError(unknown_name("command", words.front(), names_));
+      }
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+      app_.exit(request);
+      return nullptr;
+    } catch (const std::runtime_error& error) {
+      options_.json = contains(words, "--json");
+      throw InputError(std::string(error.what()) + "\nSee 'fleetctl --help'.");
+    }
+    if (chosen_ == nullptr) throw InputError("a command is needed\n\n" + app_.help());
+    return chosen_;
+  }
+
+ private:
+  CLI::App& add(const std::string& name, const std::string& description, Action action) {
+    names_.push_back(name);
+    CLI::App& command = *app_.add_subcommand(name, description)->callback([this, action] { chosen_ = action; });
+    command.add_flag("--json", options_.json, "Print one JSON document on stdout, and nothing else");
+    return command;
+  }
+
+  CLI::App& with_project(CLI::App& command) {
+    command.add_option("DIR", options_.directory, "Where to start looking for fleet.toml or gpuemu.toml");
+    command.add_option("--set", options_.overrides, "Override a key of the config")->type_name("KEY=VALUE")->allow_extra_args(false);
+    return command;
+  }
+
+  CLI::App& with_cells(CLI::App& command) {
+    // An op's name may hold a comma, so only the other two are split.
+    command.add_option("--op", options_.selection.ops, "Only this op")->allow_extra_args(false);
+    command.add_option("--dtype", options_.selection.dtypes, "Only these dtypes")->delimiter(',')->allow_extra_args(false);
+    command.add_option("--arch", options_.selection.archs, "Only these families, arches or cards")->delimiter(',')->allow_extra_args(false);
+    return command;
+  }
+
+  CLI::App& with_matrix(CLI::App& command) {
+    command.add_flag("--quick", options_.selection.quick, "Only ci.quick_dtypes");
+    return with_cells(with_project(command));
+  }
+
+  CLI::App& with_junit(CLI::App& command) {
+    command.add_option("--junit", options_.junit, "Write the results as JUnit XML")->type_name("FILE");
+    return command;
+  }
+
+  CLI::App& with_pool(CLI::App& command) {
+    command.add_option("--pool", options_.pool, "The pool of agents");
+    return command;
+  }
+
+  CLI::App& with_local(CLI::App& command) {
+    command.add_flag("--local", options_.local, "This machine, even though FLEET_URL is set");
+    return command;
+  }
+
+  CLI::App& with_run(CLI::App& command, const std::string& description) {
+    command.add_option("RUN", options_.run, description);
+    return with_local(command);
+  }
+
+  void add_starting_commands() {
+    with_junit(with_matrix(add("run", "Test a project on this machine", run_locally)));
+    CLI::App& remote = with_pool(with_junit(with_matrix(add("submit", "Test a project on the fleet at FLEET_URL", submit))));
+    remote.add_flag("--untrusted", options_.untrusted, "Run without network or shared caches, on agents that accept such work");
+    CLI::App& again = with_junit(with_run(add("rerun", "Run again the cells that did not pass", rerun), "The default is the latest"));
+    for (CLI::App* command : {&remote, &again}) {
+      command->add_flag("--detach", options_.detach, "Print the run's number, and do not wait")->excludes("--junit");
+    }
+  }
+
+  void add_run_commands() {
+    with_junit(with_run(add("status", "Show a run, and why its cells wait", show_status), "Without it, list the latest runs"))
+        .add_flag("--follow", options_.follow, "Wait for the run to end");
+    with_cells(with_run(add("logs", "Show what a run's cells printed", show_logs), "The default is the latest"));
+    with_run(add("cancel", "Stop a run", cancel), "Its number").get_option("RUN")->required();
+  }
+
+  void add_other_commands() {
+    with_project(add("check", "Validate the config; needs no device and no database", check));
+    with_local(with_pool(with_matrix(add("plan", "Show the cells of a run, and why any is unsupported", show_plan))));
+    add("init", "Write a first config and op", init).add_option("DIR", options_.directory, "Where to write them");
+    with_local(with_pool(add("agents", "List agents and their devices", show_agents)))
+        .add_option("--forget", options_.forget, "Remove an agent that is gone for good")
+        ->type_name("NAME");
+    with_local(with_project(add("doctor", "Check that this machine is set up", doctor)));
+  }
+
+  Options& options_;
+  CLI::App app_{"Tests GPU kernels across ops, dtypes and arches.", "fleetctl"};
+  Strings names_;
+  Action chosen_ = nullptr;
+};
+
+int exit_code_for(const std::exception& error) {
+  const auto* refusal = dynamic_cast<const ApiError*>(&error);
+  const bool is_usage = dynamic_cast<const InputError*>(&error) != nullptr || (refusal != nullptr && !refusal->is_transient());
+  return is_usage ? kExitUsage : kExitIncomplete;
+}
+
+}  // namespace
+}  // namespace fleet
+
+int main(int argc, char** argv) {
+  const fleet::ShutdownSignal shutdown;
+  fleet::Options options{.stop = shutdown.token()};
+  try {
+    const fleet::Action action = fleet::CommandLine(options).parse(argc, argv);
+    return action != nullptr ? action(options) : fleet::kExitPassed;
+  } catch (const std::exception& error) {
+    fleet::report_error(options, error.what());
+    return fleet::exit_code_for(error);
+  }
+}

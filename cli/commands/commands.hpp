@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "shared/protocol/runs.hpp"
+
+namespace fleet {
+
+constexpr int kExitPassed = 0;
+constexpr int kExitFailed = 1;
+constexpr int kExitUsage = 2;
+constexpr int kExitIncomplete = 3;
+
+/// Every command's arguments. Each reads those that it declares.
+struct Options {
+  std::string directory = ".";
+  Selection selection;
+  Strings overrides;
+  bool json = false;
+  std::string junit;
+  bool detach = false;
+  bool follow = false;
+  bool local = false;
+  bool untrusted = false;
+  std::string pool;
+  std::optional<std::int64_t> run;
+  std::string forget;
+  std::stop_token stop;
+};
+
+// Each returns the exit code, and throws InputError for bad usage or a bad config.
+
+int run_locally(const Options& options);
+int submit(const Options& options);
+int rerun(const Options& options);
+
+int show_status(const Options& options);
+int show_logs(const Options& options);
+int cancel(const Options& options);
+int show_agents(const Options& options);
+
+int check(const Options& options);
+int show_plan(const Options& options);
+int init(const Options& options);
+int doctor(const Options& options);
+
+/// Tells of an error on stderr, and in the JSON and JUnit that were asked for.
+void report_error(const Options& options, const std::string& message);
+
+}  // namespace fleet

@@ -1,0 +1,58 @@
+#include "cli/commands/coordinator.hpp"
+
+#include "cli/report/terminal.hpp"
+#include "shared/base/digest.hpp"
+#include "shared/base/json.hpp"
+
+namespace fleet {
+namespace {
+
+void warn_of_gaps(const AgentProfile& agent) {
+  if (agent.devices.empty()) return;
+  if (!agent.sandboxed) warn("ops run without a sandbox here, so the agent takes only trusted work; 'fleetctl doctor' says why");
+  const bool hidden = current_variables().contains("CUDA_VISIBLE_DEVICES");
+  if (fs::exists("/dev/nvidiactl") && !hidden && std::ranges::none_of(agent.devices, &Device::is_gpu)) {
+    warn("this machine has an NVIDIA driver, but the agent offers no GPU; 'fleetctl doctor' says why");
+  }
+}
+
+}  // namespace
+
+bool is_remote(const Options& options) { return !options.local && get_env("FLEET_URL"); }
+
+Coordinator::Coordinator(Kind kind, const Options& options) : options_(options) {
+  if (kind != Kind::remote) {
+    local_ = std::make_unique<LocalFleet>(kind == Kind::local_with_agent);
+    endpoint_ = local_->endpoint();
+    return;
+  }
+  endpoint_ = {get_env("FLEET_URL").value_or(""), get_env("FLEET_TOKEN").value_or("")};
+  if (endpoint_.url.empty()) throw InputError("set FLEET_URL and FLEET_TOKEN to name a coordinator, or use 'fleetctl run' to test on this machine");
+  if (endpoint_.token.empty()) throw InputError("FLEET_URL is set, but FLEET_TOKEN is not");
+}
+
+ApiClient& Coordinator::api() {
+  if (!api_ && local_) warn_of_gaps(local_->await_ready(options_.stop));
+  if (!api_) api_ = std::make_unique<ApiClient>(endpoint_, CallOptions{.stop = options_.stop, .patience = Seconds(3)});
+  return *api_;
+}
+
+ApiClient Coordinator::steadfast_api() { return ApiClient(endpoint_, {.patience = Seconds(5)}); }
+
+Placement Coordinator::placement() const {
+  // No other device can come to a local run, so there is nothing to wait for.
+  return local_ ? Placement{local_->pool(), 0.0, random_hex(16)} : Placement{options_.pool, std::nullopt, random_hex(16)};
+}
+
+std::int64_t Coordinator::chosen_run() {
+  if (options_.run) return *options_.run;
+  const Json runs = api().get("/runs?limit=1").at("runs");
+  if (runs.empty()) throw InputError("there is no run yet");
+  return runs.front().at("id");
+}
+
+void Coordinator::check_alive() {
+  if (local_) local_->check_alive();
+}
+
+}  // namespace fleet

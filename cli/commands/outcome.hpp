@@ -1,0 +1,19 @@
+#pragma once
+
+#include "cli/commands/coordinator.hpp"
+#include "shared/base/json_fwd.hpp"
+
+namespace fleet {
+
+/// Where text for people goes: stdout, unless --json needs that for itself.
+int text_descriptor(const Options& options);
+void print_json(const Json& document);
+
+/// Shows a run's progress until it ends, riding out a coordinator's restart. Throws Stopped on Ctrl-C.
+RunReport follow(Coordinator& coordinator, RunReport run, const Options& options);
+/// Prints a run as the options ask, and returns its exit code.
+int report(const RunReport& run, const Options& options);
+/// Replaces the JUnit file that was asked for with one that is not green, so an old one cannot outlive a crash.
+void reserve_junit(const Options& options, const std::string& reason);
+
+}  // namespace fleet

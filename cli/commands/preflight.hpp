@@ -1,0 +1,21 @@
+#pragma once
+
+#include "cli/commands/commands.hpp"
+#include "cli/project/snapshot.hpp"
+#include "shared/plan/plan.hpp"
+
+namespace fleet {
+
+/// A project, read from disk.
+struct Preflight {
+  /// Throws InputError for whatever can be found wrong without a coordinator.
+  explicit Preflight(const Options& options);
+
+  /// The plan that a coordinator with these devices would make.
+  Plan plan(const Selection& selection, std::vector<Device> devices) const;
+
+  Project project;
+  LocalSnapshot snapshot;
+};
+
+}  // namespace fleet

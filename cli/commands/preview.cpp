@@ -1,0 +1,76 @@
+// Commands that read a project and run nothing: check and plan.
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "cli/commands/fleet_view.hpp"
+#include "cli/commands/outcome.hpp"
+#include "cli/commands/preflight.hpp"
+#include "cli/report/summary.hpp"
+#include "shared/base/json.hpp"
+#include "shared/cases/case.hpp"
+
+namespace fleet {
+namespace {
+
+std::map<std::string, std::size_t> count_cases(const Config& config) {
+  std::map<std::string, std::size_t> cases;
+  for (const Subject& subject : config.subjects) {
+    const OpSpec& op = subject.spec;
+    if (!subject.untestable.empty() || !op.implementation) continue;
+    cases[op.name] = generate_cases(op).size() * (op.implementation->kind == EntryPoint::Kind::script ? 1 : op.frameworks.size());
+  }
+  return cases;
+}
+
+}  // namespace
+
+int check(const Options& options) {
+  const Preflight preflight(options);
+  const Plan plan = preflight.plan({}, {});
+  const Config& config = preflight.project.config;
+  for (const auto& notice : plan.notices) warn(notice);
+  if (options.json) {
+    Strings ops;
+    for (const Subject& subject : config.subjects) ops.push_back(subject.spec.name);
+    print_json({{"status", RunStatus::passed}, {"config", preflight.project.file.path.string()}, {"ops", ops}, {"notices", plan.notices}});
+  } else {
+    emit(STDOUT_FILENO, printable(fmt::format("{} is valid: {}, {} in the snapshot\n", preflight.project.file.path.string(),
+                                              count_of(config.subjects.size(), "op"), count_of(preflight.snapshot.manifest.files.size(), "file"))));
+  }
+  return kExitPassed;
+}
+
+int show_plan(const Options& options) {
+  const Preflight preflight(options);
+  std::vector<Device> devices;
+  for (const AgentStatus& agent : find_agents(options, options.pool.empty() ? kDefaultPool : options.pool)) {
+    std::ranges::copy(agent.profile.devices, std::back_inserter(devices));
+  }
+  const Plan plan = preflight.plan(options.selection, devices);
+  for (const auto& notice : plan.notices) warn(notice);
+
+  auto cases = count_cases(preflight.project.config);
+  std::vector<CellReport> cells;
+  std::size_t total = 0;
+  for (const PlannedCell& cell : plan.cells) {
+    const std::size_t count = cell.status == CellStatus::queued ? cases[cell.op] : 0;
+    cells.push_back({.id = std::ssize(cells) + 1,
+                     .op = cell.op,
+                     .dtype = cell.dtype,
+                     .arch = cell.demand.target,
+                     .optional = cell.optional,
+                     .result = {cell.status, cell.reason, static_cast<int>(count)}});
+    total += count;
+  }
+  if (options.json) {
+    print_json({{"cells", cells}, {"notices", plan.notices}});
+  } else {
+    const Painter paint = Painter::for_descriptor(STDOUT_FILENO);
+    emit(STDOUT_FILENO, fmt::format("{}{}\n{}: {}; {} to run\n", format_causes(cells, paint), format_matrix(cells, paint),
+                                    count_of(cells.size(), "cell"), tally(cells), count_of(total, "case")));
+  }
+  return kExitPassed;
+}
+
+}  // namespace fleet

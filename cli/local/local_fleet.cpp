@@ -1,0 +1,68 @@
+#include "cli/local/local_fleet.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "cli/local/machine.hpp"
+#include "shared/base/digest.hpp"
+#include "shared/base/json.hpp"
+#include "shared/http/listener.hpp"
+
+namespace fleet {
+
+LocalFleet::LocalFleet(bool with_agent) : pool_("local-" + random_hex(8)) {
+  // Bound here, so the port is known at once and calls simply wait until the coordinator serves them.
+  const Fd listener = listen_on("127.0.0.1:0");
+  endpoint_ = {url_of(listener), random_hex(32)};
+  Variables variables = current_variables();
+  variables.erase("FLEET_DATABASE_URL");
+  variables["FLEET_ADMIN_TOKEN"] = variables["FLEET_TOKEN"] = endpoint_.token;
+  variables["FLEET_URL"] = endpoint_.url;
+  // This process watches the agent, so the lease only has to outlast a machine that is swamped.
+  start("fleet-coordinator", {"--listen-fd=3", "--lease-seconds=120", "--workers=3"},
+        {.variables = variables, .descriptors = {{3, listener.get()}}});
+  if (with_agent) start("fleet-agent", {"--ephemeral", "--pool", pool_}, {.variables = variables});
+}
+
+LocalFleet::~LocalFleet() {
+  for (Program& program : programs_) {
+    if (program.process) program.process->stop(Seconds(60));
+  }
+}
+
+void LocalFleet::start(const std::string& name, const Strings& arguments, Command command) {
+  Program& program = programs_.emplace_front();
+  program.name = name;
+  program.output = Fd(memfd_create("output", MFD_CLOEXEC), "cannot capture output");
+  command.argv = {find_sibling(name), "--log-level=warn"};
+  command.argv.insert(command.argv.end(), arguments.begin(), arguments.end());
+  command.descriptors[2] = program.output.get();
+  command.ends_with_parent = true;
+  program.process.emplace(command);
+}
+
+AgentProfile LocalFleet::await_ready(const std::stop_token& stop) {
+  ApiClient api(endpoint_, {.stop = stop});
+  for (const Deadline deadline = after(Seconds(180)); Clock::now() < deadline; sleep_for(Seconds(0.01), stop)) {
+    check_alive();
+    try {
+      const Json agents = api.get("/agents?pool=" + pool_).at("agents");
+      if (programs_.size() == 1) return {};
+      if (!agents.empty()) return agents.front().get<AgentProfile>();
+    } catch (const ApiError& error) {
+      if (!error.is_transient()) throw;
+    }
+  }
+  throw std::runtime_error("the local coordinator and agent did not start in time");
+}
+
+void LocalFleet::check_alive() {
+  for (Program& program : programs_) {
+    const auto status = program.process ? program.process->poll() : std::nullopt;
+    if (!status) continue;
+    lseek(program.output.get(), 0, SEEK_SET);
+    throw_failure_of(program.name, status->code, status->signal != 0 ? status->describe() : read_all(program.output.get()));
+  }
+}
+
+}  // namespace fleet

@@ -1,0 +1,89 @@
+#include "cli/project/git.hpp"
+
+#include <fmt/core.h>
+
+#include "shared/base/digest.hpp"
+#include "shared/base/error.hpp"
+#include "shared/base/process.hpp"
+
+namespace fleet {
+namespace {
+
+Captured git(const fs::path& directory, const Strings& arguments) {
+  // A git hook that calls us passes these on, and they would point every submodule at the outer repository.
+  Variables variables = current_variables();
+  for (const char* name : {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR"}) variables.erase(name);
+  Command command{.argv = {"git"}, .variables = variables, .directory = directory};
+  command.argv.insert(command.argv.end(), arguments.begin(), arguments.end());
+  return capture(command);
+}
+
+std::string git_output(const fs::path& directory, const Strings& arguments) {
+  Captured result = git(directory, arguments);
+  if (!result.status.ok()) throw InputError(fmt::format("git cannot list {}: {}", directory.string(), trim(result.err)));
+  return std::move(result.out);
+}
+
+Strings ask_git(const fs::path& root) {
+  // A folder that its repository ignores, or that has none, is listed as if it were a new repository.
+  const bool is_top = fs::exists(root / ".git");
+  const int ignored = git(root, {"check-ignore", "--quiet", "."}).status.code;
+  if (ignored == 1 || (is_top && ignored == 0)) {
+    return split(git_output(root, {"ls-files", "-z", "--cached", "--others", "--exclude-standard"}), '\0');
+  }
+  const TempDir empty;
+  git_output(empty.path(), {"init", "--quiet", "--bare", "--template="});
+  return split(git_output(root, {"--git-dir", empty.path(), "--work-tree", root, "ls-files", "-z", "--others", "--exclude-standard"}), '\0');
+}
+
+Strings walk_without_git(const fs::path& root) {
+  Strings files;
+  for (fs::recursive_directory_iterator entry(root), end; entry != end; ++entry) {
+    const fs::path name = entry->path().filename();
+    if (name == ".gitignore") throw InputError("git must be installed, to honour " + entry->path().string());
+    if (name == ".git") {
+      entry.disable_recursion_pending();
+    } else if (entry->is_symlink() || entry->is_regular_file()) {
+      files.push_back(entry->path().lexically_relative(root));
+    }
+  }
+  return files;
+}
+
+}  // namespace
+
+Strings list_files(const fs::path& root) {
+  if (!find_program("git")) return walk_without_git(root);
+  Strings files;
+  for (std::string& path : ask_git(root)) {
+    if (path.ends_with('/')) path.pop_back();
+    const fs::file_status status = fs::symlink_status(root / path);
+    if (fs::is_symlink(status) || fs::is_regular_file(status)) {
+      files.push_back(std::move(path));
+    } else if (fs::is_directory(status) && fs::exists(root / path / ".git")) {
+      for (const auto& inner : list_files(root / path)) files.push_back(fs::path(path) / inner);
+    }
+  }
+  return files;
+}
+
+std::optional<std::string> parse_lfs_pointer(std::string_view content) {
+  constexpr std::string_view kOid = "oid sha256:";
+  if (content.size() > 1024 || !content.starts_with("version https://git-lfs.github.com/spec/")) return std::nullopt;
+  for (const auto& line : split(decode_text_file(content), '\n')) {
+    if (line.starts_with(kOid) && is_sha256(line.substr(kOid.size()))) return line.substr(kOid.size());
+  }
+  return std::nullopt;
+}
+
+std::optional<fs::path> find_lfs_object(const fs::path& file, const std::string& digest) {
+  if (!find_program("git")) return std::nullopt;
+  const fs::path folder = file.parent_path();
+  const Captured repository = git(folder, {"rev-parse", "--git-common-dir"});
+  const std::string storage(trim(git(folder, {"config", "lfs.storage"}).out));
+  const fs::path object = folder / trim(repository.out) / (storage.empty() ? "lfs" : storage) / "objects" /
+                          digest.substr(0, 2) / digest.substr(2, 2) / digest;
+  return repository.status.ok() && fs::is_regular_file(object) ? std::optional(object) : std::nullopt;
+}
+
+}  // namespace fleet

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "shared/base/files.hpp"
+#include "shared/base/text.hpp"
+
+namespace fleet {
+
+/// Files and links under `root`, relative to it: what git tracks, and what it would not ignore. Submodules and
+/// nested repositories are included, and .gitignore files hold outside a repository too.
+Strings list_files(const fs::path& root);
+
+/// The SHA-256 that a Git LFS pointer stands for; nothing for any other content.
+std::optional<std::string> parse_lfs_pointer(std::string_view content);
+/// Where the repository that holds `file` keeps that object, if it has fetched it.
+std::optional<fs::path> find_lfs_object(const fs::path& file, const std::string& digest);
+
+}  // namespace fleet

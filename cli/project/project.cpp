@@ -1,0 +1,58 @@
+#include "cli/project/project.hpp"
+
+#include <fmt/core.h>
+
+namespace fleet {
+namespace {
+
+/// Its folder is resolved, but not its name: paths in a linked config are relative to the link.
+fs::path locate(const fs::path& file) { return fs::canonical(fs::absolute(file).parent_path()) / file.filename(); }
+
+std::optional<ConfigFile> config_from(const char* variable, bool is_gpuemu) {
+  const auto path = get_env(variable);
+  if (!path) return std::nullopt;
+  if (!fs::is_regular_file(*path)) throw InputError(fmt::format("{} names '{}', which is not a file", variable, *path));
+  return ConfigFile{locate(*path), is_gpuemu && fs::path(*path).filename() != "fleet.toml"};
+}
+
+}  // namespace
+
+std::optional<ConfigFile> find_config(const fs::path& directory) {
+  if (!fs::exists(directory)) throw InputError(fmt::format("'{}' does not exist", directory.string()));
+  if (!fs::is_directory(directory)) {
+    if (directory.extension() != ".toml") throw InputError(fmt::format("'{}' is neither a folder nor a .toml file", directory.string()));
+    return ConfigFile{locate(directory)};
+  }
+  if (auto named = config_from("FLEET_CONFIG", false)) return named;
+  if (auto named = config_from("GPUEMU_CONFIG", true)) return named;
+  for (fs::path folder = fs::canonical(directory);; folder = folder.parent_path()) {
+    for (const char* name : {"fleet.toml", "gpuemu.toml"}) {
+      // A broken link counts, so that it is reported and no config further up is used in its place.
+      if (fs::exists(fs::symlink_status(folder / name))) return ConfigFile{folder / name};
+    }
+    if (folder == folder.root_path()) return std::nullopt;
+  }
+}
+
+Project load_project(const fs::path& directory, const Strings& overrides) {
+  const auto file = find_config(directory);
+  if (!file) {
+    throw InputError(fmt::format("there is no fleet.toml or gpuemu.toml in {} or above it; 'fleetctl init' writes one",
+                                 fs::canonical(directory).string()));
+  }
+  const fs::path relative = file->path.lexically_relative(fs::current_path());
+  const std::string shown = relative.native().size() < file->path.native().size() ? relative : file->path;
+  Project project{*file, file->path.parent_path()};
+  try {
+    project.config = parse_config(read_file(file->path), shown, overrides, file->is_gpuemu);
+  } catch (const std::system_error& error) {
+    throw InputError(error.what());
+  }
+  for (int level = 0; level < project.config.levels_below_root; ++level) project.root = project.root.parent_path();
+  if (project.config.levels_below_root > 0 && project.root == project.root.root_path()) {
+    throw InputError(shown + ": its paths climb to the root of the file system");
+  }
+  return project;
+}
+
+}  // namespace fleet

@@ -1,0 +1,118 @@
+#include "cli/project/snapshot.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "cli/project/git.hpp"
+#include "shared/base/digest.hpp"
+#include "shared/base/json.hpp"
+#include "shared/snapshot/pack.hpp"
+
+namespace fleet {
+namespace {
+
+std::string some_of(const Strings& paths) {
+  constexpr std::ptrdiff_t kShown = 5;
+  if (std::ssize(paths) <= kShown) return join(paths);
+  return fmt::format("{} and {} more", join({paths.begin(), paths.begin() + kShown}), std::ssize(paths) - kShown);
+}
+
+std::string read_source(const fs::path& source, const std::string& path) {
+  try {
+    if (fs::file_size(source) > kMaxFileBytes) {
+      throw InputError(fmt::format("'{}' is larger than {} MiB; add it to .gitignore", path, kMaxFileBytes >> 20U));
+    }
+    return read_file(source);
+  } catch (const std::system_error& error) {
+    throw InputError(error.what());
+  }
+}
+
+class SnapshotBuilder {
+ public:
+  explicit SnapshotBuilder(fs::path root) : root_(std::move(root)) {}
+
+  void add_link(const std::string& path) {
+    const fs::path link = root_ / path;
+    std::error_code circular;
+    const fs::path target = fs::weakly_canonical(link.parent_path() / fs::read_symlink(link), circular);
+    if (circular || !is_within(target, root_)) {
+      outside_.push_back(path);
+      return;
+    }
+    snapshot_.manifest.files.push_back({.path = path, .link = target.lexically_relative(link.parent_path())});
+  }
+
+  void add_file(const std::string& path) {
+    fs::path source = root_ / path;
+    const bool executable = (fs::status(source).permissions() & fs::perms::owner_exec) != fs::perms::none;
+    std::string content = read_source(source, path);
+    const auto pointed_to = parse_lfs_pointer(content);
+    if (const auto object = pointed_to ? find_lfs_object(source, *pointed_to) : std::nullopt) {
+      source = *object;
+      content = read_source(source, path);
+    }
+    const std::string digest = sha256(content);
+    if (pointed_to && digest != *pointed_to) pointers_.push_back(path);
+    snapshot_.manifest.files.push_back({path, digest, std::ssize(content), executable});
+    snapshot_.sources.emplace(digest, source);
+  }
+
+  LocalSnapshot finish() {
+    if (!pointers_.empty()) {
+      throw InputError(fmt::format("these are Git LFS pointers, not the files themselves: {}; run 'git lfs pull'", some_of(pointers_)));
+    }
+    if (!outside_.empty()) {
+      snapshot_.warnings.push_back(fmt::format("links that lead outside {} are left out: {}", root_.string(), some_of(outside_)));
+    }
+    validate(snapshot_.manifest);
+    return std::move(snapshot_);
+  }
+
+ private:
+  fs::path root_;
+  LocalSnapshot snapshot_;
+  Strings pointers_;
+  Strings outside_;
+};
+
+}  // namespace
+
+LocalSnapshot take_snapshot(const Project& project, const std::vector<fs::path>& excluded, const std::stop_token& stop) {
+  std::set<std::string> paths{project.config_path()};
+  for (std::string& path : list_files(project.root)) {
+    const auto covers = [&](const fs::path& folder) { return !is_within(project.root, folder) && is_within(project.root / path, folder); };
+    if (("/" + path).find("/__pycache__/") == std::string::npos && std::ranges::none_of(excluded, covers)) paths.insert(std::move(path));
+  }
+  if (paths.size() > kMaxSnapshotFiles) {
+    throw InputError(fmt::format("{} holds more than {} files; add some to .gitignore", project.root.string(), kMaxSnapshotFiles));
+  }
+  SnapshotBuilder builder(project.root);
+  for (const auto& path : paths) {
+    if (stop.stop_requested()) throw Stopped();
+    fs::is_symlink(project.root / path) && path != project.config_path() ? builder.add_link(path) : builder.add_file(path);
+  }
+  return builder.finish();
+}
+
+std::string upload(ApiClient& api, const LocalSnapshot& snapshot) {
+  Json offer = api.post("/snapshots", snapshot.manifest);
+  const auto missing = offer.at("missing").get<std::set<std::string>>();
+  if (missing.empty()) return offer.at("id");
+
+  std::vector<SnapshotFile> files = snapshot.manifest.files;
+  std::erase_if(files, [&](const SnapshotFile& file) { return !missing.contains(file.digest); });
+  for (const auto& group : group_for_transfer(files)) {
+    std::string pack;
+    for (const SnapshotFile& file : group) {
+      const std::string content = read_source(snapshot.sources.at(file.digest), file.path);
+      if (sha256(content) != file.digest) throw std::runtime_error("'" + file.path + "' changed while it was being sent; try again");
+      append_to_pack(pack, content);
+    }
+    api.exchange("POST", "/blobs", pack, kPackType);
+  }
+  return api.post("/snapshots", snapshot.manifest).at("id");
+}
+
+}  // namespace fleet

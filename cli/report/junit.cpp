@@ -1,0 +1,73 @@
+#include "cli/report/junit.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+#include <pugixml.hpp>
+#include <sstream>
+
+#include "cli/report/summary.hpp"
+
+namespace fleet {
+namespace {
+
+/// XML 1.0 has no way to write most control characters, U+FFFE or U+FFFF.
+std::string xml_text(std::string_view text) {
+  std::string safe = printable(text);
+  for (const char* banned : {"\xEF\xBF\xBE", "\xEF\xBF\xBF"}) {
+    for (auto at = safe.find(banned); at != std::string::npos; at = safe.find(banned, at)) safe[at + 2] = '\xBD';
+  }
+  return safe;
+}
+
+pugi::xml_node add_counted(pugi::xml_node parent, const char* tag, const std::string& name) {
+  pugi::xml_node node = parent.append_child(tag);
+  node.append_attribute("name") = xml_text(name).c_str();
+  for (const char* counter : {"tests", "failures", "errors", "skipped"}) node.append_attribute(counter) = 0;
+  return node;
+}
+
+void count(pugi::xml_node suite, const char* counter) {
+  for (const pugi::xml_node node : {suite, suite.parent()}) node.attribute(counter) = node.attribute(counter).as_int() + 1;
+}
+
+void add_test(pugi::xml_node suite, const std::string& name, const CellResult& result, bool blocks) {
+  pugi::xml_node test = suite.append_child("testcase");
+  test.append_attribute("classname") = suite.attribute("name").value();
+  test.append_attribute("name") = xml_text(name).c_str();
+  test.append_attribute("time") = fmt::format("{:.3f}", result.seconds).c_str();
+  count(suite, "tests");
+  if (!is_pass(result.status)) {
+    using Names = std::pair<const char*, const char*>;
+    const Names blocking = is_failure(result.status) ? Names{"failure", "failures"} : Names{"error", "errors"};
+    const auto [tag, counter] = blocks ? blocking : Names{"skipped", "skipped"};
+    pugi::xml_node outcome = test.append_child(tag);
+    outcome.append_attribute("message") = xml_text(fmt::format("{}: {}", name_of(result.status), result.reason)).c_str();
+    if (blocks) outcome.append_attribute("type") = name_of(result.status).c_str();
+    outcome.text() = xml_text(join(explain_result(result), "\n")).c_str();
+    count(suite, counter);
+  }
+  if (!result.notes.empty()) test.append_child("system-out").text() = xml_text(join(result.notes, "\n")).c_str();
+}
+
+}  // namespace
+
+std::string format_junit(const RunReport& run) {
+  pugi::xml_document document;
+  pugi::xml_node root = add_counted(document.root(), "testsuites", run.project);
+  root.append_attribute("time") = fmt::format("{:.3f}", run.seconds).c_str();
+  std::map<std::string, pugi::xml_node> suites;
+  for (const CellReport& cell : run.cells) {
+    if (!suites.contains(cell.op)) suites[cell.op] = add_counted(root, "testsuite", cell.op);
+    add_test(suites[cell.op], fmt::format("{}[{}-{}]", cell.op, name_of(cell.dtype), cell.arch), cell.result,
+             !cell.optional && cell.result.status != CellStatus::unsupported);
+  }
+  if (run.status != RunStatus::passed && root.attribute("failures").as_int() + root.attribute("errors").as_int() == 0) {
+    add_test(add_counted(root, "testsuite", "gpufleet"), "verdict", {CellStatus::error, run.reason}, true);
+  }
+  std::ostringstream text;
+  document.save(text, "  ");
+  return text.str();
+}
+
+}  // namespace fleet
