@@ -24,7 +24,8 @@ struct Options {
 
 void describe_options(CLI::App& app, Options& options) {
   app.add_option("--url", options.url, "The coordinator")->envname("FLEET_URL");
-  app.add_option("--token-file", options.token_file, "A file that holds the token, in place of FLEET_TOKEN")->check(CLI::ExistingFile);
+  app.add_option("--token-file", options.token_file, "A file that holds the token, in place of FLEET_TOKEN")
+      ->check(CLI::ExistingFile);
   app.add_option("--config", options.config, "The default is agent.toml in FLEET_HOME")->envname("FLEET_AGENT_CONFIG");
   app.add_option("--name", options.name, "The default is the host's name");
   app.add_option("--pool", options.pool, "Runs go only to agents of their own pool");
@@ -53,11 +54,15 @@ Json describe(Host& host) {
       pythons[name] = {{"error", error.what()}};
     }
   }
-  return {{"agent", host.profile()}, {"gpu_absence", host.gpu_absence()}, {"sandbox_absence", host.sandbox_absence()}, {"pythons", pythons}};
+  return {{"agent", host.profile()},
+          {"gpu_absence", host.gpu_absence()},
+          {"sandbox_absence", host.sandbox_absence()},
+          {"pythons", pythons}};
 }
 
 Endpoint endpoint_from(const Options& options) {
-  const std::string token = options.token_file.empty() ? get_env("FLEET_TOKEN").value_or("") : decode_text_file(read_file(options.token_file));
+  const std::string token = options.token_file.empty() ? get_env("FLEET_TOKEN").value_or("")
+                                                       : decode_text_file(read_file(options.token_file));
   if (options.url.empty()) throw InputError("set FLEET_URL, or pass --url, to name the coordinator");
   if (trim(token).empty()) throw InputError("set FLEET_TOKEN, or pass --token-file, to give the agent's token");
   return {options.url, token};
@@ -90,7 +95,8 @@ int run(int argc, char** argv) {
   }
   const Endpoint coordinator = endpoint_from(options);
   if (!host.gpu_absence().empty()) spdlog::info("no NVIDIA device: {}", host.gpu_absence());
-  if (!host.sandbox_absence().empty()) spdlog::warn("no sandbox, so this agent takes only trusted work: {}", host.sandbox_absence());
+  if (!host.sandbox_absence().empty())
+    spdlog::warn("no sandbox, so this agent takes only trusted work: {}", host.sandbox_absence());
   work_for(coordinator, host, shutdown.token());
   return 0;
 }
@@ -98,4 +104,6 @@ int run(int argc, char** argv) {
 }  // namespace
 }  // namespace fleet
 
-int main(int argc, char** argv) { return fleet::run_daemon(fleet::run, argc, argv); }
+int main(int argc, char** argv) {
+  return fleet::run_daemon(fleet::run, argc, argv);
+}

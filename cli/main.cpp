@@ -50,15 +50,21 @@ class CommandLine {
 
   CLI::App& with_project(CLI::App& command) {
     command.add_option("DIR", options_.directory, "Where to start looking for fleet.toml or gpuemu.toml");
-    command.add_option("--set", options_.overrides, "Override a key of the config")->type_name("KEY=VALUE")->allow_extra_args(false);
+    command.add_option("--set", options_.overrides, "Override a key of the config")
+        ->type_name("KEY=VALUE")
+        ->allow_extra_args(false);
     return command;
   }
 
   CLI::App& with_cells(CLI::App& command) {
     // An op's name may hold a comma, so only the other two are split.
     command.add_option("--op", options_.selection.ops, "Only this op")->allow_extra_args(false);
-    command.add_option("--dtype", options_.selection.dtypes, "Only these dtypes")->delimiter(',')->allow_extra_args(false);
-    command.add_option("--arch", options_.selection.archs, "Only these families, arches or cards")->delimiter(',')->allow_extra_args(false);
+    command.add_option("--dtype", options_.selection.dtypes, "Only these dtypes")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    command.add_option("--arch", options_.selection.archs, "Only these families, arches or cards")
+        ->delimiter(',')
+        ->allow_extra_args(false);
     return command;
   }
 
@@ -89,16 +95,20 @@ class CommandLine {
 
   void add_starting_commands() {
     with_junit(with_matrix(add("run", "Test a project on this machine", run_locally)));
-    CLI::App& remote = with_pool(with_junit(with_matrix(add("submit", "Test a project on the fleet at FLEET_URL", submit))));
-    remote.add_flag("--untrusted", options_.untrusted, "Run without network or shared caches, on agents that accept such work");
-    CLI::App& again = with_junit(with_run(add("rerun", "Run again the cells that did not pass", rerun), "The default is the latest"));
+    CLI::App& remote =
+        with_pool(with_junit(with_matrix(add("submit", "Test a project on the fleet at FLEET_URL", submit))));
+    remote.add_flag("--untrusted", options_.untrusted,
+                    "Run without network or shared caches, on agents that accept such work");
+    CLI::App& again =
+        with_junit(with_run(add("rerun", "Run again the cells that did not pass", rerun), "The default is the latest"));
     for (CLI::App* command : {&remote, &again}) {
       command->add_flag("--detach", options_.detach, "Print the run's number, and do not wait")->excludes("--junit");
     }
   }
 
   void add_run_commands() {
-    with_junit(with_run(add("status", "Show a run, and why its cells wait", show_status), "Without it, list the latest runs"))
+    with_junit(
+        with_run(add("status", "Show a run, and why its cells wait", show_status), "Without it, list the latest runs"))
         .add_flag("--follow", options_.follow, "Wait for the run to end");
     with_cells(with_run(add("logs", "Show what a run's cells printed", show_logs), "The default is the latest"));
     with_run(add("cancel", "Stop a run", cancel), "Its number").get_option("RUN")->required();
@@ -122,7 +132,8 @@ class CommandLine {
 
 int exit_code_for(const std::exception& error) {
   const auto* refusal = dynamic_cast<const ApiError*>(&error);
-  const bool is_usage = dynamic_cast<const InputError*>(&error) != nullptr || (refusal != nullptr && !refusal->is_transient());
+  const bool is_usage =
+      dynamic_cast<const InputError*>(&error) != nullptr || (refusal != nullptr && !refusal->is_transient());
   return is_usage ? kExitUsage : kExitIncomplete;
 }
 

@@ -35,7 +35,8 @@ void serve(Database& database, Options options, const std::stop_token& stop) {
   }
   const Fd listener = options.listen_fd >= 0 ? Fd(options.listen_fd, "--listen-fd") : listen_on(options.listen);
   HttpServer server(listener, make_application(database, options.api), options.workers);
-  const std::jthread sweeper([&](const std::stop_token& done) { keep_sweeping(database, options.api.no_agent_timeout, done); });
+  const std::jthread sweeper(
+      [&](const std::stop_token& done) { keep_sweeping(database, options.api.no_agent_timeout, done); });
   const std::jthread events([&](const std::stop_token& done) {
     listen_for_events(database.url(), [&](const std::string& topic) { server.wake(topic); }, done);
   });
@@ -51,7 +52,8 @@ void manage_tokens(Database& database, const CLI::App& command, const Options& o
     } else if (command.got_subcommand("revoke")) {
       revoke_token(transaction, options.token_name);
     } else {
-      for (const Principal& token : list_tokens(transaction)) output += fmt::format("{:<10} {}\n", name_of(token.role), token.name);
+      for (const Principal& token : list_tokens(transaction))
+        output += fmt::format("{:<10} {}\n", name_of(token.role), token.name);
     }
     return output;
   }));
@@ -59,16 +61,21 @@ void manage_tokens(Database& database, const CLI::App& command, const Options& o
 
 void describe_options(CLI::App& app, Options& options) {
   app.fallthrough();
-  app.add_option("--database", options.database, "A Postgres URL. Without one, a private Postgres is kept under FLEET_HOME")
+  app.add_option("--database", options.database,
+                 "A Postgres URL. Without one, a private Postgres is kept under FLEET_HOME")
       ->envname("FLEET_DATABASE_URL");
   app.add_option("--listen", options.listen, "HOST:PORT")->capture_default_str();
-  app.add_option("--listen-fd", options.listen_fd, "A socket that listens already, such as 3 under systemd")->check(CLI::Range(3, 1 << 20));
+  app.add_option("--listen-fd", options.listen_fd, "A socket that listens already, such as 3 under systemd")
+      ->check(CLI::Range(3, 1 << 20));
   app.add_option("--lease-seconds", options.api.lease_seconds, "How long a silent agent keeps its work")
-      ->check(CLI::Range(1.0, 3600.0))->capture_default_str();
+      ->check(CLI::Range(1.0, 3600.0))
+      ->capture_default_str();
   app.add_option("--no-agent-timeout", options.api.no_agent_timeout, "Seconds that cells wait for an absent device")
-      ->check(CLI::Range(0.0, 1e9))->capture_default_str();
+      ->check(CLI::Range(0.0, 1e9))
+      ->capture_default_str();
   app.add_option("--workers", options.workers, "Requests handled at once, each with a database connection")
-      ->check(CLI::Range(1, 256))->capture_default_str();
+      ->check(CLI::Range(1, 256))
+      ->capture_default_str();
 
   app.add_subcommand("migrate", "Bring the database's schema up to date, and exit");
   CLI::App* token = app.add_subcommand("token", "Manage bearer tokens")->require_subcommand(1);
@@ -101,4 +108,6 @@ int run(int argc, char** argv) {
 }  // namespace
 }  // namespace fleet
 
-int main(int argc, char** argv) { return fleet::run_daemon(fleet::run, argc, argv); }
+int main(int argc, char** argv) {
+  return fleet::run_daemon(fleet::run, argc, argv);
+}

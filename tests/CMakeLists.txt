@@ -1,0 +1,18 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit_tests ${unit_sources})
+target_link_libraries(unit_tests PRIVATE fleet_agent fleet_cli fleet_coordinator GTest::gmock GTest::gtest_main)
+target_compile_options(unit_tests PRIVATE -O0)
+gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)
+
+# Debian's Python comes first, since it is the one that has Debian's pytest, numpy and PyTorch.
+find_program(FLEET_TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
+file(GLOB e2e_files CONFIGURE_DEPENDS e2e/test_*.py)
+foreach(file IN LISTS e2e_files)
+  get_filename_component(name "${file}" NAME_WE)
+  string(REPLACE "test_" "e2e." name "${name}")
+  add_test(NAME "${name}" COMMAND "${FLEET_TEST_PYTHON}" -m pytest -rs "${file}" WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+  set_tests_properties("${name}" PROPERTIES LABELS e2e TIMEOUT 1200 ENVIRONMENT "FLEET_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+endforeach()

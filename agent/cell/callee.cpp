@@ -35,17 +35,20 @@ RunnerKind kind_of(const Job& job, Callee::Role role, Framework framework) {
   const EntryPoint& entry = entry_of(job.op, role);
   const bool is_reference = role == Callee::Role::reference;
   const bool on_gpu = job.device.is_gpu() && (!is_reference || job.op.reference_on_gpu);
-  RunnerKind kind{job.shard.run, job.workspace, job.op.environment, on_gpu ? &job.device : nullptr, is_reference, framework, framework};
+  RunnerKind kind{job.shard.run, job.workspace, job.op.environment, on_gpu ? &job.device : nullptr,
+                  is_reference,  framework,     framework};
   if (entry.kind == EntryPoint::Kind::script) {
     // A script is forked from its runner, which must stay free of users' code and off the GPU.
     kind.framework = Framework::numpy;
-    kind.preload = guess_framework(job.workspace->root / job.shard.settings.directory / entry.location, job.workspace->root);
+    kind.preload =
+        guess_framework(job.workspace->root / job.shard.settings.directory / entry.location, job.workspace->root);
     kind.partition = "scripts";
   } else if (entry.kind == EntryPoint::Kind::file) {
     kind.partition = "folder " + fs::path(entry.location).parent_path().string();  // Neighbours may share a name.
   }
   // Such an op shows that it used the GPU only by the context that it made, and that must be its own.
-  if (on_gpu && entry.kind != EntryPoint::Kind::script && framework == Framework::numpy) kind.partition = "op " + job.op.name;
+  if (on_gpu && entry.kind != EntryPoint::Kind::script && framework == Framework::numpy)
+    kind.partition = "op " + job.op.name;
   if (job.op.external) kind.partition += " external";
   return kind;
 }
@@ -60,7 +63,10 @@ Callee::Callee(const Job& job, Role role, Framework framework, bool fresh)
       budget_(job.shard.settings.test_timeout) {
   if (entry_.kind != EntryPoint::Kind::script) append_unique(runner_->served, job.op.name);
   // A reference may well come from a library.
-  runner_->send({{"do", "load"}, {"entry", entry_}, {"op", job.op.name}, {"external", job.op.external || role == Role::reference}});
+  runner_->send({{"do", "load"},
+                 {"entry", entry_},
+                 {"op", job.op.name},
+                 {"external", job.op.external || role == Role::reference}});
 }
 
 Callee::~Callee() {
@@ -76,7 +82,8 @@ DType Callee::carrier(DType dtype) const {
   if (kind_.is_reference && is_floating(dtype)) return job_.op.reference_dtype;
   if (kind_.is_reference) return dtype == DType::boolean || dtype == DType::uint64 ? dtype : DType::int64;
   const bool numpy_lacks = dtype == DType::bfloat16 || is_float8(dtype);
-  return numpy_lacks && kind_.framework == Framework::numpy && entry_.kind != EntryPoint::Kind::script ? DType::float32 : dtype;
+  return numpy_lacks && kind_.framework == Framework::numpy && entry_.kind != EntryPoint::Kind::script ? DType::float32
+                                                                                                       : dtype;
 }
 
 Tensors Callee::call(const CaseInputs& inputs, bool last) {
@@ -114,7 +121,8 @@ Json Callee::exchange(const Json& request, Tensors& outputs) {
   Json reply = runner_->receive(budget_, job_.log, job_.stop);
   try {
     read_member(reply, "has_children", has_children_);
-    for (const Json& output : reply.value("outputs", Json::array())) outputs.push_back(runner_->arena().adopt_output(output));
+    for (const Json& output : reply.value("outputs", Json::array()))
+      outputs.push_back(runner_->arena().adopt_output(output));
   } catch (const InputError& error) {
     garbled_ = true;
     throw RunnerFault(RunnerFault::Kind::code, std::string("gave an output that cannot be read: ") + error.what());

@@ -19,7 +19,8 @@ void CaseInputs::merge(const Tensors& made, const std::vector<Scalar>& made_scal
   for (const TensorView& tensor : made) {
     const auto declared = std::ranges::find(op_->inputs, tensor.name, &InputSpec::name);
     const DType undeclared = is_floating(tensor.dtype) && is_floating(cell_) ? cell_ : tensor.dtype;
-    const TensorView copy = allocate(tensor.name, declared != op_->inputs.end() ? declared->dtype.value_or(cell_) : undeclared, tensor.shape);
+    const TensorView copy = allocate(
+        tensor.name, declared != op_->inputs.end() ? declared->dtype.value_or(cell_) : undeclared, tensor.shape);
     convert(tensor, copy);
     const auto replaced = std::ranges::find(tensors_, tensor.name, &TensorView::name);
     (replaced != tensors_.end() ? *replaced : tensors_.emplace_back()) = copy;
@@ -40,16 +41,19 @@ std::size_t CaseInputs::bytes() const {
 
 Strings CaseInputs::describe() const {
   Strings lines;
-  for (const TensorView& tensor : tensors_) lines.push_back(fmt::format("{}: {}{}", tensor.name, name_of(tensor.dtype), format_shape(tensor.shape)));
+  for (const TensorView& tensor : tensors_)
+    lines.push_back(fmt::format("{}: {}{}", tensor.name, name_of(tensor.dtype), format_shape(tensor.shape)));
   return lines;
 }
 
 TensorView CaseInputs::allocate(const std::string& name, DType dtype, const Shape& shape) {
   TensorView tensor{name, dtype, shape};
   // Each input is held again for the op, and again, widened, for the reference.
-  const double needed = (2.0 * static_cast<double>(bytes() + tensor.bytes())) + (8.0 * static_cast<double>(tensor.size()));
+  const double needed =
+      (2.0 * static_cast<double>(bytes() + tensor.bytes())) + (8.0 * static_cast<double>(tensor.size()));
   if (needed > static_cast<double>(physical_memory())) {
-    throw std::runtime_error(fmt::format("input '{}' of shape {} does not fit in the machine's memory", name, format_shape(shape)));
+    throw std::runtime_error(
+        fmt::format("input '{}' of shape {} does not fit in the machine's memory", name, format_shape(shape)));
   }
   tensor.data = storage_.emplace_back(new std::byte[tensor.bytes() + 1]).get();
   return tensor;

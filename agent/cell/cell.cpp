@@ -16,7 +16,8 @@ Outcome run_confirmed(const Job& job, Framework framework) {
     const char* setting = conditions.alone ? "alone on the device" : "in a fresh process";
     job.log.remark(fmt::format("trying again {}", setting));
     outcome = run_trial(job, framework, conditions);
-    if (is_pass(outcome.result.status)) outcome.result.notes.push_back(fmt::format("it passed only {}; beside other ops: {}", setting, doubted));
+    if (is_pass(outcome.result.status))
+      outcome.result.notes.push_back(fmt::format("it passed only {}; beside other ops: {}", setting, doubted));
   }
   return {outcome.result, outcome.machine_fault};
 }

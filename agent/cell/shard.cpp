@@ -24,12 +24,18 @@ class ShardRun {
   void run(const CellAssignment& cell) {
     if (stop_.stop_requested()) throw Stopped();
     reporter_.send({shard_.token, cell.attempt});
-    CellLog log([&](std::int64_t offset, std::string text) { reporter_.send({shard_.token, cell.attempt, std::nullopt, offset, std::move(text)}); });
+    CellLog log([&](std::int64_t offset, std::string text) {
+      reporter_.send({shard_.token, cell.attempt, std::nullopt, offset, std::move(text)});
+    });
     const Outcome outcome = attempt(cell, log);
     log.finish();
-    spdlog::log(outcome.machine_fault ? spdlog::level::warn : spdlog::level::info, "run {} attempt {}: {} {} on {}: {} {}", shard_.run,
-                cell.attempt, cell.op, name_of(cell.dtype), shard_.device, name_of(outcome.result.status), printable(outcome.result.reason));
-    reporter_.send({.token = shard_.token, .attempt = cell.attempt, .result = outcome.result, .machine_fault = outcome.machine_fault});
+    spdlog::log(outcome.machine_fault ? spdlog::level::warn : spdlog::level::info,
+                "run {} attempt {}: {} {} on {}: {} {}", shard_.run, cell.attempt, cell.op, name_of(cell.dtype),
+                shard_.device, name_of(outcome.result.status), printable(outcome.result.reason));
+    reporter_.send({.token = shard_.token,
+                    .attempt = cell.attempt,
+                    .result = outcome.result,
+                    .machine_fault = outcome.machine_fault});
   }
 
  private:
@@ -40,7 +46,8 @@ class ShardRun {
       const bool was_building = !workspace_ && !shard_.settings.build_command.empty();
       workspace_ = machine_.workspaces.acquire(shard_, device, op.environment, log, stop_);
       if (was_building) reporter_.send({shard_.token, cell.attempt, ShardPhase::running});
-      return run_cell({shard_, op, cell.dtype, device, workspace_, machine_.runners, machine_.slots.at(device.id), log, stop_});
+      return run_cell(
+          {shard_, op, cell.dtype, device, workspace_, machine_.runners, machine_.slots.at(device.id), log, stop_});
     } catch (const Stopped&) {
       throw;
     } catch (const BuildFailure& failure) {
@@ -61,7 +68,8 @@ class ShardRun {
 
 }  // namespace
 
-Machine::Machine(Host& own_host, const Endpoint& coordinator) : host(own_host), workspaces(own_host, coordinator), runners(own_host) {
+Machine::Machine(Host& own_host, const Endpoint& coordinator)
+    : host(own_host), workspaces(own_host, coordinator), runners(own_host) {
   for (const Device& device : host.profile().devices) slots.try_emplace(device.id, device.slots);
 }
 

@@ -4,10 +4,12 @@
 
 namespace fleet {
 
-SlotGate::Hold::Hold(SlotGate& gate, bool alone, const std::stop_token& stop) : gate_(gate), taken_(alone ? gate.slots_ : 1) {
+SlotGate::Hold::Hold(SlotGate& gate, bool alone, const std::stop_token& stop)
+    : gate_(gate), taken_(alone ? gate.slots_ : 1) {
   std::unique_lock lock(gate_.mutex_);
   gate_.line_.push_back(this);
-  const bool admitted = gate_.changed_.wait(lock, stop, [this] { return gate_.line_.front() == this && gate_.free_ >= taken_; });
+  const bool admitted =
+      gate_.changed_.wait(lock, stop, [this] { return gate_.line_.front() == this && gate_.free_ >= taken_; });
   std::erase(gate_.line_, this);
   gate_.changed_.notify_all();
   if (!admitted) throw Stopped();

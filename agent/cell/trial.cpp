@@ -51,7 +51,8 @@ class Trial {
     while (next_ < cases_.size() && result_.status != CellStatus::error && !outcome_.confirm) {
       prepare_batch();
       if (!blame(op_, "the op").identity().empty() && op_.identity() == identity) {
-        settle(CellStatus::not_tested, "the op and its reference are the same code, and a reference is never compared with itself");
+        settle(CellStatus::not_tested,
+               "the op and its reference are the same code, and a reference is never compared with itself");
         return;
       }
       call_op();
@@ -60,7 +61,9 @@ class Trial {
     if (result_.status != CellStatus::queued) {
       if (op_.on_gpu() && !op_.has_used_gpu()) result_.notes.emplace_back("the op showed no use of the GPU");
     } else if (op_.on_gpu() && !op_.has_used_gpu()) {
-      settle(CellStatus::not_tested, "the op did not run on the GPU: it must return tensors on the device, or for numpy values, make a CUDA context");
+      settle(CellStatus::not_tested,
+             "the op did not run on the GPU: it must return tensors on the device, or for numpy values, make a CUDA "
+             "context");
     } else if (compared_ == 0) {
       settle(CellStatus::not_tested, "no case had an output element to compare");
     } else {
@@ -100,7 +103,8 @@ class Trial {
     batch_.clear();
     op_.clear_outputs();
     reference_.clear_outputs();
-    for (std::size_t bytes = 0; next_ < cases_.size() && batch_.size() < kBatchCases && bytes + reference_.output_bytes() < kBatchBytes;) {
+    for (std::size_t bytes = 0;
+         next_ < cases_.size() && batch_.size() < kBatchCases && bytes + reference_.output_bytes() < kBatchBytes;) {
       const Case& which = cases_[next_++];
       batch_.push_back({&which, timed([&] { return CaseInputs(job_.op, job_.dtype, which); })});
       PreparedCase& prepared = batch_.back();
@@ -124,7 +128,8 @@ class Trial {
   }
 
   Judgement judge_outputs(const PreparedCase& prepared, const Tensors& actual) {
-    return timed([&] { return judge(job_.op.checks, job_.dtype, prepared.inputs.tensors(), actual, prepared.expected); });
+    return timed(
+        [&] { return judge(job_.op.checks, job_.dtype, prepared.inputs.tensors(), actual, prepared.expected); });
   }
 
   void judge_batch(bool op_is_sound) {
@@ -155,7 +160,8 @@ class Trial {
       Tensors actual;
       on_device([&] { actual = op_.call(prepared.inputs, true); });
       if (judge_outputs(prepared, actual).status != CellStatus::passed) continue;
-      result_.notes.emplace_back("the same case passed when it was repeated, so the op's result varies from call to call");
+      result_.notes.emplace_back(
+          "the same case passed when it was repeated, so the op's result varies from call to call");
       return;
     }
     outcome_.confirm = {.fresh = true};
@@ -164,11 +170,14 @@ class Trial {
   void note_dtypes(const PreparedCase& prepared, const Tensors& actual) {
     for (const TensorView& input : prepared.inputs.tensors()) {
       if (op_.carrier(input.dtype) == input.dtype) continue;
-      append_unique(result_.notes, fmt::format("numpy has no {}, so the op got those values in float32", name_of(input.dtype)));
+      append_unique(result_.notes,
+                    fmt::format("numpy has no {}, so the op got those values in float32", name_of(input.dtype)));
     }
     for (const TensorView& output : actual) {
-      if (!is_floating(output.dtype) || output.dtype == op_.carrier(job_.dtype) || job_.op.checks.output_dtype) continue;
-      append_unique(result_.notes, fmt::format("the op returned {}; set output_dtype if that is meant", name_of(output.dtype)));
+      if (!is_floating(output.dtype) || output.dtype == op_.carrier(job_.dtype) || job_.op.checks.output_dtype)
+        continue;
+      append_unique(result_.notes,
+                    fmt::format("the op returned {}; set output_dtype if that is meant", name_of(output.dtype)));
     }
   }
 
@@ -199,12 +208,16 @@ class Trial {
 
     settle(status, reason);
     result_.failure = {.trace = fault.trace()};
-    if (current_) result_.failure = {batch_[*current_].which->id(), batch_[*current_].inputs.describe(), std::nullopt, fault.trace()};
+    if (current_)
+      result_.failure = {batch_[*current_].which->id(), batch_[*current_].inputs.describe(), std::nullopt,
+                         fault.trace()};
     outcome_.machine_fault = fault.kind() == Kind::machine;
     // Memory can be taken by runners that hold no slot.
-    const bool crowded = fault.kind() == Kind::out_of_memory ? job_.device.slots + job_.device.lookahead > 1 : device_was_shared_;
+    const bool crowded =
+        fault.kind() == Kind::out_of_memory ? job_.device.slots + job_.device.lookahead > 1 : device_was_shared_;
     const bool contended = fault.kind() == Kind::timeout || fault.kind() == Kind::out_of_memory;
-    if (!outcome_.machine_fault && (blamed_->follows_other_ops() || (contended && crowded))) outcome_.confirm = {true, contended};
+    if (!outcome_.machine_fault && (blamed_->follows_other_ops() || (contended && crowded)))
+      outcome_.confirm = {true, contended};
   }
 
   const Job& job_;

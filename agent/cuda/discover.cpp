@@ -64,8 +64,8 @@ std::string describe_driver(const Driver& driver) {
 
 std::string format_uuid(const CUuuid& uuid, bool is_slice) {
   const std::string hex = to_hex({uuid.bytes, sizeof uuid.bytes});
-  return fmt::format("{}-{}-{}-{}-{}-{}", is_slice ? "MIG" : "GPU", hex.substr(0, 8), hex.substr(8, 4), hex.substr(12, 4),
-                     hex.substr(16, 4), hex.substr(20));
+  return fmt::format("{}-{}-{}-{}-{}-{}", is_slice ? "MIG" : "GPU", hex.substr(0, 8), hex.substr(8, 4),
+                     hex.substr(12, 4), hex.substr(16, 4), hex.substr(20));
 }
 
 Device describe(const Driver& driver, int ordinal) {
@@ -77,7 +77,8 @@ Device describe(const Driver& driver, int ordinal) {
     return value;
   };
   std::array<char, 256> product{};
-  driver.call<decltype(cuDeviceGetName)>("cuDeviceGetName", product.data(), static_cast<int>(product.size() - 1), handle);
+  driver.call<decltype(cuDeviceGetName)>("cuDeviceGetName", product.data(), static_cast<int>(product.size() - 1),
+                                         handle);
   std::size_t memory = 0;
   driver.call<decltype(cuDeviceTotalMem_v2)>("cuDeviceTotalMem_v2", &memory, handle);
   CUuuid uuid{};

@@ -10,14 +10,17 @@ namespace fleet {
 
 int usable_cores() {
   cpu_set_t allowed{};
-  const long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
+  const long cores =
+      sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
   long quota = 0;
   long period = 0;
   const bool limited = static_cast<bool>(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period) && period > 0;
   return static_cast<int>(std::max(1L, limited ? std::min(cores, (quota + period - 1) / period) : cores));
 }
 
-std::int64_t physical_memory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+std::int64_t physical_memory() {
+  return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+}
 
 Device describe_cpu() {
   std::string product = "CPU";
@@ -44,7 +47,8 @@ std::vector<Device> choose_devices(std::vector<Device> found, const AgentSetting
     }
   }
   std::erase_if(found, [&](const Device& device) {
-    return !settings.devices.empty() && std::ranges::none_of(settings.devices, [&](const auto& name) { return is_named(device, name); });
+    return !settings.devices.empty() &&
+           std::ranges::none_of(settings.devices, [&](const auto& name) { return is_named(device, name); });
   });
   for (Device& device : found) {
     device.slots = device.is_gpu() ? settings.gpu_slots : settings.cpu_slots.value_or(std::clamp(cores / 2, 2, 8));

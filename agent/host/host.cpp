@@ -23,7 +23,8 @@ fs::path install_runner(const fs::path& state) {
   for (const EmbeddedFile& file : embedded::runner_sources()) everything += file.text;
   const fs::path folder = state / ("runner-" + sha256(everything).substr(0, 12));
   fs::create_directories(folder / "fleet_runner");
-  for (const EmbeddedFile& file : embedded::runner_sources()) replace_file(folder / "fleet_runner" / file.name, file.text);
+  for (const EmbeddedFile& file : embedded::runner_sources())
+    replace_file(folder / "fleet_runner" / file.name, file.text);
   return folder;
 }
 
@@ -31,7 +32,8 @@ fs::path install_runner(const fs::path& state) {
 int threads_per_lane(const AgentProfile& profile) {
   int gpu_lanes = 0;
   int cpu_lanes = 0;
-  for (const Device& device : profile.devices) (device.is_gpu() ? gpu_lanes : cpu_lanes) += device.slots + device.lookahead;
+  for (const Device& device : profile.devices)
+    (device.is_gpu() ? gpu_lanes : cpu_lanes) += device.slots + device.lookahead;
   return std::max(1, usable_cores() / (gpu_lanes > 0 ? gpu_lanes : cpu_lanes));
 }
 
@@ -94,7 +96,8 @@ Command Host::confine(const Confinement& confinement, const Strings& argv, const
 
   Command command{.variables = variables, .directory = directory};
   if (profile_.sandboxed) {
-    SandboxView view{python.folders, secrets_, runner_folder_, scope.box(), scope.trusted(), confinement.gpu != nullptr};
+    SandboxView view{python.folders, secrets_,        runner_folder_,
+                     scope.box(),    scope.trusted(), confinement.gpu != nullptr};
     view.readable.insert(view.readable.end(), settings_.share.begin(), settings_.share.end());
     command.argv = sandbox_prefix(view, directory);
     command.argv.front() = find_program("bwrap").value_or("bwrap");  // Not by the environment's PATH.

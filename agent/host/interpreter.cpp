@@ -26,7 +26,8 @@ Interpreter probe(const fs::path& python, const EnvironmentSettings& environment
   for (const auto& [name, value] : environment.variables) variables[name] = value;
   const Captured probed = capture({.argv = {python, "-c", kProbe}, .variables = variables, .directory = "/"});
   if (!probed.status.ok() || !trim(probed.out).ends_with('}')) {
-    const std::string cause = probed.err.empty() ? "it does not answer as Python does" : abridged(trim(probed.err), 300);
+    const std::string cause =
+        probed.err.empty() ? "it does not answer as Python does" : abridged(trim(probed.err), 300);
     throw std::runtime_error(fmt::format("{}: {}", python.string(), cause));
   }
   const Json facts = parse_json(split(probed.out, '\n').back());
@@ -62,7 +63,8 @@ Interpreter find_interpreter(const EnvironmentSettings& environment) {
     if (!environment.python.empty()) break;
   }
   if (refusals.empty()) refusals.push_back(name + " is not a program on this machine");
-  throw std::runtime_error(fmt::format("no usable Python ({}); set FLEET_PYTHON to one with numpy", join(refusals, "; ")));
+  throw std::runtime_error(
+      fmt::format("no usable Python ({}); set FLEET_PYTHON to one with numpy", join(refusals, "; ")));
 }
 
 }  // namespace fleet

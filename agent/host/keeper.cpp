@@ -64,7 +64,8 @@ int await_end(pid_t child, const Fd& signals) {
     std::array<pollfd, 2> watched{{{kLifelineFd, POLLIN}, {signals.get(), POLLIN}}};
     if (poll(watched.data(), watched.size(), -1) < 0) continue;
     signalfd_siginfo caught{};
-    if (watched[0].revents != 0 || read(signals.get(), &caught, sizeof caught) < 0 || caught.ssi_signo != SIGCHLD) return 128 + SIGTERM;
+    if (watched[0].revents != 0 || read(signals.get(), &caught, sizeof caught) < 0 || caught.ssi_signo != SIGCHLD)
+      return 128 + SIGTERM;
     int status = 0;
     for (pid_t reaped = 0; (reaped = waitpid(-1, &status, WNOHANG)) > 0;) {
       if (reaped == child) return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
@@ -74,7 +75,8 @@ int await_end(pid_t child, const Fd& signals) {
 
 }  // namespace
 
-KeptProcess::KeptProcess(Command command) : lifeline_(Pipe::open()), keeper_(under_keeper(std::move(command), lifeline_)) {
+KeptProcess::KeptProcess(Command command)
+    : lifeline_(Pipe::open()), keeper_(under_keeper(std::move(command), lifeline_)) {
   lifeline_.read.close();
 }
 

@@ -9,7 +9,8 @@
 namespace fleet {
 namespace {
 
-constexpr std::array kSystemFolders{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix", "/sys", "/run/systemd/resolve"};
+constexpr std::array kSystemFolders{
+    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix", "/sys", "/run/systemd/resolve"};
 
 /// Each path and where it leads, less those that another one holds.
 std::vector<fs::path> outermost_folders(const Strings& readable) {
@@ -31,7 +32,8 @@ std::vector<fs::path> outermost_folders(const Strings& readable) {
 }  // namespace
 
 Strings sandbox_prefix(const SandboxView& view, const fs::path& directory) {
-  Strings argv{"bwrap", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"};
+  Strings argv{"bwrap", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--proc",
+               "/proc", "--dev",         "/dev",          "--tmpfs",    "/tmp"};
   const auto add = [&](std::initializer_list<std::string> words) { argv.insert(argv.end(), words); };
   if (!view.network) add({"--unshare-net"});
   for (const fs::path& folder : outermost_folders(view.readable)) {

@@ -50,7 +50,8 @@ AgentSettings parse_agent_settings(std::string_view bytes, const fs::path& file)
     devices->fail("'devices' is empty; leave it out to offer every device");
   }
   table.read("gpu_slots", settings.gpu_slots, as_slots);
-  table.read("gpu_lookahead", settings.gpu_lookahead, [](const Node& node) { return static_cast<int>(as_integer(node, 0, 1024)); });
+  table.read("gpu_lookahead", settings.gpu_lookahead,
+             [](const Node& node) { return static_cast<int>(as_integer(node, 0, 1024)); });
   table.read("cpu_slots", settings.cpu_slots, as_slots);
   table.read("sandbox", settings.sandbox, as_boolean);
   table.read("accept_untrusted", settings.accept_untrusted, as_boolean);
@@ -62,7 +63,8 @@ AgentSettings parse_agent_settings(std::string_view bytes, const fs::path& file)
     });
   });
   if (const Node* environments = table.find("environments")) {
-    for (const Node& entry : as_entries(*environments)) settings.environments[entry.key] = as_environment(entry, folder);
+    for (const Node& entry : as_entries(*environments))
+      settings.environments[entry.key] = as_environment(entry, folder);
   }
   return settings;
 }

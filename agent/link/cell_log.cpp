@@ -41,7 +41,9 @@ void CellLog::write(std::string_view bytes) {
   }
 }
 
-void CellLog::remark(std::string_view text) { write(fmt::format("{}[gpufleet] {}\n", at_line_start_ ? "" : "\n", text)); }
+void CellLog::remark(std::string_view text) {
+  write(fmt::format("{}[gpufleet] {}\n", at_line_start_ ? "" : "\n", text));
+}
 
 void CellLog::finish() {
   if (dropped_ > 0) emit(fmt::format("\n[gpufleet] {} bytes of output are left out here\n", dropped_));
@@ -58,7 +60,9 @@ void OutputTail::append(std::string_view bytes) {
   if (bytes_.size() > kTailBytes) bytes_.erase(0, bytes_.size() - kTailBytes);
 }
 
-std::string OutputTail::text() const { return storable(bytes_); }
+std::string OutputTail::text() const {
+  return storable(bytes_);
+}
 
 std::string OutputTail::last_line() const {
   const Strings lines = split(trim(bytes_), '\n');

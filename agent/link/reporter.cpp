@@ -38,7 +38,9 @@ void deliver(ApiClient& api, ReportBatch batch) {
 }  // namespace
 
 Reporter::Reporter(Endpoint endpoint, std::string session)
-    : endpoint_(std::move(endpoint)), session_(std::move(session)), thread_([this](const std::stop_token& stop) { deliver_until(stop); }) {}
+    : endpoint_(std::move(endpoint)),
+      session_(std::move(session)),
+      thread_([this](const std::stop_token& stop) { deliver_until(stop); }) {}
 
 void Reporter::send(AttemptReport report) {
   const std::scoped_lock lock(mutex_);
@@ -64,7 +66,8 @@ std::vector<AttemptReport> Reporter::next_batch(const std::stop_token& stop) {
   changed_.wait(lock, stop, [this] { return !queue_.empty(); });
   changed_.wait_for(lock, stop, kLogDelay, [this] { return urgent_; });
   std::vector<AttemptReport> batch;
-  for (std::size_t bytes = 0; !queue_.empty() && bytes < kBatchBytes && batch.size() < kBatchReports; queue_.pop_front()) {
+  for (std::size_t bytes = 0; !queue_.empty() && bytes < kBatchBytes && batch.size() < kBatchReports;
+       queue_.pop_front()) {
     bytes += queue_.front().log.size();
     batch.push_back(std::move(queue_.front()));
   }

@@ -94,10 +94,11 @@ class Session {
     }
     for (Shard& shard : reply.granted) {
       const auto& running = held_[shard.token] = std::make_unique<RunningShard>();
-      running->thread = std::jthread([this, &done = running->done, shard = std::move(shard)](const std::stop_token& stop) {
-        run_shard(shard, machine_, reporter_, stop);
-        done = true;
-      });
+      running->thread =
+          std::jthread([this, &done = running->done, shard = std::move(shard)](const std::stop_token& stop) {
+            run_shard(shard, machine_, reporter_, stop);
+            done = true;
+          });
     }
   }
 

@@ -14,7 +14,9 @@ namespace {
 /// The runner aligns its outputs alike.
 constexpr std::size_t kAlignment = 256;
 
-std::size_t aligned(std::size_t offset) { return (offset + kAlignment - 1) / kAlignment * kAlignment; }
+std::size_t aligned(std::size_t offset) {
+  return (offset + kAlignment - 1) / kAlignment * kAlignment;
+}
 
 }  // namespace
 
@@ -22,7 +24,8 @@ Arena::Arena()
     : half_(aligned(static_cast<std::size_t>(physical_memory()))),
       file_(memfd_create("tensors", MFD_CLOEXEC | MFD_ALLOW_SEALING), "cannot make shared memory"),
       next_output_(half_) {
-  if (ftruncate(fd(), static_cast<off_t>(2 * half_)) != 0 || fcntl(fd(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
+  if (ftruncate(fd(), static_cast<off_t>(2 * half_)) != 0 ||
+      fcntl(fd(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
     throw_errno("cannot size shared memory");
   }
   void* mapping = mmap(nullptr, 2 * half_, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, fd(), 0);
@@ -32,12 +35,15 @@ Arena::Arena()
   base_ = static_cast<std::byte*>(mapping);
 }
 
-Arena::~Arena() { munmap(base_, 2 * half_); }
+Arena::~Arena() {
+  munmap(base_, 2 * half_);
+}
 
 TensorView Arena::add_input(const std::string& name, DType dtype, const Shape& shape) {
   TensorView input{name, dtype, shape, base_ + next_input_};
   if (input.bytes() > half_ - next_input_) {
-    throw std::runtime_error(fmt::format("input '{}' of shape {} does not fit in the machine's memory", name, format_shape(shape)));
+    throw std::runtime_error(
+        fmt::format("input '{}' of shape {} does not fit in the machine's memory", name, format_shape(shape)));
   }
   next_input_ = aligned(next_input_ + input.bytes());
   return input;
@@ -55,7 +61,8 @@ TensorView Arena::adopt_output(const Json& description) {
   read_member(description, "shape", output.shape);
   read_member(description, "offset", offset);
   output.name = abridged(output.name, 200);
-  if (offset != next_output_ || output.bytes() > (2 * half_) - offset) throw InputError("an output lies outside its place");
+  if (offset != next_output_ || output.bytes() > (2 * half_) - offset)
+    throw InputError("an output lies outside its place");
   next_output_ = aligned(offset + output.bytes());
   return output;
 }

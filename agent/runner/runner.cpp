@@ -52,9 +52,13 @@ Runner::~Runner() {
   if (started_) is_readable(lifeline_, kEndMilliseconds);
 }
 
-void Runner::release() { shutdown(lifeline_.get(), SHUT_WR); }
+void Runner::release() {
+  shutdown(lifeline_.get(), SHUT_WR);
+}
 
-bool Runner::is_sound() const { return started_ && open_requests_ == 0 && !is_readable(lifeline_) && !is_readable(control_); }
+bool Runner::is_sound() const {
+  return started_ && open_requests_ == 0 && !is_readable(lifeline_) && !is_readable(control_);
+}
 
 void Runner::send(const Json& request) {
   ++open_requests_;
@@ -71,7 +75,9 @@ Json Runner::receive(Seconds& budget, CellLog& log, const std::stop_token& stop)
       said.append(parent_->output());
       if (fault.kind() == Kind::machine) throw;
       if (fault.kind() == Kind::timeout) parent_->release();
-      throw RunnerFault(Kind::machine, "a runner could not start: " + (parent_->is_alive() ? fault.what() : said.last_line()), said.text() + fault.trace());
+      throw RunnerFault(Kind::machine,
+                        "a runner could not start: " + (parent_->is_alive() ? fault.what() : said.last_line()),
+                        said.text() + fault.trace());
     }
     started_ = true;
   }
@@ -85,7 +91,8 @@ Json Runner::receive(Seconds& budget, CellLog& log, const std::stop_token& stop)
 
 Json Runner::await(Deadline deadline, CellLog& log, const std::stop_token& stop) {
   for (bool printing = true;;) {
-    std::array<pollfd, 3> watched{{{control_.get(), POLLIN}, {lifeline_.get(), POLLIN}, {printing ? output_.get() : -1, POLLIN}}};
+    std::array<pollfd, 3> watched{
+        {{control_.get(), POLLIN}, {lifeline_.get(), POLLIN}, {printing ? output_.get() : -1, POLLIN}}};
     poll(watched.data(), watched.size(), 20);
     if (watched[2].revents != 0) printing = drain_output(output_.get(), log, tail_);
     if (stop.stop_requested()) throw Stopped();

@@ -28,19 +28,17 @@ RunnerPool::~RunnerPool() {
 std::unique_ptr<Runner> RunnerPool::take(const RunnerKind& kind, const RunSettings& settings, bool fresh) {
   if (!fresh) {
     const std::scoped_lock lock(mutex_);
-    const auto idle = std::ranges::find_if(idle_, [&](const IdleRunner& each) { return each.kind == kind && each.runner->is_sound(); });
+    const auto idle = std::ranges::find_if(
+        idle_, [&](const IdleRunner& each) { return each.kind == kind && each.runner->is_sound(); });
     if (idle != idle_.end()) {
       std::unique_ptr<Runner> runner = std::move(idle->runner);
       idle_.erase(idle);
       return runner;
     }
   }
-  const Json runner_settings{{"root", kind.workspace->root.string()},
-                             {"directory", settings.directory},
-                             {"python_path", settings.python_path},
-                             {"packages", kind.workspace->packages},
-                             {"framework", kind.framework},
-                             {"is_reference", kind.is_reference},
+  const Json runner_settings{{"root", kind.workspace->root.string()}, {"directory", settings.directory},
+                             {"python_path", settings.python_path},   {"packages", kind.workspace->packages},
+                             {"framework", kind.framework},           {"is_reference", kind.is_reference},
                              {"on_gpu", kind.gpu != nullptr}};
   return std::make_unique<Runner>(parent_for(kind), kind.workspace, runner_settings);
 }
@@ -63,7 +61,8 @@ std::shared_ptr<WarmParent> RunnerPool::parent_for(const RunnerKind& kind) {
     kept->second.last_busy = Clock::now();
     return kept->second.parent;
   }
-  auto parent = std::make_shared<WarmParent>(host_, Confinement{kind.workspace->scope, kind.environment, kind.gpu}, kind.preload);
+  auto parent =
+      std::make_shared<WarmParent>(host_, Confinement{kind.workspace->scope, kind.environment, kind.gpu}, kind.preload);
   parents_[key] = {parent, Clock::now()};
   return parent;
 }

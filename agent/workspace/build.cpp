@@ -47,7 +47,9 @@ void run_build(Host& host, const Confinement& confinement, const RunSettings& se
   for (const Deadline deadline = after(Seconds(settings.build_timeout)); !status;) {
     if (stop.stop_requested()) throw Stopped();
     if (Clock::now() > deadline) {
-      throw BuildFailure(CellStatus::timed_out, fmt::format("the build took longer than build_timeout = {:g} s", settings.build_timeout), tail.text());
+      throw BuildFailure(CellStatus::timed_out,
+                         fmt::format("the build took longer than build_timeout = {:g} s", settings.build_timeout),
+                         tail.text());
     }
     pollfd readable{output.read.get(), POLLIN};
     poll(&readable, 1, 20);
@@ -56,10 +58,12 @@ void run_build(Host& host, const Confinement& confinement, const RunSettings& se
   }
   if (status->ok()) return;
   if (status->code == kCommandNotFound) {
-    throw BuildFailure(CellStatus::error, "the build needs a program that is not installed: " + tail.last_line(), tail.text());
+    throw BuildFailure(CellStatus::error, "the build needs a program that is not installed: " + tail.last_line(),
+                       tail.text());
   }
   const bool disk_full = tail.text().find("No space left on device") != std::string::npos;
-  throw BuildFailure(disk_full ? CellStatus::error : CellStatus::failed, "the build " + status->describe(), tail.text());
+  throw BuildFailure(disk_full ? CellStatus::error : CellStatus::failed, "the build " + status->describe(),
+                     tail.text());
 }
 
 }  // namespace fleet

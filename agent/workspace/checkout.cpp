@@ -28,13 +28,15 @@ bool copy_from_cache(const SnapshotFile& file, const fs::path& cache, const fs::
 void fetch(ApiClient& api, const std::string& snapshot, const std::vector<SnapshotFile>& files, const fs::path& cache) {
   Strings paths;
   for (const SnapshotFile& file : files) paths.push_back(file.path);
-  const std::string pack = api.exchange("POST", "/snapshots/" + url_encode(snapshot) + "/files", dump_json({{"paths", paths}}));
+  const std::string pack =
+      api.exchange("POST", "/snapshots/" + url_encode(snapshot) + "/files", dump_json({{"paths", paths}}));
   for (const std::string_view content : unpack(pack)) replace_file(cache / sha256(content), content);
 }
 
 }  // namespace
 
-void check_out(ApiClient& api, const std::string& snapshot, const Manifest& manifest, const fs::path& cache, const fs::path& tree) {
+void check_out(ApiClient& api, const std::string& snapshot, const Manifest& manifest, const fs::path& cache,
+               const fs::path& tree) {
   validate(manifest);
   fs::create_directories(cache);
   fs::create_directories(tree);
@@ -57,11 +59,12 @@ std::string fingerprint(const fs::path& tree) {
   std::set<std::string> lines;
   std::error_code error;
   for (fs::recursive_directory_iterator entry(tree, error), end; !error && entry != end; entry.increment(error)) {
-    struct stat status {};
+    struct stat status{};
     if (entry->path().filename() == "__pycache__") {
       entry.disable_recursion_pending();
     } else if (lstat(entry->path().c_str(), &status) == 0 && !S_ISDIR(status.st_mode)) {
-      lines.insert(fmt::format("{} {} {}.{}", entry->path().string(), status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec));
+      lines.insert(fmt::format("{} {} {}.{}", entry->path().string(), status.st_size, status.st_ctim.tv_sec,
+                               status.st_ctim.tv_nsec));
     }
   }
   return sha256(join({lines.begin(), lines.end()}, "\n") + error.message());

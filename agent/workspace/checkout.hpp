@@ -8,7 +8,8 @@ namespace fleet {
 
 /// Writes a snapshot's files under `tree`. Only those that the `cache` folder lacks are fetched, and all are checked
 /// against their digests.
-void check_out(ApiClient& api, const std::string& snapshot, const Manifest& manifest, const fs::path& cache, const fs::path& tree);
+void check_out(ApiClient& api, const std::string& snapshot, const Manifest& manifest, const fs::path& cache,
+               const fs::path& tree);
 
 /// Changes when a file under `tree` is added, removed or written, Python's byte code aside.
 std::string fingerprint(const fs::path& tree);

@@ -25,12 +25,15 @@ std::map<std::string, std::string> find_packages(const Manifest& manifest) {
   for (const SnapshotFile& file : manifest.files) {
     if (!file.path.ends_with("/__init__.py") || packages.size() == kMostPackages) continue;
     const fs::path folder = fs::path(file.path).parent_path();
-    if (manifest.resolve(folder.parent_path() / "__init__.py") == nullptr) packages.emplace(folder.filename(), abridged(folder.string(), 200));
+    if (manifest.resolve(folder.parent_path() / "__init__.py") == nullptr)
+      packages.emplace(folder.filename(), abridged(folder.string(), 200));
   }
   return packages;
 }
 
-fs::path record(const Scope& scope, const std::string& name, const char* kind) { return scope.records() / (name + kind); }
+fs::path record(const Scope& scope, const std::string& name, const char* kind) {
+  return scope.records() / (name + kind);
+}
 
 void discard(const Scope& scope, const std::string& name) {
   fs::remove(record(scope, name, ".ready"));
@@ -54,8 +57,9 @@ void evict_least_used(const Scope& scope) {
 
 }  // namespace
 
-std::shared_ptr<const Workspace> Workspaces::acquire(const Shard& shard, const Device& device, const std::string& environment,
-                                                     CellLog& log, const std::stop_token& stop) {
+std::shared_ptr<const Workspace> Workspaces::acquire(const Shard& shard, const Device& device,
+                                                     const std::string& environment, CellLog& log,
+                                                     const std::stop_token& stop) {
   const std::shared_ptr<const Scope> scope = host_.scope_for(shard.run, shard.trusted);
   const std::string name = name_workspace(shard, device, host_.interpreter(environment));
   const Key key{shard.run, name};
@@ -66,7 +70,8 @@ std::shared_ptr<const Workspace> Workspaces::acquire(const Shard& shard, const D
 
   ApiClient api(coordinator_, {.stop = stop, .patience = Seconds(60)});
   const auto manifest = api.get("/snapshots/" + url_encode(shard.snapshot)).get<Manifest>();
-  auto workspace = std::make_shared<Workspace>(scope, scope->workspaces() / name, find_packages(manifest), FileLock(record(*scope, name, ".use")));
+  auto workspace = std::make_shared<Workspace>(scope, scope->workspaces() / name, find_packages(manifest),
+                                               FileLock(record(*scope, name, ".use")));
   const fs::path ready = record(*scope, name, ".ready");
   const bool unused = workspace->in_use.try_lock();
   if (!fs::exists(ready) || (unused && read_file(ready) != fingerprint(workspace->root))) {

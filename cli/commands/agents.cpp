@@ -41,14 +41,17 @@ std::vector<AgentStatus> find_agents(const Options& options, const std::string& 
 int show_agents(const Options& options) {
   if (!options.forget.empty()) {
     const std::string pool = options.pool.empty() ? kDefaultPool : options.pool;
-    Coordinator(Coordinator::Kind::remote, options).api().exchange("DELETE", fmt::format("/agents/{}?pool={}", url_encode(options.forget), url_encode(pool)));
+    Coordinator(Coordinator::Kind::remote, options)
+        .api()
+        .exchange("DELETE", fmt::format("/agents/{}?pool={}", url_encode(options.forget), url_encode(pool)));
   }
   const std::vector<AgentStatus> agents = find_agents(options, options.pool);
   if (options.json) {
     print_json({{"agents", agents}});
     return kExitPassed;
   }
-  std::vector<TableRow> rows{{"AGENT", "POOL", "STATE", "DEVICE", "ARCH", "MODEL", "MEMORY", "SHARDS", "FAULTS", "SANDBOX", "LABELS"}};
+  std::vector<TableRow> rows{
+      {"AGENT", "POOL", "STATE", "DEVICE", "ARCH", "MODEL", "MEMORY", "SHARDS", "FAULTS", "SANDBOX", "LABELS"}};
   for (const AgentStatus& agent : agents) {
     for (const Device& device : agent.profile.devices) rows.push_back(row_of(agent, device));
   }

@@ -9,7 +9,8 @@ namespace {
 
 void warn_of_gaps(const AgentProfile& agent) {
   if (agent.devices.empty()) return;
-  if (!agent.sandboxed) warn("ops run without a sandbox here, so the agent takes only trusted work; 'fleetctl doctor' says why");
+  if (!agent.sandboxed)
+    warn("ops run without a sandbox here, so the agent takes only trusted work; 'fleetctl doctor' says why");
   const bool hidden = current_variables().contains("CUDA_VISIBLE_DEVICES");
   if (fs::exists("/dev/nvidiactl") && !hidden && std::ranges::none_of(agent.devices, &Device::is_gpu)) {
     warn("this machine has an NVIDIA driver, but the agent offers no GPU; 'fleetctl doctor' says why");
@@ -18,7 +19,9 @@ void warn_of_gaps(const AgentProfile& agent) {
 
 }  // namespace
 
-bool is_remote(const Options& options) { return !options.local && get_env("FLEET_URL"); }
+bool is_remote(const Options& options) {
+  return !options.local && get_env("FLEET_URL");
+}
 
 Coordinator::Coordinator(Kind kind, const Options& options) : options_(options) {
   if (kind != Kind::remote) {
@@ -27,7 +30,9 @@ Coordinator::Coordinator(Kind kind, const Options& options) : options_(options) 
     return;
   }
   endpoint_ = {get_env("FLEET_URL").value_or(""), get_env("FLEET_TOKEN").value_or("")};
-  if (endpoint_.url.empty()) throw InputError("set FLEET_URL and FLEET_TOKEN to name a coordinator, or use 'fleetctl run' to test on this machine");
+  if (endpoint_.url.empty())
+    throw InputError(
+        "set FLEET_URL and FLEET_TOKEN to name a coordinator, or use 'fleetctl run' to test on this machine");
   if (endpoint_.token.empty()) throw InputError("FLEET_URL is set, but FLEET_TOKEN is not");
 }
 
@@ -37,11 +42,14 @@ ApiClient& Coordinator::api() {
   return *api_;
 }
 
-ApiClient Coordinator::steadfast_api() { return ApiClient(endpoint_, {.patience = Seconds(5)}); }
+ApiClient Coordinator::steadfast_api() {
+  return ApiClient(endpoint_, {.patience = Seconds(5)});
+}
 
 Placement Coordinator::placement() const {
   // No other device can come to a local run, so there is nothing to wait for.
-  return local_ ? Placement{local_->pool(), 0.0, random_hex(16)} : Placement{options_.pool, std::nullopt, random_hex(16)};
+  return local_ ? Placement{local_->pool(), 0.0, random_hex(16)}
+                : Placement{options_.pool, std::nullopt, random_hex(16)};
 }
 
 std::int64_t Coordinator::chosen_run() {

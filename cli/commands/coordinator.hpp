@@ -18,7 +18,8 @@ class Coordinator {
   /// A local one starts meanwhile; the first call waits for it.
   Coordinator(Kind kind, const Options& options);
   /// For reading or cancelling runs.
-  explicit Coordinator(const Options& options) : Coordinator(is_remote(options) ? Kind::remote : Kind::local, options) {}
+  explicit Coordinator(const Options& options)
+      : Coordinator(is_remote(options) ? Kind::remote : Kind::local, options) {}
 
   /// Ctrl-C cuts its calls short.
   ApiClient& api();

@@ -12,7 +12,9 @@ namespace {
 
 /// A warning narrows what can run here. A problem keeps runs from working.
 enum class Health : std::uint8_t { ok, warning, problem };
-constexpr auto enum_names(Health /*tag*/) { return std::array{"ok", "warning", "problem"}; }
+constexpr auto enum_names(Health /*tag*/) {
+  return std::array{"ok", "warning", "problem"};
+}
 
 struct Finding {
   std::string name;
@@ -29,11 +31,15 @@ void examine_machine(const Options& /*options*/, Findings& findings) {
     findings.push_back({"device " + device.id, Health::ok, device.product + driver});
   }
   if (!machine.gpu_absence.empty()) findings.push_back({"NVIDIA", Health::warning, machine.gpu_absence});
-  findings.push_back(machine.sandbox_absence.empty() ? Finding{"sandbox", Health::ok, "bubblewrap works"}
-                                                     : Finding{"sandbox", Health::warning, machine.sandbox_absence + "; only trusted work runs here"});
+  findings.push_back(
+      machine.sandbox_absence.empty()
+          ? Finding{"sandbox", Health::ok, "bubblewrap works"}
+          : Finding{"sandbox", Health::warning, machine.sandbox_absence + "; only trusted work runs here"});
   for (const auto& [name, python] : machine.pythons) {
     findings.push_back({"python " + name, python.error.empty() ? Health::ok : Health::problem,
-                        python.error.empty() ? fmt::format("{} {} with {}", python.executable, python.version, join(python.packages)) : python.error});
+                        python.error.empty()
+                            ? fmt::format("{} {} with {}", python.executable, python.version, join(python.packages))
+                            : python.error});
   }
 }
 
@@ -47,8 +53,9 @@ void examine_coordinator(const Options& options, Findings& findings) {
   Coordinator coordinator(options);
   const std::string version = coordinator.api().get("/version").at("version");
   const Json caller = coordinator.api().get("/whoami");
-  findings.push_back({"coordinator", Health::ok, fmt::format("version {}; the token is '{}', with the role {}", version,
-                                                            caller.at("name").get<std::string>(), caller.at("role").get<std::string>())});
+  findings.push_back({"coordinator", Health::ok,
+                      fmt::format("version {}; the token is '{}', with the role {}", version,
+                                  caller.at("name").get<std::string>(), caller.at("role").get<std::string>())});
 }
 
 void examine_config(const Options& options, Findings& findings) {
@@ -63,8 +70,10 @@ void examine_config(const Options& options, Findings& findings) {
 
 int doctor(const Options& options) {
   Findings findings;
-  for (const auto& [name, examine] : {std::pair{"agent", &examine_machine}, {"local mode", &examine_local_mode},
-                                      {"coordinator", &examine_coordinator}, {"config", &examine_config}}) {
+  for (const auto& [name, examine] : {std::pair{"agent", &examine_machine},
+                                      {"local mode", &examine_local_mode},
+                                      {"coordinator", &examine_coordinator},
+                                      {"config", &examine_config}}) {
     try {
       examine(options, findings);
     } catch (const Stopped&) {
@@ -77,10 +86,12 @@ int doctor(const Options& options) {
   std::vector<TableRow> rows;
   Json checks = Json::array();
   for (const Finding& finding : findings) {
-    rows.push_back({{name_of(finding.status), kTones.at(static_cast<std::size_t>(finding.status))}, finding.name, finding.detail});
+    rows.push_back(
+        {{name_of(finding.status), kTones.at(static_cast<std::size_t>(finding.status))}, finding.name, finding.detail});
     checks.push_back({{"name", finding.name}, {"status", finding.status}, {"detail", finding.detail}});
   }
-  options.json ? print_json({{"checks", checks}}) : emit(STDOUT_FILENO, Painter::for_descriptor(STDOUT_FILENO).table(rows));
+  options.json ? print_json({{"checks", checks}})
+               : emit(STDOUT_FILENO, Painter::for_descriptor(STDOUT_FILENO).table(rows));
   return std::ranges::find(findings, Health::problem, &Finding::status) == findings.end() ? kExitPassed : kExitFailed;
 }
 

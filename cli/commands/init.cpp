@@ -13,9 +13,11 @@ std::span<const EmbeddedFile> templates();
 
 int init(const Options& options) {
   const fs::path folder = options.directory;
-  if (fs::exists(folder / "gpuemu.toml")) throw InputError("this folder has a gpuemu.toml, which works as it is: try 'fleetctl run'");
+  if (fs::exists(folder / "gpuemu.toml"))
+    throw InputError("this folder has a gpuemu.toml, which works as it is: try 'fleetctl run'");
   for (const EmbeddedFile& file : embedded::templates()) {
-    if (fs::exists(fs::symlink_status(folder / file.name))) throw InputError((folder / file.name).string() + " exists already; nothing was written");
+    if (fs::exists(fs::symlink_status(folder / file.name)))
+      throw InputError((folder / file.name).string() + " exists already; nothing was written");
   }
   Strings written;
   try {
@@ -27,7 +29,8 @@ int init(const Options& options) {
   } catch (const std::system_error& error) {
     throw InputError(fmt::format("cannot write in {}: {}", folder.string(), error.code().message()));
   }
-  emit(text_descriptor(options), printable(fmt::format("Wrote {}. Run them with 'fleetctl run' in that folder.\n", join(written, " and "))));
+  emit(text_descriptor(options),
+       printable(fmt::format("Wrote {}. Run them with 'fleetctl run' in that folder.\n", join(written, " and "))));
   if (options.json) print_json({{"written", written}});
   return kExitPassed;
 }

@@ -36,9 +36,13 @@ void write_junit(const RunReport& run, const fs::path& path) {
 
 }  // namespace
 
-int text_descriptor(const Options& options) { return options.json ? STDERR_FILENO : STDOUT_FILENO; }
+int text_descriptor(const Options& options) {
+  return options.json ? STDERR_FILENO : STDOUT_FILENO;
+}
 
-void print_json(const Json& document) { emit(STDOUT_FILENO, dump_json(document, 2) + '\n'); }
+void print_json(const Json& document) {
+  emit(STDOUT_FILENO, dump_json(document, 2) + '\n');
+}
 
 RunReport follow(Coordinator& coordinator, RunReport run, const Options& options) {
   Progress progress(text_descriptor(options));
@@ -50,7 +54,8 @@ RunReport follow(Coordinator& coordinator, RunReport run, const Options& options
       last_heard = Clock::now();
     } catch (const ApiError& error) {
       if (!error.is_transient() || since(last_heard) > kLongestOutage) throw;
-      run.waiting = {{static_cast<int>(std::ranges::count_if(run.cells, [](const CellReport& cell) { return !is_final(cell.result.status); })),
+      run.waiting = {{static_cast<int>(std::ranges::count_if(
+                          run.cells, [](const CellReport& cell) { return !is_final(cell.result.status); })),
                       "the coordinator does not answer"}};
     }
   }
@@ -69,7 +74,8 @@ int report(const RunReport& run, const Options& options) {
 }
 
 void reserve_junit(const Options& options, const std::string& reason) {
-  if (!options.junit.empty()) write_junit({.project = "gpufleet", .status = RunStatus::incomplete, .reason = reason}, options.junit);
+  if (!options.junit.empty())
+    write_junit({.project = "gpufleet", .status = RunStatus::incomplete, .reason = reason}, options.junit);
 }
 
 void report_error(const Options& options, const std::string& message) {

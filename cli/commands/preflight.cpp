@@ -16,7 +16,8 @@ std::vector<fs::path> own_output(const Options& options) {
 }  // namespace
 
 Preflight::Preflight(const Options& options)
-    : project(load_project(options.directory, options.overrides)), snapshot(take_snapshot(project, own_output(options), options.stop)) {
+    : project(load_project(options.directory, options.overrides)),
+      snapshot(take_snapshot(project, own_output(options), options.stop)) {
   for (const auto& warning : snapshot.warnings) warn(warning);
 }
 

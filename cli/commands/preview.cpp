@@ -18,7 +18,8 @@ std::map<std::string, std::size_t> count_cases(const Config& config) {
   for (const Subject& subject : config.subjects) {
     const OpSpec& op = subject.spec;
     if (!subject.untestable.empty() || !op.implementation) continue;
-    cases[op.name] = generate_cases(op).size() * (op.implementation->kind == EntryPoint::Kind::script ? 1 : op.frameworks.size());
+    cases[op.name] =
+        generate_cases(op).size() * (op.implementation->kind == EntryPoint::Kind::script ? 1 : op.frameworks.size());
   }
   return cases;
 }
@@ -33,10 +34,15 @@ int check(const Options& options) {
   if (options.json) {
     Strings ops;
     for (const Subject& subject : config.subjects) ops.push_back(subject.spec.name);
-    print_json({{"status", RunStatus::passed}, {"config", preflight.project.file.path.string()}, {"ops", ops}, {"notices", plan.notices}});
+    print_json({{"status", RunStatus::passed},
+                {"config", preflight.project.file.path.string()},
+                {"ops", ops},
+                {"notices", plan.notices}});
   } else {
-    emit(STDOUT_FILENO, printable(fmt::format("{} is valid: {}, {} in the snapshot\n", preflight.project.file.path.string(),
-                                              count_of(config.subjects.size(), "op"), count_of(preflight.snapshot.manifest.files.size(), "file"))));
+    emit(STDOUT_FILENO,
+         printable(fmt::format("{} is valid: {}, {} in the snapshot\n", preflight.project.file.path.string(),
+                               count_of(config.subjects.size(), "op"),
+                               count_of(preflight.snapshot.manifest.files.size(), "file"))));
   }
   return kExitPassed;
 }
@@ -67,8 +73,9 @@ int show_plan(const Options& options) {
     print_json({{"cells", cells}, {"notices", plan.notices}});
   } else {
     const Painter paint = Painter::for_descriptor(STDOUT_FILENO);
-    emit(STDOUT_FILENO, fmt::format("{}{}\n{}: {}; {} to run\n", format_causes(cells, paint), format_matrix(cells, paint),
-                                    count_of(cells.size(), "cell"), tally(cells), count_of(total, "case")));
+    emit(STDOUT_FILENO,
+         fmt::format("{}{}\n{}: {}; {} to run\n", format_causes(cells, paint), format_matrix(cells, paint),
+                     count_of(cells.size(), "cell"), tally(cells), count_of(total, "case")));
   }
   return kExitPassed;
 }

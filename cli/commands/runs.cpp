@@ -19,8 +19,13 @@ int list_runs(Coordinator& coordinator, const Options& options) {
   }
   std::vector<TableRow> rows{{"RUN", "STATUS", "PROJECT", "BY", "SUBMITTED", "TOOK", "REASON"}};
   for (const auto& run : listing.at("runs").get<std::vector<RunReport>>()) {
-    rows.push_back({std::to_string(run.id), {name_of(run.status), tone_of(run.status)}, run.project, run.submitted_by,
-                    run.created_at, fmt::format("{:.1f} s", run.seconds), run.reason});
+    rows.push_back({std::to_string(run.id),
+                    {name_of(run.status), tone_of(run.status)},
+                    run.project,
+                    run.submitted_by,
+                    run.created_at,
+                    fmt::format("{:.1f} s", run.seconds),
+                    run.reason});
   }
   emit(STDOUT_FILENO, rows.size() > 1 ? Painter::for_descriptor(STDOUT_FILENO).table(rows) : "There is no run yet.\n");
   return kExitPassed;
@@ -28,7 +33,8 @@ int list_runs(Coordinator& coordinator, const Options& options) {
 
 std::string filter_of(const Selection& selection) {
   std::string query;
-  for (const auto& [name, values] : {std::pair{"op", selection.ops}, {"dtype", selection.dtypes}, {"arch", selection.archs}}) {
+  for (const auto& [name, values] :
+       {std::pair{"op", selection.ops}, {"dtype", selection.dtypes}, {"arch", selection.archs}}) {
     if (values.size() > 1) throw InputError(fmt::format("logs takes one --{}", name));
     if (!values.empty()) query += fmt::format("&{}={}", name, url_encode(values.front()));
   }
@@ -36,10 +42,12 @@ std::string filter_of(const Selection& selection) {
 }
 
 std::string format_log(const AttemptLog& entry, const Painter& paint) {
-  const std::string outcome = entry.outcome == "reported" ? entry.detail : join(split(entry.outcome + '\n' + entry.detail, '\n'), ": ");
-  const std::string heading = fmt::format("== {} {} {}, attempt {} on {} {}: {}", entry.op, name_of(entry.dtype), entry.arch,
-                                          entry.attempt, entry.agent, entry.device, outcome);
-  return paint({heading, Tone::strong}) + '\n' + paint(entry.log) + (entry.log.empty() || entry.log.ends_with('\n') ? "" : "\n");
+  const std::string outcome =
+      entry.outcome == "reported" ? entry.detail : join(split(entry.outcome + '\n' + entry.detail, '\n'), ": ");
+  const std::string heading = fmt::format("== {} {} {}, attempt {} on {} {}: {}", entry.op, name_of(entry.dtype),
+                                          entry.arch, entry.attempt, entry.agent, entry.device, outcome);
+  return paint({heading, Tone::strong}) + '\n' + paint(entry.log) +
+         (entry.log.empty() || entry.log.ends_with('\n') ? "" : "\n");
 }
 
 }  // namespace
@@ -59,7 +67,10 @@ int show_logs(const Options& options) {
   Json all = Json::array();
   std::int64_t after = 0;
   for (bool more = true; more;) {
-    const auto page = coordinator.api().get(fmt::format("/runs/{}/logs?after={}{}", run, after, filter)).at("attempts").get<std::vector<AttemptLog>>();
+    const auto page = coordinator.api()
+                          .get(fmt::format("/runs/{}/logs?after={}{}", run, after, filter))
+                          .at("attempts")
+                          .get<std::vector<AttemptLog>>();
     for (const AttemptLog& entry : page) {
       options.json ? all.push_back(entry) : emit(STDOUT_FILENO, format_log(entry, paint));
       after = entry.attempt;
@@ -73,8 +84,10 @@ int show_logs(const Options& options) {
 
 int cancel(const Options& options) {
   Coordinator coordinator(options);
-  const auto run = coordinator.api().post(fmt::format("/runs/{}/cancel", coordinator.chosen_run()), Json::object()).get<RunReport>();
-  const auto cancelled = std::ranges::count(run.cells, CellStatus::cancelled, [](const CellReport& cell) { return cell.result.status; });
+  const auto run =
+      coordinator.api().post(fmt::format("/runs/{}/cancel", coordinator.chosen_run()), Json::object()).get<RunReport>();
+  const auto cancelled =
+      std::ranges::count(run.cells, CellStatus::cancelled, [](const CellReport& cell) { return cell.result.status; });
   emit(text_descriptor(options), fmt::format("Run {} is over, {}, with {} cancelled.\n", run.id, name_of(run.status),
                                              count_of(static_cast<std::size_t>(cancelled), "cell")));
   if (options.json) print_json(run);

@@ -15,7 +15,8 @@ int see_through(Coordinator& coordinator, const std::string& route, const Json& 
   coordinator.api();
   auto run = coordinator.steadfast_api().post(route, request).get<RunReport>();
   for (const auto& notice : run.notices) warn(notice);
-  emit(text_descriptor(options), printable(fmt::format("Run {} of {}: {}\n", run.id, run.project, count_of(run.cells.size(), "cell"))));
+  emit(text_descriptor(options),
+       printable(fmt::format("Run {} of {}: {}\n", run.id, run.project, count_of(run.cells.size(), "cell"))));
   if (options.detach) {
     if (options.json) print_json(run);
     return kExitPassed;
@@ -45,15 +46,22 @@ int start(Coordinator::Kind kind, const Options& options) {
 
 }  // namespace
 
-int run_locally(const Options& options) { return start(Coordinator::Kind::local_with_agent, options); }
+int run_locally(const Options& options) {
+  return start(Coordinator::Kind::local_with_agent, options);
+}
 
-int submit(const Options& options) { return start(Coordinator::Kind::remote, options); }
+int submit(const Options& options) {
+  return start(Coordinator::Kind::remote, options);
+}
 
 int rerun(const Options& options) {
-  if (options.detach && !is_remote(options)) throw InputError("a local run ends with its command, so it cannot be detached");
+  if (options.detach && !is_remote(options))
+    throw InputError("a local run ends with its command, so it cannot be detached");
   reserve_junit(options, "the run did not finish");
-  Coordinator coordinator(is_remote(options) ? Coordinator::Kind::remote : Coordinator::Kind::local_with_agent, options);
-  return see_through(coordinator, fmt::format("/runs/{}/rerun", coordinator.chosen_run()), coordinator.placement(), options);
+  Coordinator coordinator(is_remote(options) ? Coordinator::Kind::remote : Coordinator::Kind::local_with_agent,
+                          options);
+  return see_through(coordinator, fmt::format("/runs/{}/rerun", coordinator.chosen_run()), coordinator.placement(),
+                     options);
 }
 
 }  // namespace fleet

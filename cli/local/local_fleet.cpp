@@ -61,7 +61,8 @@ void LocalFleet::check_alive() {
     const auto status = program.process ? program.process->poll() : std::nullopt;
     if (!status) continue;
     lseek(program.output.get(), 0, SEEK_SET);
-    throw_failure_of(program.name, status->code, status->signal != 0 ? status->describe() : read_all(program.output.get()));
+    throw_failure_of(program.name, status->code,
+                     status->signal != 0 ? status->describe() : read_all(program.output.get()));
   }
 }
 

@@ -12,7 +12,8 @@ namespace {
 Captured git(const fs::path& directory, const Strings& arguments) {
   // A git hook that calls us passes these on, and they would point every submodule at the outer repository.
   Variables variables = current_variables();
-  for (const char* name : {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR"}) variables.erase(name);
+  for (const char* name : {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR"})
+    variables.erase(name);
   Command command{.argv = {"git"}, .variables = variables, .directory = directory};
   command.argv.insert(command.argv.end(), arguments.begin(), arguments.end());
   return capture(command);
@@ -20,7 +21,8 @@ Captured git(const fs::path& directory, const Strings& arguments) {
 
 std::string git_output(const fs::path& directory, const Strings& arguments) {
   Captured result = git(directory, arguments);
-  if (!result.status.ok()) throw InputError(fmt::format("git cannot list {}: {}", directory.string(), trim(result.err)));
+  if (!result.status.ok())
+    throw InputError(fmt::format("git cannot list {}: {}", directory.string(), trim(result.err)));
   return std::move(result.out);
 }
 
@@ -33,7 +35,9 @@ Strings ask_git(const fs::path& root) {
   }
   const TempDir empty;
   git_output(empty.path(), {"init", "--quiet", "--bare", "--template="});
-  return split(git_output(root, {"--git-dir", empty.path(), "--work-tree", root, "ls-files", "-z", "--others", "--exclude-standard"}), '\0');
+  return split(git_output(root, {"--git-dir", empty.path(), "--work-tree", root, "ls-files", "-z", "--others",
+                                 "--exclude-standard"}),
+               '\0');
 }
 
 Strings walk_without_git(const fs::path& root) {

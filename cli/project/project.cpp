@@ -6,7 +6,9 @@ namespace fleet {
 namespace {
 
 /// Its folder is resolved, but not its name: paths in a linked config are relative to the link.
-fs::path locate(const fs::path& file) { return fs::canonical(fs::absolute(file).parent_path()) / file.filename(); }
+fs::path locate(const fs::path& file) {
+  return fs::canonical(fs::absolute(file).parent_path()) / file.filename();
+}
 
 std::optional<ConfigFile> config_from(const char* variable, bool is_gpuemu) {
   const auto path = get_env(variable);
@@ -20,7 +22,8 @@ std::optional<ConfigFile> config_from(const char* variable, bool is_gpuemu) {
 std::optional<ConfigFile> find_config(const fs::path& directory) {
   if (!fs::exists(directory)) throw InputError(fmt::format("'{}' does not exist", directory.string()));
   if (!fs::is_directory(directory)) {
-    if (directory.extension() != ".toml") throw InputError(fmt::format("'{}' is neither a folder nor a .toml file", directory.string()));
+    if (directory.extension() != ".toml")
+      throw InputError(fmt::format("'{}' is neither a folder nor a .toml file", directory.string()));
     return ConfigFile{locate(directory)};
   }
   if (auto named = config_from("FLEET_CONFIG", false)) return named;

@@ -61,10 +61,12 @@ class SnapshotBuilder {
 
   LocalSnapshot finish() {
     if (!pointers_.empty()) {
-      throw InputError(fmt::format("these are Git LFS pointers, not the files themselves: {}; run 'git lfs pull'", some_of(pointers_)));
+      throw InputError(fmt::format("these are Git LFS pointers, not the files themselves: {}; run 'git lfs pull'",
+                                   some_of(pointers_)));
     }
     if (!outside_.empty()) {
-      snapshot_.warnings.push_back(fmt::format("links that lead outside {} are left out: {}", root_.string(), some_of(outside_)));
+      snapshot_.warnings.push_back(
+          fmt::format("links that lead outside {} are left out: {}", root_.string(), some_of(outside_)));
     }
     validate(snapshot_.manifest);
     return std::move(snapshot_);
@@ -79,19 +81,25 @@ class SnapshotBuilder {
 
 }  // namespace
 
-LocalSnapshot take_snapshot(const Project& project, const std::vector<fs::path>& excluded, const std::stop_token& stop) {
+LocalSnapshot take_snapshot(const Project& project, const std::vector<fs::path>& excluded,
+                            const std::stop_token& stop) {
   std::set<std::string> paths{project.config_path()};
   for (std::string& path : list_files(project.root)) {
-    const auto covers = [&](const fs::path& folder) { return !is_within(project.root, folder) && is_within(project.root / path, folder); };
-    if (("/" + path).find("/__pycache__/") == std::string::npos && std::ranges::none_of(excluded, covers)) paths.insert(std::move(path));
+    const auto covers = [&](const fs::path& folder) {
+      return !is_within(project.root, folder) && is_within(project.root / path, folder);
+    };
+    if (("/" + path).find("/__pycache__/") == std::string::npos && std::ranges::none_of(excluded, covers))
+      paths.insert(std::move(path));
   }
   if (paths.size() > kMaxSnapshotFiles) {
-    throw InputError(fmt::format("{} holds more than {} files; add some to .gitignore", project.root.string(), kMaxSnapshotFiles));
+    throw InputError(
+        fmt::format("{} holds more than {} files; add some to .gitignore", project.root.string(), kMaxSnapshotFiles));
   }
   SnapshotBuilder builder(project.root);
   for (const auto& path : paths) {
     if (stop.stop_requested()) throw Stopped();
-    fs::is_symlink(project.root / path) && path != project.config_path() ? builder.add_link(path) : builder.add_file(path);
+    fs::is_symlink(project.root / path) && path != project.config_path() ? builder.add_link(path)
+                                                                         : builder.add_file(path);
   }
   return builder.finish();
 }
@@ -107,7 +115,8 @@ std::string upload(ApiClient& api, const LocalSnapshot& snapshot) {
     std::string pack;
     for (const SnapshotFile& file : group) {
       const std::string content = read_source(snapshot.sources.at(file.digest), file.path);
-      if (sha256(content) != file.digest) throw std::runtime_error("'" + file.path + "' changed while it was being sent; try again");
+      if (sha256(content) != file.digest)
+        throw std::runtime_error("'" + file.path + "' changed while it was being sent; try again");
       append_to_pack(pack, content);
     }
     api.exchange("POST", "/blobs", pack, kPackType);

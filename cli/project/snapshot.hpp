@@ -17,7 +17,8 @@ struct LocalSnapshot {
 };
 
 /// Leaves out what lies under `excluded`. Throws InputError for a file that cannot be taken as it is.
-LocalSnapshot take_snapshot(const Project& project, const std::vector<fs::path>& excluded, const std::stop_token& stop = {});
+LocalSnapshot take_snapshot(const Project& project, const std::vector<fs::path>& excluded,
+                            const std::stop_token& stop = {});
 /// Sends the files that the coordinator lacks, and returns the snapshot's id.
 std::string upload(ApiClient& api, const LocalSnapshot& snapshot);
 

@@ -28,7 +28,8 @@ pugi::xml_node add_counted(pugi::xml_node parent, const char* tag, const std::st
 }
 
 void count(pugi::xml_node suite, const char* counter) {
-  for (const pugi::xml_node node : {suite, suite.parent()}) node.attribute(counter) = node.attribute(counter).as_int() + 1;
+  for (const pugi::xml_node node : {suite, suite.parent()})
+    node.attribute(counter) = node.attribute(counter).as_int() + 1;
 }
 
 void add_test(pugi::xml_node suite, const std::string& name, const CellResult& result, bool blocks) {
@@ -42,7 +43,8 @@ void add_test(pugi::xml_node suite, const std::string& name, const CellResult& r
     const Names blocking = is_failure(result.status) ? Names{"failure", "failures"} : Names{"error", "errors"};
     const auto [tag, counter] = blocks ? blocking : Names{"skipped", "skipped"};
     pugi::xml_node outcome = test.append_child(tag);
-    outcome.append_attribute("message") = xml_text(fmt::format("{}: {}", name_of(result.status), result.reason)).c_str();
+    outcome.append_attribute("message") =
+        xml_text(fmt::format("{}: {}", name_of(result.status), result.reason)).c_str();
     if (blocks) outcome.append_attribute("type") = name_of(result.status).c_str();
     outcome.text() = xml_text(join(explain_result(result), "\n")).c_str();
     count(suite, counter);

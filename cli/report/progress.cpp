@@ -48,8 +48,10 @@ std::string Progress::news(const RunReport& run) {
     if (!is_final(result.status) || !told_.insert(cell.id).second) continue;
     last_news_ = Clock::now();
     if (live_ && !is_failure(result.status) && result.status != CellStatus::error) continue;
-    const std::string detail = is_pass(result.status) ? count_of(static_cast<std::size_t>(result.cases), "case") : join(split(result.reason, '\n'), " ");
-    text += paint_({fmt::format("{:<11}", name_of(result.status)), tone_of(result.status)}) + paint_(fmt::format(" {}: {}\n", title_of(cell), detail));
+    const std::string detail = is_pass(result.status) ? count_of(static_cast<std::size_t>(result.cases), "case")
+                                                      : join(split(result.reason, '\n'), " ");
+    text += paint_({fmt::format("{:<11}", name_of(result.status)), tone_of(result.status)}) +
+            paint_(fmt::format(" {}: {}\n", title_of(cell), detail));
   }
   for (const WaitingCells& waiting : run.waiting) {
     if (live_ || since(last_news_) < kQuiet || contains(told_waits_, waiting.reason)) continue;
@@ -61,14 +63,17 @@ std::string Progress::news(const RunReport& run) {
 
 Strings Progress::panel(const RunReport& run) const {
   const std::size_t filled = kBarWidth * told_.size() / std::max<std::size_t>(run.cells.size(), 1);
-  Strings lines{fmt::format("[{}{}] {}/{}  {}  {:.0f} s", std::string(filled, '#'), std::string(kBarWidth - filled, '.'),
-                            told_.size(), run.cells.size(), tally(run.cells), run.seconds)};
+  Strings lines{fmt::format("[{}{}] {}/{}  {}  {:.0f} s", std::string(filled, '#'),
+                            std::string(kBarWidth - filled, '.'), told_.size(), run.cells.size(), tally(run.cells),
+                            run.seconds)};
   for (const CellReport& cell : run.cells) {
     if (cell.result.status != CellStatus::running || !cell.ran_on || lines.size() == kPanelLines) continue;
-    lines.push_back(paint_({fmt::format("  {} on {} {}", title_of(cell), cell.ran_on->agent, cell.ran_on->device), Tone::faint}));
+    lines.push_back(
+        paint_({fmt::format("  {} on {} {}", title_of(cell), cell.ran_on->agent, cell.ran_on->device), Tone::faint}));
   }
   for (const WaitingCells& waiting : run.waiting) {
-    if (lines.size() < 2 * kPanelLines) lines.push_back(paint_({"  " + join(split(describe(waiting), '\n'), " "), Tone::faint}));
+    if (lines.size() < 2 * kPanelLines)
+      lines.push_back(paint_({"  " + join(split(describe(waiting), '\n'), " "), Tone::faint}));
   }
   return lines;
 }

@@ -40,7 +40,8 @@ std::string title_of(const Cells& cells) {
     titles.push_back(title_of(*cell));
   }
   const bool is_product = ops.size() * dtypes.size() * archs.size() == cells.size();
-  const std::string title = is_product ? join({join(ops, ","), join(dtypes, ","), join(archs, ",")}, " ") : join(titles, "; ");
+  const std::string title =
+      is_product ? join({join(ops, ","), join(dtypes, ","), join(archs, ",")}, " ") : join(titles, "; ");
   return title.size() <= 200 ? title : fmt::format("{} and {} more", titles.front(), cells.size() - 1);
 }
 
@@ -55,13 +56,16 @@ std::string format_notes(const std::vector<CellReport>& cells, const Painter& pa
     for (const auto& note : cell.result.notes) noted[note].push_back(&cell);
   }
   std::string text;
-  for (const auto& [note, group] : noted) text += paint({fmt::format("note: {}: {}", title_of(group), note), Tone::faint}) + '\n';
+  for (const auto& [note, group] : noted)
+    text += paint({fmt::format("note: {}: {}", title_of(group), note), Tone::faint}) + '\n';
   return text.empty() ? text : text + '\n';
 }
 
 }  // namespace
 
-std::string title_of(const CellReport& cell) { return fmt::format("{} {} {}", cell.op, name_of(cell.dtype), cell.arch); }
+std::string title_of(const CellReport& cell) {
+  return fmt::format("{} {} {}", cell.op, name_of(cell.dtype), cell.arch);
+}
 
 std::string tally(const std::vector<CellReport>& cells) {
   std::map<CellStatus, int> counts;
@@ -76,7 +80,8 @@ Strings explain_result(const CellResult& result) {
   if (!result.failure) return lines;
   const Failure& failure = *result.failure;
   if (!failure.case_id.empty()) {
-    const std::string share = result.failed_cases > 0 ? fmt::format(" ({} of {} run did not pass)", result.failed_cases, result.cases) : "";
+    const std::string share =
+        result.failed_cases > 0 ? fmt::format(" ({} of {} run did not pass)", result.failed_cases, result.cases) : "";
     lines.push_back(fmt::format("case       {}{}", failure.case_id, share));
     lines.push_back("inputs     " + join(failure.inputs));
   }
@@ -85,23 +90,29 @@ Strings explain_result(const CellResult& result) {
     lines.push_back(fmt::format("tolerance  atol {:.3g} + rtol {:.3g} * |expected|", mismatch->atol, mismatch->rtol));
   }
   const Strings trace = split(failure.trace, '\n');
-  for (auto line = trace.end() - std::min(std::ssize(trace), kTraceLines); line != trace.end(); ++line) lines.push_back("| " + *line);
+  for (auto line = trace.end() - std::min(std::ssize(trace), kTraceLines); line != trace.end(); ++line)
+    lines.push_back("| " + *line);
   return lines;
 }
 
 std::string format_matrix(const std::vector<CellReport>& cells, const Painter& paint) {
   if (cells.empty()) return {};
-  const bool one_arch = std::ranges::all_of(cells, [&](const CellReport& cell) { return cell.arch == cells.front().arch; });
-  const auto column_of = [&](const CellReport& cell) { return one_arch ? name_of(cell.dtype) : cell.arch + (cell.optional ? " (optional)" : ""); };
+  const bool one_arch =
+      std::ranges::all_of(cells, [&](const CellReport& cell) { return cell.arch == cells.front().arch; });
+  const auto column_of = [&](const CellReport& cell) {
+    return one_arch ? name_of(cell.dtype) : cell.arch + (cell.optional ? " (optional)" : "");
+  };
   Strings columns;
   for (const CellReport& cell : cells) append_unique(columns, column_of(cell));
 
   std::vector<TableRow> table{one_arch ? TableRow{{"on " + cells.front().arch, Tone::strong}} : TableRow{"", ""}};
   for (const auto& column : columns) table.front().emplace_back(column, Tone::strong);
-  const auto rows = group_by(cells, [&](const CellReport& cell) { return std::pair(cell.op, one_arch ? DType{} : cell.dtype); });
+  const auto rows =
+      group_by(cells, [&](const CellReport& cell) { return std::pair(cell.op, one_arch ? DType{} : cell.dtype); });
   std::size_t left_out = 0;
   for (const Cells& row : rows) {
-    if (rows.size() > kLongMatrix && std::ranges::all_of(row, [](const CellReport* cell) { return is_pass(cell->result.status); })) {
+    if (rows.size() > kLongMatrix &&
+        std::ranges::all_of(row, [](const CellReport* cell) { return is_pass(cell->result.status); })) {
       ++left_out;
       continue;
     }
@@ -109,32 +120,43 @@ std::string format_matrix(const std::vector<CellReport>& cells, const Painter& p
     if (!one_arch) line.emplace_back(name_of(row.front()->dtype));
     for (const auto& column : columns) {
       const auto cell = std::ranges::find_if(row, [&](const CellReport* each) { return column_of(*each) == column; });
-      line.push_back(cell == row.end() ? Styled("-", Tone::faint) : Styled(name_of((*cell)->result.status), tone_of((*cell)->result.status)));
+      line.push_back(cell == row.end() ? Styled("-", Tone::faint)
+                                       : Styled(name_of((*cell)->result.status), tone_of((*cell)->result.status)));
     }
   }
-  return paint.table(table) + (left_out > 0 ? fmt::format("and {} in which every cell passed\n", count_of(left_out, "row")) : "");
+  return paint.table(table) +
+         (left_out > 0 ? fmt::format("and {} in which every cell passed\n", count_of(left_out, "row")) : "");
 }
 
 std::string format_causes(const std::vector<CellReport>& cells, const Painter& paint) {
-  auto causes = group_by(cells, [](const CellReport& cell) { return std::pair(cell.result.status, explain_result(cell.result)); });
-  std::erase_if(causes, [](const Cells& group) { return is_pass(group.front()->result.status) || !is_final(group.front()->result.status); });
+  auto causes = group_by(
+      cells, [](const CellReport& cell) { return std::pair(cell.result.status, explain_result(cell.result)); });
+  std::erase_if(causes, [](const Cells& group) {
+    return is_pass(group.front()->result.status) || !is_final(group.front()->result.status);
+  });
   std::ranges::stable_partition(causes, [](const Cells& group) { return is_failure(group.front()->result.status); });
   std::string text;
   for (std::size_t i = 0; i < std::min(causes.size(), kMostCauses); ++i) {
     const CellReport& first = *causes[i].front();
-    text += paint({name_of(first.result.status), tone_of(first.result.status)}) + ": " + paint({title_of(causes[i]), Tone::strong});
-    if (first.ran_on && causes[i].size() == 1) text += paint({fmt::format(" ({} on {})", first.ran_on->product, first.ran_on->agent), Tone::faint});
+    text += paint({name_of(first.result.status), tone_of(first.result.status)}) + ": " +
+            paint({title_of(causes[i]), Tone::strong});
+    if (first.ran_on && causes[i].size() == 1)
+      text += paint({fmt::format(" ({} on {})", first.ran_on->product, first.ran_on->agent), Tone::faint});
     for (const auto& line : explain_result(first.result)) text += "\n  " + paint(line);
     text += "\n\n";
   }
-  if (causes.size() > kMostCauses) text += fmt::format("and {} more; --json lists every cell\n\n", causes.size() - kMostCauses);
+  if (causes.size() > kMostCauses)
+    text += fmt::format("and {} more; --json lists every cell\n\n", causes.size() - kMostCauses);
   return text;
 }
 
 std::string format_run(const RunReport& run, const Painter& paint) {
-  std::string text = format_causes(run.cells, paint) + format_notes(run.cells, paint) + format_matrix(run.cells, paint) + '\n';
+  std::string text =
+      format_causes(run.cells, paint) + format_notes(run.cells, paint) + format_matrix(run.cells, paint) + '\n';
   for (const WaitingCells& waiting : run.waiting) {
-    text += paint(fmt::format("{} waiting: {}", count_of(static_cast<std::size_t>(waiting.cells), "cell"), waiting.reason)) + '\n';
+    text += paint(fmt::format("{} waiting: {}", count_of(static_cast<std::size_t>(waiting.cells), "cell"),
+                              waiting.reason)) +
+            '\n';
   }
   std::size_t cases = 0;
   for (const CellReport& cell : run.cells) cases += static_cast<std::size_t>(cell.result.cases);

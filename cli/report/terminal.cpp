@@ -22,7 +22,9 @@ Tone tone_of(RunStatus status) {
   return status == RunStatus::passed ? Tone::good : Tone::bad;
 }
 
-Painter Painter::for_descriptor(int fd) { return Painter(is_terminal(fd) && !get_env("NO_COLOR")); }
+Painter Painter::for_descriptor(int fd) {
+  return Painter(is_terminal(fd) && !get_env("NO_COLOR"));
+}
 
 std::string Painter::operator()(const Styled& piece) const {
   constexpr std::array kCodes{"", "2", "1", "32", "1;31", "33"};
@@ -34,7 +36,8 @@ std::string Painter::table(const std::vector<TableRow>& rows, std::string_view i
   std::vector<std::size_t> widths;
   for (const TableRow& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
-    for (std::size_t i = 0; i + 1 < row.size(); ++i) widths[i] = std::max(widths[i], display_width(printable(row[i].text)));
+    for (std::size_t i = 0; i + 1 < row.size(); ++i)
+      widths[i] = std::max(widths[i], display_width(printable(row[i].text)));
   }
   std::string text;
   for (const TableRow& row : rows) {
@@ -49,7 +52,9 @@ std::string Painter::table(const std::vector<TableRow>& rows, std::string_view i
   return text;
 }
 
-bool is_terminal(int fd) { return isatty(fd) != 0 && get_env("TERM") != "dumb"; }
+bool is_terminal(int fd) {
+  return isatty(fd) != 0 && get_env("TERM") != "dumb";
+}
 
 std::size_t display_width(std::string_view text) {
   static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);

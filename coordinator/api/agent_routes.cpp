@@ -15,7 +15,8 @@ Response enrol(const Call& call) {
   int protocol = 0;
   read_member(body, "protocol", protocol);
   if (protocol != kAgentProtocol) {
-    throw InputError(fmt::format("the agent speaks protocol {}, and this coordinator speaks {}", protocol, kAgentProtocol));
+    throw InputError(
+        fmt::format("the agent speaks protocol {}, and this coordinator speaks {}", protocol, kAgentProtocol));
   }
   const auto enrolment = body.get<Enrolment>();
   call.database.transact([&](Transaction& transaction) {
@@ -27,10 +28,12 @@ Response enrol(const Call& call) {
 Response sync(const Call& call) {
   const auto request = call.json().get<SyncRequest>();
   const double lease = call.settings.lease_seconds;
-  const SyncReply reply = sync_agent(call.database, {request.session, call.caller.credential}, request.held, lease, !call.again);
+  const SyncReply reply =
+      sync_agent(call.database, {request.session, call.caller.credential}, request.held, lease, !call.again);
   Response response = json_response(reply);
   // Short enough that an agent can lose a reply and still renew in time.
-  if (reply.granted.empty() && reply.revoked.empty()) response.hold = Seconds(std::min(request.wait_seconds, lease / 4));
+  if (reply.granted.empty() && reply.revoked.empty())
+    response.hold = Seconds(std::min(request.wait_seconds, lease / 4));
   return response;
 }
 
@@ -50,7 +53,9 @@ Response leave(const Call& call) {
 }
 
 Response list(const Call& call) {
-  return json_response({{"agents", call.database.transact([&](Transaction& transaction) { return load_fleet(transaction, call.query("pool")); })}});
+  return json_response({{"agents", call.database.transact([&](Transaction& transaction) {
+                           return load_fleet(transaction, call.query("pool"));
+                         })}});
 }
 
 Response forget(const Call& call) {
@@ -60,7 +65,9 @@ Response forget(const Call& call) {
   return json_response(Json::object());
 }
 
-std::string work_topic(const Strings& /*values*/) { return kWorkTopic; }
+std::string work_topic(const Strings& /*values*/) {
+  return kWorkTopic;
+}
 
 }  // namespace
 

@@ -11,21 +11,27 @@
 namespace fleet {
 namespace {
 
-Response describe_server(const Call& /*call*/) { return json_response({{"version", version()}, {"agent_protocol", kAgentProtocol}}); }
+Response describe_server(const Call& /*call*/) {
+  return json_response({{"version", version()}, {"agent_protocol", kAgentProtocol}});
+}
 
-Response describe_caller(const Call& call) { return json_response({{"name", call.caller.name}, {"role", call.caller.role}}); }
+Response describe_caller(const Call& call) {
+  return json_response({{"name", call.caller.name}, {"role", call.caller.role}});
+}
 
 Principal authenticate(Database& database, const ApiSettings& settings, const RequestHead& head, Role needed) {
   const auto header = head.headers.find("authorization");
   const Strings words = header != head.headers.end() ? split(header->second, ' ') : Strings{};
-  if (words.size() != 2 || lower(words[0]) != "bearer") throw HttpError(401, "a bearer token is needed; set FLEET_TOKEN");
+  if (words.size() != 2 || lower(words[0]) != "bearer")
+    throw HttpError(401, "a bearer token is needed; set FLEET_TOKEN");
   const std::string hash = sha256(words[1]);
   if (hash == settings.bootstrap_credential) return {"admin", Role::admin, hash};
 
   const auto caller = database.transact([&](Transaction& transaction) { return find_token(transaction, hash); });
   if (!caller) throw HttpError(401, "the token is unknown or revoked");
   if (!grants(caller->role, needed)) {
-    throw HttpError(403, fmt::format("this needs the role {}, and token '{}' has the role {}", name_of(needed), caller->name, name_of(caller->role)));
+    throw HttpError(403, fmt::format("this needs the role {}, and token '{}' has the role {}", name_of(needed),
+                                     caller->name, name_of(caller->role)));
   }
   return *caller;
 }
@@ -52,7 +58,9 @@ Admission admit(Database& database, const ApiSettings& settings, const RequestHe
 }
 
 Response explain(const std::exception& error) {
-  const auto refusal = [](int status, const std::string& message) { return json_response({{"error", message}}, status); };
+  const auto refusal = [](int status, const std::string& message) {
+    return json_response({{"error", message}}, status);
+  };
   if (const auto* http = dynamic_cast<const HttpError*>(&error)) return refusal(http->status(), error.what());
   if (dynamic_cast<const InputError*>(&error) != nullptr) return refusal(400, error.what());
 
@@ -70,7 +78,8 @@ Response explain(const std::exception& error) {
 
 Routes all_routes() {
   Routes routes{{"GET", "/version", std::nullopt, describe_server}, {"GET", "/whoami", Role::reader, describe_caller}};
-  for (const Routes& group : {snapshot_routes(), run_routes(), agent_routes()}) routes.insert(routes.end(), group.begin(), group.end());
+  for (const Routes& group : {snapshot_routes(), run_routes(), agent_routes()})
+    routes.insert(routes.end(), group.begin(), group.end());
   return routes;
 }
 

@@ -20,14 +20,18 @@ std::int64_t run_id(const Strings& path_values) {
 }
 
 RunReport read_run(const Call& call, std::int64_t id, std::int64_t after = 0) {
-  return call.database.transact([&](Transaction& transaction) { return load_run(transaction, id, after, call.settings.no_agent_timeout); });
+  return call.database.transact(
+      [&](Transaction& transaction) { return load_run(transaction, id, after, call.settings.no_agent_timeout); });
 }
 
-Submitter submitter_of(const Call& call) { return {call.caller.name, call.settings.no_agent_timeout}; }
+Submitter submitter_of(const Call& call) {
+  return {call.caller.name, call.settings.no_agent_timeout};
+}
 
 Response submit(const Call& call) {
   const auto request = call.json().get<RunRequest>();
-  const auto id = call.database.transact([&](Transaction& transaction) { return submit_run(transaction, request, submitter_of(call)); });
+  const auto id = call.database.transact(
+      [&](Transaction& transaction) { return submit_run(transaction, request, submitter_of(call)); });
   return json_response(read_run(call, id), 201);
 }
 
@@ -59,7 +63,8 @@ Response show(const Call& call) {
 
 Response list(const Call& call) {
   return json_response({{"runs", call.database.transact([&](Transaction& transaction) {
-                           return list_runs(transaction, call.query_number("before", kAny, kAny), call.query_number("limit", 20, 500));
+                           return list_runs(transaction, call.query_number("before", kAny, kAny),
+                                            call.query_number("limit", 20, 500));
                          })}});
 }
 
@@ -72,7 +77,9 @@ Response logs(const Call& call) {
                          })}});
 }
 
-std::string topic_of_run(const Strings& path_values) { return run_topic(run_id(path_values)); }
+std::string topic_of_run(const Strings& path_values) {
+  return run_topic(run_id(path_values));
+}
 
 }  // namespace
 

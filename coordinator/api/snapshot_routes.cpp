@@ -12,7 +12,8 @@ constexpr std::size_t kMaxPackBytes = kMaxFileBytes + (1U << 20U);
 
 Response offer(const Call& call) {
   const auto manifest = call.json().get<Manifest>();
-  const SnapshotOffer offered = call.database.transact([&](Transaction& transaction) { return offer_snapshot(transaction, manifest); });
+  const SnapshotOffer offered =
+      call.database.transact([&](Transaction& transaction) { return offer_snapshot(transaction, manifest); });
   return json_response({{"id", offered.id}, {"missing", offered.missing}});
 }
 
@@ -33,7 +34,8 @@ Manifest leased_manifest(Transaction& transaction, const Call& call) {
 }
 
 Response show(const Call& call) {
-  return json_response(call.database.transact([&](Transaction& transaction) { return leased_manifest(transaction, call); }));
+  return json_response(
+      call.database.transact([&](Transaction& transaction) { return leased_manifest(transaction, call); }));
 }
 
 Response download(const Call& call) {
@@ -45,7 +47,8 @@ Response download(const Call& call) {
     for (const auto& path : paths) {
       const SnapshotFile* file = manifest.resolve(path);
       if (file == nullptr) throw HttpError(404, fmt::format("the snapshot has no file '{}'", abridged(path, 300)));
-      if (response.body.size() + static_cast<std::size_t>(file->size) > kMaxPackBytes) throw InputError("ask for fewer files at once");
+      if (response.body.size() + static_cast<std::size_t>(file->size) > kMaxPackBytes)
+        throw InputError("ask for fewer files at once");
       append_to_pack(response.body, load_blob(transaction, *file));
     }
     return response;

@@ -70,22 +70,26 @@ std::vector<SqlRow> Connection::execute(const std::string& sql, const std::vecto
   values.reserve(parameters.size());
   for (const SqlText& parameter : parameters) {
     // libpq would cut the value short without a word.
-    if (parameter && parameter->find('\0') != std::string::npos) throw DatabaseError(Kind::bad_data, "text cannot hold NUL");
+    if (parameter && parameter->find('\0') != std::string::npos)
+      throw DatabaseError(Kind::bad_data, "text cannot hold NUL");
     values.push_back(parameter ? parameter->c_str() : nullptr);
   }
   const pqxx::result result = translated([&] {
-    return values.empty() ? state_->work->exec(sql) : state_->work->exec_params(sql, pqxx::prepare::make_dynamic_params(values));
+    return values.empty() ? state_->work->exec(sql)
+                          : state_->work->exec_params(sql, pqxx::prepare::make_dynamic_params(values));
   });
   std::vector<SqlRow> rows;
   for (const auto& found : result) {
     SqlRow& row = rows.emplace_back();
-    for (const auto& field : found) row[field.name()] = field.is_null() ? SqlText() : std::string(field.c_str(), field.size());
+    for (const auto& field : found)
+      row[field.name()] = field.is_null() ? SqlText() : std::string(field.c_str(), field.size());
   }
   return rows;
 }
 
 void Connection::listen(const std::string& channel, std::function<void(const std::string&)> receive) {
-  state_->receiver = translated([&] { return std::make_unique<Receiver>(state_->connection, channel, std::move(receive)); });
+  state_->receiver =
+      translated([&] { return std::make_unique<Receiver>(state_->connection, channel, std::move(receive)); });
 }
 
 void Connection::await_notifications(long milliseconds) {

@@ -4,7 +4,9 @@
 
 namespace fleet {
 
-void announce(Transaction& transaction, const std::string& topic) { transaction.run("events.announce", {topic}); }
+void announce(Transaction& transaction, const std::string& topic) {
+  transaction.run("events.announce", {topic});
+}
 
 void listen_for_events(const std::string& url, const std::function<void(const std::string&)>& receive,
                        const std::stop_token& stop) {

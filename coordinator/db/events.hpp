@@ -12,7 +12,9 @@ namespace fleet {
 
 /// Some agent may have a shard to take or to drop.
 constexpr const char* kWorkTopic = "work";
-inline std::string run_topic(std::int64_t run) { return "run:" + std::to_string(run); }
+inline std::string run_topic(std::int64_t run) {
+  return "run:" + std::to_string(run);
+}
 
 void announce(Transaction& transaction, const std::string& topic);
 /// Calls `receive` with each topic until stopped, reconnecting as needed. Events can be missed, so poll as well.

@@ -15,12 +15,15 @@ std::vector<fs::path> find_postgres_programs() {
       if (entry.path().filename().string().starts_with(prefix)) installed.push_back(entry.path() / "bin");
     }
   }
-  std::ranges::sort(installed, [](const fs::path& a, const fs::path& b) { return strverscmp(a.c_str(), b.c_str()) > 0; });
+  std::ranges::sort(installed,
+                    [](const fs::path& a, const fs::path& b) { return strverscmp(a.c_str(), b.c_str()) > 0; });
 
   std::vector<fs::path> folders;
   for (const fs::path& initdb : find_programs("initdb")) folders.push_back(fs::canonical(initdb).parent_path());
   folders.insert(folders.end(), installed.begin(), installed.end());
-  std::erase_if(folders, [](const fs::path& folder) { return !find_program(folder / "initdb") || !find_program(folder / "postgres"); });
+  std::erase_if(folders, [](const fs::path& folder) {
+    return !find_program(folder / "initdb") || !find_program(folder / "postgres");
+  });
   return folders;
 }
 

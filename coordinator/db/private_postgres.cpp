@@ -12,8 +12,8 @@
 #include <csignal>
 
 #include "coordinator/db/connection.hpp"
-#include "shared/base/error.hpp"
 #include "coordinator/db/postgres_programs.hpp"
+#include "shared/base/error.hpp"
 
 namespace fleet {
 namespace {
@@ -27,7 +27,7 @@ constexpr Seconds kPatience{60};
 std::optional<Account> choose_account(const fs::path& cluster) {
   if (geteuid() != 0) return std::nullopt;
   constexpr uid_t kNobody = 65534;
-  struct stat existing {};
+  struct stat existing{};
   if (stat(cluster.c_str(), &existing) == 0 && existing.st_uid != 0) return Account{existing.st_uid, existing.st_gid};
   const passwd* entry = getpwnam("postgres");
   return entry != nullptr ? Account{entry->pw_uid, entry->pw_gid} : Account{kNobody, kNobody};
@@ -36,19 +36,25 @@ std::optional<Account> choose_account(const fs::path& cluster) {
 Fd open_cluster(const fs::path& cluster, const std::optional<Account>& account) {
   create_private_directory(cluster.parent_path());
   create_private_directory(cluster);
-  if (account && chown(cluster.c_str(), account->user, account->group) != 0) throw_errno("cannot hand over " + cluster.string());
+  if (account && chown(cluster.c_str(), account->user, account->group) != 0)
+    throw_errno("cannot hand over " + cluster.string());
   return {open(cluster.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), "cannot open " + cluster.string()};
 }
 
 fs::path choose_programs(const fs::path& data) {
   const std::vector<fs::path> folders = find_postgres_programs();
-  if (folders.empty()) throw std::runtime_error("cannot find Postgres's programs; install the postgresql package, or put initdb and postgres on PATH");
+  if (folders.empty())
+    throw std::runtime_error(
+        "cannot find Postgres's programs; install the postgresql package, or put initdb and postgres on PATH");
   if (!fs::exists(data)) return folders.front();
   const std::string major(trim(read_file(data / "PG_VERSION")));
   for (const fs::path& folder : folders) {
-    if (capture({.argv = {folder / "postgres", "--version"}}).out.find(fmt::format(") {}.", major)) != std::string::npos) return folder;
+    if (capture({.argv = {folder / "postgres", "--version"}}).out.find(fmt::format(") {}.", major)) !=
+        std::string::npos)
+      return folder;
   }
-  throw std::runtime_error(fmt::format("the results in {} need Postgres {}; install it, or move that folder away", data.string(), major));
+  throw std::runtime_error(
+      fmt::format("the results in {} need Postgres {}; install it, or move that folder away", data.string(), major));
 }
 
 }  // namespace
@@ -85,7 +91,8 @@ PrivatePostgres::~PrivatePostgres() {
     if (!server) return;
     kill(*server, SIGINT);
     const Deadline deadline = after(kPatience);
-    while (fs::exists(folder_ / "cluster/data/postmaster.pid") && Clock::now() < deadline) sleep_for(Seconds(0.005), {});
+    while (fs::exists(folder_ / "cluster/data/postmaster.pid") && Clock::now() < deadline)
+      sleep_for(Seconds(0.005), {});
     if (server_) server_->stop(Seconds(1));
     users_ = FileLock(folder_ / "users.lock");  // Let go before the next user gets its turn.
   } catch (const std::exception& error) {
@@ -94,7 +101,8 @@ PrivatePostgres::~PrivatePostgres() {
 }
 
 std::string PrivatePostgres::url() const {
-  return fmt::format("host={} hostaddr='' port=5432 user=fleet dbname=postgres options=''", path_through_fd(cluster_.get()));
+  return fmt::format("host={} hostaddr='' port=5432 user=fleet dbname=postgres options=''",
+                     path_through_fd(cluster_.get()));
 }
 
 Command PrivatePostgres::command(const fs::path& program, const Strings& arguments) const {
@@ -109,18 +117,22 @@ Command PrivatePostgres::command(const fs::path& program, const Strings& argumen
 
 void PrivatePostgres::initialise(const fs::path& programs) const {
   fs::remove_all(folder_ / "cluster/draft");
-  const Captured initdb = capture(command(programs / "initdb", {"--pgdata", path_through_fd(kClusterFd) + "/draft",
-                                                                "--username=fleet", "--auth=trust", "--encoding=UTF8", "--locale=C"}));
-  if (!initdb.status.ok()) throw std::runtime_error(fmt::format("initdb {}:\n{}", initdb.status.describe(), initdb.err));
+  const Captured initdb =
+      capture(command(programs / "initdb", {"--pgdata", path_through_fd(kClusterFd) + "/draft", "--username=fleet",
+                                            "--auth=trust", "--encoding=UTF8", "--locale=C"}));
+  if (!initdb.status.ok())
+    throw std::runtime_error(fmt::format("initdb {}:\n{}", initdb.status.describe(), initdb.err));
   fs::rename(folder_ / "cluster/draft", folder_ / "cluster/data");
 }
 
 void PrivatePostgres::start(const fs::path& programs) {
   const std::string cluster = path_through_fd(kClusterFd);
   const fs::path log_path = folder_ / "server.log";
-  const Fd log(open(log_path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600), "cannot write " + log_path.string());
-  Command server = command(programs / "postgres", {"-D", cluster + "/data", "-k", cluster, "-p", "5432", "-c", "listen_addresses=",
-                                                   "-c", "max_connections=300", "-c", "dynamic_shared_memory_type=mmap"});
+  const Fd log(open(log_path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600),
+               "cannot write " + log_path.string());
+  Command server = command(programs / "postgres",
+                           {"-D", cluster + "/data", "-k", cluster, "-p", "5432", "-c", "listen_addresses=", "-c",
+                            "max_connections=300", "-c", "dynamic_shared_memory_type=mmap"});
   server.descriptors[1] = server.descriptors[2] = log.get();
   server_.emplace(server);
 }

@@ -39,11 +39,14 @@ constexpr Seconds kPoll{1};
 
 RequestHead head_of(const Parser& parser) {
   RequestHead head{std::string(parser.get().method_string()), std::string(parser.get().target())};
-  for (const auto& field : parser.get()) head.headers[lower(std::string(field.name_string()))] = std::string(field.value());
+  for (const auto& field : parser.get())
+    head.headers[lower(std::string(field.name_string()))] = std::string(field.value());
   return head;
 }
 
-HttpError too_large(std::size_t limit) { return {413, "this request's body may be " + std::to_string(limit) + " bytes at most"}; }
+HttpError too_large(std::size_t limit) {
+  return {413, "this request's body may be " + std::to_string(limit) + " bytes at most"};
+}
 
 /// A request that waits for news of a topic.
 class Waiter {
@@ -206,8 +209,12 @@ HttpServer::HttpServer(const Fd& listener, Application application, std::size_t 
 
 HttpServer::~HttpServer() = default;
 
-void HttpServer::run(const std::stop_token& stop) { loop_->run(stop); }
+void HttpServer::run(const std::stop_token& stop) {
+  loop_->run(stop);
+}
 
-void HttpServer::wake(const std::string& topic) { loop_->wake(topic); }
+void HttpServer::wake(const std::string& topic) {
+  loop_->wake(topic);
+}
 
 }  // namespace fleet

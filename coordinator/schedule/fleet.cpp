@@ -29,7 +29,8 @@ std::string explain_unserved(const Demand& demand, const Fleet& fleet) {
     for (const Device& device : agent.profile.devices) {
       if (!answers_to(demand, device)) continue;
       if (can_run(demand, agent.profile, device)) {
-        return fmt::format("no {} that can run it is connected; {} was last seen at {}", kind, agent.profile.name, agent.last_seen);
+        return fmt::format("no {} that can run it is connected; {} was last seen at {}", kind, agent.profile.name,
+                           agent.last_seen);
       }
       const std::string setup = lacking_in_setup(demand, agent.profile);
       closest = setup.empty() ? fmt::format("no {} fits: {}", kind, lacking_in_hardware(demand, device))

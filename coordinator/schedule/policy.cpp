@@ -25,15 +25,17 @@ int count_lanes(const std::vector<Candidate>& candidates, std::optional<int> par
 
 bool has_room(const Device& device, int shards, const Site& here, const std::vector<Candidate>& candidates) {
   const auto is_idle_elsewhere = [&](const Candidate& other) { return other.has_free_slot && other.site != here; };
-  return shards < device.slots || (shards < device.slots + device.lookahead && std::ranges::none_of(candidates, is_idle_elsewhere));
+  return shards < device.slots ||
+         (shards < device.slots + device.lookahead && std::ranges::none_of(candidates, is_idle_elsewhere));
 }
 
 bool should_try(const Site& here, const std::vector<Site>& faults, const std::vector<Candidate>& candidates) {
   const auto suspicion = [&](const Site& site) {
     return std::pair{std::ranges::count(faults, site.agent, &Site::agent), std::ranges::count(faults, site)};
   };
-  return faults.empty() ||
-         std::ranges::none_of(candidates, [&](const Candidate& other) { return suspicion(other.site) < suspicion(here); });
+  return faults.empty() || std::ranges::none_of(candidates, [&](const Candidate& other) {
+           return suspicion(other.site) < suspicion(here);
+         });
 }
 
 }  // namespace fleet

@@ -17,7 +17,8 @@ std::string explain_wait(const WaitingQueue& queue, const Fleet& fleet, double d
     return fmt::format("{} (no_agent after {:g} s)", explain_unserved(queue.demand, fleet),
                        queue.no_agent_timeout.value_or(default_timeout));
   }
-  if (queue.at_limit()) return fmt::format("the run is at its limit of parallel_jobs = {}", queue.parallel_jobs.value_or(0));
+  if (queue.at_limit())
+    return fmt::format("the run is at its limit of parallel_jobs = {}", queue.parallel_jobs.value_or(0));
   if (std::ranges::any_of(candidates, &Candidate::has_free_slot)) {
     return fmt::format("a {} device is about to take them", queue.demand.target);
   }

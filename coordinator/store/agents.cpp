@@ -22,7 +22,8 @@ void validate(const AgentProfile& profile) {
     require_name("a device's arch", device.arch);
     if (contains(ids, device.id)) throw InputError("two devices have the id '" + device.id + "'");
     if (device.slots < 1 || device.slots > kMostLanes || device.lookahead < 0 || device.lookahead > kMostLanes) {
-      throw InputError(fmt::format("device '{0}' must have 1 to {1} slots, and a lookahead of 0 to {1}", device.id, kMostLanes));
+      throw InputError(
+          fmt::format("device '{0}' must have 1 to {1} slots, and a lookahead of 0 to {1}", device.id, kMostLanes));
     }
     ids.push_back(device.id);
   }
@@ -46,7 +47,8 @@ void take_back_shards(Transaction& transaction, std::int64_t agent, bool lost) {
 
 void end_session(Transaction& transaction, std::int64_t agent, bool lost) {
   take_back_shards(transaction, agent, lost);
-  if (transaction.run("agents.close_session", {agent}).front().boolean("ephemeral")) transaction.run("agents.forget", {agent});
+  if (transaction.run("agents.close_session", {agent}).front().boolean("ephemeral"))
+    transaction.run("agents.forget", {agent});
 }
 
 }  // namespace
@@ -58,10 +60,12 @@ void enrol_agent(Transaction& transaction, const AgentProfile& profile, const Ag
   const Row row = transaction.run("agents.lock_by_name", {profile.pool, profile.name}).at(0);
   const std::string session_hash = sha256(key.session);
   if (row.field("session_hash") != session_hash) {
-    if (row.boolean("connected")) throw HttpError(409, fmt::format("an agent named '{}' is connected already", profile.name));
+    if (row.boolean("connected"))
+      throw HttpError(409, fmt::format("an agent named '{}' is connected already", profile.name));
     take_back_shards(transaction, row.integer("id"), true);
   }
-  transaction.run("agents.open_session", {row.integer("id"), json_param(profile), key.credential, session_hash, lease_seconds});
+  transaction.run("agents.open_session",
+                  {row.integer("id"), json_param(profile), key.credential, session_hash, lease_seconds});
   spdlog::info("agent {} enrolled with {}", profile.name, count_of(profile.devices.size(), "device"));
 }
 
@@ -97,7 +101,8 @@ bool expire_one_agent(Transaction& transaction) {
 void forget_agent(Transaction& transaction, const std::string& pool, const std::string& name) {
   const Rows rows = transaction.run("agents.lock_by_name", {pool, name});
   if (rows.empty()) throw HttpError(404, fmt::format("there is no agent '{}' in pool '{}'", name, pool));
-  if (rows.front().boolean("connected")) throw HttpError(409, fmt::format("agent '{}' is connected; stop it first", name));
+  if (rows.front().boolean("connected"))
+    throw HttpError(409, fmt::format("agent '{}' is connected; stop it first", name));
   take_back_shards(transaction, rows.front().integer("id"), true);
   transaction.run("agents.forget", {rows.front().integer("id")});
 }

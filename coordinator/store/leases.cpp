@@ -17,11 +17,15 @@ constexpr int kMostBuildsPerDevice = 2;
 class Dealer {
  public:
   Dealer(Transaction& transaction, const AgentKey& key)
-      : transaction_(transaction), agent_(lock_agent(transaction, key)), shards_(load_open_shards(transaction, agent_.id)) {}
+      : transaction_(transaction),
+        agent_(lock_agent(transaction, key)),
+        shards_(load_open_shards(transaction, agent_.id)) {}
 
   bool deal() {
     std::vector<Device> devices = agent_.profile.devices;
-    std::erase_if(devices, [&](const Device& device) { return count(device, ShardPhase::running) >= device.slots + device.lookahead; });
+    std::erase_if(devices, [&](const Device& device) {
+      return count(device, ShardPhase::running) >= device.slots + device.lookahead;
+    });
     if (devices.empty()) return false;
     std::ranges::stable_sort(devices, {}, [&](const Device& device) { return count(device, ShardPhase::running); });
 
@@ -31,7 +35,8 @@ class Dealer {
     std::set<std::pair<std::int64_t, std::string>> tried;
     for (const WaitingQueue& queue : queues) {
       for (const Device& device : devices) {
-        if (suits(queue, device) && tried.emplace(queue.run, device.id).second && deal_from(queue.run, device)) return true;
+        if (suits(queue, device) && tried.emplace(queue.run, device.id).second && deal_from(queue.run, device))
+          return true;
       }
     }
     return false;
@@ -47,7 +52,8 @@ class Dealer {
   Site site_of(const Device& device) const { return {agent_.profile.name, device.id}; }
 
   bool suits(const WaitingQueue& queue, const Device& device) const {
-    return !queue.at_limit() && can_run(queue.demand, agent_.profile, device) && count(device, ShardPhase::building, queue.run) == 0 &&
+    return !queue.at_limit() && can_run(queue.demand, agent_.profile, device) &&
+           count(device, ShardPhase::building, queue.run) == 0 &&
            has_room(device, count(device, ShardPhase::running), site_of(device), find_candidates(queue.demand, fleet_));
   }
 
@@ -57,9 +63,11 @@ class Dealer {
     const std::vector<std::int64_t> cells = choose_cells(run, device);
     if (cells.empty()) return false;
 
-    const Whereabouts where{agent_.profile.name, device.id, device.arch, device.family, device.card, device.product, device.driver};
-    transaction_.run("shards.open", {random_hex(16), run_id, agent_.id, device.id, json_param(where),
-                                     name_of(run.builds() ? ShardPhase::building : ShardPhase::running), json_param(cells)});
+    const Whereabouts where{agent_.profile.name, device.id,      device.arch,  device.family,
+                            device.card,         device.product, device.driver};
+    transaction_.run("shards.open",
+                     {random_hex(16), run_id, agent_.id, device.id, json_param(where),
+                      name_of(run.builds() ? ShardPhase::building : ShardPhase::running), json_param(cells)});
     transaction_.run("runs.start", {run_id});
     run.publish();
     return true;
@@ -83,7 +91,8 @@ class Dealer {
     std::vector<std::int64_t> cells;
     std::vector<double> estimates;
     for (const Row& row : transaction_.run("cells.waiting", {run.id(), dump_json(ranks)})) {
-      if (!should_try(site_of(device), json_column<std::vector<Site>>(row, "faults"), candidates[row.count("queue")])) continue;
+      if (!should_try(site_of(device), json_column<std::vector<Site>>(row, "faults"), candidates[row.count("queue")]))
+        continue;
       cells.push_back(row.integer("id"));
       estimates.push_back(row.real("estimate"));
     }
@@ -101,7 +110,9 @@ class Dealer {
 
 SyncReply sync_agent(Database& database, const AgentKey& key, const Strings& held, double lease_seconds, bool renew) {
   if (renew) {
-    database.transact([&](Transaction& transaction) { transaction.run("agents.renew", {lock_agent(transaction, key).id, lease_seconds}); });
+    database.transact([&](Transaction& transaction) {
+      transaction.run("agents.renew", {lock_agent(transaction, key).id, lease_seconds});
+    });
   }
   // A transaction for each shard keeps a run's lock short, so agents that wake together take turns.
   while (database.transact([&](Transaction& transaction) { return Dealer(transaction, key).deal(); })) {

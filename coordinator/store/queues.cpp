@@ -35,7 +35,8 @@ void review_queues(Transaction& transaction, LockedRun& run, double no_agent_tim
     if (!needs_review(queue, fleet, no_agent_timeout)) continue;
     const bool served = !find_candidates(queue.demand, fleet).empty();
     transaction.run("queues.mark_served", {run.id(), queue.number, served});
-    if (!served && grace_left(queue, no_agent_timeout) <= 0) run.give_up_on_queue(queue.number, explain_unserved(queue.demand, fleet));
+    if (!served && grace_left(queue, no_agent_timeout) <= 0)
+      run.give_up_on_queue(queue.number, explain_unserved(queue.demand, fleet));
   }
 }
 

@@ -9,7 +9,8 @@ namespace fleet {
 namespace {
 
 void validate(const AttemptReport& report) {
-  if (report.log_offset < 0 || report.log_offset > kMaxLogBytes - std::ssize(report.log)) throw InputError("the log is past its limit");
+  if (report.log_offset < 0 || report.log_offset > kMaxLogBytes - std::ssize(report.log))
+    throw InputError("the log is past its limit");
   if (!report.result) return;
   const CellResult& result = *report.result;
   if (!is_final(result.status) || result.status == CellStatus::no_agent || result.status == CellStatus::cancelled) {
@@ -22,7 +23,11 @@ void validate(const AttemptReport& report) {
 class ShardRecorder {
  public:
   ShardRecorder(Transaction& transaction, std::int64_t agent, const OpenShard& shard)
-      : transaction_(transaction), agent_(agent), shard_(shard), run_(transaction, shard.run), open_(run_.open_attempts(shard.id)) {}
+      : transaction_(transaction),
+        agent_(agent),
+        shard_(shard),
+        run_(transaction, shard.run),
+        open_(run_.open_attempts(shard.id)) {}
 
   bool record(const AttemptReport& report) {
     const auto attempt = std::ranges::find(open_, report.attempt, &OpenAttempt::id);
@@ -33,7 +38,8 @@ class ShardRecorder {
       announce(transaction_, kWorkTopic);
       changed_ = true;
     }
-    if (!report.log.empty()) transaction_.run("attempts.append_log", {attempt->id, report.log_offset, storable(report.log)});
+    if (!report.log.empty())
+      transaction_.run("attempts.append_log", {attempt->id, report.log_offset, storable(report.log)});
     if (!report.result) return true;
 
     if (report.machine_fault) {

@@ -33,13 +33,15 @@ RunReport summary_of(const Row& row) {
           .notices = json_column<Strings>(row, "notices")};
 }
 
-std::vector<WaitingCells> explain_waits(Transaction& transaction, std::int64_t run, const std::string& pool, double no_agent_timeout) {
+std::vector<WaitingCells> explain_waits(Transaction& transaction, std::int64_t run, const std::string& pool,
+                                        double no_agent_timeout) {
   std::map<std::string, int> cells;
   const std::vector<WaitingQueue> queues = load_waiting_queues(transaction, pool, run);
   const Fleet fleet = queues.empty() ? Fleet{} : load_fleet(transaction, pool);
   for (const WaitingQueue& queue : queues) cells[explain_wait(queue, fleet, no_agent_timeout)] += queue.cells;
   for (const Row& row : transaction.run("shards.held_cells", {run})) {
-    cells[row.text("phase") == "building" ? "the build has not finished" : "a device holds them, behind other cells"] += row.count("cells");
+    cells[row.text("phase") == "building" ? "the build has not finished" : "a device holds them, behind other cells"] +=
+        row.count("cells");
   }
   std::vector<WaitingCells> waits;
   waits.reserve(cells.size());
@@ -49,7 +51,9 @@ std::vector<WaitingCells> explain_waits(Transaction& transaction, std::int64_t r
 
 }  // namespace
 
-void throw_no_such_run(std::int64_t id) { throw HttpError(404, fmt::format("there is no run {}", id)); }
+void throw_no_such_run(std::int64_t id) {
+  throw HttpError(404, fmt::format("there is no run {}", id));
+}
 
 RunReport load_run(Transaction& transaction, std::int64_t id, std::int64_t after, double no_agent_timeout) {
   // The run is read first, so its revision is never ahead of its cells.
@@ -85,7 +89,8 @@ std::vector<RunReport> list_runs(Transaction& transaction, std::int64_t before, 
 std::vector<AttemptLog> load_logs(Transaction& transaction, std::int64_t run, const LogFilter& filter) {
   find_run(transaction, run);
   std::vector<AttemptLog> logs;
-  for (const Row& row : transaction.run("attempts.logs", {run, filter.op, filter.dtype, filter.arch, filter.after_attempt, kLogsPerPage})) {
+  for (const Row& row : transaction.run(
+           "attempts.logs", {run, filter.op, filter.dtype, filter.arch, filter.after_attempt, kLogsPerPage})) {
     logs.push_back(json_column<AttemptLog>(row, "entry"));
   }
   return logs;

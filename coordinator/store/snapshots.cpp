@@ -48,7 +48,8 @@ bool is_leased_to(Transaction& transaction, const std::string& snapshot, const s
 }
 
 void store_blob(Transaction& transaction, std::string_view content) {
-  if (std::ssize(content) > kMaxFileBytes) throw InputError(fmt::format("a file may be {} MiB at most", kMaxFileBytes >> 20U));
+  if (std::ssize(content) > kMaxFileBytes)
+    throw InputError(fmt::format("a file may be {} MiB at most", kMaxFileBytes >> 20U));
   const std::string digest = sha256(content);
   if (transaction.run("snapshots.add_blob", {digest, content.size()}).empty()) return;
   for (std::size_t part = 0; part * kPartBytes < content.size(); ++part) {

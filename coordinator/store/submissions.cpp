@@ -30,9 +30,11 @@ std::int64_t find_repeated(Transaction& transaction, const Placement& placement,
 Config read_config(Transaction& transaction, const Manifest& manifest, const RunRequest& request) {
   const SnapshotFile* file = manifest.resolve(request.config);
   if (file == nullptr) throw InputError(fmt::format("the snapshot has no file '{}'", abridged(request.config, 300)));
-  if (file->size > kMaxConfigBytes) throw InputError(fmt::format("a config may be {} MiB at most", kMaxConfigBytes >> 20U));
+  if (file->size > kMaxConfigBytes)
+    throw InputError(fmt::format("a config may be {} MiB at most", kMaxConfigBytes >> 20U));
   const fs::path path = fs::path(request.config).lexically_normal();
-  Config config = parse_config(load_blob(transaction, *file), path.filename(), request.overrides, request.gpuemu_defaults);
+  Config config =
+      parse_config(load_blob(transaction, *file), path.filename(), request.overrides, request.gpuemu_defaults);
   config.settings.directory = path.has_parent_path() ? path.parent_path() : ".";
   if (config.levels_below_root >= std::distance(path.begin(), path.end())) {
     throw InputError("the config refers to folders above the snapshot's root");
@@ -77,15 +79,18 @@ std::int64_t submit_run(Transaction& transaction, const RunRequest& request, con
   const Config config = read_config(transaction, manifest, request);
 
   PlanContext context{.trusted = request.trusted};
-  context.has_file = [&](const std::string& path) { return manifest.resolve(config.settings.directory + "/" + path) != nullptr; };
-  for (const AgentStatus& agent : load_fleet(transaction, pool)) std::ranges::copy(agent.profile.devices, std::back_inserter(context.devices));
+  context.has_file = [&](const std::string& path) {
+    return manifest.resolve(config.settings.directory + "/" + path) != nullptr;
+  };
+  for (const AgentStatus& agent : load_fleet(transaction, pool))
+    std::ranges::copy(agent.profile.devices, std::back_inserter(context.devices));
   const Plan plan = make_plan(config, request.selection, context);
 
   const Rows created = transaction.run(
       "runs.create", {submitter.name, placement.idempotency_key, pool,
                       placement.no_agent_timeout ? placement.no_agent_timeout : config.no_agent_timeout, config.project,
-                      config.version, request.snapshot, request.trusted, json_param(config.settings), json_param(plan.notices),
-                      config.parallel_jobs, config.run_timeout});
+                      config.version, request.snapshot, request.trusted, json_param(config.settings),
+                      json_param(plan.notices), config.parallel_jobs, config.run_timeout});
   if (created.empty()) return find_repeated(transaction, placement, submitter);
 
   LockedRun run(transaction, created.front().integer("id"));
@@ -96,10 +101,12 @@ std::int64_t submit_run(Transaction& transaction, const RunRequest& request, con
   return launch(transaction, run, submitter);
 }
 
-std::int64_t submit_rerun(Transaction& transaction, std::int64_t run, const Placement& placement, const Submitter& submitter) {
+std::int64_t submit_rerun(Transaction& transaction, std::int64_t run, const Placement& placement,
+                          const Submitter& submitter) {
   validate(placement);
   if (!LockedRun(transaction, run).finished()) throw HttpError(409, fmt::format("run {} has not finished", run));
-  const Rows created = transaction.run("runs.copy", {submitter.name, placement.idempotency_key, placement.pool, placement.no_agent_timeout, run});
+  const Rows created = transaction.run(
+      "runs.copy", {submitter.name, placement.idempotency_key, placement.pool, placement.no_agent_timeout, run});
   if (created.empty()) return find_repeated(transaction, placement, submitter);
 
   LockedRun rerun(transaction, created.front().integer("id"));

@@ -16,6 +16,7 @@ struct Submitter {
 /// Reads the config out of the snapshot, plans the matrix and queues it. Returns the run's id.
 std::int64_t submit_run(Transaction& transaction, const RunRequest& request, const Submitter& submitter);
 /// A new run of the same snapshot, which carries the passes of a finished one and runs the rest again.
-std::int64_t submit_rerun(Transaction& transaction, std::int64_t run, const Placement& placement, const Submitter& submitter);
+std::int64_t submit_rerun(Transaction& transaction, std::int64_t run, const Placement& placement,
+                          const Submitter& submitter);
 
 }  // namespace fleet

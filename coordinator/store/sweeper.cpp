@@ -27,7 +27,8 @@ std::set<std::int64_t> find_runs_to_review(Transaction& transaction, double no_a
 void sweep(Database& database, double no_agent_timeout) {
   while (database.transact(expire_one_agent)) {
   }
-  for (const std::int64_t id : database.transact([&](Transaction& transaction) { return find_runs_to_review(transaction, no_agent_timeout); })) {
+  for (const std::int64_t id : database.transact(
+           [&](Transaction& transaction) { return find_runs_to_review(transaction, no_agent_timeout); })) {
     database.transact([&](Transaction& transaction) {
       LockedRun run(transaction, id);
       review_queues(transaction, run, no_agent_timeout);

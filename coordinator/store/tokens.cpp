@@ -6,7 +6,9 @@
 namespace fleet {
 namespace {
 
-Principal principal_of(const Row& row) { return {row.text("name"), parse_name<Role>("role", row.text("role"))}; }
+Principal principal_of(const Row& row) {
+  return {row.text("name"), parse_name<Role>("role", row.text("role"))};
+}
 
 }  // namespace
 

@@ -10,7 +10,9 @@
 namespace fleet {
 
 enum class Role : std::uint8_t { reader, submitter, agent, admin };
-constexpr auto enum_names(Role /*tag*/) { return std::array{"reader", "submitter", "agent", "admin"}; }
+constexpr auto enum_names(Role /*tag*/) {
+  return std::array{"reader", "submitter", "agent", "admin"};
+}
 
 /// An admin may do anything, and a submitter what a reader may. An agent may only work.
 bool grants(Role held, Role needed);

@@ -133,7 +133,8 @@ bool is_identifier(std::string_view text) {
 }
 
 void require_name(std::string_view what, std::string_view name) {
-  if (trim(name).empty() || name.size() > 200 || printable(name) != name || name.find_first_of("\n\t") != std::string::npos) {
+  if (trim(name).empty() || name.size() > 200 || printable(name) != name ||
+      name.find_first_of("\n\t") != std::string::npos) {
     throw InputError(fmt::format("{} must be one line of 1 to 200 bytes, without control characters", what));
   }
 }

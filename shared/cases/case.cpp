@@ -124,7 +124,7 @@ std::vector<DimValues> choose_dims(const OpSpec& op, Random& random) {
   std::vector<DimValues> rows = full_product(op, asked > 0 ? asked : kLargestFullProduct);
   if (!rows.empty()) {
     // More cases than shapes: the shapes come round again, with other values.
-    for (std::size_t i = 0; rows.size() < asked; ++i) rows.push_back(DimValues(rows[i]));
+    for (std::size_t i = 0; rows.size() < asked; ++i) rows.push_back(rows[i]);
     return rows;
   }
   if (asked > 0) return sample(op, asked, random);

@@ -23,7 +23,8 @@ void check_key_depth(const std::string& text, const std::string& file_name) {
     const char c = text[i];
     if (c == '\n') {
       ++line;
-      dots = quote = 0;
+      dots = 0;
+      quote = 0;
     } else if (quote != 0) {
       if (c == '\\' && quote == '"') ++i;
       if (c == quote) quote = 0;

@@ -40,7 +40,7 @@ EntryPoint as_reference(const Node& node) {
 /// "8.6", 8.6 and 86 are the same.
 int as_compute_capability(const Node& node) {
   const double value = node.kind == Node::Kind::string ? parse_number(node.text).value_or(0) : as_number(node);
-  if (!(value >= 1 && value < 1000)) node.fail("'compute_capability' must be a version such as 8.0");
+  if (std::isnan(value) || value < 1 || value >= 1000) node.fail("'compute_capability' must be a version such as 8.0");
   return static_cast<int>(std::lround(value < 30 ? value * 10 : value));
 }
 

@@ -91,7 +91,7 @@ class ApiClient::Connection {
   std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy_{curl_easy_init(), curl_easy_cleanup};
 };
 
-ApiClient::ApiClient(Endpoint endpoint, CallOptions options) : options_(std::move(options)) {
+ApiClient::ApiClient(const Endpoint& endpoint, CallOptions options) : options_(std::move(options)) {
   endpoint_ = {std::string(trim(endpoint.url)), std::string(trim(endpoint.token))};
   while (endpoint_.url.ends_with('/')) endpoint_.url.pop_back();
   if (!endpoint_.url.starts_with("http://") && !endpoint_.url.starts_with("https://")) {

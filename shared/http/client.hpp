@@ -40,7 +40,7 @@ struct CallOptions {
 class ApiClient {
  public:
   /// Throws InputError for a URL or a token that cannot be sent.
-  explicit ApiClient(Endpoint endpoint, CallOptions options = {});
+  explicit ApiClient(const Endpoint& endpoint, CallOptions options = {});
   ApiClient(const ApiClient&) = delete;
   ApiClient& operator=(const ApiClient&) = delete;
   ~ApiClient();

@@ -31,7 +31,8 @@ Fd listen_on(const std::string& address) {
   Fd listener(socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0), action);
   const int reuse = 1;
   setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &reuse, sizeof reuse);
-  if (bind(listener.get(), found->ai_addr, found->ai_addrlen) != 0 || listen(listener.get(), SOMAXCONN) != 0) throw_errno(action);
+  if (bind(listener.get(), found->ai_addr, found->ai_addrlen) != 0 || listen(listener.get(), SOMAXCONN) != 0)
+    throw_errno(action);
   return listener;
 }
 

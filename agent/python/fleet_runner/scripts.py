@@ -103,7 +103,7 @@ def _finish_as_python_would() -> None:
 
 
 def _memory_file() -> IO[bytes]:
-    return open(os.memfd_create("script"), "w+b")  # noqa: SIM115
+    return open(os.memfd_create("script"), "w+b")
 
 
 def _read_back(file: IO[bytes]) -> bytes:

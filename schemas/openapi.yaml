@@ -1,0 +1,344 @@
+openapi: 3.1.0
+info:
+  title: gpufleet coordinator
+  version: "1"
+  license: { name: Apache-2.0, identifier: Apache-2.0 }
+  description: >
+    `x-role` is the role that a route needs. An admin may call every route, and a submitter those of a reader.
+    Missing members of a request take their defaults and unknown ones are ignored. Replies may gain members.
+    A 503 means that the database is away: try again. A body may be 1 MiB unless its route says otherwise.
+servers:
+  - url: /api/v1
+security:
+  - bearer: []
+
+paths:
+  /version:
+    get:
+      summary: The coordinator's version, and the agent protocol that it speaks
+      security: []
+      responses:
+        "200":
+          description: The versions
+          content:
+            application/json:
+              schema:
+                type: object
+                properties: { version: { type: string }, agent_protocol: { type: integer } }
+  /whoami:
+    get:
+      summary: The token's name and role
+      x-role: reader
+      responses:
+        "200":
+          description: The caller
+          content:
+            application/json:
+              schema:
+                type: object
+                properties: { name: { type: string }, role: { enum: [reader, submitter, agent, admin] } }
+        default: { $ref: "#/components/responses/Error" }
+
+  /snapshots:
+    post:
+      summary: Offer a snapshot, and learn which files must be uploaded
+      description: The snapshot exists once an offer finds nothing missing. The body may be 128 MiB.
+      x-role: submitter
+      requestBody:
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/Manifest" }
+      responses:
+        "200":
+          description: Its id, and the digests that are missing
+          content:
+            application/json:
+              schema:
+                type: object
+                properties: { id: { type: string }, missing: { $ref: "#/components/schemas/Strings" } }
+        default: { $ref: "#/components/responses/Error" }
+  /blobs:
+    post:
+      summary: Upload files' contents
+      description: A pack holds, for each file, its size in decimal, a newline and its content. It may be 257 MiB.
+      x-role: submitter
+      requestBody:
+        content: { application/x-gpufleet-pack: {} }
+      responses:
+        "200":
+          description: How many the pack held
+          content:
+            application/json:
+              schema: { type: object, properties: { stored: { type: integer } } }
+        default: { $ref: "#/components/responses/Error" }
+  /snapshots/{id}:
+    parameters: [{ $ref: "#/components/parameters/Snapshot" }]
+    get:
+      summary: The manifest of a snapshot of which the agent holds a shard
+      x-role: agent
+      responses:
+        "200":
+          description: The manifest
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Manifest" }
+        default: { $ref: "#/components/responses/Error" }
+  /snapshots/{id}/files:
+    parameters: [{ $ref: "#/components/parameters/Snapshot" }]
+    post:
+      summary: Files of such a snapshot
+      x-role: agent
+      requestBody:
+        content:
+          application/json:
+            schema: { type: object, properties: { paths: { $ref: "#/components/schemas/Strings" } } }
+      responses:
+        "200":
+          description: A pack, in the order asked
+          content: { application/x-gpufleet-pack: {} }
+        default: { $ref: "#/components/responses/Error" }
+
+  /runs:
+    post:
+      summary: Plan and queue a run
+      x-role: submitter
+      requestBody:
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/RunRequest" }
+      responses:
+        "201": { $ref: "#/components/responses/Run" }
+        default: { $ref: "#/components/responses/Error" }
+    get:
+      summary: The newest runs, without their cells
+      x-role: reader
+      parameters:
+        - { name: before, in: query, description: Only runs with a lower id, schema: { type: integer } }
+        - { name: limit, in: query, schema: { type: integer, default: 20, maximum: 500 } }
+      responses:
+        "200":
+          description: The runs
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  runs: { type: array, items: { $ref: "report.schema.json#/$defs/run" } }
+        default: { $ref: "#/components/responses/Error" }
+  /runs/{id}:
+    parameters: [{ $ref: "#/components/parameters/Run" }]
+    get:
+      summary: A run, with its cells and why any wait
+      x-role: reader
+      parameters:
+        - { name: after, in: query, description: Only cells changed since this revision, schema: { type: integer } }
+        - { name: wait, in: query, description: Seconds to wait for a change, schema: { type: integer, maximum: 50 } }
+      responses:
+        "200": { $ref: "#/components/responses/Run" }
+        default: { $ref: "#/components/responses/Error" }
+  /runs/{id}/logs:
+    parameters: [{ $ref: "#/components/parameters/Run" }]
+    get:
+      summary: Up to 50 attempts that have started, with their output so far
+      x-role: reader
+      parameters:
+        - { name: after, in: query, description: Only attempts with a higher id, schema: { type: integer } }
+        - { name: op, in: query, schema: { type: string } }
+        - { name: dtype, in: query, schema: { type: string } }
+        - { name: arch, in: query, schema: { type: string } }
+      responses:
+        "200":
+          description: The attempts
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  attempts: { type: array, items: { $ref: "#/components/schemas/Attempt" } }
+        default: { $ref: "#/components/responses/Error" }
+  /runs/{id}/cancel:
+    parameters: [{ $ref: "#/components/parameters/Run" }]
+    post:
+      summary: Cancel the cells that have no result; a finished run is left as it is
+      x-role: submitter
+      responses:
+        "200": { $ref: "#/components/responses/Run" }
+        default: { $ref: "#/components/responses/Error" }
+  /runs/{id}/rerun:
+    parameters: [{ $ref: "#/components/parameters/Run" }]
+    post:
+      summary: A new run that carries this one's passes and runs the rest again
+      description: 409 if the run has not finished, or has nothing to run again.
+      x-role: submitter
+      requestBody:
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/Placement" }
+      responses:
+        "201": { $ref: "#/components/responses/Run" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /agents:
+    get:
+      summary: Enrolled agents, connected or not
+      x-role: reader
+      parameters: [{ $ref: "#/components/parameters/Pool" }]
+      responses:
+        "200":
+          description: The agents
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  agents: { type: array, items: { $ref: "agent.schema.json#/$defs/agent" } }
+        default: { $ref: "#/components/responses/Error" }
+  /agents/{name}:
+    delete:
+      summary: Forget an agent that is not connected
+      x-role: admin
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+        - { $ref: "#/components/parameters/Pool" }
+      responses:
+        "200": { $ref: "#/components/responses/Empty" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /agent/enrol:
+    post:
+      summary: Open a session
+      description: 400 for another protocol version; 409 while another session holds the name.
+      x-role: agent
+      requestBody:
+        content:
+          application/json:
+            schema: { $ref: "agent.schema.json#/$defs/enrolment" }
+      responses:
+        "200":
+          description: How long the session lasts without a sync
+          content:
+            application/json:
+              schema: { type: object, properties: { lease_seconds: { type: number } } }
+        default: { $ref: "#/components/responses/Error" }
+  /agent/sync:
+    post:
+      summary: Renew the lease, and learn which shards to take and to drop
+      description: 410 once the session has ended.
+      x-role: agent
+      requestBody:
+        content:
+          application/json:
+            schema: { $ref: "agent.schema.json#/$defs/sync_request" }
+      responses:
+        "200":
+          description: How what the agent holds differs from what it should
+          content:
+            application/json:
+              schema: { $ref: "agent.schema.json#/$defs/sync_reply" }
+        default: { $ref: "#/components/responses/Error" }
+  /agent/reports:
+    post:
+      summary: Report starts, output and results
+      description: The reply comes after the commit. The body may be 32 MiB.
+      x-role: agent
+      requestBody:
+        content:
+          application/json:
+            schema: { $ref: "agent.schema.json#/$defs/reports" }
+      responses:
+        "200":
+          description: How many were repeats, or came too late
+          content:
+            application/json:
+              schema: { type: object, properties: { ignored: { type: integer } } }
+        default: { $ref: "#/components/responses/Error" }
+  /agent/leave:
+    post:
+      summary: End a session, and hand its cells back
+      x-role: agent
+      requestBody:
+        content:
+          application/json:
+            schema: { type: object, properties: { session: { type: string } } }
+      responses:
+        "200": { $ref: "#/components/responses/Empty" }
+        default: { $ref: "#/components/responses/Error" }
+
+components:
+  securitySchemes:
+    bearer: { type: http, scheme: bearer }
+  parameters:
+    Run: { name: id, in: path, required: true, schema: { type: integer } }
+    Snapshot: { name: id, in: path, required: true, schema: { type: string } }
+    Pool: { name: pool, in: query, schema: { type: string } }
+  responses:
+    Run:
+      description: The run
+      content:
+        application/json:
+          schema: { $ref: "report.schema.json#/$defs/run" }
+    Empty:
+      description: Done
+      content:
+        application/json:
+          schema: { type: object, properties: {} }
+    Error:
+      description: The cause, for a person to read
+      content:
+        application/json:
+          schema: { type: object, required: [error], properties: { error: { type: string } } }
+  schemas:
+    Strings: { type: array, items: { type: string } }
+    Manifest:
+      type: object
+      properties:
+        files:
+          type: array
+          description: Sorted by the bytes of their paths
+          items:
+            type: object
+            required: [path]
+            properties:
+              path: { type: string }
+              digest: { type: string, description: "SHA-256 in hex; empty for a link" }
+              size: { type: integer }
+              executable: { type: boolean }
+              link: { type: string, description: A symbolic link's target inside the snapshot }
+    Placement:
+      type: object
+      properties:
+        pool: { type: string, description: "Empty: the default pool, or for a rerun, that of its run" }
+        no_agent_timeout: { type: [number, "null"], minimum: 0 }
+        idempotency_key: { type: string, description: A request that repeats a key gets the first one's run }
+    RunRequest:
+      type: object
+      required: [snapshot, config]
+      properties:
+        snapshot: { type: string }
+        config: { type: string, description: The config file's path in the snapshot }
+        gpuemu_defaults: { type: boolean, default: false }
+        overrides: { $ref: "#/components/schemas/Strings" }
+        trusted: { type: boolean, default: true }
+        placement: { $ref: "#/components/schemas/Placement" }
+        selection:
+          type: object
+          properties:
+            quick: { type: boolean }
+            ops: { $ref: "#/components/schemas/Strings" }
+            dtypes: { $ref: "#/components/schemas/Strings" }
+            archs: { $ref: "#/components/schemas/Strings" }
+    Attempt:
+      type: object
+      properties:
+        cell: { type: integer }
+        op: { type: string }
+        dtype: { $ref: "report.schema.json#/$defs/dtype" }
+        arch: { type: string }
+        attempt: { type: integer }
+        agent: { type: string }
+        device: { type: string }
+        outcome: { enum: [open, reported, machine_fault, lost, released] }
+        detail: { type: string, description: "The status that was reported, or why there is none" }
+        started_at: { type: [string, "null"], format: date-time }
+        finished_at: { type: [string, "null"], format: date-time }
+        log: { type: string }

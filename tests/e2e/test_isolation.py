@@ -1,0 +1,169 @@
+"""What users' code can do to its neighbours and to the machine."""
+
+import socket
+
+import pytest
+
+from tests.support.configs import CPU_ONLY, DOUBLE, op
+from tests.support.programs import processes_under, wait_for
+
+MISBEHAVIOUR = {
+    "segfault": ("ctypes.string_at(0)", "failed", "was killed by SIGSEGV"),
+    "quits": ("os._exit(0)", "failed", "exited with status 0"),
+    "exits": ("sys.exit(0)", "failed", "raised SystemExit"),
+    "kills_its_group": ("os.killpg(0, 15); time.sleep(9)", "failed", "was killed by SIGTERM"),
+    "deaf": ("signal.signal(15, signal.SIG_IGN); time.sleep(600)", "timed_out", "test_timeout = 2 s"),
+    "chatters": ("while True: print('x' * 1000)", "timed_out", "test_timeout = 2 s"),
+    "hangs_with_a_daemon": ("daemon(); time.sleep(600)", "timed_out", "test_timeout = 2 s"),
+}
+PRELUDE = (
+    DOUBLE
+    + """
+import ctypes, os, signal, subprocess, sys, time
+def daemon():
+    subprocess.run("setsid sleep 31337 &", shell=True)
+"""
+)
+ONE_RUNNER = "[ci]\nparallel_jobs = 1\ntest_timeout = 2\n"
+SANDBOXES = pytest.mark.parametrize("settings", ["", "sandbox = false"], ids=["sandboxed", "bare"])
+
+
+def daemons(agent):
+    return [command for command in processes_under(agent.home) if "31337" in command]
+
+
+def submit(cluster, project, config, ops, *arguments):
+    folder = project({"fleet.toml": CPU_ONLY + config, "ops.py": PRELUDE + ops})
+    return cluster.fleetctl("submit", folder, "--json", *arguments)
+
+
+@SANDBOXES
+def test_each_fault_costs_one_cell_and_leaves_nothing(cluster, project, settings):
+    agent = cluster.start_agent("a", "--device", "cpu", config=settings)
+    config = "".join(op(name) + op(f"after_{name}", module="ops:double") for name in MISBEHAVIOUR)
+    ops = "".join(f"def {name}(x):\n {body}\n" for name, (body, _, _) in MISBEHAVIOUR.items())
+    outcome = submit(cluster, project, ONE_RUNNER + config, ops)
+    for name, (_, status, reason) in MISBEHAVIOUR.items():
+        assert (outcome.statuses[name], outcome.statuses[f"after_{name}"]) == (status, "passed"), name
+        assert reason in outcome.cell(name)["reason"]
+    assert 'ops.py", line' in outcome.cell("segfault")["failure"]["trace"]
+    assert daemons(agent) == []
+    assert max(len(attempt["log"]) for attempt in cluster.attempts(outcome.json["id"])) < 2**20
+
+
+@SANDBOXES
+def test_a_stray_grandchild_is_stopped_with_its_cell(cluster, project, settings):
+    agent = cluster.start_agent("a", "--device", "cpu", config=settings)
+    outcome = submit(cluster, project, op("stray"), "def stray(x):\n daemon()\n return 2 * x")
+    assert outcome.cell()["notes"] == ["the op left processes running, and they were stopped"]
+    assert daemons(agent) == []
+
+
+def test_an_op_is_not_blamed_for_what_its_predecessor_left(cluster, project):
+    cluster.start_agent("a", "--device", "cpu")
+    ops = """
+left = set()
+def leaves_a_bias(x): left.add("bias"); return 2 * x
+def leaves_a_bomb(x): left.add("bomb"); return 2 * x
+def biased(x): return 2 * x + ("bias" in left)
+def bombed(x): return os.abort() if "bomb" in left else 2 * x
+"""
+    config = "".join(op(name) for name in ("leaves_a_bias", "biased", "leaves_a_bomb", "bombed"))
+    outcome = submit(cluster, project, '[project]\nname = "heirs"\n' + ONE_RUNNER + config, ops)
+    assert outcome.code == 0, outcome
+    for name in ("biased", "bombed"):
+        assert "passed only in a fresh process" in outcome.cell(name)["notes"][0]
+
+
+def test_a_result_that_comes_and_goes_is_not_retried_into_a_pass(cluster, project):
+    cluster.start_agent("a", "--device", "cpu")
+    ops = """
+def racy(x):
+    marker = os.path.expanduser("~/raced")
+    first = not os.path.exists(marker)
+    open(marker, "w").close()
+    return 2 * x + first
+"""
+    outcome = submit(cluster, project, '[project]\nname = "race"\n' + ONE_RUNNER + op("double") + op("racy"), ops)
+    assert outcome.statuses == {"double": "passed", "racy": "failed"}
+    assert "varies from call to call" in outcome.cell("racy")["notes"][0]
+
+
+def test_running_out_of_memory_beside_others_is_retried_alone(cluster, project):
+    cluster.start_agent("a", "--device", "cpu", config="cpu_slots = 2")
+    ops = """
+import fcntl
+def hungry(x):
+    with open(os.path.expanduser("~/memory"), "w") as memory:
+        try:
+            fcntl.flock(memory, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            open(os.path.expanduser("~/starved"), "w").close()
+            raise MemoryError from None
+        while not os.path.exists(os.path.expanduser("~/starved")):
+            time.sleep(0.01)
+        time.sleep(0.5)
+    return 2 * x
+"""
+    outcome = submit(cluster, project, op("a", module="ops:hungry") + op("b", module="ops:hungry"), ops)
+    assert outcome.code == 0, outcome
+    assert any("alone on the device" in note for cell in outcome.json["cells"] for note in cell["notes"])
+
+
+def test_an_op_that_changes_its_input_changes_nothing_else(cluster, project):
+    cluster.start_agent("a", "--device", "cpu")
+    ops = "def in_place(x):\n x *= 2\n return x\ndef zeroes(x):\n x[:] = 0\n return x"
+    outcome = submit(cluster, project, op("in_place") + op("zeroes"), ops)
+    assert outcome.statuses == {"in_place": "passed", "zeroes": "failed"}
+
+
+def test_the_sandbox_hides_the_agent_and_protects_the_machine(cluster, project, tmp_path):
+    shared = tmp_path / "data"
+    shared.mkdir()
+    (shared / "weights").write_text("2")
+    (tmp_path / "private").write_text("not for ops")
+    agent = cluster.start_agent("a", "--device", "cpu", config=f"share = ['{shared}']", env={"SECRET": "hunter2"})
+    ops = f"""
+import glob
+def looks_around(x):
+    seen = b"".join(open(path, "rb").read() for path in glob.glob("/proc/[0-9]*/environ") if os.access(path, os.R_OK))
+    assert b"hunter2" not in seen and b"FLEET_TOKEN" not in seen
+    assert not os.path.exists("{tmp_path}/private") and not os.path.exists("{agent.home}/agent.toml")
+    assert not os.access("{shared}", os.W_OK) and not os.access("/usr/lib", os.W_OK)
+    return int(open("{shared}/weights").read()) * x
+"""
+    outcome = submit(cluster, project, op("looks_around"), ops)
+    assert outcome.code == 0, outcome
+
+
+def test_untrusted_work_needs_consent_and_gets_no_network_or_cache(cluster, project):
+    cluster.start_agent("wary", "--device", "cpu")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        ops = f"""
+import socket
+def probe(x):
+    print("network", socket.socket().connect_ex({listener.getsockname()}) == 0)
+    print("cache", os.path.exists(os.path.expanduser("~/cache")))
+    open(os.path.expanduser("~/cache"), "w").close()
+    return 2 * x
+"""
+        config = "[ci]\nno_agent_timeout = 0\n" + op("probe", dims={"n": [1]})
+        assert submit(cluster, project, config, ops, "--untrusted").statuses == {"probe": "no_agent"}
+        cluster.stop_agents()
+        agent = cluster.start_agent("open", "--device", "cpu", config="accept_untrusted = true")
+        runs = [submit(cluster, project, config, ops, *flags).json["id"] for flags in [["--untrusted"], [], []] * 2]
+    logs = [cluster.attempts(run)[0]["log"].split()[1::2] for run in runs[:4]]
+    assert logs == [["False", "False"], ["True", "False"], ["True", "True"], ["False", "False"]]
+    wait_for(lambda: not any((agent.home / "agent/untrusted").iterdir()), "untrusted files to be removed")
+
+
+def test_a_host_that_forbids_bubblewrap_says_so_and_takes_only_trusted_work(cluster, project, tmp_path):
+    # Stands in for such a host, which a test cannot make of this one.
+    (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'bwrap: No permissions to create a new namespace' >&2\nexit 1\n")
+    (tmp_path / "bwrap").chmod(0o755)
+    path = {"PATH": f"{tmp_path}:/usr/bin:/bin"}
+    agent = cluster.start_agent("a", "--device", "cpu", config="accept_untrusted = true", env=path)
+    assert "takes only trusted work: this host forbids bubblewrap (bwrap: No permissions" in agent.log.read_text()
+    config = "[ci]\nno_agent_timeout = 0\n" + op("double")
+    assert submit(cluster, project, config, "").code == 0
+    assert submit(cluster, project, config, "", "--untrusted").statuses == {"double": "no_agent"}

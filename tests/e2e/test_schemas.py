@@ -1,0 +1,59 @@
+"""The published schemas say what the code does."""
+
+import re
+
+import jsonschema
+import pytest
+import tomllib
+
+from tests.support.configs import CPU_ONLY, DOUBLE, op
+from tests.support.programs import REPOSITORY
+from tests.support.schemas import OPENAPI, SCHEMAS, validate
+
+CONFIG = SCHEMAS["config.schema.json"]
+KERNEL = '[[kernels]]\nname = "k"\nreference = "r.py"\n'
+TABLES = [
+    ("zzz = 1", CONFIG),
+    *((f"[{name}]\nzzz = 1", schema) for name, schema in CONFIG["properties"].items() if schema["type"] == "object"),
+    *((f"[[{name}s]]\nzzz = 1", CONFIG["$defs"][name]) for name in ("op", "kernel", "suite")),
+    (KERNEL + "artifact_checks.zzz = 1", CONFIG["$defs"]["artifact_checks"]),
+    (op("a", requires={"zzz": 1}), CONFIG["$defs"]["requires"]),
+    (op("a", invariants={"zzz": 1}), CONFIG["$defs"]["invariant_table"]),
+    (op("a", tolerances={"f32": {"zzz": 1}}), CONFIG["$defs"]["tolerance"]),
+    (op("a", inputs={"x": {"zzz": 1}}), CONFIG["$defs"]["input"]),
+    (op("a", dims={"n": {"zzz": 1}}), CONFIG["$defs"]["dim"]),
+]
+
+
+@pytest.mark.parametrize(("config", "schema"), TABLES)
+def test_each_table_takes_the_keys_that_the_schema_and_the_manual_list(fleetctl, project, config, schema):
+    refusal = fleetctl("check", project({"fleet.toml": config})).err
+    keys = re.search(r"takes: (.*)", refusal)[1].split(", ")
+    assert sorted(keys) == sorted(schema["properties"])
+    manual = (REPOSITORY / "docs/config.md").read_text()
+    assert [key for key in keys if not re.search(rf"[`\[.]{key}\b", manual)] == []
+
+
+def test_the_examples_fit_the_config_schema_and_a_typo_does_not():
+    configs = [*REPOSITORY.glob("examples/*/*.toml"), REPOSITORY / "cli/templates/fleet.toml"]
+    assert len(configs) > 3
+    for path in configs:
+        validate(tomllib.loads(path.read_text()), "config.schema.json")
+    with pytest.raises(jsonschema.ValidationError):
+        validate({"ci": {"paralel_jobs": 1}}, "config.schema.json")
+
+
+def test_reports_fit_the_report_schema(fleetctl, project):
+    config = CPU_ONLY + op("double") + op("wrong") + op("missing") + op("nothing", module=None)
+    folder = project({"fleet.toml": config, "ops.py": DOUBLE + "def wrong(x): return x * float('nan')"})
+    outcome = fleetctl("run", folder, "--json")
+    assert outcome.cell("wrong")["failure"]["mismatch"]["actual"].endswith("nan")
+    validate(outcome.json, "report.schema.json")
+    validate(fleetctl("run", folder, "--json", "--op", "other").json, "report.schema.json")
+
+
+def test_openapi_lists_exactly_the_routes_in_the_source():
+    source = "".join(path.read_text() for path in (REPOSITORY / "coordinator/api").glob("*.cpp"))
+    routes = set(re.findall(r'"(GET|POST|DELETE)",\s+(?:\.path = )?"(/[^"]*)"', source))
+    listed = {(key.upper(), path) for path, item in OPENAPI["paths"].items() for key in item if key != "parameters"}
+    assert routes == listed

@@ -1,0 +1,79 @@
+#include <cmath>
+#include <cstring>
+
+#include "tests/unit/support.hpp"
+
+namespace fleet {
+namespace {
+
+using enum DType;
+
+/// The value of a bit pattern, straight from the format's definition.
+double decode(unsigned bits, int exponent_bits, int fraction_bits) {
+  const auto fraction = static_cast<int>(bits % (1U << fraction_bits));
+  const auto exponent = static_cast<int>(bits >> fraction_bits);
+  const int bias = (1 << (exponent_bits - 1)) - 1;
+  return std::ldexp(fraction + (exponent > 0 ? 1 << fraction_bits : 0), std::max(exponent, 1) - bias - fraction_bits);
+}
+
+struct Format {
+  DType dtype;
+  int exponent_bits;
+  int fraction_bits;
+  unsigned largest;
+};
+
+class NarrowFloat : public testing::TestWithParam<Format> {};
+
+TEST_P(NarrowFloat, EveryFiniteValueLoadsAndTiesRoundToEven) {
+  const auto [dtype, exponent_bits, fraction_bits, largest] = GetParam();
+  TensorStore store;
+  const TensorView one = store.make(dtype, {1});
+  for (unsigned bits = 0; bits < largest; ++bits) {
+    const double low = decode(bits, exponent_bits, fraction_bits);
+    const double high = decode(bits + 1, exponent_bits, fraction_bits);
+    const double middle = (low + high) / 2;
+    std::memcpy(one.data, &bits, one.bytes());
+    ASSERT_EQ(values_of(one)[0], low);
+    ASSERT_EQ(round_to(dtype, middle), bits % 2 == 0 ? low : high);
+    // Rounding by way of float32 would get these two wrong.
+    ASSERT_EQ(round_to(dtype, std::nextafter(middle, 0.0)), low);
+    ASSERT_EQ(round_to(dtype, -std::nextafter(middle, INFINITY)), -high);
+  }
+  EXPECT_EQ(traits(dtype).highest, decode(largest, exponent_bits, fraction_bits));
+  EXPECT_TRUE(std::isnan(round_to(dtype, NAN)));
+}
+
+INSTANTIATE_TEST_SUITE_P(All, NarrowFloat,
+                         testing::Values(Format{float16, 5, 10, 0x7BFF}, Format{bfloat16, 8, 7, 0x7F7F},
+                                         Format{float8_e4m3fn, 4, 3, 0x7E}, Format{float8_e5m2, 5, 2, 0x7B}),
+                         [](const auto& each) { return name_of(each.param.dtype); });
+
+TEST(Convert, OverflowIsInfiniteExceptWhereTheFormatHasNoInfinity) {
+  EXPECT_EQ(round_to(float16, 65519), 65504);
+  EXPECT_EQ(round_to(float16, 65520), INFINITY);
+  EXPECT_EQ(round_to(float8_e5m2, -1e6), -INFINITY);
+  EXPECT_TRUE(std::isnan(round_to(float8_e4m3fn, 1000)));
+  EXPECT_EQ(round_to(int8, 1000), 127);
+  EXPECT_EQ(round_to(uint8, -3), 0);
+}
+
+TEST(Convert, LargeIntegersStayExact) {
+  TensorStore store;
+  const TensorView from = store.make(uint64, {1});
+  const TensorView to = store.make(int64, {1});
+  const std::uint64_t odd = (std::uint64_t{1} << 62U) + 1;
+  std::memcpy(from.data, &odd, sizeof odd);
+  convert(from, to);
+  EXPECT_EQ(format_element(to, 0), "4611686018427387905");
+}
+
+TEST(Shape, RefusesWhatCannotBe) {
+  EXPECT_EQ(element_count({}), 1);
+  EXPECT_THAT(unravel(7, {2, 3, 2}), ElementsAre(1, 0, 1));
+  EXPECT_THROW(element_count({2, -1}), InputError);
+  EXPECT_THROW(element_count({std::int64_t{1} << 40U, std::int64_t{1} << 40U}), InputError);
+}
+
+}  // namespace
+}  // namespace fleet
