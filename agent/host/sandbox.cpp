@@ -20,7 +20,7 @@ std::vector<fs::path> outermost_folders(const Strings& readable) {
   for (const auto& path : all) {
     std::error_code missing;
     const fs::path real = fs::canonical(path, missing);
-    if (!missing && real != "/") wanted.insert({fs::path(path).lexically_normal(), real});
+    if (!missing && real != "/" && real != "/tmp") wanted.insert({fs::path(path).lexically_normal(), real});
   }
   std::vector<fs::path> folders;
   for (const fs::path& path : wanted) {

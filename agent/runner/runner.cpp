@@ -81,6 +81,7 @@ Json Runner::receive(Seconds& budget, CellLog& log, const std::stop_token& stop)
     }
     started_ = true;
   }
+  if (budget.count() <= 0) fail_hung(log);  // Many quick calls can use it up too.
   const Clock::time_point start = Clock::now();
   Json reply = await(after(budget), log, stop);
   budget -= since(start);

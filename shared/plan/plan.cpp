@@ -132,6 +132,22 @@ std::string find_missing_file(const Config& config, const Subject& subject, cons
   return {};
 }
 
+/// Only a notice, since a compiled module has no such file.
+std::string notice_of_absent_module(const Config& config, const Subject& subject, const PlanContext& context) {
+  const std::optional<EntryPoint>& entry = subject.spec.implementation;
+  if (!entry || entry->kind != EntryPoint::Kind::module || subject.spec.external) return {};
+  if (!subject.untestable.empty() || !config.settings.build_command.empty()) return {};
+  const fs::path module = join(split(entry->location, '.'), "/");
+  for (const fs::path folder : config.settings.python_path) {
+    for (const fs::path& stem : {module, entry->function.empty() ? module.parent_path() : module}) {
+      const std::string base = folder / stem;
+      if (context.has_file(base + ".py") || context.has_file(base + "/__init__.py")) return {};
+    }
+  }
+  return fmt::format("{}: the snapshot has no source for module '{}'; set project.python_path, or external = true",
+                     subject.where, entry->location);
+}
+
 void settle_early(PlannedCell& cell, const Subject& subject, const std::string& missing, const PlanContext& context) {
   std::string lack = lacking_in_table(cell.demand);
   if (lack.empty()) lack = lacking_in_fleet(cell.demand, context.devices);
@@ -155,7 +171,9 @@ Plan make_plan(const Config& config, const Selection& selection, const PlanConte
 
   for (const Subject* subject : choose_subjects(config, selection)) {
     const std::string missing = find_missing_file(config, *subject, context);
-    if (!missing.empty()) plan.notices.push_back(missing);
+    for (const std::string& notice : {missing, notice_of_absent_module(config, *subject, context)}) {
+      if (!notice.empty()) plan.notices.push_back(notice);
+    }
     const DTypes dtypes = choose_dtypes(config, selection, *subject);
     if (dtypes.empty())
       plan.notices.push_back(

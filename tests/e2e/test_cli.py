@@ -118,7 +118,7 @@ def test_an_interrupted_run_leaves_no_process_and_is_incomplete(project, tmp_pat
     else:
         assert (outcome.code, processes_under(home)) == (3, [])
         assert "cancelled" in outcome.out
-    assert fleetctl("status", 1, "--follow", "--json").json["status"] == "incomplete"
+    assert fleetctl("status", 1).code == 3
 
 
 def test_ctrl_c_cancels_a_submitted_run(cluster, project):
@@ -150,8 +150,14 @@ def late(x): meet("late", "early"); time.sleep(1); return 3 * x
     assert sorted(run["status"] for run in fleetctl("status", "--json").json["runs"]) == ["failed", "passed"]
 
 
-def test_local_runs_keep_their_logs_and_can_be_rerun(fleetctl, home, project):
-    ops = "import os\ndef once(x):\n print('naïve \\xff')\n os.write(2, b'\\xfe\\0')\n os.mkdir(os.path.expanduser('~/once'))"
+def test_local_runs_keep_their_logs_and_can_be_rerun(fleetctl, project):
+    ops = r"""
+import os
+def once(x):
+    print("naïve \xff")
+    os.write(2, b"\xfe\0")
+    os.mkdir(os.path.expanduser("~/once"))
+"""
     folder = project({"fleet.toml": CPU_ONLY + op("once"), "ops.py": DOUBLE + ops})
     run = fleetctl("run", folder, "--json").json["id"]
     assert "naïve ÿ\n\ufffd\ufffd" in fleetctl("logs", run, "--dtype", "F32").out

@@ -12,8 +12,9 @@ using testing::Not;
 
 /// "dtype arch", and after it the reason if the cell will not run.
 Strings plan(const std::string& text, const Selection& selection = {}, const std::vector<Device>& devices = {}) {
+  const PlanContext context{devices, [](const std::string& /*path*/) { return true; }};
   Strings cells;
-  for (const PlannedCell& cell : make_plan(parse_config(text, "fleet.toml"), selection, {devices}).cells) {
+  for (const PlannedCell& cell : make_plan(parse_config(text, "fleet.toml"), selection, context).cells) {
     cells.push_back(name_of(cell.dtype) + " " + cell.demand.target + (cell.optional ? "?" : "") +
                     (cell.reason.empty() ? "" : ": " + cell.reason));
   }
@@ -92,6 +93,16 @@ TEST(Plan, ASelectionOfNothingIsRefused) {
   EXPECT_THAT(refusal_of([] { plan(with_op("dtypes = ['i8']"), {.dtypes = {"f16"}}); }), HasSubstr("nothing to test"));
   EXPECT_THAT(refusal_of([] { plan(with_op("", "[matrix]\narchs = ['cpu']\noptional_archs = ['cpu']")); }),
               HasSubstr("every arch is optional"));
+}
+
+TEST(Plan, NoticesAModuleThatTheSnapshotLacks) {
+  const PlanContext context{.has_file = [](const std::string& path) { return path == "src/ops.py"; }};
+  const auto notices = [&](const std::string& text) {
+    return make_plan(parse_config(text, "fleet.toml"), {}, context).notices;
+  };
+  EXPECT_THAT(notices(with_op()), ElementsAre(HasSubstr("fleet.toml:2: the snapshot has no source for module 'ops'")));
+  EXPECT_THAT(notices(with_op("", "project.python_path = ['src']")), IsEmpty());
+  EXPECT_THAT(notices(with_op("external = true")), IsEmpty());
 }
 
 CellReport cell(const std::string& op, CellStatus status, bool optional = false) {

@@ -13,7 +13,7 @@ from .arena import Arena, Tensor
 from .faults import FaultError
 
 # None of these imports opens a GPU, so a process can fork after them.
-PRELOADS = {
+PRELOADS: dict[str, list[str]] = {
     "numpy": [],
     "pytorch": ["torch", "triton", "triton.language"],
     "jax": ["jax", "jax.numpy"],

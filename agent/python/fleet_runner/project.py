@@ -95,7 +95,7 @@ def _is_under(path: str, root: str) -> bool:
 
 
 def _origin(module: ModuleType) -> str:
-    return getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", ())), "the interpreter")
+    return str(getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", ())), "the interpreter"))
 
 
 def _import_module(location: str, function: str) -> tuple[ModuleType, str]:
@@ -126,7 +126,8 @@ def _import_file(path: Path) -> ModuleType:
 
     # Its name is taken, or is not one that an import statement could spell.
     spec = importlib.util.spec_from_file_location(f"_fleet_{len(sys.modules)}_{path.stem}".replace(".", "_"), path)
-    assert spec and spec.loader
+    if spec is None or spec.loader is None:
+        raise FaultError("code", f"cannot be imported from {path.name}")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module

@@ -132,7 +132,7 @@ def _read_reply(printed: bytes, arena: Arena) -> None:
         start = printed[:120].decode(errors="replace")
         raise FaultError("code", f"did not print one JSON document; its stdout began {start!r}") from None
     try:
-        for name, output in (reply["outputs"] if "outputs" in reply else {"output": reply}).items():
+        for name, output in reply.get("outputs", {"output": reply}).items():
             _read_tensor(name, output, arena)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise FaultError("code", f"printed JSON that is not a tensor's shape, dtype and data ({error!r})") from None
