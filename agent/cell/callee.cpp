@@ -50,6 +50,7 @@ RunnerKind kind_of(const Job& job, Callee::Role role, Framework framework) {
   if (on_gpu && entry.kind != EntryPoint::Kind::script && framework == Framework::numpy)
     kind.partition = "op " + job.op.name;
   if (job.op.external) kind.partition += " external";
+  kind.partition += job.company;
   return kind;
 }
 
@@ -61,7 +62,7 @@ Callee::Callee(const Job& job, Role role, Framework framework, bool fresh)
       kind_(kind_of(job, role, framework)),
       runner_(job.runners.take(kind_, job.shard.settings, fresh)),
       budget_(job.shard.settings.test_timeout) {
-  if (entry_.kind != EntryPoint::Kind::script) append_unique(runner_->served, job.op.name);
+  if (entry_.kind != EntryPoint::Kind::script) runner_->history.push_back({job.op, job.dtype, framework});
   // A reference may well come from a library.
   runner_->send({{"do", "load"},
                  {"entry", entry_},
@@ -73,7 +74,11 @@ Callee::~Callee() {
   if (!has_children_ && !garbled_) job_.runners.give_back(kind_, std::move(runner_));
 }
 
-const std::string& Callee::identity() {
+bool Callee::follows_other_ops() const {
+  return std::ranges::any_of(history(), [&](const PastCell& past) { return past.op.name != job_.op.name; });
+}
+
+const Strings& Callee::identity() {
   if (!identity_) read_member(runner_->receive(budget_, job_.log, job_.stop), "identity", identity_.emplace());
   return *identity_;
 }

@@ -17,8 +17,8 @@ class Callee {
   Callee& operator=(const Callee&) = delete;
   ~Callee();
 
-  /// Waits for the code to load. The result is equal for two callees that are the same code, or else empty.
-  const std::string& identity();
+  /// Waits for the code to load. Two callees are the same code if their results share an item.
+  const Strings& identity();
   /// The outputs last until clear_outputs(). After the `last` call of a batch the runner frees its cached GPU memory.
   Tensors call(const CaseInputs& inputs, bool last);
   void make_inputs(const Case& which, CaseInputs& inputs);
@@ -31,7 +31,9 @@ class Callee {
   bool has_used_gpu() const { return used_gpu_; }
   bool has_children() const { return has_children_; }
   /// Whether another op's code has run in its process, and could be the cause of a fault.
-  bool follows_other_ops() const { return runner_->served.size() > 1; }
+  bool follows_other_ops() const;
+  /// Ends with this cell.
+  const std::vector<PastCell>& history() const { return runner_->history; }
   Seconds spent() const { return Seconds(job_.shard.settings.test_timeout) - budget_; }
 
  private:
@@ -43,7 +45,7 @@ class Callee {
   RunnerKind kind_;
   std::unique_ptr<Runner> runner_;
   Seconds budget_;
-  std::optional<std::string> identity_;
+  std::optional<Strings> identity_;
   bool used_gpu_ = false;
   bool has_children_ = false;
   bool garbled_ = false;

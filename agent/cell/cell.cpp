@@ -3,21 +3,39 @@
 #include <fmt/core.h>
 
 #include "agent/cell/trial.hpp"
+#include "shared/base/digest.hpp"
 
 namespace fleet {
 namespace {
+
+/// Whether the last cell faults again when all of them are run as before, in a runner of their own.
+bool recurs(const Job& job, const std::vector<PastCell>& cells) {
+  job.log.remark("it passed; running the runner's earlier cells again, to see whether they were the cause");
+  const std::string company = random_hex(8);
+  CellStatus last = CellStatus::passed;
+  for (const PastCell& cell : cells) {
+    const Job replay{job.shard,   cell.op,   cell.dtype, job.device, job.workspace,
+                     job.runners, job.slots, job.log,    job.stop,   company};
+    last = run_trial(replay, cell.framework, {}).result.status;
+  }
+  return is_failure(last);
+}
 
 Outcome run_confirmed(const Job& job, Framework framework) {
   Conditions conditions;
   TrialOutcome outcome = run_trial(job, framework, conditions);
   while (outcome.confirm && *outcome.confirm != conditions && !conditions.alone) {
     conditions = *outcome.confirm;
-    const std::string doubted = outcome.result.reason;
     const char* setting = conditions.alone ? "alone on the device" : "in a fresh process";
     job.log.remark(fmt::format("trying again {}", setting));
-    outcome = run_trial(job, framework, conditions);
-    if (is_pass(outcome.result.status))
-      outcome.result.notes.push_back(fmt::format("it passed only {}; beside other ops: {}", setting, doubted));
+    TrialOutcome doubted = std::exchange(outcome, run_trial(job, framework, conditions));
+    if (!is_pass(outcome.result.status)) continue;
+    if (!doubted.suspects.empty() && !recurs(job, doubted.suspects)) {
+      doubted.result.notes.emplace_back("this happened in one of three tries, and earlier ops do not explain it");
+      return {doubted.result};
+    }
+    outcome.result.notes.push_back(
+        fmt::format("it passed only {}; beside other ops: {}", setting, doubted.result.reason));
   }
   return {outcome.result, outcome.machine_fault};
 }

@@ -16,6 +16,8 @@ struct Job {
   SlotGate& slots;
   CellLog& log;
   std::stop_token stop;
+  /// Only jobs with the same value here share runners.
+  std::string company;
 };
 
 struct Outcome {

@@ -69,7 +69,9 @@ class ShardRun {
 }  // namespace
 
 Machine::Machine(Host& own_host, const Endpoint& coordinator)
-    : host(own_host), workspaces(own_host, coordinator), runners(own_host) {
+    : host(own_host),
+      workspaces(own_host, coordinator, [this](const fs::path& root) { runners.end_idle_runners(root); }),
+      runners(own_host) {
   for (const Device& device : host.profile().devices) slots.try_emplace(device.id, device.slots);
 }
 

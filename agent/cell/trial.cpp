@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "agent/cell/callee.hpp"
@@ -47,10 +48,11 @@ class Trial {
 
  private:
   void run_cases() {
-    const std::string& identity = blame(reference_, "the reference").identity();
+    const Strings& identity = blame(reference_, "the reference").identity();
     while (next_ < cases_.size() && result_.status != CellStatus::error && !outcome_.confirm) {
       prepare_batch();
-      if (!blame(op_, "the op").identity().empty() && op_.identity() == identity) {
+      if (std::ranges::any_of(blame(op_, "the op").identity(),
+                              [&](const std::string& name) { return contains(identity, name); })) {
         settle(CellStatus::not_tested,
                "the op and its reference are the same code, and a reference is never compared with itself");
         return;
@@ -216,8 +218,23 @@ class Trial {
     const bool crowded =
         fault.kind() == Kind::out_of_memory ? job_.device.slots + job_.device.lookahead > 1 : device_was_shared_;
     const bool contended = fault.kind() == Kind::timeout || fault.kind() == Kind::out_of_memory;
-    if (!outcome_.machine_fault && (blamed_->follows_other_ops() || (contended && crowded)))
+    if (!outcome_.machine_fault && (blamed_->follows_other_ops() || (contended && crowded))) {
       outcome_.confirm = {true, contended};
+      if (by_op && !(contended && crowded)) outcome_.suspects = op_.history();
+    }
+    if (fault.kind() == Kind::code && current_) note_wire_dtype(by_op);
+  }
+
+  /// Many gpuemu scripts decode only the dtypes that they were written for.
+  void note_wire_dtype(bool by_op) {
+    const bool is_script =
+        (by_op ? job_.op.implementation.value_or(EntryPoint{}) : job_.op.reference).kind == EntryPoint::Kind::script;
+    if (is_script && by_op && (job_.dtype == DType::bfloat16 || is_float8(job_.dtype))) {
+      result_.notes.push_back(fmt::format(
+          "the script is sent {} as it is; if it cannot decode that, narrow the op's dtypes", name_of(job_.dtype)));
+    } else if (is_script && !by_op && job_.op.reference_dtype == DType::float64) {
+      result_.notes.emplace_back("a reference script is sent float64; if it decodes only float32, set reference_dtype");
+    }
   }
 
   const Job& job_;

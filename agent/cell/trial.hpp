@@ -16,6 +16,8 @@ struct Conditions {
 struct TrialOutcome : Outcome {
   /// Set where the fault may not be this op's own: the conditions under which a second trial would tell.
   std::optional<Conditions> confirm;
+  /// Where only earlier cells could excuse the fault: what the runner had run, this cell last.
+  std::vector<PastCell> suspects;
 };
 
 /// Runs all of a cell's cases once, under one framework. References are computed and outputs are judged in batches,

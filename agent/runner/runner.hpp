@@ -30,6 +30,12 @@ constexpr auto enum_names(RunnerFault::Kind /*tag*/) {
   return std::array{"code", "out_of_memory", "timeout", "outside_snapshot", "machine"};
 }
 
+struct PastCell {
+  OpSpec op;
+  DType dtype = DType::float32;
+  Framework framework = Framework::numpy;
+};
+
 /// The disposable process that executes users' code. It has a keeper of its own, which ends all that it started.
 class Runner {
  public:
@@ -50,8 +56,8 @@ class Runner {
   /// Begins to stop it, without waiting.
   void release();
 
-  /// The ops whose code it has loaded.
-  Strings served;
+  /// What it has run, in order.
+  std::vector<PastCell> history;
 
  private:
   Json await(Deadline deadline, CellLog& log, const std::stop_token& stop);

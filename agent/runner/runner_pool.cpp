@@ -53,6 +53,10 @@ void RunnerPool::end_idle_runners(const Device& gpu) {
   end_idle_runners_if([&](const IdleRunner& idle) { return idle.kind.gpu == &gpu; });
 }
 
+void RunnerPool::end_idle_runners(const fs::path& workspace) {
+  end_idle_runners_if([&](const IdleRunner& idle) { return idle.kind.workspace->root == workspace; });
+}
+
 std::shared_ptr<WarmParent> RunnerPool::parent_for(const RunnerKind& kind) {
   const ParentKey key{kind.workspace->scope.get(), kind.environment, kind.gpu, kind.is_reference, kind.preload};
   const std::scoped_lock lock(mutex_);

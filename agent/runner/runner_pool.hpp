@@ -37,6 +37,7 @@ class RunnerPool {
   void give_back(const RunnerKind& kind, std::unique_ptr<Runner> runner);
   /// Frees the memory that idle runners hold on a GPU.
   void end_idle_runners(const Device& gpu);
+  void end_idle_runners(const fs::path& workspace);
 
  private:
   struct IdleRunner {

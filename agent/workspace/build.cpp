@@ -57,7 +57,8 @@ void run_build(Host& host, const Confinement& confinement, const RunSettings& se
     drain_output(output.read.get(), log, tail);
   }
   if (status->ok()) return;
-  if (status->code == kCommandNotFound) {
+  // A program that is named by a relative path is the snapshot's to bring.
+  if (status->code == kCommandNotFound && tail.last_line().find(" ./") == std::string::npos) {
     throw BuildFailure(CellStatus::error, "the build needs a program that is not installed: " + tail.last_line(),
                        tail.text());
   }

@@ -1,10 +1,5 @@
 #include "agent/workspace/checkout.hpp"
 
-#include <fmt/core.h>
-#include <sys/stat.h>
-
-#include <set>
-
 #include "shared/base/digest.hpp"
 #include "shared/base/json.hpp"
 #include "shared/snapshot/pack.hpp"
@@ -53,21 +48,6 @@ void check_out(ApiClient& api, const std::string& snapshot, const Manifest& mani
   for (const SnapshotFile& file : missing) {
     if (!copy_from_cache(file, cache, tree)) throw std::runtime_error("'" + file.path + "' arrived damaged");
   }
-}
-
-std::string fingerprint(const fs::path& tree) {
-  std::set<std::string> lines;
-  std::error_code error;
-  for (fs::recursive_directory_iterator entry(tree, error), end; !error && entry != end; entry.increment(error)) {
-    struct stat status{};
-    if (entry->path().filename() == "__pycache__") {
-      entry.disable_recursion_pending();
-    } else if (lstat(entry->path().c_str(), &status) == 0 && !S_ISDIR(status.st_mode)) {
-      lines.insert(fmt::format("{} {} {}.{}", entry->path().string(), status.st_size, status.st_ctim.tv_sec,
-                               status.st_ctim.tv_nsec));
-    }
-  }
-  return sha256(join({lines.begin(), lines.end()}, "\n") + error.message());
 }
 
 }  // namespace fleet

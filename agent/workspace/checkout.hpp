@@ -11,7 +11,4 @@ namespace fleet {
 void check_out(ApiClient& api, const std::string& snapshot, const Manifest& manifest, const fs::path& cache,
                const fs::path& tree);
 
-/// Changes when a file under `tree` is added, removed or written, Python's byte code aside.
-std::string fingerprint(const fs::path& tree);
-
 }  // namespace fleet

@@ -1,6 +1,8 @@
 #include "agent/workspace/workspaces.hpp"
 
 #include "agent/workspace/checkout.hpp"
+#include "agent/workspace/importables.hpp"
+#include "agent/workspace/inventory.hpp"
 #include "shared/base/digest.hpp"
 #include "shared/base/json.hpp"
 
@@ -9,8 +11,6 @@ namespace {
 
 constexpr std::size_t kKeptWorkspaces = 16;
 constexpr std::size_t kKeptFailures = 256;
-/// They travel to a runner in one message.
-constexpr std::size_t kMostPackages = 300;
 
 std::string name_workspace(const Shard& shard, const Device& device, const Interpreter& python) {
   const RunSettings& settings = shard.settings;
@@ -18,17 +18,6 @@ std::string name_workspace(const Shard& shard, const Device& device, const Inter
   return sha256(dump_json(Json::array({shard.snapshot, device.arch, settings.directory, settings.build_command,
                                        settings.build_variables, python.executable, python.version, python.variables})))
       .substr(0, 20);
-}
-
-std::map<std::string, std::string> find_packages(const Manifest& manifest) {
-  std::map<std::string, std::string> packages;
-  for (const SnapshotFile& file : manifest.files) {
-    if (!file.path.ends_with("/__init__.py") || packages.size() == kMostPackages) continue;
-    const fs::path folder = fs::path(file.path).parent_path();
-    if (manifest.resolve(folder.parent_path() / "__init__.py") == nullptr)
-      packages.emplace(folder.filename(), abridged(folder.string(), 200));
-  }
-  return packages;
 }
 
 fs::path record(const Scope& scope, const std::string& name, const char* kind) {
@@ -70,11 +59,12 @@ std::shared_ptr<const Workspace> Workspaces::acquire(const Shard& shard, const D
 
   ApiClient api(coordinator_, {.stop = stop, .patience = Seconds(60)});
   const auto manifest = api.get("/snapshots/" + url_encode(shard.snapshot)).get<Manifest>();
-  auto workspace = std::make_shared<Workspace>(scope, scope->workspaces() / name, find_packages(manifest),
+  auto workspace = std::make_shared<Workspace>(scope, scope->workspaces() / name, find_importables(manifest),
                                                FileLock(record(*scope, name, ".use")));
   const fs::path ready = record(*scope, name, ".ready");
+  let_go_(workspace->root);
   const bool unused = workspace->in_use.try_lock();
-  if (!fs::exists(ready) || (unused && read_file(ready) != fingerprint(workspace->root))) {
+  if (!fs::exists(ready) || (unused && !restore(workspace->root, read_file(ready)))) {
     discard(*scope, name);
     evict_least_used(*scope);
     check_out(api, shard.snapshot, manifest, host_.state() / "blobs", workspace->root);
@@ -87,7 +77,7 @@ std::shared_ptr<const Workspace> Workspaces::acquire(const Shard& shard, const D
       remember_failure(key, failure);
       throw;
     }
-    replace_file(ready, fingerprint(workspace->root));
+    replace_file(ready, take_inventory(workspace->root));
   }
   fs::last_write_time(ready, fs::file_time_type::clock::now());
   workspace->in_use.lock_shared();

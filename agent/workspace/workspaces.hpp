@@ -14,16 +14,18 @@ namespace fleet {
 struct Workspace {
   std::shared_ptr<const Scope> scope;
   fs::path root;
-  /// The Python packages that the snapshot holds: each one's name, then its folder.
+  /// See find_importables().
   std::map<std::string, std::string> packages;
   FileLock in_use;
 };
 
 /// Keeps one workspace for each snapshot, or where there is a build, for each snapshot, arch and environment. Agents
-/// that share a state folder share them. One that tests have changed is made afresh once nothing uses it.
+/// that share a state folder share them. What a run left in one is undone before the next, unless both use it at once.
 class Workspaces {
  public:
-  Workspaces(Host& host, Endpoint coordinator) : host_(host), coordinator_(std::move(coordinator)) {}
+  /// `let_go` ends whatever idly holds the workspace at a path.
+  Workspaces(Host& host, Endpoint coordinator, std::function<void(const fs::path&)> let_go)
+      : host_(host), coordinator_(std::move(coordinator)), let_go_(std::move(let_go)) {}
 
   /// Throws BuildFailure, Stopped, or any other exception for a fault of the machine.
   std::shared_ptr<const Workspace> acquire(const Shard& shard, const Device& device, const std::string& environment,
@@ -38,6 +40,7 @@ class Workspaces {
 
   Host& host_;
   Endpoint coordinator_;
+  std::function<void(const fs::path&)> let_go_;
   std::mutex mutex_;
   std::map<Key, std::weak_ptr<const Workspace>> live_;
   /// So that a run's other cells do not build again. A later run does.

@@ -19,7 +19,7 @@ LocalFleet::LocalFleet(bool with_agent) : pool_("local-" + random_hex(8)) {
   variables["FLEET_ADMIN_TOKEN"] = variables["FLEET_TOKEN"] = endpoint_.token;
   variables["FLEET_URL"] = endpoint_.url;
   // This process watches the agent, so the lease only has to outlast a machine that is swamped.
-  start("fleet-coordinator", {"--listen-fd=3", "--lease-seconds=120", "--workers=3"},
+  start("fleet-coordinator", {"--listen-fd=3", "--lease-seconds=30", "--workers=3"},
         {.variables = variables, .descriptors = {{3, listener.get()}}});
   if (with_agent) start("fleet-agent", {"--ephemeral", "--pool", pool_}, {.variables = variables});
 }

@@ -14,8 +14,11 @@ double grace_left(const WaitingQueue& queue, double default_timeout) {
 std::string explain_wait(const WaitingQueue& queue, const Fleet& fleet, double default_timeout) {
   const std::vector<Candidate> candidates = find_candidates(queue.demand, fleet);
   if (candidates.empty()) {
-    return fmt::format("{} (no_agent after {:g} s)", explain_unserved(queue.demand, fleet),
-                       queue.no_agent_timeout.value_or(default_timeout));
+    const bool odd_pool = fleet.empty() && !queue.pool.empty() && queue.pool != kDefaultPool;
+    return fmt::format(
+        "{} (no_agent after {:g} s)",
+        odd_pool ? fmt::format("no agent is enrolled in pool '{}'", queue.pool) : explain_unserved(queue.demand, fleet),
+        queue.no_agent_timeout.value_or(default_timeout));
   }
   if (queue.at_limit())
     return fmt::format("the run is at its limit of parallel_jobs = {}", queue.parallel_jobs.value_or(0));

@@ -10,19 +10,8 @@
 namespace fleet {
 namespace {
 
-/// Below this many elements, an output's rms is mostly chance.
-constexpr std::size_t kFewElements = 32;
-
 Judgement failure(std::string reason) {
   return {.status = CellStatus::failed, .reason = std::move(reason)};
-}
-
-double norm_of(const Tensors& inputs) {
-  double norm = 0;
-  for (const TensorView& input : inputs) {
-    if (is_floating(input.dtype)) norm = std::hypot(norm, take_census(input).rms * std::sqrt(input.size()));
-  }
-  return norm;
 }
 
 Strings names_of(const Tensors& tensors) {
@@ -44,8 +33,9 @@ class OutputJudge {
       return broken_reference(wanted);
     if (const std::string fault = check_form(); !fault.empty()) return failure(fault);
 
-    const bool few = expected_.size() < kFewElements;
-    tolerance_ = resolve_tolerance(checks_, cell_, actual_.dtype, {wanted.rms, few ? norm_of(inputs_) : 0});
+    const bool scaled = checks_.preset == TolerancePreset::automatic;
+    tolerance_ = resolve_tolerance(checks_, cell_, actual_.dtype,
+                                   scaled ? measure_scale(inputs_, expected_, wanted.rms) : Scale{});
     const Comparison comparison = compare(actual_, expected_, tolerance_, precision());
     // Without a mismatch, the output's NaNs are the reference's, and it can have an Inf only where something
     // overflowed.
@@ -103,9 +93,12 @@ class OutputJudge {
   }
 
   Judgement forbidden(std::string_view kind, std::string_view rule, Occurrences got, Occurrences wanted) const {
-    return at(got.first, got.count,
-              fmt::format("{}: {} of {} {}{}", rule, got.count, count_of(actual_.size(), "element"), kind,
-                          wanted.count > 0 ? fmt::format(" (the reference has {})", wanted.count) : ""));
+    return at(
+        got.first, got.count,
+        fmt::format("{}: {} of {} {}{}", rule, got.count, count_of(actual_.size(), "element"), kind,
+                    wanted.count > 0
+                        ? fmt::format(" (the reference has {}; turn the check off if they are meant)", wanted.count)
+                        : ""));
   }
 
   Judgement broken_reference(const Census& wanted) const {

@@ -1,9 +1,39 @@
 #include "shared/judge/tolerance.hpp"
 
 #include <algorithm>
+#include <cmath>
+
+#include "shared/judge/compare.hpp"
+#include "shared/tensor/convert.hpp"
 
 namespace fleet {
 namespace {
+
+/// Below this many elements, an output's rms is mostly chance.
+constexpr std::size_t kFewElements = 32;
+
+double norm_of(const Tensors& inputs) {
+  double norm = 0;
+  for (const TensorView& input : inputs) {
+    if (is_floating(input.dtype)) norm = std::hypot(norm, take_census(input).rms * std::sqrt(input.size()));
+  }
+  return norm;
+}
+
+/// The magnitude that one in twenty of the finite, non-zero elements lies below, from an evenly spread sample.
+double low_magnitude(const TensorView& tensor) {
+  const std::size_t count = tensor.size();
+  const std::size_t stride = (count / 512) | 1U;  // Odd, so that it does not stay in one column.
+  std::vector<double> sample;
+  for (std::size_t offset = 0; offset < count; offset += stride) {
+    const double magnitude = std::fabs(static_cast<double>(element_at(tensor, offset)));
+    if (std::isnormal(magnitude)) sample.push_back(magnitude);
+  }
+  if (sample.empty()) return 0;
+  const auto low = sample.begin() + (std::ssize(sample) / 20);
+  std::ranges::nth_element(sample, low);
+  return *low;
+}
 
 Tolerance gpuemu_preset(DType dtype) {
   return {dtype == DType::float16 || dtype == DType::bfloat16 ? 1e-3 : 1e-5, 0};
@@ -30,7 +60,11 @@ double steps_allowed(DType dtype) {
 Tolerance automatic_preset(DType dtype, const Scale& scale) {
   const double rtol = steps_allowed(dtype) * traits(dtype).epsilon;
   const double accumulator_epsilon = std::min(traits(dtype).epsilon, traits(DType::float32).epsilon);
-  return {(rtol * scale.rms) + (4 * accumulator_epsilon * scale.input_norm) + traits(dtype).smallest_positive, rtol};
+  double cancellation = 4 * accumulator_epsilon * scale.input_norm;
+  // That suits a sum, but would let anything pass for a mean. So it stays a small part of the expected value, unless
+  // that is itself only the reference's rounding noise.
+  if (scale.typical > 1e-13 * scale.input_norm) cancellation = std::min(cancellation, scale.typical / 1024);
+  return {(rtol * scale.typical) + cancellation + traits(dtype).smallest_positive, rtol};
 }
 
 Tolerance preset_tolerance(TolerancePreset preset, DType dtype, const Scale& scale) {
@@ -40,6 +74,15 @@ Tolerance preset_tolerance(TolerancePreset preset, DType dtype, const Scale& sca
 }
 
 }  // namespace
+
+Scale measure_scale(const Tensors& inputs, const TensorView& expected, double rms) {
+  // Large values, such as a mask's -1e9, must not excuse errors in the rest. So the rms counts only as far as the
+  // output's small elements, or else its inputs, bear it out.
+  const double bulk = 64 * low_magnitude(expected);
+  const bool few = expected.size() < kFewElements;
+  const double input_norm = few || rms > bulk ? norm_of(inputs) : 0;
+  return {std::min(rms, std::max(bulk, input_norm)), few ? input_norm : 0};
+}
 
 DType precision_of(DType cell, DType output) {
   if (!is_floating(cell) || !is_floating(output)) return output;

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "shared/config/op_spec.hpp"
+#include "shared/tensor/tensor.hpp"
 
 namespace fleet {
 
@@ -15,10 +16,13 @@ struct Tolerance {
 /// The sizes that the `auto` preset scales with.
 struct Scale {
   /// Of the expected values.
-  double rms = 0;
+  double typical = 0;
   /// Of the inputs, where an output has too few elements to show the size of what cancelled in it. Otherwise 0.
   double input_norm = 0;
 };
+
+/// `rms` is that of `expected`.
+Scale measure_scale(const Tensors& inputs, const TensorView& expected, double rms);
 
 /// The dtype whose precision an output is held to: the cell's, unless that says nothing about the output.
 DType precision_of(DType cell, DType output);

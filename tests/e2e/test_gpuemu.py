@@ -132,6 +132,21 @@ def test_a_script_that_goes_wrong_fails_with_the_cause(run_scripts):
         assert cause in outcome.cell(name)["reason"]
 
 
+def test_a_file_that_a_script_leaves_open_is_flushed(run_scripts):
+    script = "import os, sys\nkept = sys.stdout = open(os.dup(1), 'w')\n" + DOUBLES + "sys.stdout = sys.__stdout__"
+    assert run_scripts({"op": script}).code == 0
+
+
+def test_a_script_that_cannot_decode_its_dtype_gets_a_hint(run_scripts):
+    assert (
+        "narrow the op's dtypes" in run_scripts({"op": DOUBLES, "ref": DOUBLES}, "dtypes = ['bf16']").cell()["notes"][0]
+    )
+    only_float32 = "import wire\nx = wire.read_inputs()['input']\nassert x.dtype == 'float32'\nwire.write_output(x + x)"
+    scripts = {"op": DOUBLES, "ref": only_float32}
+    assert "set reference_dtype" in run_scripts(scripts).cell()["notes"][0]
+    assert run_scripts(scripts, "reference_dtype = 'float32'").code == 0
+
+
 def test_an_all_nan_reference_script_is_an_error(run_scripts):
     nan = DOUBLES.replace("2 *", "float('nan') *")
     assert run_scripts({"op": nan, "ref": nan}).statuses == {"op": "error"}

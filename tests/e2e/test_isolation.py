@@ -89,6 +89,21 @@ def racy(x):
     assert "varies from call to call" in outcome.cell("racy")["notes"][0]
 
 
+def test_a_crash_that_earlier_ops_do_not_explain_is_not_retried_into_a_pass(cluster, project):
+    cluster.start_agent("a", "--device", "cpu")
+    ops = """
+def crashes_once(x):
+    if not os.path.exists(os.path.expanduser("~/crashed")):
+        os.mkdir(os.path.expanduser("~/crashed"))
+        os.abort()
+    return 2 * x
+"""
+    config = '[project]\nname = "once"\n' + ONE_RUNNER + op("double") + op("crashes_once")
+    outcome = submit(cluster, project, config, ops)
+    assert outcome.statuses == {"double": "passed", "crashes_once": "failed"}
+    assert "earlier ops do not explain it" in outcome.cell("crashes_once")["notes"][0]
+
+
 def test_running_out_of_memory_beside_others_is_retried_alone(cluster, project):
     cluster.start_agent("a", "--device", "cpu", config="cpu_slots = 2")
     ops = """

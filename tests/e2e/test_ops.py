@@ -57,7 +57,10 @@ def test_outputs_of_every_form(submit):
         "one_missing": ("x", "x, x", "failed"),
         "truncated": ("x[:-1]", "x", "failed"),
         "none": ("None", "x", "failed"),
-        "complex": ("x * 1j", "x", "failed"),
+        "with_none": ("x, None", "x, None", "passed"),
+        "complex": ("x * 1j", "1j * x", "passed"),
+        "conjugate": ("x * 1j", "x * -1j", "failed"),
+        "text": ("'x'", "x", "failed"),
     }
     ops = "import numpy as np\n" + "".join(
         f"def {name}(x): return {ours}\ndef {name}_ref(x): return {theirs}\n"
@@ -150,6 +153,38 @@ def test_code_is_found_however_it_is_laid_out(submit):
     assert [cell["notes"] for cell in outcome.json["cells"]] == [[]] * 7
 
 
+def test_a_wrapped_callable_is_not_compared_with_itself(submit):
+    ops = """
+        import functools
+        def scaled(factor):
+            return lambda x: factor * x
+        @functools.wraps(scaled(7))
+        def decorated(x, inner=scaled(7)): return inner(x)
+        closure, twin = scaled(2), scaled(2)
+        partial = functools.partial(decorated)
+    """
+    config = "".join(op(name, reference=f"refs.py:{name}") for name in ("decorated", "closure", "partial"))
+    config += op("twin", reference="ops:closure")
+    config += op("added", reference="numpy:add", inputs={"a": ["n"], "b": ["n"]}, module="refs:added")
+    outcome = submit(config, {"ops.py": ops, "refs.py": "from ops import *\ndef added(a, b): return a + b"})
+    assert list(outcome.statuses.values()) == ["not_tested"] * 3 + ["passed"] * 2
+
+
+@pytest.mark.parametrize(
+    ("own", "installed", "status"),
+    [
+        ("src/mylib.py", "mylib.py", "error"),
+        ("src/mylib/part.py", "mylib/part.py", "error"),
+        ("backends/mylib/__init__.py", "mylib/__init__.py", "passed"),
+    ],
+)
+def test_only_what_the_snapshot_could_install_counts_as_hidden(cluster, submit, tmp_path, own, installed, status):
+    cluster.start_agent(
+        "a", "--device", "cpu", env={"PYTHONPATH": str(write_files(tmp_path / "site", {installed: ""}))}
+    )
+    assert submit(op("double"), {"ops.py": "import mylib\n" + DOUBLE, own: ""}).cell()["status"] == status
+
+
 def test_code_that_does_not_load_fails_with_the_cause(submit):
     files = {"ops.py": DOUBLE, "broken.py": "def f(x:\n"}
     outcome = submit(op("syntax", module="broken:f") + op("gone") + op("absent", module="nowhere:f"), files)
@@ -196,6 +231,7 @@ def test_a_build_runs_once_per_snapshot_and_arch(cluster, submit):
         ("echo 'k.cu:3: error: no' >&2; exit 2", "failed", "the build exited with status 2"),
         ("setsid sleep 600 & sleep 600", "timed_out", "build_timeout = 1 s"),
         ("no-such-compiler", "error", "not installed"),
+        ("echo 'k.cu:3: error'; ./biuld.sh", "failed", "status 127"),
     ],
 )
 def test_a_build_that_does_not_succeed_settles_every_cell_and_runs_once(cluster, submit, command, status, cause):
@@ -207,8 +243,14 @@ def test_a_build_that_does_not_succeed_settles_every_cell_and_runs_once(cluster,
     assert status != "failed" or "k.cu:3: error" in cells[1]["failure"]["trace"]
 
 
-def test_what_an_op_writes_does_not_reach_the_next_run(fleetctl, project):
-    ops = DOUBLE + "import os\ndef litters(x):\n open('litter', 'x')\n return 2 * x"
-    folder = project({"fleet.toml": CPU_ONLY + op("litters", dims={"n": [1]}), "ops.py": ops})
-    assert [fleetctl("run", folder).code for _ in range(2)] == [0, 0]
-    assert not (folder / "litter").exists()
+@pytest.mark.parametrize(
+    ("mess", "builds"),
+    [("os.makedirs('out/logs'); open('out/logs/a', 'x')", 1), ("open('factor', 'w').write('3')", 2)],
+    ids=["adds files", "changes one"],
+)
+def test_what_an_op_writes_does_not_reach_the_next_run(cluster, submit, mess, builds):
+    agent = cluster.start_agent("a", "--device", "cpu")
+    ops = DOUBLE + f"import os\ndef messy(x):\n y = int(open('factor').read()) * x\n {mess}\n return y"
+    config = build("echo >> ~/builds; echo 2 > factor") + op("messy", dims={"n": [1]})
+    assert [submit(config, {"ops.py": ops}).code for _ in range(2)] == [0, 0]
+    assert (agent.box_home / "builds").read_text() == "\n" * builds

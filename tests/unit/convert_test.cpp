@@ -23,6 +23,10 @@ struct Format {
   unsigned largest;
 };
 
+std::ostream& operator<<(std::ostream& out, const Format& format) {
+  return out << name_of(format.dtype);
+}
+
 class NarrowFloat : public testing::TestWithParam<Format> {};
 
 TEST_P(NarrowFloat, EveryFiniteValueLoadsAndTiesRoundToEven) {
@@ -46,8 +50,7 @@ TEST_P(NarrowFloat, EveryFiniteValueLoadsAndTiesRoundToEven) {
 
 INSTANTIATE_TEST_SUITE_P(All, NarrowFloat,
                          testing::Values(Format{float16, 5, 10, 0x7BFF}, Format{bfloat16, 8, 7, 0x7F7F},
-                                         Format{float8_e4m3fn, 4, 3, 0x7E}, Format{float8_e5m2, 5, 2, 0x7B}),
-                         [](const auto& each) { return name_of(each.param.dtype); });
+                                         Format{float8_e4m3fn, 4, 3, 0x7E}, Format{float8_e5m2, 5, 2, 0x7B}));
 
 TEST(Convert, OverflowIsInfiniteExceptWhereTheFormatHasNoInfinity) {
   EXPECT_EQ(round_to(float16, 65519), 65504);

@@ -63,6 +63,26 @@ TEST_F(Judge, AnAllZeroSoftmaxFails) {
   EXPECT_EQ(of(bfloat16, std::vector(4096, 0.0), std::vector(4096, 1.0 / 4096)).status, failed);
 }
 
+TEST_F(Judge, LargeValuesDoNotExcuseErrorsInTheRest) {
+  std::vector<double> expected(1000, -1e4);
+  std::vector<double> zeroed = expected;
+  std::fill_n(expected.begin(), 200, 0.75);
+  std::fill_n(zeroed.begin(), 200, 0.0);
+  inputs = {store.of(float32, std::vector(1000, 0.75))};
+  for (const DType dtype : {float32, float16}) {
+    EXPECT_EQ(of(dtype, zeroed, expected).status, failed);
+    EXPECT_EQ(of(dtype, expected, expected).status, passed);
+  }
+}
+
+TEST_F(Judge, CancellationExcusesASumButNotAWrongMean) {
+  inputs = {store.of(float32, std::vector(1'000'000, 1.0))};
+  EXPECT_EQ(of(float32, {2.0003}, {2}).status, passed);
+  EXPECT_EQ(of(float32, {3e-4}, {1e-14}).status, passed);
+  EXPECT_EQ(of(float32, {0}, {3e-4}).status, failed);
+  EXPECT_EQ(of(float32, {3.03e-4}, {3e-4}).status, failed);
+}
+
 TEST_F(Judge, NanAndInfAreRefusedOrMustMatchByPosition) {
   EXPECT_THAT(of(float32, {1, NAN}, {1, 2}).reason, HasSubstr("check_nan"));
   EXPECT_THAT(of(float32, {1, INFINITY}, {1, INFINITY}).reason, HasSubstr("check_inf"));

@@ -68,6 +68,7 @@ TEST(Waiting, SaysWhy) {
   EXPECT_EQ(explain_wait(queue, {}, 300), "no hopper device is enrolled (no_agent after 300 s)");
   EXPECT_THAT(explain_wait(queue, {hopper("a", false)}, 300), HasSubstr("a was last seen at noon"));
   EXPECT_EQ(explain_wait(queue, {hopper("a", true, 1)}, 300), "every hopper device is busy (1 connected)");
+  EXPECT_THAT(explain_wait({.pool = "defualt"}, {}, 300), HasSubstr("no agent is enrolled in pool 'defualt'"));
   queue.parallel_jobs = queue.open_shards = 2;
   EXPECT_THAT(explain_wait(queue, {hopper("a", true)}, 300), HasSubstr("parallel_jobs = 2"));
   queue.demand.requirements.labels = {"nvlink"};

@@ -15,8 +15,9 @@ from .faults import FaultError
 
 
 def bind(function: Callable[..., Any], tensors: dict[str, Any], scalars: dict[str, Any]) -> Callable[[], Any]:
-    """Arguments go by name. A lone tensor goes by position if the function has no such name for it."""
-    if len(tensors) == 1 and not _accepts(function, {**tensors, **scalars}):
+    """Arguments go by name. Tensors go by position, as declared, if there is one or the function is a builtin."""
+    has_no_names = inspect.isbuiltin(function) or type(function).__name__ == "ufunc"
+    if (len(tensors) == 1 or has_no_names) and not _accepts(function, {**tensors, **scalars}):
         return lambda: function(*tensors.values(), **scalars)
     return lambda: function(**tensors, **scalars)
 
@@ -31,7 +32,8 @@ def flatten(result: Any, name: str = "") -> Iterator[tuple[str, Any]]:
         yield name or "output", result
         return
     for key, value in parts:
-        yield from flatten(value, f"{name}.{key}" if name else str(key))
+        if value is not None:
+            yield from flatten(value, f"{name}.{key}" if name else str(key))
 
 
 def call_make_inputs(

@@ -126,6 +126,7 @@ def export(name: str, value: Any, arena: Arena) -> bool:
     """Copies a value of any framework into the arena, and says whether it lay on a GPU."""
     torch: Any = sys.modules.get("torch")
     if torch and isinstance(value, torch.Tensor):
+        value = torch.view_as_real(value.resolve_conj()) if value.is_complex() else value
         output = arena.add_output(name, str(value.dtype).removeprefix("torch."), value.shape)
         _torch_view(torch, output).copy_(value.detach())
         return bool(value.is_cuda)
@@ -134,6 +135,8 @@ def export(name: str, value: Any, arena: Arena) -> bool:
     array = np.asarray(value.get() if is_cupy else value)
     if array.dtype.hasobject:
         raise FaultError("code", f"returned {'None' if value is None else type(value).__name__}, not a tensor")
+    if np.iscomplexobj(array):
+        array = np.stack([array.real, array.imag], axis=-1)
     output = arena.add_output(name, array.dtype.name, array.shape)
     np.copyto(output.data.view(array.dtype.newbyteorder("=")).reshape(array.shape), array)
     return is_cupy or _lies_on_gpu(value)

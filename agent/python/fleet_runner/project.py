@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import functools
-import hashlib
 import importlib
 import importlib.util
-import inspect
 import os
-import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -66,6 +63,10 @@ class Project:
                 message = f"'{name}' was imported from {where}, not from the snapshot's {folder}; {HOW_TO_FIX}"
                 raise FaultError("outside_snapshot", message)
 
+    def own_modules(self) -> list[ModuleType]:
+        added = [module for name, module in sys.modules.copy().items() if name not in self._preloaded]
+        return [module for module in added if type(module) is ModuleType and self._holds(module)]
+
     def _refuse_outside(self, module: ModuleType) -> None:
         if not self._holds(module):
             message = f"'{module.__name__}' was imported from {_origin(module)}, outside the snapshot; {HOW_TO_FIX}"
@@ -73,20 +74,6 @@ class Project:
 
     def _holds(self, module: ModuleType) -> bool:
         return _is_under(_origin(module), self.root)
-
-
-def identify(function: Callable[..., Any]) -> str:
-    """Equal for the same code reached by two names. Empty where that cannot be told."""
-    if inspect.isfunction(function) and not function.__closure__:
-        code = function.__code__
-        place = f"{os.path.realpath(code.co_filename)}:{code.co_firstlineno}"
-        # Lambdas can share a line, and a loop can make functions that differ only in their defaults.
-        body = (code.co_code, code.co_names, code.co_consts, function.__defaults__, function.__kwdefaults__)
-        described = re.sub(r" at 0x[0-9a-f]+", "", repr(body))
-        return f"{place}:{hashlib.sha256(described.encode(errors='replace')).hexdigest()}"
-    if inspect.isbuiltin(function) or type(function).__name__ == "ufunc":
-        return f"{getattr(function, '__module__', '')}:{getattr(function, '__qualname__', function.__name__)}"
-    return ""
 
 
 @functools.cache

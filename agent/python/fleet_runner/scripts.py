@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import atexit
 import base64
+import contextlib
+import gc
+import io
 import json
 import math
 import os
@@ -99,6 +102,10 @@ class Script:
 def _finish_as_python_would() -> None:
     threading._shutdown()  # type: ignore[attr-defined]
     atexit._run_exitfuncs()
+    for each in gc.get_objects():  # Only what was made since the warm parent froze its own.
+        if issubclass(type(each), (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)):
+            with contextlib.suppress(OSError, ValueError):
+                each.flush()
     flush_streams()
 
 

@@ -16,7 +16,8 @@ from .channel import Message
 from .faults import FaultError
 from .frameworks import FRAMEWORKS, Numpy, export
 from .gpu_use import GpuWatch
-from .project import Project, identify
+from .identity import identify
+from .project import Project
 from .scripts import Script
 from .streams import flush_streams, reopen_streams
 
@@ -41,9 +42,9 @@ class Server:
         if entry["kind"] == "script":
             path = self._project.find_file(entry["location"])
             self._code = Script(path, self._project.root, self._inspect_run)
-            return {"identity": str(path.resolve())}
+            return {"identity": [str(path.resolve())]}
         self._code = self._project.load(entry, self._op, self._external)
-        return {"identity": identify(self._code)}
+        return {"identity": identify(self._code, self._project.own_modules())}
 
     def call(self, request: Message) -> Message:
         inputs, scalars = self._arena.begin(request), _scalars_of(request)
