@@ -4,7 +4,8 @@ fleet_embed(fleet_agent runner_sources "python/fleet_runner/*.py")
 target_link_libraries(fleet_agent PUBLIC fleet_shared spdlog::spdlog PRIVATE ${CMAKE_DL_LIBS})
 
 # Only the header is needed: the driver is loaded at run time.
-find_path(FLEET_CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda /opt/cuda PATH_SUFFIXES include)
+find_path(FLEET_CUDA_INCLUDE_DIR cuda.h
+  HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda /opt/cuda PATH_SUFFIXES include)
 option(FLEET_CUDA "Build the NVIDIA back end if cuda.h is found" ON)
 if(FLEET_CUDA AND FLEET_CUDA_INCLUDE_DIR)
   set_source_files_properties(cuda/discover.cpp PROPERTIES

@@ -13,6 +13,8 @@ file(GLOB e2e_files CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(file IN LISTS e2e_files)
   get_filename_component(name "${file}" NAME_WE)
   string(REPLACE "test_" "e2e." name "${name}")
-  add_test(NAME "${name}" COMMAND "${FLEET_TEST_PYTHON}" -m pytest -rs "${file}" WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
-  set_tests_properties("${name}" PROPERTIES LABELS e2e TIMEOUT 1200 ENVIRONMENT "FLEET_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+  add_test(NAME "${name}" COMMAND "${FLEET_TEST_PYTHON}" -m pytest -rs "${file}"
+           WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+  set_tests_properties("${name}" PROPERTIES LABELS e2e TIMEOUT 1200
+                       ENVIRONMENT "FLEET_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 endforeach()

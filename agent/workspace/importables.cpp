@@ -17,7 +17,7 @@ bool is_import_root(const Manifest& manifest, const fs::path& folder) {
 
 /// The module or package that a Python file belongs to; empty if it lies where nothing is installed from.
 fs::path importable_of(const Manifest& manifest, const fs::path& file) {
-  const fs::path folder = file.parent_path();
+  fs::path folder = file.parent_path();
   if (is_import_root(manifest, folder)) return file;
   if (!is_import_root(manifest, folder.parent_path())) return {};
   if (file.filename() == "__init__.py") return folder;

@@ -24,7 +24,8 @@ SELECT json_build_object(
   'agent', whereabouts ->> 'agent', 'device', device, 'outcome', outcome, 'detail', detail,
   'started_at', to_char(started_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'),
   'finished_at', to_char(finished_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'),
-  'log', (SELECT coalesce(string_agg(content, '' ORDER BY byte_offset), '') FROM logs WHERE attempt = attempts.id)) AS entry
+  'log', (SELECT coalesce(string_agg(content, '' ORDER BY byte_offset), '')
+          FROM logs WHERE attempt = attempts.id)) AS entry
 FROM cells
 JOIN attempts ON attempts.cell = coalesce(cells.origin, cells.id)
 JOIN shards ON shards.id = attempts.shard

@@ -16,7 +16,8 @@ SELECT json_build_object(
   'ops', (SELECT coalesce(json_agg(spec), '[]') FROM run_ops WHERE run = shards.run AND name = ANY (work.ops))) AS shard
 FROM shards
 JOIN runs ON runs.id = shards.run,
-LATERAL (SELECT json_agg(json_build_object('attempt', attempts.id, 'op', op, 'dtype', dtype) ORDER BY attempts.id) AS cells,
+LATERAL (SELECT json_agg(json_build_object('attempt', attempts.id, 'op', op, 'dtype', dtype)
+                         ORDER BY attempts.id) AS cells,
                 array_agg(op) AS ops
          FROM attempts JOIN cells ON cells.id = attempts.cell
          WHERE shard = shards.id AND outcome = 'open') AS work

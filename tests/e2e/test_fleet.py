@@ -32,7 +32,7 @@ def gated(x):
 
 def needs_a_package(x):
     if "BROKEN" in os.environ:
-        raise ModuleNotFoundError("No module named 'triton'", name="triton")
+        import not_installed
     return 2 * x
 """
 )
@@ -141,7 +141,7 @@ def test_a_machines_fault_is_retried_elsewhere_and_counted(cluster, project):
     folder = folder_with(project, many("needs_a_package", 8))
     alone = cluster.fleetctl("submit", folder, "--json", "--op", "op0")
     assert (alone.code, alone.cell()["status"], alone.cell()["attempts"]) == (3, "error", 3)
-    assert "No module named 'triton'" in alone.cell()["reason"]
+    assert "No module named 'not_installed'" in alone.cell()["reason"]
 
     cluster.start_agent("sound", "--device", "cpu", config="cpu_slots = 1")
     outcome = cluster.fleetctl("submit", folder, "--json")

@@ -8,8 +8,6 @@ import traceback
 
 from .channel import Message
 
-# A machine is expected to bring these. Any other missing module is taken for a mistake in the code.
-MACHINE_PACKAGES = {"numpy", "torch", "triton", "jax", "jaxlib", "tensorflow", "cupy", "ml_dtypes"}
 MACHINE_SYMPTOMS = (
     "uncorrectable ecc error",
     "uncorrectable nvlink error",
@@ -36,18 +34,25 @@ def describe(error: BaseException, root: str) -> Message:
     trace = _format_trace(error, root)
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
     summary = ": ".join([type(error).__name__, *lines[:1]])[:500].replace(root + os.sep, "")
-    kind = _kind_of(error)
+    kind = _kind_of(error, root)
     message = f"this machine cannot run it: {summary}" if kind == "machine" else f"raised {summary}"
     return {"kind": kind, "message": message, "trace": trace[-8000:]}
 
 
-def _kind_of(error: BaseException) -> str:
+def _kind_of(error: BaseException, root: str) -> str:
     text = str(error).lower()
     if isinstance(error, MemoryError) or any(symptom in text for symptom in MEMORY_SYMPTOMS):
         return "out_of_memory"
-    lacks_package = isinstance(error, ModuleNotFoundError) and error.name in MACHINE_PACKAGES
+    lacks_package = _lacks_package(error, root)
     lacks_disk = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO)
     return "machine" if lacks_package or lacks_disk or any(symptom in text for symptom in MACHINE_SYMPTOMS) else "code"
+
+
+def _lacks_package(error: BaseException, root: str) -> bool:
+    """Whether the user's code asked for a whole package that is not there, which another machine may well have."""
+    if not isinstance(error, ModuleNotFoundError) or not error.name or "." in error.name:
+        return False
+    return any(frame.f_code.co_filename.startswith(root) for frame, _ in traceback.walk_tb(error.__traceback__))
 
 
 def _format_trace(error: BaseException, root: str) -> str:
