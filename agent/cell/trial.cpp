@@ -204,7 +204,10 @@ class Trial {
     if (by_op && current_ && is_failure(status)) ++result_.failed_cases;
     if (result_.status == CellStatus::failed) {
       result_.notes.push_back("later, " + reason);  // A wrong result stands, whatever broke after it.
-      if (op_.follows_other_ops()) outcome_.confirm = {.fresh = true};
+      if (op_.follows_other_ops()) {
+        outcome_.confirm = {.fresh = true};
+        outcome_.suspects = op_.history();
+      }
       return;
     }
 
