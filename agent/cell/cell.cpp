@@ -4,6 +4,7 @@
 
 #include "agent/cell/trial.hpp"
 #include "shared/base/digest.hpp"
+#include "shared/cases/case.hpp"
 
 namespace fleet {
 namespace {
@@ -51,9 +52,7 @@ void add_earlier(CellResult& result, const CellResult& earlier) {
 
 Outcome run_cell(const Job& job) {
   if (!job.op.implementation) return {{CellStatus::not_tested, "nothing to run"}};
-  // A script imports what it likes, so the list of frameworks means nothing to it.
-  const bool is_script = job.op.implementation->kind == EntryPoint::Kind::script;
-  const std::vector<Framework> frameworks = is_script ? std::vector{Framework::numpy} : job.op.frameworks;
+  const std::vector<Framework> frameworks = frameworks_to_run(job.op);
   Outcome all;
   for (const Framework framework : frameworks) {
     Outcome outcome = run_confirmed(job, framework);

@@ -19,7 +19,8 @@ int usable_cores() {
 }
 
 std::int64_t physical_memory() {
-  return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  static const std::int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return bytes;
 }
 
 Device describe_cpu() {

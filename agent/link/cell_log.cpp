@@ -30,9 +30,9 @@ void CellLog::write(std::string_view bytes) {
   for (std::size_t at = 0; at < bytes.size(); at += kKeptEnd) {
     held_ += bytes.substr(at, kKeptEnd);
     at_line_start_ = held_.back() == '\n';
-    full_ = written_ >= kCap;
-    const std::size_t kept = full_ ? std::min(held_.size(), kKeptEnd) : unfinished_bytes(held_);
-    if (full_) {
+    const bool full = written_ >= kCap;
+    const std::size_t kept = full ? std::min(held_.size(), kKeptEnd) : unfinished_bytes(held_);
+    if (full) {
       dropped_ += static_cast<std::int64_t>(held_.size() - kept);
     } else {
       emit(storable(std::string_view(held_).substr(0, held_.size() - kept)));

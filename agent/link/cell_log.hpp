@@ -29,7 +29,6 @@ class CellLog {
   bool at_line_start_ = true;
   /// The start of a character that the next write completes, or past the cap, the latest output.
   std::string held_;
-  bool full_ = false;
 };
 
 /// The last of a program's output, for explaining its end.

@@ -18,7 +18,9 @@ constexpr std::size_t kMostDescriptors = 8;
 
 std::pair<Fd, Fd> open_channel() {
   std::array<int, 2> ends{-1, -1};
-  socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data());
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno("cannot open a socket pair");
+  const timeval patience{.tv_sec = 60};
+  setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
   return {Fd(ends[0], "cannot open a socket pair"), Fd(ends[1], "cannot open a socket pair")};
 }
 
@@ -36,8 +38,6 @@ bool send_message(const Fd& channel, const Json& message, const std::vector<int>
     *rights = {CMSG_LEN(bytes), SOL_SOCKET, SCM_RIGHTS};
     std::memcpy(CMSG_DATA(rights), descriptors.data(), bytes);
   }
-  const timeval patience{.tv_sec = 60};
-  setsockopt(channel.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
   return sendmsg(channel.get(), &header, MSG_NOSIGNAL) >= 0;
 }
 

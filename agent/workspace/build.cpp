@@ -24,16 +24,15 @@ Variables variables_for(const Device& device) {
 
 void run_build(Host& host, const Confinement& confinement, const RunSettings& settings, const Device& device,
                const fs::path& directory, CellLog& log, const std::stop_token& stop) {
-  // By way of the shell, a missing program gives the same status inside and outside the sandbox.
-  Strings argv{"/bin/sh", "-c", "exec \"$@\"", "build"};
-  argv.insert(argv.end(), settings.build_command.begin(), settings.build_command.end());
-  Command command = host.confine(confinement, argv, directory);
   Variables variables = settings.build_variables;
   variables.merge(variables_for(device));
   // The config's variables are for the build, not for the sandbox that is started around it.
-  Strings assignments{"/usr/bin/env"};
-  for (const auto& [name, value] : variables) assignments.push_back(fmt::format("{}={}", name, value));
-  command.argv.insert(command.argv.end() - std::ssize(argv), assignments.begin(), assignments.end());
+  Strings argv{"/usr/bin/env"};
+  for (const auto& [name, value] : variables) argv.push_back(fmt::format("{}={}", name, value));
+  // By way of the shell, a missing program gives the same status inside and outside the sandbox.
+  argv.insert(argv.end(), {"/bin/sh", "-c", "exec \"$@\"", "build"});
+  argv.insert(argv.end(), settings.build_command.begin(), settings.build_command.end());
+  Command command = host.confine(confinement, argv, directory);
 
   Pipe output = Pipe::open();
   fcntl(output.read.get(), F_SETFL, O_NONBLOCK);

@@ -1,6 +1,7 @@
 #include "cli/commands/preflight.hpp"
 
 #include "cli/report/terminal.hpp"
+#include "shared/plan/context.hpp"
 
 namespace fleet {
 namespace {
@@ -21,10 +22,9 @@ Preflight::Preflight(const Options& options)
   for (const auto& warning : snapshot.warnings) warn(warning);
 }
 
-Plan Preflight::plan(const Selection& selection, std::vector<Device> devices) const {
-  const fs::path folder = fs::path(project.config_path()).parent_path();
-  const auto has_file = [&](const std::string& path) { return snapshot.manifest.resolve(folder / path) != nullptr; };
-  return make_plan(project.config, selection, {std::move(devices), has_file});
+Plan Preflight::plan(const Selection& selection, const std::vector<AgentStatus>& agents) const {
+  return make_plan(project.config, selection,
+                   make_plan_context(snapshot.manifest, project.config_path(), agents, true));
 }
 
 }  // namespace fleet

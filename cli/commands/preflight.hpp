@@ -11,8 +11,8 @@ struct Preflight {
   /// Throws InputError for whatever can be found wrong without a coordinator.
   explicit Preflight(const Options& options);
 
-  /// The plan that a coordinator with these devices would make.
-  Plan plan(const Selection& selection, std::vector<Device> devices) const;
+  /// The plan that a coordinator with these agents would make.
+  Plan plan(const Selection& selection, const std::vector<AgentStatus>& agents) const;
 
   Project project;
   LocalSnapshot snapshot;

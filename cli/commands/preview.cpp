@@ -17,9 +17,8 @@ std::map<std::string, std::size_t> count_cases(const Config& config) {
   std::map<std::string, std::size_t> cases;
   for (const Subject& subject : config.subjects) {
     const OpSpec& op = subject.spec;
-    if (!subject.untestable.empty() || !op.implementation) continue;
-    cases[op.name] =
-        generate_cases(op).size() * (op.implementation->kind == EntryPoint::Kind::script ? 1 : op.frameworks.size());
+    if (!subject.untestable.empty()) continue;
+    cases[op.name] = generate_cases(op).size() * frameworks_to_run(op).size();
   }
   return cases;
 }
@@ -49,11 +48,8 @@ int check(const Options& options) {
 
 int show_plan(const Options& options) {
   const Preflight preflight(options);
-  std::vector<Device> devices;
-  for (const AgentStatus& agent : find_agents(options, options.pool.empty() ? kDefaultPool : options.pool)) {
-    std::ranges::copy(agent.profile.devices, std::back_inserter(devices));
-  }
-  const Plan plan = preflight.plan(options.selection, devices);
+  const Plan plan =
+      preflight.plan(options.selection, find_agents(options, options.pool.empty() ? kDefaultPool : options.pool));
   for (const auto& notice : plan.notices) warn(notice);
 
   auto cases = count_cases(preflight.project.config);

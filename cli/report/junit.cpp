@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "cli/report/summary.hpp"
+#include "shared/plan/verdict.hpp"
 
 namespace fleet {
 namespace {
@@ -62,7 +63,7 @@ std::string format_junit(const RunReport& run) {
   for (const CellReport& cell : run.cells) {
     if (!suites.contains(cell.op)) suites[cell.op] = add_counted(root, "testsuite", cell.op);
     add_test(suites[cell.op], fmt::format("{}[{}-{}]", cell.op, name_of(cell.dtype), cell.arch), cell.result,
-             !cell.optional && cell.result.status != CellStatus::unsupported);
+             blocks(cell));
   }
   if (run.status != RunStatus::passed && root.attribute("failures").as_int() + root.attribute("errors").as_int() == 0) {
     add_test(add_counted(root, "testsuite", "gpufleet"), "verdict", {CellStatus::error, run.reason}, true);

@@ -14,10 +14,6 @@ constexpr std::size_t kPanelLines = 6;
 /// Cells always wait a little; it is worth a line only once nothing else has happened for a while.
 constexpr Seconds kQuiet{2};
 
-std::string describe(const WaitingCells& waiting) {
-  return fmt::format("{} waiting: {}", count_of(static_cast<std::size_t>(waiting.cells), "cell"), waiting.reason);
-}
-
 }  // namespace
 
 Progress::Progress(int fd) : fd_(fd), live_(is_terminal(fd)), paint_(Painter::for_descriptor(fd)) {}

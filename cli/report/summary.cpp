@@ -67,6 +67,10 @@ std::string title_of(const CellReport& cell) {
   return fmt::format("{} {} {}", cell.op, name_of(cell.dtype), cell.arch);
 }
 
+std::string describe(const WaitingCells& waiting) {
+  return fmt::format("{} waiting: {}", count_of(static_cast<std::size_t>(waiting.cells), "cell"), waiting.reason);
+}
+
 std::string tally(const std::vector<CellReport>& cells) {
   std::map<CellStatus, int> counts;
   for (const CellReport& cell : cells) ++counts[cell.result.status];
@@ -153,11 +157,7 @@ std::string format_causes(const std::vector<CellReport>& cells, const Painter& p
 std::string format_run(const RunReport& run, const Painter& paint) {
   std::string text =
       format_causes(run.cells, paint) + format_notes(run.cells, paint) + format_matrix(run.cells, paint) + '\n';
-  for (const WaitingCells& waiting : run.waiting) {
-    text += paint(fmt::format("{} waiting: {}", count_of(static_cast<std::size_t>(waiting.cells), "cell"),
-                              waiting.reason)) +
-            '\n';
-  }
+  for (const WaitingCells& waiting : run.waiting) text += paint(describe(waiting)) + '\n';
   std::size_t cases = 0;
   for (const CellReport& cell : run.cells) cases += static_cast<std::size_t>(cell.result.cases);
   text += paint({fmt::format("Run {} {}", run.id, name_of(run.status)), tone_of(run.status)});

@@ -6,6 +6,8 @@ namespace fleet {
 
 /// "softmax float16 sm_90"
 std::string title_of(const CellReport& cell);
+/// "3 cells waiting: every sm_90 device is busy"
+std::string describe(const WaitingCells& waiting);
 /// "34 passed, 2 failed"
 std::string tally(const std::vector<CellReport>& cells);
 /// The failing case, the worst element, both values, the tolerance and any traceback, as lines of plain text.

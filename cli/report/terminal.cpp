@@ -32,7 +32,7 @@ std::string Painter::operator()(const Styled& piece) const {
   return fmt::format("\033[{}m{}\033[0m", kCodes.at(static_cast<std::size_t>(piece.tone)), printable(piece.text));
 }
 
-std::string Painter::table(const std::vector<TableRow>& rows, std::string_view indent) const {
+std::string Painter::table(const std::vector<TableRow>& rows) const {
   std::vector<std::size_t> widths;
   for (const TableRow& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
@@ -41,7 +41,6 @@ std::string Painter::table(const std::vector<TableRow>& rows, std::string_view i
   }
   std::string text;
   for (const TableRow& row : rows) {
-    text += indent;
     for (std::size_t i = 0; i < row.size(); ++i) {
       text += (*this)(row[i]);
       if (i + 1 < row.size()) text.append(widths[i] + 2 - display_width(printable(row[i].text)), ' ');

@@ -32,7 +32,7 @@ class Painter {
 
   std::string operator()(const Styled& piece) const;
   /// Aligned columns, with each line ended.
-  std::string table(const std::vector<TableRow>& rows, std::string_view indent = "") const;
+  std::string table(const std::vector<TableRow>& rows) const;
 
  private:
   bool colour_;

@@ -19,6 +19,13 @@ Response describe_caller(const Call& call) {
   return json_response({{"name", call.caller.name}, {"role", call.caller.role}});
 }
 
+Routes all_routes() {
+  Routes routes{{"GET", "/version", std::nullopt, describe_server}, {"GET", "/whoami", Role::reader, describe_caller}};
+  for (const Routes& group : {snapshot_routes(), run_routes(), agent_routes()})
+    routes.insert(routes.end(), group.begin(), group.end());
+  return routes;
+}
+
 Principal authenticate(Database& database, const ApiSettings& settings, const RequestHead& head, Role needed) {
   const auto header = head.headers.find("authorization");
   const Strings words = header != head.headers.end() ? split(header->second, ' ') : Strings{};
@@ -75,13 +82,6 @@ Response explain(const std::exception& error) {
 }
 
 }  // namespace
-
-Routes all_routes() {
-  Routes routes{{"GET", "/version", std::nullopt, describe_server}, {"GET", "/whoami", Role::reader, describe_caller}};
-  for (const Routes& group : {snapshot_routes(), run_routes(), agent_routes()})
-    routes.insert(routes.end(), group.begin(), group.end());
-  return routes;
-}
 
 Application make_application(Database& database, const ApiSettings& settings) {
   return {[&](const RequestHead& head) { return admit(database, settings, head); }, explain};

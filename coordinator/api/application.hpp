@@ -5,7 +5,6 @@
 
 namespace fleet {
 
-Routes all_routes();
 /// Routes requests and checks their tokens. Both arguments must outlive the result.
 Application make_application(Database& database, const ApiSettings& settings);
 

@@ -22,7 +22,7 @@ INSERT INTO run_ops (run, name, spec) SELECT $1, spec ->> 'name', spec FROM json
 INSERT INTO run_ops (run, name, spec) SELECT $1, name, spec FROM run_ops WHERE run = $2;
 
 -- name: lock
-SELECT project, pool, revision, parallel_jobs, finished_at IS NOT NULL AS finished,
+SELECT project, pool, revision, finished_at IS NOT NULL AS finished,
        jsonb_array_length(settings -> 'build_command') > 0 AS builds
 FROM runs WHERE id = $1 FOR NO KEY UPDATE;
 

@@ -10,7 +10,7 @@
 #include "coordinator/store/agents.hpp"
 #include "coordinator/store/queues.hpp"
 #include "coordinator/store/snapshots.hpp"
-#include "shared/plan/plan.hpp"
+#include "shared/plan/context.hpp"
 
 namespace fleet {
 namespace {
@@ -78,12 +78,8 @@ std::int64_t submit_run(Transaction& transaction, const RunRequest& request, con
   const Manifest manifest = load_manifest(transaction, request.snapshot);
   const Config config = read_config(transaction, manifest, request);
 
-  PlanContext context{.trusted = request.trusted};
-  context.has_file = [&](const std::string& path) {
-    return manifest.resolve(config.settings.directory + "/" + path) != nullptr;
-  };
-  for (const AgentStatus& agent : load_fleet(transaction, pool))
-    std::ranges::copy(agent.profile.devices, std::back_inserter(context.devices));
+  const PlanContext context =
+      make_plan_context(manifest, request.config, load_fleet(transaction, pool), request.trusted);
   const Plan plan = make_plan(config, request.selection, context);
 
   const Rows created = transaction.run(

@@ -166,6 +166,11 @@ std::vector<Case> generate_cases(const OpSpec& op) {
   return cases;
 }
 
+std::vector<Framework> frameworks_to_run(const OpSpec& op) {
+  const bool is_script = op.implementation && op.implementation->kind == EntryPoint::Kind::script;
+  return is_script ? std::vector{Framework::numpy} : op.frameworks;
+}
+
 Shape shape_of(const InputSpec& input, const DimValues& dims) {
   Shape shape;
   for (const auto& extent : input.shape) shape.push_back(evaluate(extent, dims));

@@ -26,6 +26,9 @@ struct Case {
 /// Throws InputError if the dims give a shape or a range that cannot be.
 std::vector<Case> generate_cases(const OpSpec& op);
 
+/// Each case runs once under each of these. A script imports what it likes, so the op's list means nothing to it.
+std::vector<Framework> frameworks_to_run(const OpSpec& op);
+
 Shape shape_of(const InputSpec& input, const DimValues& dims);
 /// The least and greatest value of an input that has a range.
 std::pair<double, double> range_of(const InputSpec& input, const DimValues& dims);

@@ -7,6 +7,10 @@
 
 namespace fleet {
 
+bool blocks(const CellReport& cell) {
+  return !cell.optional && !is_pass(cell.result.status) && cell.result.status != CellStatus::unsupported;
+}
+
 Verdict decide_verdict(const std::vector<CellReport>& cells) {
   if (cells.empty()) return {RunStatus::incomplete, "the run has no cells"};
   std::map<CellStatus, std::size_t> blocking;
@@ -14,10 +18,10 @@ Verdict decide_verdict(const std::vector<CellReport>& cells) {
   bool failed = false;
   for (const CellReport& cell : cells) {
     const CellStatus status = cell.result.status;
-    const bool blocks = !cell.optional && !is_pass(status) && status != CellStatus::unsupported;
-    if (blocks) ++blocking[status];
-    if (blocks || is_pass(status)) accounted_for.insert(cell.op);
-    failed = failed || (blocks && is_failure(status));
+    const bool is_blocking = blocks(cell);
+    if (is_blocking) ++blocking[status];
+    if (is_blocking || is_pass(status)) accounted_for.insert(cell.op);
+    failed = failed || (is_blocking && is_failure(status));
   }
 
   Strings reasons;

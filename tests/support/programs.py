@@ -144,16 +144,15 @@ class Cluster:
         done = subprocess.run([BIN / "fleet-coordinator", *arguments], env=self.environment, capture_output=True)
         return Outcome(done.returncode, done.stdout.decode(), done.stderr.decode())
 
-    def start_agent(self, name, *arguments, config="", env=None, token=None, wait=True):
+    def start_agent(self, name, *arguments, config="", env=None):
         home = write_files(self.folder / f"agent-{name}", {"agent.toml": config})
-        environment = clean_environment(home, FLEET_URL=self.url, FLEET_TOKEN=token or self.token, **(env or {}))
+        environment = clean_environment(home, FLEET_URL=self.url, FLEET_TOKEN=self.token, **(env or {}))
         agent = Daemon([BIN / "fleet-agent", "--name", name, *arguments], environment, home / "agent.log")
         agent.home = home
         agent.box_home = home / "agent/trusted/box/home"
         self._agents.append(agent)
-        if wait:
-            wait_for(lambda: agent.process.poll() is not None or self.is_connected(name), f"{name} to enrol")
-            assert agent.process.poll() is None, agent.log.read_text()
+        wait_for(lambda: agent.process.poll() is not None or self.is_connected(name), f"{name} to enrol")
+        assert agent.process.poll() is None, agent.log.read_text()
         return agent
 
     def stop_agents(self):

@@ -14,10 +14,13 @@ from .channel import Message
 from .faults import FaultError
 
 
+def is_builtin(function: Callable[..., Any]) -> bool:
+    return inspect.isbuiltin(function) or isinstance(function, np.ufunc)
+
+
 def bind(function: Callable[..., Any], tensors: dict[str, Any], scalars: dict[str, Any]) -> Callable[[], Any]:
     """Arguments go by name. Tensors go by position, as declared, if there is one or the function is a builtin."""
-    has_no_names = inspect.isbuiltin(function) or type(function).__name__ == "ufunc"
-    if (len(tensors) == 1 or has_no_names) and not _accepts(function, {**tensors, **scalars}):
+    if (len(tensors) == 1 or is_builtin(function)) and not _accepts(function, {**tensors, **scalars}):
         return lambda: function(*tensors.values(), **scalars)
     return lambda: function(**tensors, **scalars)
 

@@ -10,14 +10,16 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from .callables import is_builtin
+
 MOST_NAMES = 50
 
 
-def identify(function: Callable[..., Any], modules: list[ModuleType]) -> list[str]:
+def identify(function: Callable[..., Any], find_modules: Callable[[], list[ModuleType]]) -> list[str]:
     """Descriptions that no other callable has. Two lists that share one describe the same callable."""
     if inspect.isfunction(function) and not function.__closure__:
         return [_describe_code(function)]
-    if inspect.isbuiltin(function) or type(function).__name__ == "ufunc":
+    if is_builtin(function):
         return [f"{getattr(function, '__module__', '')}:{getattr(function, '__qualname__', function.__name__)}"]
 
     # Wrappers, closures and objects can share their code and still differ, so they go by the names bound to them.
@@ -26,7 +28,7 @@ def identify(function: Callable[..., Any], modules: list[ModuleType]) -> list[st
     code = _describe_code(inner) if inspect.isfunction(inner) else type(inner).__qualname__
     return [
         f"{os.path.realpath(getattr(module, '__file__', None) or module.__name__)}:{name}:{code}"
-        for module in modules
+        for module in find_modules()
         for name, value in vars(module).items()
         if value is function
     ][:MOST_NAMES]

@@ -34,17 +34,16 @@ class Server:
         self._project = Project(settings)
         self._gpu_watch = GpuWatch() if settings["on_gpu"] and type(self._framework) is Numpy else None
         self._code: Script | Callable[..., Any] | None = None
-        self._op = ""
         self._external = False
 
     def load(self, request: Message) -> Message:
-        entry, self._op, self._external = request["entry"], request["op"], request["external"]
+        entry, self._external = request["entry"], request["external"]
         if entry["kind"] == "script":
             path = self._project.find_file(entry["location"])
             self._code = Script(path, self._project.root, self._inspect_run)
             return {"identity": [str(path.resolve())]}
-        self._code = self._project.load(entry, self._op, self._external)
-        return {"identity": identify(self._code, self._project.own_modules())}
+        self._code = self._project.load(entry, request["op"], self._external)
+        return {"identity": identify(self._code, self._project.own_modules)}
 
     def call(self, request: Message) -> Message:
         inputs, scalars = self._arena.begin(request), _scalars_of(request)
