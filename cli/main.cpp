@@ -18,6 +18,8 @@ class CommandLine {
     app_.require_subcommand(0, 1);
     add_starting_commands();
     add_run_commands();
+    add_benchmark_commands();
+    add_baseline_commands();
     add_other_commands();
   }
 
@@ -43,7 +45,14 @@ class CommandLine {
  private:
   CLI::App& add(const std::string& name, const std::string& description, Action action) {
     names_.push_back(name);
-    CLI::App& command = *app_.add_subcommand(name, description)->callback([this, action] { chosen_ = action; });
+    return add_to(app_, name, description, action);
+  }
+
+  CLI::App& add_to(CLI::App& parent, const std::string& name, const std::string& description, Action action) {
+    // An inner command's callback comes before its parent's.
+    CLI::App& command = *parent.add_subcommand(name, description)->callback([this, action] {
+      if (chosen_ == nullptr) chosen_ = action;
+    });
     command.add_flag("--json", options_.json, "Print one JSON document on stdout, and nothing else");
     return command;
   }
@@ -70,7 +79,40 @@ class CommandLine {
 
   CLI::App& with_matrix(CLI::App& command) {
     command.add_flag("--quick", options_.selection.quick, "Only ci.quick_dtypes");
-    return with_cells(with_project(command));
+    return with_benchmark(with_cells(with_project(command)));
+  }
+
+  CLI::App& with_benchmark(CLI::App& command) {
+    command.add_option("--benchmark", options_.selection.benchmarks.names, "Only this benchmark, such as M=64,N=128")
+        ->allow_extra_args(false);
+    return command;
+  }
+
+  CLI::App& with_min_effect(CLI::App& command) {
+    command
+        .add_option("--min-effect", options_.selection.benchmarks.min_effect,
+                    "The least change that counts, such as 0.02")
+        ->type_name("FRACTION");
+    return command;
+  }
+
+  CLI::App& with_skipping(CLI::App& command) {
+    command.add_flag("--no-benchmarks", options_.selection.benchmarks.skip, "Time nothing")->excludes("--benchmark");
+    return command;
+  }
+
+  CLI::App& with_base(CLI::App& command) {
+    command.add_option("--base", options_.base, "Compare speed and accuracy with this commit")->type_name("REF");
+    command.add_option("--baseline", options_.baseline, "Compare them with this baseline")
+        ->type_name("NAME")
+        ->excludes("--base");
+    command.add_option("--branch", options_.branch, "The branch whose history this run joins, if git does not say");
+    return with_min_effect(with_skipping(command));
+  }
+
+  CLI::App& with_project_name(CLI::App& command) {
+    command.add_option("--project", options_.project, "The project's name, in place of that in the config");
+    return with_local(command);
   }
 
   CLI::App& with_junit(CLI::App& command) {
@@ -94,9 +136,9 @@ class CommandLine {
   }
 
   void add_starting_commands() {
-    with_junit(with_matrix(add("run", "Test a project on this machine", run_locally)));
-    CLI::App& remote =
-        with_pool(with_junit(with_matrix(add("submit", "Test a project on the fleet at FLEET_URL", submit))));
+    with_base(with_junit(with_matrix(add("run", "Test a project on this machine", run_locally))));
+    CLI::App& remote = with_base(
+        with_pool(with_junit(with_matrix(add("submit", "Test a project on the fleet at FLEET_URL", submit)))));
     remote.add_flag("--untrusted", options_.untrusted,
                     "Run without network or shared caches, on agents that accept such work");
     CLI::App& again =
@@ -114,9 +156,51 @@ class CommandLine {
     with_run(add("cancel", "Stop a run", cancel), "Its number").get_option("RUN")->required();
   }
 
+  void add_benchmark_commands() {
+    CLI::App& compare =
+        with_min_effect(add("compare", "Compare benchmark files; needs no device and no database", compare_files));
+    for (const auto& [files, operand, flag] :
+         {std::tuple{&options_.base_files, "BASE", "--base"}, {&options_.head_files, "HEAD", "--head"}}) {
+      compare.add_option_function<std::string>(
+          operand, [into = files](const std::string& path) { into->push_back(path); }, "A file, or a folder of them");
+      compare.add_option(flag, *files, "Several files, in place of that")->type_name("FILE")->excludes(operand);
+    }
+
+    with_run(add("timings", "Print a run's raw samples, as compare reads them", show_timings),
+             "The default is the latest")
+        .add_option("--side", options_.side, "head or base");
+
+    CLI::App& history =
+        with_benchmark(with_project_name(add("history", "Show how benchmarks changed over commits", show_history)));
+    history.add_option("DIR", options_.directory, "Where to start looking for the config");
+    history.add_option("--op", options_.selection.ops, "Only this op")->allow_extra_args(false);
+    history.add_option("--dtype", options_.selection.dtypes, "Only this dtype")->allow_extra_args(false);
+    history.add_option("--branch", options_.branch, "Only this branch");
+    history.add_option("--limit", options_.limit, "The most runs of each series")->check(CLI::Range(1, 500));
+
+    CLI::App& search = add("bisect", "Find the commit that made a benchmark slower", bisect);
+    search.add_option("GOOD", options_.good, "A commit that is fast")->required();
+    search.add_option("BAD", options_.bad, "A later one that is slow")->required();
+    with_min_effect(with_local(with_pool(with_matrix(search))));
+  }
+
+  void add_baseline_commands() {
+    CLI::App& group =
+        with_project_name(add("baseline", "List, pin or delete the runs that --baseline can name", list_baselines));
+    group.require_subcommand(0, 1);
+    with_project_name(add_to(group, "list", "List baselines", list_baselines));
+    CLI::App& pin = add_to(group, "pin", "Give a name to a run's code", pin_baseline);
+    CLI::App& unpin = with_project_name(add_to(group, "delete", "Forget a name", delete_baseline));
+    for (CLI::App* command : {&pin, &unpin})
+      command->add_option("NAME", options_.baseline, "The baseline's name")->required();
+    with_run(pin, "The default is the latest").add_flag("--replace", options_.replace, "Move the name, if it is taken");
+    unpin.add_option("DIR", options_.directory, "Where to start looking for the config");
+  }
+
   void add_other_commands() {
     with_project(add("check", "Validate the config; needs no device and no database", check));
-    with_local(with_pool(with_matrix(add("plan", "Show the cells of a run, and why any is unsupported", show_plan))));
+    with_skipping(with_local(
+        with_pool(with_matrix(add("plan", "Show the cells of a run, and why any is unsupported", show_plan)))));
     add("init", "Write a first config and op", init).add_option("DIR", options_.directory, "Where to write them");
     with_local(with_pool(add("agents", "List agents and their devices", show_agents)))
         .add_option("--forget", options_.forget, "Remove an agent that is gone for good")

@@ -74,7 +74,7 @@ paths:
   /snapshots/{id}:
     parameters: [{ $ref: "#/components/parameters/Snapshot" }]
     get:
-      summary: The manifest of a snapshot of which the agent holds a shard
+      summary: The manifest of a snapshot that one of the agent's shards runs, or is compared with
       x-role: agent
       responses:
         "200":
@@ -156,6 +156,20 @@ paths:
                 properties:
                   attempts: { type: array, items: { $ref: "#/components/schemas/Attempt" } }
         default: { $ref: "#/components/responses/Error" }
+  /runs/{id}/timings:
+    parameters: [{ $ref: "#/components/parameters/Run" }]
+    get:
+      summary: The raw samples of a run's benchmarks
+      x-role: reader
+      parameters:
+        - { name: side, in: query, schema: { enum: [head, base], default: head } }
+      responses:
+        "200":
+          description: The samples, by process
+          content:
+            application/json:
+              schema: { $ref: "benchmarks.schema.json#/$defs/timings" }
+        default: { $ref: "#/components/responses/Error" }
   /runs/{id}/cancel:
     parameters: [{ $ref: "#/components/parameters/Run" }]
     post:
@@ -176,6 +190,69 @@ paths:
             schema: { $ref: "#/components/schemas/Placement" }
       responses:
         "201": { $ref: "#/components/responses/Run" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /history:
+    get:
+      summary: A series for each benchmark, card model and branch, with its segments, change points and creep
+      x-role: reader
+      parameters:
+        - { name: project, in: query, required: true, schema: { type: string } }
+        - { name: branch, in: query, schema: { type: string } }
+        - { name: op, in: query, schema: { type: string } }
+        - { name: dtype, in: query, schema: { type: string } }
+        - { name: benchmark, in: query, schema: { type: string } }
+        - { name: limit, in: query, description: Runs for each series, schema: { default: 100, maximum: 500 } }
+      responses:
+        "200":
+          description: The series
+          content:
+            application/json:
+              schema: { $ref: "benchmarks.schema.json#/$defs/history" }
+        default: { $ref: "#/components/responses/Error" }
+  /baselines:
+    get:
+      summary: Baselines, of one project or of all
+      x-role: reader
+      parameters:
+        - { name: project, in: query, schema: { type: string } }
+      responses:
+        "200":
+          description: The baselines
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  baselines: { type: array, items: { $ref: "benchmarks.schema.json#/$defs/baseline" } }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      summary: Give a name to a run's code, within its project
+      description: 409 if the run is unfinished or untrusted, or the name is pinned to another and `replace` is not set.
+      x-role: submitter
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name, run]
+              properties: { name: { type: string }, run: { type: integer }, replace: { type: boolean } }
+      responses:
+        "200":
+          description: The baseline
+          content:
+            application/json:
+              schema: { $ref: "benchmarks.schema.json#/$defs/baseline" }
+        default: { $ref: "#/components/responses/Error" }
+  /baselines/{name}:
+    delete:
+      summary: Forget a baseline; its run stays
+      x-role: submitter
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+        - { name: project, in: query, required: true, schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/Empty" }
         default: { $ref: "#/components/responses/Error" }
 
   /agents:
@@ -327,6 +404,9 @@ components:
             ops: { $ref: "#/components/schemas/Strings" }
             dtypes: { $ref: "#/components/schemas/Strings" }
             archs: { $ref: "#/components/schemas/Strings" }
+            benchmarks: { $ref: "agent.schema.json#/$defs/benchmark_choice" }
+        source: { $ref: "report.schema.json#/$defs/source" }
+        base: { anyOf: [{ $ref: "report.schema.json#/$defs/base" }, { type: "null" }] }
     Attempt:
       type: object
       properties:

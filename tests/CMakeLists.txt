@@ -18,3 +18,6 @@ foreach(file IN LISTS e2e_files)
   set_tests_properties("${name}" PROPERTIES LABELS e2e TIMEOUT 1200
                        ENVIRONMENT "FLEET_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 endforeach()
+
+add_executable(replay_timings replay/replay.cpp)
+target_link_libraries(replay_timings PRIVATE fleet_shared)

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.programs import Cluster, Fleetctl, clean_environment, write_files
+from tests.support.repository import Repository
 
 
 @pytest.fixture(scope="session")
@@ -31,3 +32,19 @@ def cluster(_module_cluster):
 def project(tmp_path):
     """Writes files, given by path, into the test's project, and returns its folder."""
     return lambda files: write_files(tmp_path / "project", files)
+
+
+@pytest.fixture
+def play(cluster):
+    """Enrols agents that the test plays itself."""
+    from tests.support.played_agent import PlayedAgent  # GPU hosts need not have the schema libraries.
+
+    played = []
+    yield lambda *arguments, **more: played.append(PlayedAgent(cluster, *arguments, **more)) or played[-1]
+    for agent in played:
+        agent.post("leave")
+
+
+@pytest.fixture
+def repository(tmp_path):
+    return Repository(tmp_path / "repository")

@@ -3,15 +3,24 @@
 #include <fstream>
 
 #include "shared/base/json.hpp"
+#include "shared/perf/results.hpp"
 #include "shared/tensor/convert.hpp"
 
 namespace fleet {
 namespace {
 
+constexpr std::size_t kMostSamples = 100;
+
+Code code_of(const Job& job, Callee::Role role) {
+  if (role == Callee::Role::op && job.stand_in != nullptr) return *job.stand_in;
+  return {job.op, job.shard.settings, job.workspace};
+}
+
 const EntryPoint& entry_of(const OpSpec& op, Callee::Role role) {
   if (role == Callee::Role::reference) return op.reference;
-  if (!op.implementation) throw std::logic_error("the op has nothing to run");
-  return *op.implementation;
+  const std::optional<EntryPoint>& entry = role == Callee::Role::op ? op.implementation : op.benchmark.rival;
+  if (!entry) throw std::logic_error("the op has nothing to run");
+  return *entry;
 }
 
 /// The framework that a script imports at its top level, going by its text. A wrong guess costs only time.
@@ -31,17 +40,17 @@ Framework guess_framework(const fs::path& script, const fs::path& root) {
   return Framework::numpy;
 }
 
-RunnerKind kind_of(const Job& job, Callee::Role role, Framework framework) {
-  const EntryPoint& entry = entry_of(job.op, role);
+RunnerKind kind_of(const Job& job, const Code& code, Callee::Role role, Framework framework) {
+  const EntryPoint& entry = entry_of(code.op, role);
   const bool is_reference = role == Callee::Role::reference;
-  const bool on_gpu = job.device.is_gpu() && (!is_reference || job.op.reference_on_gpu);
-  RunnerKind kind{job.shard.run, job.workspace, job.op.environment, on_gpu ? &job.device : nullptr,
-                  is_reference,  framework,     framework};
+  const bool on_gpu = Callee::runs_on_gpu(job, role, framework);
+  RunnerKind kind{job.shard.run, code.workspace, job.op.environment, on_gpu ? &job.device : nullptr,
+                  is_reference,  framework,      framework};
   if (entry.kind == EntryPoint::Kind::script) {
     // A script is forked from its runner, which must stay free of users' code and off the GPU.
     kind.framework = Framework::numpy;
     kind.preload =
-        guess_framework(job.workspace->root / job.shard.settings.directory / entry.location, job.workspace->root);
+        guess_framework(code.workspace->root / code.settings.directory / entry.location, code.workspace->root);
     kind.partition = "scripts";
   } else if (entry.kind == EntryPoint::Kind::file) {
     kind.partition = "folder " + fs::path(entry.location).parent_path().string();  // Neighbours may share a name.
@@ -49,29 +58,34 @@ RunnerKind kind_of(const Job& job, Callee::Role role, Framework framework) {
   // Such an op shows that it used the GPU only by the context that it made, and that must be its own.
   if (on_gpu && entry.kind != EntryPoint::Kind::script && framework == Framework::numpy)
     kind.partition = "op " + job.op.name;
-  if (job.op.external) kind.partition += " external";
+  if (code.op.external) kind.partition += " external";
   kind.partition += job.company;
   return kind;
 }
 
 }  // namespace
 
+bool Callee::runs_on_gpu(const Job& job, Role role, Framework framework) {
+  if (!job.device.is_gpu()) return false;
+  if (role == Role::op || job.op.reference_on_gpu) return true;
+  return role == Role::rival && (framework != Framework::numpy || job.op.benchmark.rival != job.op.reference);
+}
+
 Callee::Callee(const Job& job, Role role, Framework framework, bool fresh)
     : job_(job),
-      entry_(entry_of(job.op, role)),
-      kind_(kind_of(job, role, framework)),
-      runner_(job.runners.take(kind_, job.shard.settings, fresh)),
+      code_(code_of(job, role)),
+      entry_(entry_of(code_.op, role)),
+      kind_(kind_of(job, code_, role, framework)),
+      runner_(job.runners.take(kind_, code_.settings, fresh)),
       budget_(job.shard.settings.test_timeout) {
   if (entry_.kind != EntryPoint::Kind::script) runner_->history.push_back({job.op, job.dtype, framework});
   // A reference may well come from a library.
-  runner_->send({{"do", "load"},
-                 {"entry", entry_},
-                 {"op", job.op.name},
-                 {"external", job.op.external || role == Role::reference}});
+  runner_->send(
+      {{"do", "load"}, {"entry", entry_}, {"op", job.op.name}, {"external", code_.op.external || role != Role::op}});
 }
 
 Callee::~Callee() {
-  if (!has_children_ && !garbled_) job_.runners.give_back(kind_, std::move(runner_));
+  if (!has_children_ && reusable_) job_.runners.give_back(kind_, std::move(runner_));
 }
 
 bool Callee::follows_other_ops() const {
@@ -108,17 +122,58 @@ void Callee::make_inputs(const Case& which, CaseInputs& inputs) {
   inputs.merge(made, scalars);
 }
 
-Json Callee::request_with(const CaseInputs& inputs, const char* action) {
-  identity();
+Timing Callee::time(const CaseInputs& inputs) {
+  clear_outputs();
+  Timing timing;
+  const Json reply = exchange_for_bounds(request_with(inputs, "time"), timing.bounds);
+  try {
+    read_member(reply, "timer", timing.timer);
+    read_member(reply, "samples", timing.samples);
+    read_member(reply, "escaped", timing.escaped);
+    read_member(reply, "versions", timing.versions);
+    if (timing.samples.size() > kMostSamples || !are_times({timing.samples})) throw InputError("they are not times");
+  } catch (const InputError& error) {
+    throw RunnerFault(RunnerFault::Kind::code, std::string("garbled its samples: ") + error.what());
+  }
+  return timing;
+}
+
+std::vector<Tensors> Callee::probe_streams(const CaseInputs& inputs, const CaseInputs& decoys) {
+  clear_outputs();
+  Json request = request_with(inputs, "probe_streams");
+  request["decoys"] = stage(decoys);
+  std::vector<Tensors> bounds;
+  exchange_for_bounds(request, bounds);
+  return bounds;
+}
+
+Json Callee::stage(const CaseInputs& inputs) {
   Arena& arena = runner_->arena();
-  arena.clear_inputs();
   Json staged = Json::array();
   for (const TensorView& input : inputs.tensors()) {
     const TensorView copy = arena.add_input(input.name, carrier(input.dtype), input.shape);
     convert(input, copy);
     staged.push_back(arena.describe(copy));
   }
-  return {{"do", action}, {"inputs", staged}, {"scalars", inputs.scalars()}, {"free", arena.next_output()}};
+  return staged;
+}
+
+Json Callee::request_with(const CaseInputs& inputs, const char* action) {
+  identity();
+  runner_->arena().clear_inputs();
+  return {{"do", action},
+          {"inputs", stage(inputs)},
+          {"scalars", inputs.scalars()},
+          {"free", runner_->arena().next_output()}};
+}
+
+Json Callee::exchange_for_bounds(const Json& request, std::vector<Tensors>& bounds) {
+  Tensors outputs;
+  Json reply = exchange(request, outputs);
+  const auto middle = outputs.begin() + (std::ssize(outputs) / 2);
+  bounds = reply.value("sets", Json()) == 2 ? std::vector<Tensors>{{outputs.begin(), middle}, {middle, outputs.end()}}
+                                            : std::vector<Tensors>{outputs};
+  return reply;
 }
 
 Json Callee::exchange(const Json& request, Tensors& outputs) {
@@ -129,7 +184,7 @@ Json Callee::exchange(const Json& request, Tensors& outputs) {
     for (const Json& output : reply.value("outputs", Json::array()))
       outputs.push_back(runner_->arena().adopt_output(output));
   } catch (const InputError& error) {
-    garbled_ = true;
+    retire();
     throw RunnerFault(RunnerFault::Kind::code, std::string("gave an output that cannot be read: ") + error.what());
   }
   return reply;

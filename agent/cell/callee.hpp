@@ -5,11 +5,25 @@
 
 namespace fleet {
 
+/// What one process measured of one case.
+struct Timing {
+  Timer timer = Timer::host;
+  Values samples;
+  /// The device was still at work when the timer stopped.
+  bool escaped = false;
+  Variables versions;
+  /// Sets of outputs, between which those of every call lie.
+  std::vector<Tensors> bounds;
+};
+
 /// The op or its reference, loaded in a runner for the length of one trial. Each has `test_timeout` to itself, so
 /// that a slow reference is never taken for a slow op. Calls throw RunnerFault or Stopped.
 class Callee {
  public:
-  enum class Role : std::uint8_t { op, reference };
+  /// The rival is what a speed-up is over. It runs as the op does, in the cell's dtype.
+  enum class Role : std::uint8_t { op, reference, rival };
+
+  static bool runs_on_gpu(const Job& job, Role role, Framework framework);
 
   /// Starts loading the code, and does not wait.
   Callee(const Job& job, Role role, Framework framework, bool fresh);
@@ -22,6 +36,12 @@ class Callee {
   /// The outputs last until clear_outputs(). After the `last` call of a batch the runner frees its cached GPU memory.
   Tensors call(const CaseInputs& inputs, bool last);
   void make_inputs(const Case& which, CaseInputs& inputs);
+  Timing time(const CaseInputs& inputs);
+  /// Bounds that are wrong if the op works on a stream that the timer does not see. Only for a timer with events.
+  std::vector<Tensors> probe_streams(const CaseInputs& inputs, const CaseInputs& decoys);
+  /// Ends its process with this object, instead of keeping it for the next cell.
+  void retire() { reusable_ = false; }
+  void limit_time(Seconds budget) { budget_ = std::min(budget_, budget); }
   void clear_outputs() { runner_->arena().clear_outputs(); }
   std::size_t output_bytes() const { return runner_->arena().output_bytes(); }
 
@@ -37,10 +57,13 @@ class Callee {
   Seconds spent() const { return Seconds(job_.shard.settings.test_timeout) - budget_; }
 
  private:
+  Json stage(const CaseInputs& inputs);
   Json request_with(const CaseInputs& inputs, const char* action);
   Json exchange(const Json& request, Tensors& outputs);
+  Json exchange_for_bounds(const Json& request, std::vector<Tensors>& bounds);
 
   const Job& job_;
+  Code code_;
   const EntryPoint& entry_;
   RunnerKind kind_;
   std::unique_ptr<Runner> runner_;
@@ -48,7 +71,7 @@ class Callee {
   std::optional<Strings> identity_;
   bool used_gpu_ = false;
   bool has_children_ = false;
-  bool garbled_ = false;
+  bool reusable_ = true;
 };
 
 }  // namespace fleet

@@ -33,12 +33,6 @@ void CaseInputs::merge(const Tensors& made, const std::vector<Scalar>& made_scal
   }
 }
 
-std::size_t CaseInputs::bytes() const {
-  std::size_t total = 0;
-  for (const TensorView& tensor : tensors_) total += tensor.bytes();
-  return total;
-}
-
 Strings CaseInputs::describe() const {
   Strings lines;
   for (const TensorView& tensor : tensors_)
@@ -47,7 +41,7 @@ Strings CaseInputs::describe() const {
 }
 
 TensorView CaseInputs::allocate(const std::string& name, DType dtype, const Shape& shape) {
-  TensorView tensor{name, dtype, shape};
+  const TensorView tensor{name, dtype, shape};
   // Each input is held again for the op, and again, widened, for the reference.
   const double needed =
       (2.0 * static_cast<double>(bytes() + tensor.bytes())) + (8.0 * static_cast<double>(tensor.size()));
@@ -55,8 +49,7 @@ TensorView CaseInputs::allocate(const std::string& name, DType dtype, const Shap
     throw std::runtime_error(
         fmt::format("input '{}' of shape {} does not fit in the machine's memory", name, format_shape(shape)));
   }
-  tensor.data = storage_.emplace_back(new std::byte[tensor.bytes() + 1]).get();
-  return tensor;
+  return storage_.allocate(name, dtype, shape);
 }
 
 }  // namespace fleet

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <memory>
-
+#include "agent/cell/tensor_store.hpp"
 #include "shared/cases/case.hpp"
 
 namespace fleet {
 
-/// One case's arguments. They stay in the agent's own memory, where no runner can change them.
+/// One case's arguments.
 class CaseInputs {
  public:
   CaseInputs(const OpSpec& op, DType cell, const Case& which);
@@ -17,7 +16,7 @@ class CaseInputs {
 
   const Tensors& tensors() const { return tensors_; }
   const std::vector<Scalar>& scalars() const { return scalars_; }
-  std::size_t bytes() const;
+  std::size_t bytes() const { return bytes_of(tensors_); }
   /// "a: float16[7, 128]"
   Strings describe() const;
 
@@ -28,7 +27,7 @@ class CaseInputs {
   DType cell_;
   Tensors tensors_;
   std::vector<Scalar> scalars_;
-  std::vector<std::unique_ptr<std::byte[]>> storage_;  // NOLINT(modernize-avoid-c-arrays): a vector would zero it.
+  TensorStore storage_;
 };
 
 }  // namespace fleet

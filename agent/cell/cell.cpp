@@ -16,7 +16,7 @@ bool recurs(const Job& job, const std::vector<PastCell>& cells) {
   CellStatus last = CellStatus::passed;
   for (const PastCell& cell : cells) {
     const Job replay{job.shard,   cell.op,   cell.dtype, job.device, job.workspace,
-                     job.runners, job.slots, job.log,    job.stop,   company};
+                     job.runners, job.share, job.log,    job.stop,   company};
     last = run_trial(replay, cell.framework, {}).result.status;
   }
   return is_failure(last);

@@ -1,9 +1,31 @@
 #pragma once
 
+#include <limits>
+
 #include "agent/cell/slot_gate.hpp"
 #include "agent/runner/runner_pool.hpp"
+#include "shared/perf/roofline.hpp"
 
 namespace fleet {
+
+/// What the cells on one device share.
+struct DeviceShare {
+  explicit DeviceShare(int slot_count) : slots(slot_count) {}
+
+  /// Held while an op executes.
+  SlotGate slots;
+  /// Held, before any slot, for as long as a cell has runners on the device. A benchmark holds all of it.
+  SlotGate presence{std::numeric_limits<int>::max()};
+  /// By environment and dtype. Only who holds all of `presence` may touch them.
+  std::map<std::pair<std::string, DType>, Peaks> peaks;
+};
+
+/// An op in one snapshot.
+struct Code {
+  const OpSpec& op;
+  const RunSettings& settings;
+  std::shared_ptr<const Workspace> workspace;
+};
 
 /// One attempt at a cell, with all that running it takes.
 struct Job {
@@ -13,16 +35,23 @@ struct Job {
   const Device& device;
   std::shared_ptr<const Workspace> workspace;
   RunnerPool& runners;
-  SlotGate& slots;
+  DeviceShare& share;
   CellLog& log;
   std::stop_token stop;
   /// Only jobs with the same value here share runners.
   std::string company;
+  /// Called in place of the op. The cases, the reference and the tolerance stay the job's own.
+  const Code* stand_in = nullptr;
+
+  Job with_stand_in(const Code& code) const {
+    return {shard, op, dtype, device, workspace, runners, share, log, stop, "stand-in", &code};
+  }
 };
 
 struct Outcome {
   CellResult result;
   bool machine_fault = false;
+  std::vector<Recording> recordings;
 };
 
 }  // namespace fleet

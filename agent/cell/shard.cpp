@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "agent/bench/benchmarks.hpp"
+#include "agent/cell/accuracy.hpp"
 #include "agent/cell/cell.hpp"
 
 namespace fleet {
@@ -35,7 +37,8 @@ class ShardRun {
     reporter_.send({.token = shard_.token,
                     .attempt = cell.attempt,
                     .result = outcome.result,
-                    .machine_fault = outcome.machine_fault});
+                    .machine_fault = outcome.machine_fault,
+                    .recordings = outcome.recordings});
   }
 
  private:
@@ -46,8 +49,11 @@ class ShardRun {
       const bool was_building = !workspace_ && !shard_.settings.build_command.empty();
       workspace_ = machine_.workspaces.acquire(shard_, device, op.environment, log, stop_);
       if (was_building) reporter_.send({shard_.token, cell.attempt, ShardPhase::running});
-      return run_cell(
-          {shard_, op, cell.dtype, device, workspace_, machine_.runners, machine_.slots.at(device.id), log, stop_});
+      const Job job{shard_, op,   cell.dtype, device, workspace_, machine_.runners, machine_.shares.at(device.id),
+                    log,    stop_};
+      Outcome outcome = run_cell(job);
+      if (is_pass(outcome.result.status)) measure(job, outcome);
+      return outcome;
     } catch (const Stopped&) {
       throw;
     } catch (const BuildFailure& failure) {
@@ -56,6 +62,16 @@ class ShardRun {
     } catch (const std::exception& error) {
       return {{CellStatus::error, abridged(error.what(), 1000)}, true};
     }
+  }
+
+  void measure(const Job& job, Outcome& outcome) {
+    std::optional<Base> base;
+    if (shard_.base) {
+      const Clock::time_point start = Clock::now();
+      compare_accuracy(job, base.emplace(job, machine_.workspaces), outcome.result);
+      outcome.result.seconds += since(start).count();
+    }
+    run_benchmarks(job, base ? &*base : nullptr, machine_.host, outcome);
   }
 
   const Shard& shard_;
@@ -72,7 +88,7 @@ Machine::Machine(Host& own_host, const Endpoint& coordinator)
     : host(own_host),
       workspaces(own_host, coordinator, [this](const fs::path& root) { runners.end_idle_runners(root); }),
       runners(own_host) {
-  for (const Device& device : host.profile().devices) slots.try_emplace(device.id, device.slots);
+  for (const Device& device : host.profile().devices) shares.try_emplace(device.id, device.slots);
 }
 
 void run_shard(const Shard& shard, Machine& machine, Reporter& reporter, const std::stop_token& stop) {

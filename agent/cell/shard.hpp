@@ -13,7 +13,7 @@ struct Machine {
   Workspaces workspaces;
   RunnerPool runners;
   /// By device id.
-  std::map<std::string, SlotGate> slots;
+  std::map<std::string, DeviceShare> shares;
 };
 
 /// Runs a shard's cells in order, and reports each. Whatever goes wrong becomes a result; only a stop leaves cells

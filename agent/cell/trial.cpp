@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "agent/cell/blame.hpp"
 #include "agent/cell/callee.hpp"
 #include "shared/judge/judge.hpp"
 
@@ -84,7 +85,7 @@ class Trial {
   template <typename Work>
   void on_device(Work work) {
     if (conditions_.alone) return work();
-    const SlotGate::Hold hold(job_.slots, false, job_.stop);
+    const SlotGate::Hold hold(job_.share.slots, false, job_.stop);
     try {
       work();
     } catch (const RunnerFault&) {
@@ -190,15 +191,9 @@ class Trial {
 
   void record(const RunnerFault& fault) {
     const bool by_op = blamed_ == &op_;
-    std::string reason = fmt::format("{} {}", blamed_name_, fault.what());
-    CellStatus status = by_op ? CellStatus::failed : CellStatus::error;
-    if (fault.kind() == Kind::timeout) {
-      reason = fmt::format("{} took longer than test_timeout = {:g} s", blamed_name_, job_.shard.settings.test_timeout);
-      if (by_op) status = CellStatus::timed_out;
-    } else if (fault.kind() == Kind::machine || fault.kind() == Kind::outside_snapshot) {
-      reason = fault.what();
-      status = CellStatus::error;
-    }
+    const Outcome faulted = outcome_of_fault(job_, fault, blamed_name_, by_op);
+    const CellStatus status = faulted.result.status;
+    const std::string& reason = faulted.result.reason;
     job_.log.remark(reason);
     if (by_op && current_) ++result_.cases;
     if (by_op && current_ && is_failure(status)) ++result_.failed_cases;
@@ -216,7 +211,7 @@ class Trial {
     if (current_)
       result_.failure = {batch_[*current_].which->id(), batch_[*current_].inputs.describe(), std::nullopt,
                          fault.trace()};
-    outcome_.machine_fault = fault.kind() == Kind::machine;
+    outcome_.machine_fault = faulted.machine_fault;
     // Memory can be taken by runners that hold no slot.
     const bool crowded =
         fault.kind() == Kind::out_of_memory ? job_.device.slots + job_.device.lookahead > 1 : device_was_shared_;
@@ -264,9 +259,10 @@ class Trial {
 }  // namespace
 
 TrialOutcome run_trial(const Job& job, Framework framework, Conditions conditions) {
+  const SlotGate::Hold present(job.share.presence, false, job.stop);
   std::optional<SlotGate::Hold> whole_device;
   if (conditions.alone) {
-    whole_device.emplace(job.slots, true, job.stop);
+    whole_device.emplace(job.share.slots, true, job.stop);
     job.runners.end_idle_runners(job.device);
   }
   return Trial(job, framework, conditions).run();

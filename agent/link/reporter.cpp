@@ -17,10 +17,18 @@ constexpr Seconds kUntilStopped{1e8};
 void turn_into_faults(std::vector<AttemptReport>& reports, const std::string& refusal) {
   for (AttemptReport& report : reports) {
     report.log.clear();
+    report.recordings.clear();
     report.log_offset = 0;
     report.machine_fault = true;
     if (report.result) report.result = {CellStatus::error, "the coordinator refused the result: " + refusal};
   }
+}
+
+std::size_t estimate_size(const AttemptReport& report) {
+  constexpr std::size_t kBytesPerProcess = 1000;
+  std::size_t bytes = report.log.size();
+  for (const Recording& recording : report.recordings) bytes += kBytesPerProcess * recording.processes.size();
+  return bytes;
 }
 
 void deliver(ApiClient& api, ReportBatch batch) {
@@ -68,7 +76,7 @@ std::vector<AttemptReport> Reporter::next_batch(const std::stop_token& stop) {
   std::vector<AttemptReport> batch;
   for (std::size_t bytes = 0; !queue_.empty() && bytes < kBatchBytes && batch.size() < kBatchReports;
        queue_.pop_front()) {
-    bytes += queue_.front().log.size();
+    bytes += estimate_size(queue_.front());
     batch.push_back(std::move(queue_.front()));
   }
   urgent_ = !queue_.empty();

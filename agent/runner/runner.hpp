@@ -13,7 +13,7 @@ namespace fleet {
 /// Why a runner did not do what it was asked. The runner is of no more use.
 class RunnerFault : public std::runtime_error {
  public:
-  enum class Kind : std::uint8_t { code, out_of_memory, timeout, outside_snapshot, machine };
+  enum class Kind : std::uint8_t { code, out_of_memory, timeout, outside_snapshot, missing_package, machine };
 
   RunnerFault(Kind kind, const std::string& message, std::string trace = {})
       : std::runtime_error(message), kind_(kind), trace_(std::move(trace)) {}
@@ -27,7 +27,7 @@ class RunnerFault : public std::runtime_error {
 };
 
 constexpr auto enum_names(RunnerFault::Kind /*tag*/) {
-  return std::array{"code", "out_of_memory", "timeout", "outside_snapshot", "machine"};
+  return std::array{"code", "out_of_memory", "timeout", "outside_snapshot", "missing_package", "machine"};
 }
 
 struct PastCell {

@@ -28,6 +28,17 @@ struct Options {
   std::string pool;
   std::optional<std::int64_t> run;
   std::string forget;
+  std::optional<std::string> base;
+  std::optional<std::string> baseline;
+  std::optional<std::string> branch;
+  std::optional<std::string> project;
+  std::string good;
+  std::string bad;
+  Strings base_files;
+  Strings head_files;
+  std::string side = "head";
+  int limit = 100;
+  bool replace = false;
   std::stop_token stop;
 };
 
@@ -41,6 +52,14 @@ int show_status(const Options& options);
 int show_logs(const Options& options);
 int cancel(const Options& options);
 int show_agents(const Options& options);
+
+int compare_files(const Options& options);
+int show_timings(const Options& options);
+int show_history(const Options& options);
+int bisect(const Options& options);
+int list_baselines(const Options& options);
+int pin_baseline(const Options& options);
+int delete_baseline(const Options& options);
 
 int check(const Options& options);
 int show_plan(const Options& options);

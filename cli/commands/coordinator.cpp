@@ -1,5 +1,7 @@
 #include "cli/commands/coordinator.hpp"
 
+#include <fmt/core.h>
+
 #include "cli/report/terminal.hpp"
 #include "shared/base/digest.hpp"
 #include "shared/base/json.hpp"
@@ -21,6 +23,15 @@ void warn_of_gaps(const AgentProfile& agent) {
 
 bool is_remote(const Options& options) {
   return !options.local && get_env("FLEET_URL");
+}
+
+std::string query_of(const std::vector<std::pair<std::string, Strings>>& flags) {
+  std::string query;
+  for (const auto& [name, values] : flags) {
+    if (values.size() > 1) throw InputError(fmt::format("this command takes one --{}", name));
+    if (!values.empty()) query += fmt::format("&{}={}", name, url_encode(values.front()));
+  }
+  return query;
 }
 
 Coordinator::Coordinator(Kind kind, const Options& options) : options_(options) {

@@ -10,6 +10,9 @@ namespace fleet {
 /// Whether a command is meant for the coordinator that FLEET_URL names, rather than for this machine's own runs.
 bool is_remote(const Options& options);
 
+/// "&op=softmax", for each flag that was given. Throws InputError for one that was given twice.
+std::string query_of(const std::vector<std::pair<std::string, Strings>>& flags);
+
 /// The coordinator that a command talks to: the one at FLEET_URL, or one started for the command.
 class Coordinator {
  public:
@@ -20,6 +23,9 @@ class Coordinator {
   /// For reading or cancelling runs.
   explicit Coordinator(const Options& options)
       : Coordinator(is_remote(options) ? Kind::remote : Kind::local, options) {}
+
+  /// For starting runs, wherever the options point.
+  static Kind able_to_run(const Options& options) { return is_remote(options) ? Kind::remote : Kind::local_with_agent; }
 
   /// Ctrl-C cuts its calls short.
   ApiClient& api();

@@ -44,9 +44,9 @@ void print_json(const Json& document) {
   emit(STDOUT_FILENO, dump_json(document, 2) + '\n');
 }
 
-RunReport follow(Coordinator& coordinator, RunReport run, const Options& options) {
+RunReport follow(Coordinator& coordinator, RunReport run, const Options& options, bool shown) {
   Progress progress(text_descriptor(options));
-  for (Clock::time_point last_heard = Clock::now(); !is_final(run.status); progress.show(run)) {
+  for (Clock::time_point last_heard = Clock::now(); !is_final(run.status);) {
     if (!sleep_for(kPace, options.stop)) throw Stopped();
     coordinator.check_alive();
     try {
@@ -58,8 +58,22 @@ RunReport follow(Coordinator& coordinator, RunReport run, const Options& options
                           run.cells, [](const CellReport& cell) { return !is_final(cell.result.status); })),
                       "the coordinator does not answer"}};
     }
+    if (shown) progress.show(run);
   }
   return run;
+}
+
+RunReport follow_or_cancel(Coordinator& coordinator, const RunReport& run, const Options& options, bool shown) {
+  try {
+    return follow(coordinator, run, options, shown);
+  } catch (const Stopped&) {
+    return coordinator.steadfast_api().post(fmt::format("/runs/{}/cancel", run.id), Json::object()).get<RunReport>();
+  }
+}
+
+int exit_code_of(RunStatus status) {
+  if (status == RunStatus::passed) return kExitPassed;
+  return status == RunStatus::failed ? kExitFailed : kExitIncomplete;
 }
 
 int report(const RunReport& run, const Options& options) {
@@ -69,8 +83,7 @@ int report(const RunReport& run, const Options& options) {
   } else {
     emit(STDOUT_FILENO, '\n' + format_run(run, Painter::for_descriptor(STDOUT_FILENO)));
   }
-  if (run.status == RunStatus::passed) return kExitPassed;
-  return run.status == RunStatus::failed ? kExitFailed : kExitIncomplete;
+  return exit_code_of(run.status);
 }
 
 void reserve_junit(const Options& options, const std::string& reason) {

@@ -10,7 +10,10 @@ int text_descriptor(const Options& options);
 void print_json(const Json& document);
 
 /// Shows a run's progress until it ends, riding out a coordinator's restart. Throws Stopped on Ctrl-C.
-RunReport follow(Coordinator& coordinator, RunReport run, const Options& options);
+RunReport follow(Coordinator& coordinator, RunReport run, const Options& options, bool shown = true);
+/// Ctrl-C cancels the run, so that no device goes on working for nobody.
+RunReport follow_or_cancel(Coordinator& coordinator, const RunReport& run, const Options& options, bool shown = true);
+int exit_code_of(RunStatus status);
 /// Prints a run as the options ask, and returns its exit code.
 int report(const RunReport& run, const Options& options);
 /// Replaces the JUnit file that was asked for with one that is not green, so an old one cannot outlive a crash.

@@ -63,15 +63,18 @@ int show_plan(const Options& options) {
                      .arch = cell.demand.target,
                      .optional = cell.optional,
                      .result = {cell.status, cell.reason, static_cast<int>(count)}});
+    for (const auto& name : cell.benchmarks) cells.back().result.benchmarks.push_back({name});
     total += count;
   }
   if (options.json) {
     print_json({{"cells", cells}, {"notices", plan.notices}});
   } else {
     const Painter paint = Painter::for_descriptor(STDOUT_FILENO);
+    const std::size_t timed = plan.count_benchmarks();
     emit(STDOUT_FILENO,
-         fmt::format("{}{}\n{}: {}; {} to run\n", format_causes(cells, paint), format_matrix(cells, paint),
-                     count_of(cells.size(), "cell"), tally(cells), count_of(total, "case")));
+         fmt::format("{}{}\n{}: {}; {} to run{}\n", format_causes(cells, paint), format_matrix(cells, paint),
+                     count_of(cells.size(), "cell"), tally(cells), count_of(total, "case"),
+                     timed > 0 ? fmt::format(", and {} to time", count_of(timed, "benchmark")) : ""));
   }
   return kExitPassed;
 }

@@ -1,4 +1,4 @@
-// Commands about runs that exist: status, logs and cancel.
+// Commands about runs that exist: status, logs, timings and cancel.
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -31,16 +31,6 @@ int list_runs(Coordinator& coordinator, const Options& options) {
   return kExitPassed;
 }
 
-std::string filter_of(const Selection& selection) {
-  std::string query;
-  for (const auto& [name, values] :
-       {std::pair{"op", selection.ops}, {"dtype", selection.dtypes}, {"arch", selection.archs}}) {
-    if (values.size() > 1) throw InputError(fmt::format("logs takes one --{}", name));
-    if (!values.empty()) query += fmt::format("&{}={}", name, url_encode(values.front()));
-  }
-  return query;
-}
-
 std::string format_log(const AttemptLog& entry, const Painter& paint) {
   const std::string outcome =
       entry.outcome == "reported" ? entry.detail : join(split(entry.outcome + '\n' + entry.detail, '\n'), ": ");
@@ -60,7 +50,8 @@ int show_status(const Options& options) {
 }
 
 int show_logs(const Options& options) {
-  const std::string filter = filter_of(options.selection);
+  const std::string filter =
+      query_of({{"op", options.selection.ops}, {"dtype", options.selection.dtypes}, {"arch", options.selection.archs}});
   Coordinator coordinator(options);
   const std::int64_t run = coordinator.chosen_run();
   const Painter paint = Painter::for_descriptor(STDOUT_FILENO);
@@ -79,6 +70,15 @@ int show_logs(const Options& options) {
   }
   if (after == 0) warn(fmt::format("no {}cell of run {} has started", filter.empty() ? "" : "such ", run));
   if (options.json) print_json({{"attempts", all}});
+  return kExitPassed;
+}
+
+int show_timings(const Options& options) {
+  Coordinator coordinator(options);
+  const std::int64_t run = coordinator.chosen_run();
+  const Json timings = coordinator.api().get(fmt::format("/runs/{}/timings?side={}", run, url_encode(options.side)));
+  if (timings.at("benchmarks").empty()) warn(fmt::format("run {} has timed nothing at its {}", run, options.side));
+  emit(STDOUT_FILENO, dump_json(timings) + '\n');
   return kExitPassed;
 }
 

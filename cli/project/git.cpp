@@ -2,29 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "cli/project/git_command.hpp"
 #include "shared/base/digest.hpp"
 #include "shared/base/error.hpp"
-#include "shared/base/process.hpp"
 
 namespace fleet {
 namespace {
-
-Captured git(const fs::path& directory, const Strings& arguments) {
-  // A git hook that calls us passes these on, and they would point every submodule at the outer repository.
-  Variables variables = current_variables();
-  for (const char* name : {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR"})
-    variables.erase(name);
-  Command command{.argv = {"git"}, .variables = variables, .directory = directory};
-  command.argv.insert(command.argv.end(), arguments.begin(), arguments.end());
-  return capture(command);
-}
-
-std::string git_output(const fs::path& directory, const Strings& arguments) {
-  Captured result = git(directory, arguments);
-  if (!result.status.ok())
-    throw InputError(fmt::format("git cannot list {}: {}", directory.string(), trim(result.err)));
-  return std::move(result.out);
-}
 
 Strings ask_git(const fs::path& root) {
   // A folder that its repository ignores, or that has none, is listed as if it were a new repository.

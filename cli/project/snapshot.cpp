@@ -81,27 +81,33 @@ class SnapshotBuilder {
 
 }  // namespace
 
+LocalSnapshot snapshot_files(const fs::path& root, const Strings& files, const std::string& config_path,
+                             const std::stop_token& stop) {
+  std::set<std::string> paths(files.begin(), files.end());
+  std::erase_if(paths, [](const std::string& path) { return ("/" + path).find("/__pycache__/") != std::string::npos; });
+  if (paths.size() > kMaxSnapshotFiles) {
+    throw InputError(
+        fmt::format("{} holds more than {} files; add some to .gitignore", root.string(), kMaxSnapshotFiles));
+  }
+  SnapshotBuilder builder(root);
+  for (const auto& path : paths) {
+    if (stop.stop_requested()) throw Stopped();
+    const bool is_config = path == config_path && fs::exists(root / path);
+    fs::is_symlink(root / path) && !is_config ? builder.add_link(path) : builder.add_file(path);
+  }
+  return builder.finish();
+}
+
 LocalSnapshot take_snapshot(const Project& project, const std::vector<fs::path>& excluded,
                             const std::stop_token& stop) {
-  std::set<std::string> paths{project.config_path()};
+  Strings paths{project.config_path()};
   for (std::string& path : list_files(project.root)) {
     const auto covers = [&](const fs::path& folder) {
       return !is_within(project.root, folder) && is_within(project.root / path, folder);
     };
-    if (("/" + path).find("/__pycache__/") == std::string::npos && std::ranges::none_of(excluded, covers))
-      paths.insert(std::move(path));
+    if (std::ranges::none_of(excluded, covers)) paths.push_back(std::move(path));
   }
-  if (paths.size() > kMaxSnapshotFiles) {
-    throw InputError(
-        fmt::format("{} holds more than {} files; add some to .gitignore", project.root.string(), kMaxSnapshotFiles));
-  }
-  SnapshotBuilder builder(project.root);
-  for (const auto& path : paths) {
-    if (stop.stop_requested()) throw Stopped();
-    fs::is_symlink(project.root / path) && path != project.config_path() ? builder.add_link(path)
-                                                                         : builder.add_file(path);
-  }
-  return builder.finish();
+  return snapshot_files(project.root, paths, project.config_path(), stop);
 }
 
 std::string upload(ApiClient& api, const LocalSnapshot& snapshot) {

@@ -16,7 +16,10 @@ struct LocalSnapshot {
   Strings warnings;
 };
 
-/// Leaves out what lies under `excluded`. Throws InputError for a file that cannot be taken as it is.
+/// Of these files under `root`. Throws InputError for one that cannot be taken as it is.
+LocalSnapshot snapshot_files(const fs::path& root, const Strings& files, const std::string& config_path,
+                             const std::stop_token& stop = {});
+/// Of what git would not ignore, less what lies under `excluded`.
 LocalSnapshot take_snapshot(const Project& project, const std::vector<fs::path>& excluded,
                             const std::stop_token& stop = {});
 /// Sends the files that the coordinator lacks, and returns the snapshot's id.

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <map>
 
+#include "cli/report/benchmarks.hpp"
+
 namespace fleet {
 namespace {
 
@@ -59,6 +61,12 @@ std::string format_notes(const std::vector<CellReport>& cells, const Painter& pa
   for (const auto& [note, group] : noted)
     text += paint({fmt::format("note: {}: {}", title_of(group), note), Tone::faint}) + '\n';
   return text.empty() ? text : text + '\n';
+}
+
+std::string name_base(const std::optional<BaseChoice>& base) {
+  if (!base) return {};
+  if (!base->baseline.empty()) return fmt::format(" against baseline '{}'", base->baseline);
+  return " against " + short_commit(base->commit.empty() ? base->snapshot : base->commit);
 }
 
 }  // namespace
@@ -155,8 +163,10 @@ std::string format_causes(const std::vector<CellReport>& cells, const Painter& p
 }
 
 std::string format_run(const RunReport& run, const Painter& paint) {
-  std::string text =
-      format_causes(run.cells, paint) + format_notes(run.cells, paint) + format_matrix(run.cells, paint) + '\n';
+  const std::vector<BenchmarkResult> benchmarks = benchmarks_in(run.cells);
+  std::string text = format_causes(run.cells, paint) + format_notes(run.cells, paint) +
+                     format_benchmarks(benchmarks, paint) + format_matrix(run.cells, paint) + '\n';
+  if (!benchmarks.empty()) text += paint(fmt::format("Benchmarks{}: {}\n", name_base(run.base), tally(benchmarks)));
   for (const WaitingCells& waiting : run.waiting) text += paint(describe(waiting)) + '\n';
   std::size_t cases = 0;
   for (const CellReport& cell : run.cells) cases += static_cast<std::size_t>(cell.result.cases);

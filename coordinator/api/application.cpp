@@ -21,7 +21,7 @@ Response describe_caller(const Call& call) {
 
 Routes all_routes() {
   Routes routes{{"GET", "/version", std::nullopt, describe_server}, {"GET", "/whoami", Role::reader, describe_caller}};
-  for (const Routes& group : {snapshot_routes(), run_routes(), agent_routes()})
+  for (const Routes& group : {snapshot_routes(), run_routes(), history_routes(), agent_routes()})
     routes.insert(routes.end(), group.begin(), group.end());
   return routes;
 }

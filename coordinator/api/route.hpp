@@ -55,6 +55,7 @@ using Routes = std::vector<Route>;
 Response json_response(const Json& body, int status = 200);
 
 Routes agent_routes();
+Routes history_routes();
 Routes run_routes();
 Routes snapshot_routes();
 

@@ -5,6 +5,7 @@
 #include "coordinator/store/locked_run.hpp"
 #include "coordinator/store/run_reports.hpp"
 #include "coordinator/store/submissions.hpp"
+#include "coordinator/store/timings.hpp"
 #include "shared/arch/selector.hpp"
 #include "shared/base/json.hpp"
 
@@ -77,6 +78,12 @@ Response logs(const Call& call) {
                          })}});
 }
 
+Response timings(const Call& call) {
+  const auto side = parse_name<Side>("side", call.query("side").value_or("head"));
+  return json_response(call.database.transact(
+      [&](Transaction& transaction) { return load_timings(transaction, run_id(call.path_values), side); }));
+}
+
 std::string topic_of_run(const Strings& path_values) {
   return run_topic(run_id(path_values));
 }
@@ -88,6 +95,7 @@ Routes run_routes() {
           {"GET", "/runs", Role::reader, list},
           {.method = "GET", .path = "/runs/{id}", .role = Role::reader, .handle = show, .topic = topic_of_run},
           {"GET", "/runs/{id}/logs", Role::reader, logs},
+          {"GET", "/runs/{id}/timings", Role::reader, timings},
           {"POST", "/runs/{id}/cancel", Role::submitter, cancel},
           {"POST", "/runs/{id}/rerun", Role::submitter, rerun}};
 }

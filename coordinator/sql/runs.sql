@@ -3,23 +3,27 @@ SELECT id FROM runs WHERE submitted_by = $1 AND idempotency_key = $2;
 
 -- name: create
 INSERT INTO runs (submitted_by, idempotency_key, pool, no_agent_timeout, project, version, snapshot, trusted, settings,
-                  notices, parallel_jobs, run_timeout)
-VALUES ($1, nullif($2, ''), $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+                  notices, parallel_jobs, run_timeout, source, history_branch, base, base_code)
+VALUES ($1, nullif($2, ''), $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, nullif($15::jsonb, 'null'),
+        nullif($16::jsonb, 'null') - 'ops')
 ON CONFLICT DO NOTHING RETURNING id;
 
 -- name: copy
 INSERT INTO runs (submitted_by, idempotency_key, pool, no_agent_timeout, project, version, snapshot, trusted, settings,
-                  notices, parallel_jobs, run_timeout, rerun_of)
+                  notices, parallel_jobs, run_timeout, source, history_branch, base, base_code, rerun_of)
 SELECT $1, nullif($2, ''), coalesce(nullif($3, ''), pool), coalesce($4, no_agent_timeout), project, version, snapshot,
-       trusted, settings, notices, parallel_jobs, run_timeout, id
+       trusted, settings, notices, parallel_jobs, run_timeout, source, history_branch, base, base_code, id
 FROM runs WHERE id = $5
 ON CONFLICT DO NOTHING RETURNING id;
 
 -- name: add_ops
-INSERT INTO run_ops (run, name, spec) SELECT $1, spec ->> 'name', spec FROM jsonb_array_elements($2) AS spec;
+INSERT INTO run_ops (run, name, spec, base_spec)
+SELECT $1, spec ->> 'name', spec, base_spec
+FROM jsonb_array_elements($2) AS spec
+LEFT JOIN jsonb_array_elements($3) AS base_spec ON base_spec ->> 'name' = spec ->> 'name';
 
 -- name: copy_ops
-INSERT INTO run_ops (run, name, spec) SELECT $1, name, spec FROM run_ops WHERE run = $2;
+INSERT INTO run_ops (run, name, spec, base_spec) SELECT $1, name, spec, base_spec FROM run_ops WHERE run = $2;
 
 -- name: lock
 SELECT project, pool, revision, finished_at IS NOT NULL AS finished,
@@ -41,7 +45,7 @@ SELECT id, run_timeout FROM runs
 WHERE finished_at IS NULL AND started_at + run_timeout * interval '1 second' < now() ORDER BY id;
 
 -- name: list
-SELECT id, project, version, status, reason, submitted_by, snapshot, rerun_of, revision, notices, pool,
+SELECT id, project, version, status, reason, submitted_by, snapshot, rerun_of, revision, notices, pool, source, base,
        to_char(created_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"') AS created_at,
        extract(epoch FROM coalesce(finished_at, now()) - created_at) AS seconds
 FROM runs WHERE id <= $1 ORDER BY id DESC LIMIT $2;

@@ -13,14 +13,17 @@ SELECT id, token, run, device, phase FROM shards WHERE agent = $1 AND closed_at 
 SELECT json_build_object(
   'token', token, 'run', shards.run, 'device', device, 'snapshot', snapshot, 'trusted', trusted, 'settings', settings,
   'cells', coalesce(work.cells, '[]'),
-  'ops', (SELECT coalesce(json_agg(spec), '[]') FROM run_ops WHERE run = shards.run AND name = ANY (work.ops))) AS shard
+  'ops', coalesce(specs.own, '[]'),
+  'base', base_code || jsonb_build_object('ops', coalesce(specs.of_base, '[]'))) AS shard
 FROM shards
 JOIN runs ON runs.id = shards.run,
 LATERAL (SELECT json_agg(json_build_object('attempt', attempts.id, 'op', op, 'dtype', dtype)
                          ORDER BY attempts.id) AS cells,
                 array_agg(op) AS ops
          FROM attempts JOIN cells ON cells.id = attempts.cell
-         WHERE shard = shards.id AND outcome = 'open') AS work
+         WHERE shard = shards.id AND outcome = 'open') AS work,
+LATERAL (SELECT jsonb_agg(spec) AS own, jsonb_agg(base_spec) FILTER (WHERE base_spec IS NOT NULL) AS of_base
+         FROM run_ops WHERE run = shards.run AND name = ANY (work.ops)) AS specs
 WHERE shards.id = $1;
 
 -- name: set_phase

@@ -19,5 +19,5 @@ SELECT manifest FROM snapshots WHERE id = $1;
 -- name: leased_to
 SELECT 1
 FROM shards JOIN agents ON agents.id = shards.agent JOIN runs ON runs.id = shards.run
-WHERE shards.closed_at IS NULL AND runs.snapshot = $1 AND agents.credential = $2
+WHERE shards.closed_at IS NULL AND $1 IN (runs.snapshot, base_code ->> 'snapshot') AND agents.credential = $2
 LIMIT 1;

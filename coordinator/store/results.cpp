@@ -4,6 +4,7 @@
 
 #include "coordinator/db/events.hpp"
 #include "coordinator/store/locked_run.hpp"
+#include "coordinator/store/timings.hpp"
 
 namespace fleet {
 namespace {
@@ -17,6 +18,10 @@ void validate(const AttemptReport& report) {
     throw InputError("an agent cannot report a cell as " + name_of(result.status));
   }
   if (is_pass(result.status) && result.cases < 1) throw InputError("a cell in which no case ran cannot pass");
+  const auto is_slower = [](const BenchmarkResult& each) { return each.verdict == SpeedVerdict::slower; };
+  if (is_pass(result.status) && (result.regressed || std::ranges::any_of(result.benchmarks, is_slower)))
+    throw InputError("a cell that regressed cannot pass");
+  fleet::validate(report.recordings);
   if (result.seconds < 0 || result.seconds > 1e9) throw InputError("a cell's seconds must lie from 0 to 1e9");
 }
 
@@ -47,6 +52,7 @@ class ShardRecorder {
       transaction_.run("agents.count_fault", {agent_, shard_.device});
     } else {
       run_.report(*attempt, *report.result);
+      store_recordings(transaction_, attempt->cell, report.recordings);
     }
     open_.erase(attempt);
     return true;

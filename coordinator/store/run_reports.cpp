@@ -30,7 +30,9 @@ RunReport summary_of(const Row& row) {
           .snapshot = row.text("snapshot"),
           .rerun_of = json_column<std::optional<std::int64_t>>(row, "rerun_of"),
           .revision = row.integer("revision"),
-          .notices = json_column<Strings>(row, "notices")};
+          .notices = json_column<Strings>(row, "notices"),
+          .source = json_column<Source>(row, "source"),
+          .base = json_column<std::optional<BaseChoice>>(row, "base")};
 }
 
 std::vector<WaitingCells> explain_waits(Transaction& transaction, std::int64_t run, const std::string& pool,
@@ -53,6 +55,10 @@ std::vector<WaitingCells> explain_waits(Transaction& transaction, std::int64_t r
 
 void throw_no_such_run(std::int64_t id) {
   throw HttpError(404, fmt::format("there is no run {}", id));
+}
+
+void require_run(Transaction& transaction, std::int64_t id) {
+  find_run(transaction, id);
 }
 
 RunReport load_run(Transaction& transaction, std::int64_t id, std::int64_t after, double no_agent_timeout) {
@@ -87,7 +93,7 @@ std::vector<RunReport> list_runs(Transaction& transaction, std::int64_t before, 
 }
 
 std::vector<AttemptLog> load_logs(Transaction& transaction, std::int64_t run, const LogFilter& filter) {
-  find_run(transaction, run);
+  require_run(transaction, run);
   std::vector<AttemptLog> logs;
   for (const Row& row : transaction.run(
            "attempts.logs", {run, filter.op, filter.dtype, filter.arch, filter.after_attempt, kLogsPerPage})) {

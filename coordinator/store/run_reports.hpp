@@ -10,6 +10,7 @@
 namespace fleet {
 
 [[noreturn]] void throw_no_such_run(std::int64_t id);
+void require_run(Transaction& transaction, std::int64_t id);
 
 /// With the cells that changed after a revision; 0 gives them all.
 RunReport load_run(Transaction& transaction, std::int64_t id, std::int64_t after, double no_agent_timeout);

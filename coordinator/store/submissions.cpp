@@ -9,13 +9,13 @@
 #include "coordinator/schedule/policy.hpp"
 #include "coordinator/store/agents.hpp"
 #include "coordinator/store/queues.hpp"
+#include "coordinator/store/run_base.hpp"
 #include "coordinator/store/snapshots.hpp"
+#include "coordinator/store/stored_config.hpp"
 #include "shared/plan/context.hpp"
 
 namespace fleet {
 namespace {
-
-constexpr std::int64_t kMaxConfigBytes = std::int64_t{4} << 20U;
 
 void validate(const Placement& placement) {
   if (!placement.pool.empty()) require_name("a pool's name", placement.pool);
@@ -27,19 +27,20 @@ std::int64_t find_repeated(Transaction& transaction, const Placement& placement,
   return transaction.run("runs.by_idempotency_key", {submitter.name, placement.idempotency_key}).at(0).integer("id");
 }
 
-Config read_config(Transaction& transaction, const Manifest& manifest, const RunRequest& request) {
-  const SnapshotFile* file = manifest.resolve(request.config);
-  if (file == nullptr) throw InputError(fmt::format("the snapshot has no file '{}'", abridged(request.config, 300)));
-  if (file->size > kMaxConfigBytes)
-    throw InputError(fmt::format("a config may be {} MiB at most", kMaxConfigBytes >> 20U));
-  const fs::path path = fs::path(request.config).lexically_normal();
-  Config config =
-      parse_config(load_blob(transaction, *file), path.filename(), request.overrides, request.gpuemu_defaults);
-  config.settings.directory = path.has_parent_path() ? path.parent_path() : ".";
-  if (config.levels_below_root >= std::distance(path.begin(), path.end())) {
-    throw InputError("the config refers to folders above the snapshot's root");
-  }
-  return config;
+void validate(const Source& source) {
+  if (!source.commit.empty()) require_name("a commit", source.commit);
+  if (!source.branch.empty()) require_name("a branch's name", source.branch);
+}
+
+/// A history holds only what a commit does as it stands, on machines that no stranger's code can sway.
+std::optional<std::string> history_branch(const RunRequest& request) {
+  const auto changes_the_code = [](const std::string& assignment) {
+    return !assignment.starts_with("ci.") && !assignment.starts_with("matrix.") && !assignment.starts_with("policies.");
+  };
+  const Source& source = request.source;
+  const bool belongs = request.trusted && !source.dirty && !source.commit.empty() && !source.branch.empty() &&
+                       std::ranges::none_of(request.overrides, changes_the_code);
+  return belongs ? std::optional(source.branch) : std::nullopt;
 }
 
 void add_cells(Transaction& transaction, const LockedRun& run, const Plan& plan) {
@@ -74,25 +75,30 @@ std::int64_t launch(Transaction& transaction, LockedRun& run, const Submitter& s
 std::int64_t submit_run(Transaction& transaction, const RunRequest& request, const Submitter& submitter) {
   const Placement& placement = request.placement;
   validate(placement);
+  validate(request.source);
   const std::string pool = placement.pool.empty() ? kDefaultPool : placement.pool;
   const Manifest manifest = load_manifest(transaction, request.snapshot);
-  const Config config = read_config(transaction, manifest, request);
+  Config config = read_stored_config(transaction, manifest, request.config, request.overrides, request.gpuemu_defaults);
 
   const PlanContext context =
       make_plan_context(manifest, request.config, load_fleet(transaction, pool), request.trusted);
-  const Plan plan = make_plan(config, request.selection, context);
+  Plan plan = make_plan(config, request.selection, context);
+  config.settings.benchmarks = request.selection.benchmarks;
+  config.settings.benchmark_count = plan.count_benchmarks();
+  const RunBase base = resolve_base(transaction, request, config, plan);
 
   const Rows created = transaction.run(
       "runs.create", {submitter.name, placement.idempotency_key, pool,
                       placement.no_agent_timeout ? placement.no_agent_timeout : config.no_agent_timeout, config.project,
                       config.version, request.snapshot, request.trusted, json_param(config.settings),
-                      json_param(plan.notices), config.parallel_jobs, config.run_timeout});
+                      json_param(plan.notices), config.parallel_jobs, config.run_timeout, json_param(request.source),
+                      history_branch(request), json_param(base.choice), json_param(base.code)});
   if (created.empty()) return find_repeated(transaction, placement, submitter);
 
   LockedRun run(transaction, created.front().integer("id"));
   Json ops = Json::array();
   for (const Subject& subject : config.subjects) ops.push_back(subject.spec);
-  transaction.run("runs.add_ops", {run.id(), dump_json(ops)});
+  transaction.run("runs.add_ops", {run.id(), dump_json(ops), base.code ? json_param(base.code->ops) : "[]"});
   add_cells(transaction, run, plan);
   return launch(transaction, run, submitter);
 }

@@ -82,13 +82,8 @@ std::vector<DimValues> full_product(const OpSpec& op, std::size_t limit) {
   for (const DimSpec& dim : op.dims) {
     if (!dim.expression.empty()) continue;
     if (is_range(dim) || product.size() * dim.values.size() > limit) return {};
-    std::vector<DimValues> extended;
-    for (const DimValues& partial : product) {
-      for (const std::int64_t value : dim.values) extended.emplace_back(partial)[dim.name] = value;
-    }
-    product = std::move(extended);
+    product = extend_product(product, dim.name, dim.values);
   }
-  for (DimValues& dims : product) derive(op, dims);
   return product;
 }
 
@@ -139,25 +134,44 @@ std::vector<DimValues> choose_dims(const OpSpec& op, Random& random) {
 
 }  // namespace
 
-std::string Case::id() const {
+std::string format_dims(const DimValues& dims) {
   Strings values;
   for (const auto& [name, value] : dims) values.push_back(fmt::format("{}={}", name, value));
-  return fmt::format("g{}:{:08x}{}{}", kGeneratorVersion, seed, dims.empty() ? "" : ":", join(values, ","));
+  return join(values, ",");
+}
+
+std::string Case::id() const {
+  return fmt::format("g{}:{:08x}{}{}", kGeneratorVersion, seed, dims.empty() ? "" : ":", format_dims(dims));
+}
+
+std::vector<DimValues> extend_product(const std::vector<DimValues>& product, const std::string& name,
+                                      const Extents& values) {
+  std::vector<DimValues> extended;
+  for (const DimValues& partial : product) {
+    for (const std::int64_t value : values) extended.emplace_back(partial)[name] = value;
+  }
+  return extended;
+}
+
+Case make_case(const OpSpec& op, std::uint32_t seed, DimValues dims) {
+  derive(op, dims);
+  Case made{seed, std::move(dims)};
+  for (const InputSpec& input : op.inputs) {
+    try {
+      element_count(shape_of(input, made.dims));
+      if (!input.range.empty()) range_of(input, made.dims);
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("input '{}' in case {}: {}", input.name, made.id(), error.what()));
+    }
+  }
+  return made;
 }
 
 std::vector<Case> generate_cases(const OpSpec& op) {
   Random random(op.seed, op.name);
   std::multimap<double, Case> by_size;
   for (DimValues& dims : choose_dims(op, random)) {
-    Case next{static_cast<std::uint32_t>(random.next()), std::move(dims)};
-    for (const InputSpec& input : op.inputs) {
-      try {
-        element_count(shape_of(input, next.dims));
-        if (!input.range.empty()) range_of(input, next.dims);
-      } catch (const InputError& error) {
-        throw InputError(fmt::format("input '{}' in case {}: {}", input.name, next.id(), error.what()));
-      }
-    }
+    Case next = make_case(op, static_cast<std::uint32_t>(random.next()), std::move(dims));
     const double size = input_elements(op, next.dims);
     by_size.emplace(size, std::move(next));
   }

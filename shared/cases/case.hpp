@@ -22,6 +22,14 @@ struct Case {
   std::string id() const;
 };
 
+/// "M=7,N=128"
+std::string format_dims(const DimValues& dims);
+/// Each member of `product`, with each value of one more dim.
+std::vector<DimValues> extend_product(const std::vector<DimValues>& product, const std::string& name,
+                                      const std::vector<std::int64_t>& values);
+/// Adds the dims that are expressions. Throws InputError if they give a shape or a range that cannot be.
+Case make_case(const OpSpec& op, std::uint32_t seed, DimValues dims);
+
 /// An op's cases, the smallest first. They are the same for every dtype and arch, on every machine.
 /// Throws InputError if the dims give a shape or a range that cannot be.
 std::vector<Case> generate_cases(const OpSpec& op);

@@ -70,11 +70,9 @@ void read_build(const Node* node, RunSettings& settings) {
 
 void read_policies(const Node* node, Config& config) {
   const Table table(node, "[policies]", {"fail_on_regression", "warn_threshold"});
-  if (const Node* fail = table.find("fail_on_regression")) as_boolean(*fail);
-  if (const Node* threshold = table.find("warn_threshold")) as_non_negative(*threshold);
-  if (node == nullptr) return;
-  for (const Node& key : node->children)
-    note_not_applied(&key, "this version does not compare runs with a baseline", config);
+  table.read("fail_on_regression", config.settings.fail_on_regression, as_boolean);
+  table.read("warn_threshold", config.settings.warn_threshold, as_non_negative);
+  if (node != nullptr) config.policies_at = node->where;
 }
 
 void use_gpuemu_defaults(Config& config, OpSpec& defaults) {

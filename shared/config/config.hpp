@@ -57,6 +57,8 @@ struct Config {
   /// Unset: the coordinator's.
   std::optional<double> no_agent_timeout;
   RunSettings settings;
+  /// Where [policies] is written; empty if it is not.
+  std::string policies_at;
 
   std::vector<Subject> subjects;
   std::vector<FileReference> files;

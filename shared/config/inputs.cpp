@@ -11,11 +11,6 @@ namespace fleet {
 namespace {
 
 constexpr std::size_t kMaxRank = 16;
-constexpr std::int64_t kMaxExtent = std::int64_t{1} << 40U;
-
-std::int64_t as_extent(const Node& node) {
-  return as_integer(node, 0, kMaxExtent);
-}
 
 std::string as_expression(const Node& node) {
   if (node.kind == Node::Kind::integer) return std::to_string(as_extent(node));

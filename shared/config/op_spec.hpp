@@ -8,6 +8,8 @@
 
 #include "shared/base/environment.hpp"
 #include "shared/base/json_fwd.hpp"
+#include "shared/cases/expression.hpp"
+#include "shared/protocol/benchmark.hpp"
 #include "shared/tensor/dtype.hpp"
 
 // What an agent needs in order to run an op: the config with every default resolved.
@@ -106,6 +108,36 @@ struct Checks {
 };
 FLEET_DECLARE_JSON(Checks);
 
+/// In a benchmark's `flops` and `bytes`, the size of one element of the cell's dtype.
+constexpr const char* kItemSize = "itemsize";
+
+struct BenchmarkSpec {
+  /// Every dim that is not an expression. Empty: the op is not timed.
+  std::vector<DimValues> cases;
+  /// Empty: every dtype.
+  std::vector<DType> dtypes;
+  /// Expressions of the dims; both or neither.
+  std::string flops;
+  std::string bytes;
+  double min_effect = kDefaultMinEffect;
+  /// What the speed-up is over.
+  std::optional<EntryPoint> rival;
+  Framework rival_framework = Framework::numpy;
+};
+FLEET_DECLARE_JSON(BenchmarkSpec);
+
+/// What one run asks of the benchmarks that the config declares.
+struct BenchmarkChoice {
+  bool skip = false;
+  /// Empty: all.
+  Strings names;
+  /// In place of each op's own.
+  std::optional<double> min_effect;
+  /// Without the speed-up and the roofline, which cost device time of their own.
+  bool times_only = false;
+};
+FLEET_DECLARE_JSON(BenchmarkChoice);
+
 struct OpSpec {
   std::string name;
   /// Unset where the config declares nothing to run.
@@ -127,6 +159,7 @@ struct OpSpec {
   std::optional<int> cases;
   std::uint64_t seed = 0;
   Checks checks;
+  BenchmarkSpec benchmark;
 };
 FLEET_DECLARE_JSON(OpSpec);
 
@@ -139,6 +172,12 @@ struct RunSettings {
   Variables build_variables;
   double build_timeout = 200;
   double test_timeout = 300;
+  bool fail_on_regression = true;
+  /// By how much a worst error may grow, as a fraction of its tolerance.
+  double warn_threshold = 0.1;
+  BenchmarkChoice benchmarks;
+  /// In the whole run.
+  std::size_t benchmark_count = 0;
 };
 FLEET_DECLARE_JSON(RunSettings);
 

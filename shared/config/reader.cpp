@@ -75,10 +75,6 @@ std::int64_t as_integer(const Node& node, std::int64_t least, std::int64_t most)
   return node.integer;
 }
 
-int as_count(const Node& node) {
-  return static_cast<int>(as_integer(node, 0));
-}
-
 int as_positive_count(const Node& node) {
   return static_cast<int>(as_integer(node, 1));
 }

@@ -44,7 +44,6 @@ double as_non_negative(const Node& node);
 double as_seconds(const Node& node);
 std::int64_t as_integer(const Node& node, std::int64_t least,
                         std::int64_t most = std::numeric_limits<std::int32_t>::max());
-int as_count(const Node& node);
 int as_positive_count(const Node& node);
 
 /// A list's items. A lone string is a list of one, or from --set, a list separated by commas.

@@ -5,32 +5,15 @@
 #include <cmath>
 
 #include "shared/cases/case.hpp"
+#include "shared/config/benchmark.hpp"
 #include "shared/config/inputs.hpp"
 #include "shared/config/values.hpp"
 
 namespace fleet {
 namespace {
 
-bool is_dotted_name(const std::string& text) {
-  const Strings parts = split(text, '.');
-  return !parts.empty() && join(parts, ".") == text && std::ranges::all_of(parts, is_identifier);
-}
-
 EntryPoint as_script(const Node& node) {
   return {EntryPoint::Kind::script, as_relative_path(node, as_string(node))};
-}
-
-EntryPoint as_callable(const Node& node) {
-  const std::string text = as_string(node);
-  const auto colon = text.rfind(':');
-  const std::string location = text.substr(0, colon);
-  const std::string function = colon == std::string::npos ? "" : text.substr(colon + 1);
-  const bool is_file = location.ends_with(".py");
-  if ((!is_file && !is_dotted_name(location)) || (colon != std::string::npos && !is_dotted_name(function))) {
-    node.fail(fmt::format("'{}' must be pkg.mod:func or file.py:func, not '{}'", node.key, text));
-  }
-  if (is_file) return {EntryPoint::Kind::file, as_relative_path(node, location), function};
-  return {EntryPoint::Kind::module, location, function};
 }
 
 EntryPoint as_reference(const Node& node) {
@@ -94,6 +77,7 @@ class SubjectReader {
                        "reference_device",
                        "reference_framework",
                        "reference_dtype",
+                       "benchmark",
                        "execution_mode"});
     Subject& op = add(node, table);
     OpSpec& spec = op.spec;
@@ -109,6 +93,11 @@ class SubjectReader {
     table.read("external", spec.external, as_boolean);
     read_execution_mode(table.find("execution_mode"));
     located(node, [&] { return generate_cases(spec); });
+    if (const Node* benchmark = table.find("benchmark")) {
+      read_benchmark(*benchmark, spec);
+      note_untimed_dtypes(*benchmark, op);
+      if (spec.benchmark.rival != spec.reference) add_file(spec.benchmark.rival, benchmark, spec.name);
+    }
   }
 
   void read_kernel(const Node& node) {
@@ -212,6 +201,15 @@ class SubjectReader {
     table.read("output_dtype", checks.output_dtype, as_dtype);
     if (const Node* own = table.find("tolerances"))
       std::ranges::copy(as_tolerances(*own), std::back_inserter(checks.tolerances));
+  }
+
+  void note_untimed_dtypes(const Node& benchmark, const Subject& op) const {
+    const std::vector<DType>& tested = op.dtypes.empty() ? config_.dtypes : op.dtypes;
+    for (const DType dtype : op.spec.benchmark.dtypes) {
+      if (std::ranges::count(tested, dtype) > 0) continue;
+      config_.notices.push_back(fmt::format("{}: op '{}' is not tested in {}, so it is not timed in it",
+                                            benchmark.where, op.spec.name, name_of(dtype)));
+    }
   }
 
   void read_execution_mode(const Node* node) {

@@ -1,5 +1,7 @@
 #include "shared/config/values.hpp"
 
+#include <fmt/core.h>
+
 #include <charconv>
 
 #include "shared/arch/selector.hpp"
@@ -105,6 +107,28 @@ std::string as_relative_path(const Node& node, const std::string& path) {
     node.fail("'" + path + "' is absolute; give it relative to the config file, so that agents can find it");
   }
   return fs::path(portable).lexically_normal().string();
+}
+
+bool is_dotted_name(const std::string& text) {
+  const Strings parts = split(text, '.');
+  return !parts.empty() && join(parts, ".") == text && std::ranges::all_of(parts, is_identifier);
+}
+
+EntryPoint as_callable(const Node& node) {
+  const std::string text = as_string(node);
+  const auto colon = text.rfind(':');
+  const std::string location = text.substr(0, colon);
+  const std::string function = colon == std::string::npos ? "" : text.substr(colon + 1);
+  const bool is_file = location.ends_with(".py");
+  if ((!is_file && !is_dotted_name(location)) || (colon != std::string::npos && !is_dotted_name(function))) {
+    node.fail(fmt::format("'{}' must be pkg.mod:func or file.py:func, not '{}'", node.key, text));
+  }
+  if (is_file) return {EntryPoint::Kind::file, as_relative_path(node, location), function};
+  return {EntryPoint::Kind::module, location, function};
+}
+
+std::int64_t as_extent(const Node& node) {
+  return as_integer(node, 0, std::int64_t{1} << 40U);
 }
 
 }  // namespace fleet

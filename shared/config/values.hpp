@@ -23,4 +23,9 @@ Strings as_command(const Node& node);
 /// Normalised, and refused if absolute: a run sees only its snapshot.
 std::string as_relative_path(const Node& node, const std::string& path);
 
+/// pkg.mod:func or file.py:func.
+EntryPoint as_callable(const Node& node);
+/// A dim's value.
+std::int64_t as_extent(const Node& node);
+
 }  // namespace fleet

@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "shared/arch/selector.hpp"
+#include "shared/cases/benchmarks.hpp"
+#include "shared/config/benchmark.hpp"
 
 namespace fleet {
 namespace {
@@ -157,11 +160,38 @@ void settle_early(PlannedCell& cell, const Subject& subject, const std::string& 
     if (reason.empty()) continue;
     cell.status = status;
     cell.reason = reason;
+    cell.benchmarks.clear();
     return;
   }
 }
 
+Strings benchmark_names(const OpSpec& op, DType dtype, const BenchmarkChoice& choice) {
+  Strings names;
+  for (const Benchmark& benchmark : benchmarks_of(op, dtype, choice)) names.push_back(benchmark.name);
+  return names;
+}
+
+void validate(const BenchmarkChoice& choice, const Config& config, const Plan& plan) {
+  if (choice.min_effect) require_min_effect("min_effect", *choice.min_effect);
+  if (choice.names.empty()) return;
+  std::set<std::string> declared;
+  for (const PlannedCell& cell : plan.cells) {
+    const auto subject =
+        std::ranges::find(config.subjects, cell.op, [](const Subject& each) { return each.spec.name; });
+    for (auto& name : benchmark_names(subject->spec, cell.dtype, {})) declared.insert(std::move(name));
+  }
+  for (const auto& name : choice.names) {
+    if (!declared.contains(name)) throw InputError(unknown_name("benchmark", name, {declared.begin(), declared.end()}));
+  }
+}
+
 }  // namespace
+
+std::size_t Plan::count_benchmarks() const {
+  std::size_t count = 0;
+  for (const PlannedCell& cell : cells) count += cell.benchmarks.size();
+  return count;
+}
 
 Plan make_plan(const Config& config, const Selection& selection, const PlanContext& context) {
   Plan plan{.notices = config.notices};
@@ -179,15 +209,18 @@ Plan make_plan(const Config& config, const Selection& selection, const PlanConte
       plan.notices.push_back(
           fmt::format("op '{}' is left out: it has none of the dtypes asked for", subject->spec.name));
     for (const DType dtype : dtypes) {
+      const Strings benchmarks = benchmark_names(subject->spec, dtype, selection.benchmarks);
       for (const Column& column : columns) {
         plan.cells.push_back(
             {subject->spec.name, dtype, column.optional, demand_of(*subject, dtype, column.target, context.trusted)});
+        plan.cells.back().benchmarks = benchmarks;
         settle_early(plan.cells.back(), *subject, missing, context);
       }
     }
     if (plan.cells.size() > kMaxCells) throw InputError(fmt::format("the matrix has more than {} cells", kMaxCells));
   }
   if (plan.cells.empty()) throw InputError("no op has any of the dtypes asked for, so there is nothing to test");
+  validate(selection.benchmarks, config, plan);
   return plan;
 }
 

@@ -18,11 +18,15 @@ struct PlannedCell {
   /// Queued, or the status that the cell has without running.
   CellStatus status = CellStatus::queued;
   std::string reason;
+  /// The names of those that it will time.
+  Strings benchmarks;
 };
 
 struct Plan {
   std::vector<PlannedCell> cells;
   Strings notices;
+
+  std::size_t count_benchmarks() const;
 };
 
 struct PlanContext {

@@ -15,7 +15,7 @@
 namespace fleet {
 
 /// Goes up when an agent that ignored a change could give a wrong result.
-constexpr int kAgentProtocol = 1;
+constexpr int kAgentProtocol = 2;
 constexpr const char* kDefaultPool = "default";
 /// The most that is kept of one attempt's output.
 constexpr std::int64_t kMaxLogBytes = std::int64_t{1} << 20U;
@@ -51,6 +51,17 @@ struct CellAssignment {
 };
 FLEET_DECLARE_JSON(CellAssignment);
 
+/// The code that a run is compared with.
+struct BaseCode {
+  std::string snapshot;
+  RunSettings settings;
+  /// Those of the shard's ops that the base has too.
+  std::vector<OpSpec> ops;
+  /// Why its config cannot be read; empty if it can.
+  std::string fault;
+};
+FLEET_DECLARE_JSON(BaseCode);
+
 /// Cells that one device runs one after another.
 struct Shard {
   /// Fences every report.
@@ -62,6 +73,7 @@ struct Shard {
   RunSettings settings;
   std::vector<OpSpec> ops;
   std::vector<CellAssignment> cells;
+  std::optional<BaseCode> base;
 };
 FLEET_DECLARE_JSON(Shard);
 
@@ -99,6 +111,8 @@ struct AttemptReport {
   std::optional<CellResult> result;
   /// The result is the machine's doing, so the cell should be tried elsewhere.
   bool machine_fault = false;
+  /// They come with the result.
+  std::vector<Recording> recordings;
 };
 FLEET_DECLARE_JSON(AttemptReport);
 

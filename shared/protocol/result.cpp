@@ -6,6 +6,13 @@ namespace fleet {
 
 FLEET_DEFINE_JSON(Mismatch, output, index, actual, expected, atol, rtol, wrong_elements, elements);
 FLEET_DEFINE_JSON(Failure, case_id, inputs, mismatch, trace);
-FLEET_DEFINE_JSON(CellResult, status, reason, cases, failed_cases, worst_error, seconds, failure, notes);
+FLEET_DEFINE_JSON(CellResult, status, reason, cases, failed_cases, worst_error, seconds, failure, notes, regressed,
+                  accuracy, benchmarks, timing_seconds);
+
+void CellResult::add_regression(const std::string& what) {
+  status = CellStatus::failed;
+  regressed = true;
+  reason += (reason.empty() ? "" : "\n") + what;
+}
 
 }  // namespace fleet

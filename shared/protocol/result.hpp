@@ -6,6 +6,7 @@
 #include <string>
 
 #include "shared/base/json_fwd.hpp"
+#include "shared/protocol/benchmark.hpp"
 #include "shared/tensor/tensor.hpp"
 
 namespace fleet {
@@ -76,6 +77,16 @@ struct CellResult {
   std::optional<Failure> failure;
   /// What a reader should know even of a pass.
   Strings notes;
+  /// It failed only against the base: its results are right, but slower or less accurate.
+  bool regressed = false;
+  /// Unset where there is no base, or the error is too small to have grown by much.
+  std::optional<AccuracyResult> accuracy;
+  std::vector<BenchmarkResult> benchmarks;
+  /// The part of `seconds` for which its benchmarks had the device to themselves.
+  double timing_seconds = 0;
+
+  /// Fails a cell that passed, or adds to the reason of one that has regressed already.
+  void add_regression(const std::string& what);
 };
 FLEET_DECLARE_JSON(CellResult);
 

@@ -4,13 +4,16 @@
 
 namespace fleet {
 
-FLEET_DEFINE_JSON(Selection, quick, ops, dtypes, archs);
+FLEET_DEFINE_JSON(Selection, quick, ops, dtypes, archs, benchmarks);
 FLEET_DEFINE_JSON(Placement, pool, no_agent_timeout, idempotency_key);
-FLEET_DEFINE_JSON(RunRequest, snapshot, config, gpuemu_defaults, overrides, selection, trusted, placement);
+FLEET_DEFINE_JSON(Source, commit, branch, committed_at, dirty);
+FLEET_DEFINE_JSON(BaseChoice, snapshot, config, commit, baseline);
+FLEET_DEFINE_JSON(RunRequest, snapshot, config, gpuemu_defaults, overrides, selection, trusted, placement, source,
+                  base);
 FLEET_DEFINE_JSON(Whereabouts, agent, device, arch, family, card, product, driver);
 FLEET_DEFINE_JSON(WaitingCells, cells, reason);
 FLEET_DEFINE_JSON(RunReport, id, project, version, status, reason, submitted_by, created_at, seconds, snapshot,
-                  rerun_of, revision, notices, waiting, cells);
+                  rerun_of, revision, notices, waiting, cells, source, base);
 FLEET_DEFINE_JSON(AttemptLog, cell, op, dtype, arch, attempt, agent, device, outcome, detail, started_at, finished_at,
                   log);
 FLEET_DEFINE_JSON(DeviceUse, id, shards, faults);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "shared/config/op_spec.hpp"
 #include "shared/protocol/agent.hpp"
 #include "shared/protocol/result.hpp"
 
@@ -19,6 +20,7 @@ struct Selection {
   Strings ops;
   Strings dtypes;
   Strings archs;
+  BenchmarkChoice benchmarks;
 };
 FLEET_DECLARE_JSON(Selection);
 
@@ -33,6 +35,27 @@ struct Placement {
 };
 FLEET_DECLARE_JSON(Placement);
 
+/// Where in git a snapshot came from. Outside a repository, everything is empty.
+struct Source {
+  std::string commit;
+  std::string branch;
+  /// In seconds since 1970. It orders a history.
+  std::int64_t committed_at = 0;
+  /// The snapshot holds changes that the commit lacks.
+  bool dirty = false;
+};
+FLEET_DECLARE_JSON(Source);
+
+/// What a run is compared with: a snapshot, or a baseline of its project.
+struct BaseChoice {
+  std::string snapshot;
+  /// The config file's path in that snapshot. Empty: the same as the run's.
+  std::string config;
+  std::string commit;
+  std::string baseline;
+};
+FLEET_DECLARE_JSON(BaseChoice);
+
 struct RunRequest {
   std::string snapshot;
   /// The config file's path in the snapshot.
@@ -43,6 +66,8 @@ struct RunRequest {
   Selection selection;
   bool trusted = true;
   Placement placement;
+  Source source;
+  std::optional<BaseChoice> base;
 };
 FLEET_DECLARE_JSON(RunRequest);
 
@@ -103,6 +128,8 @@ struct RunReport {
   Strings notices;
   std::vector<WaitingCells> waiting;
   std::vector<CellReport> cells;
+  Source source;
+  std::optional<BaseChoice> base;
 };
 FLEET_DECLARE_JSON(RunReport);
 

@@ -9,43 +9,11 @@ import psycopg2
 import pytest
 
 from tests.support.configs import DOUBLE, op
+from tests.support.played_agent import call
 from tests.support.programs import BIN, Daemon, wait_for
-from tests.support.schemas import OPENAPI, validate_exchange
+from tests.support.schemas import OPENAPI
 
 PASSED = {"status": "passed", "cases": 1}
-
-
-def call(cluster, method, route, body=None, token=None, query="", **values):
-    status, reply = cluster.request(method, route.format(**values) + query, body, token)
-    validate_exchange(method, route, body, status, reply)
-    return status, reply
-
-
-class PlayedAgent:
-    def __init__(self, cluster, name, token=None, arch="sm_90", slots=1):
-        self.cluster, self.token, self.session = cluster, token, secrets.token_hex(16)
-        devices = [{"id": "cuda:0", "arch": arch, "slots": slots}]
-        self.enrolment = {"protocol": 1, "session": self.session, "agent": {"name": name, "devices": devices}}
-        self.enrolled = self.post("enrol", **self.enrolment)
-
-    def post(self, route, **body):
-        return call(self.cluster, "POST", f"/agent/{route}", {"session": self.session, **body}, self.token)
-
-    def sync(self, held=()):
-        return self.post("sync", held=list(held))[1]
-
-    def report(self, shard, **news):
-        return self.post(
-            "reports", reports=[{"token": shard["token"], "attempt": shard["cells"][0]["attempt"], **news}]
-        )
-
-
-@pytest.fixture
-def play(cluster):
-    played = []
-    yield lambda *arguments, **more: played.append(PlayedAgent(cluster, *arguments, **more)) or played[-1]
-    for agent in played:
-        agent.post("leave")
 
 
 @pytest.fixture
@@ -141,8 +109,8 @@ def test_the_default_matrix_keeps_an_arch_until_its_agent_is_forgotten(cluster, 
 def test_enrolment_refuses_another_protocol_and_a_name_in_use(play):
     agent = play("gpu")
     assert agent.post("enrol", **agent.enrolment)[0] == 200
-    status, reply = agent.post("enrol", **{**agent.enrolment, "protocol": 2})
-    assert (status, reply["error"]) == (400, "the agent speaks protocol 2, and this coordinator speaks 1")
+    status, reply = agent.post("enrol", **{**agent.enrolment, "protocol": 1})
+    assert (status, reply["error"]) == (400, "the agent speaks protocol 1, and this coordinator speaks 2")
     twin = play("gpu")
     assert twin.enrolled[0] == 409
     assert twin.post("sync")[0] == 410
@@ -188,6 +156,9 @@ def test_tokens_are_stored_hashed_and_can_be_revoked(cluster):
         ("GET", "/runs/1?wait=-1", None, 400, "'wait' must be"),
         ("GET", "/agents?pool=%ff", None, 400, "cannot be stored"),
         ("GET", "/agents?pool=%z", None, 400, "two hex digits"),
+        ("GET", "/history", None, 400, "'project' is needed"),
+        ("GET", "/runs/1/timings?side=hed", None, 400, "did you mean 'head'"),
+        ("POST", "/baselines", {"name": "a\nb", "run": 1}, 400, "a baseline's name"),
         ("GET", "/nowhere", None, 404, "no such route"),
         ("DELETE", "/runs", None, 405, "POST or GET"),
     ],
@@ -203,7 +174,7 @@ def test_a_stalled_client_holds_up_nobody_and_garbage_is_refused(cluster):
     stalled = [socket.create_connection(address) for _ in range(30)]
     for each in stalled:
         each.sendall(b"GET /api/v1/ver")
-    assert cluster.get("/version")["agent_protocol"] == 1
+    assert cluster.get("/version")["agent_protocol"] == 2
     stalled[0].sendall(b"\0\r\n\r\n")
     assert stalled[0].recv(100).startswith(b"HTTP/1.1 400")
     for each in stalled:

@@ -18,6 +18,7 @@ TABLES = [
     *((f"[[{name}s]]\nzzz = 1", CONFIG["$defs"][name]) for name in ("op", "kernel", "suite")),
     (KERNEL + "artifact_checks.zzz = 1", CONFIG["$defs"]["artifact_checks"]),
     (op("a", requires={"zzz": 1}), CONFIG["$defs"]["requires"]),
+    (op("a", benchmark={"zzz": 1}), CONFIG["$defs"]["benchmark"]),
     (op("a", invariants={"zzz": 1}), CONFIG["$defs"]["invariant_table"]),
     (op("a", tolerances={"f32": {"zzz": 1}}), CONFIG["$defs"]["tolerance"]),
     (op("a", inputs={"x": {"zzz": 1}}), CONFIG["$defs"]["input"]),

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.configs import CPU_ONLY, DOUBLE, op
 from tests.support.programs import write_files
+from tests.support.repository import Repository
 
 LISTS_ITS_FOLDER = (
     DOUBLE
@@ -24,15 +25,8 @@ def lists(x):
 BASE = {"fleet.toml": CPU_ONLY + op("lists", dims={"n": [1]}), "ops.py": LISTS_ITS_FOLDER}
 
 
-def git(folder, *arguments):
-    settings = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "protocol.file.allow=always"]
-    subprocess.run(["git", *settings, *arguments], cwd=folder, check=True, capture_output=True)
-
-
 def commit_all(folder):
-    git(folder, "init")
-    git(folder, "add", "--all")
-    git(folder, "commit", "--message", "all")
+    Repository(folder).commit({})
     return folder
 
 
@@ -61,7 +55,7 @@ def test_gitignore_is_honoured(seen_by_agent, project, is_repository):
 
 def test_the_tree_goes_as_it_is_now(seen_by_agent, project, tmp_path):
     folder = commit_all(project({**BASE, "edited": "old", "deleted": "x", "tool": "", "real/a": "a"}))
-    git(folder, "submodule", "add", commit_all(write_files(tmp_path / "library", {"inner": "in"})), "vendor")
+    Repository(folder).git("submodule", "add", commit_all(write_files(tmp_path / "library", {"inner": "in"})), "vendor")
     write_files(folder, {"edited": "new", "untracked": "u"})
     (folder / "deleted").unlink()
     (folder / "tool").chmod(0o755)
@@ -76,9 +70,8 @@ def test_the_tree_goes_as_it_is_now(seen_by_agent, project, tmp_path):
 
 def test_an_lfs_pointer_is_resolved_or_refused_by_name(cluster, seen_by_agent, project):
     folder = project({**BASE, "weights.bin": "real weights"})
-    git(folder, "init")
-    git(folder, "lfs", "install", "--local")
-    git(folder, "lfs", "track", "*.bin")
+    Repository(folder).git("lfs", "install", "--local")
+    Repository(folder).git("lfs", "track", "*.bin")
     commit_all(folder)
     (folder / "weights.bin").write_bytes(subprocess.check_output(["git", "show", "HEAD:weights.bin"], cwd=folder))
     assert seen_by_agent(folder)["weights.bin"] == "real weights"

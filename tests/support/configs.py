@@ -20,3 +20,14 @@ def op(name, **keys):
     entries = {"name": name, **defaults, **keys}
     lines = [f"{key} = {toml_value(value)}\n" for key, value in entries.items() if value is not None]
     return "[[ops]]\n" + "".join(lines)
+
+
+def timed_op(name, benchmark=None, **keys):
+    """With one benchmark, "n=8". Only a change of a half counts, which no busy machine makes of a sleep."""
+    return op(name, benchmark={"cases": {"n": 8}, "min_effect": 0.5, "reference": False, **(benchmark or {})}, **keys)
+
+
+def sleepers(**milliseconds):
+    """Ops that double their input, each after a sleep."""
+    lines = [f"def {name}(x): time.sleep({each / 1000}); return 2 * x\n" for name, each in milliseconds.items()]
+    return "import time\n" + DOUBLE + "".join(lines)

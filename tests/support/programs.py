@@ -86,9 +86,9 @@ class Fleetctl:
         return subprocess.Popen(command, env={**self.environment, **(env or {})}, cwd=cwd, text=True, **streams)
 
     @staticmethod
-    def finish(process):
+    def finish(process, patience=PATIENCE):
         try:
-            out, err = process.communicate(timeout=PATIENCE)
+            out, err = process.communicate(timeout=patience)
         finally:
             process.kill()
         return Outcome(process.returncode, out, err)

@@ -35,8 +35,9 @@ def _inlined(node, file):
     return _inlined(target, other or file)
 
 
-def validate(document, file):
-    jsonschema.Draft202012Validator(_inlined(SCHEMAS[file], file)).validate(document)
+def validate(document, reference):
+    """Against a file, or a part of one such as "report.schema.json#/$defs/cell"."""
+    jsonschema.Draft202012Validator(_inlined({"$ref": reference}, None)).validate(document)
 
 
 def validate_exchange(method, route, body, status, reply):

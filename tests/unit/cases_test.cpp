@@ -48,7 +48,7 @@ TEST(Cases, EveryListedValueIsUsedBesideARange) {
 TEST(Cases, AnIdNamesTheSameValuesEverywhere) {
   const OpSpec op = op_with("inputs = { x = ['n'] }\ndims = { n = [3] }\nseed = 42");
   const Case only = generate_cases(op).at(0);
-  TensorStore store;
+  TensorMaker store;
   const TensorView x = store.make(DType::float16, {3});
   fill_input(op.inputs[0], only, x);
   EXPECT_EQ(only.id(), "g1:91d8961c:n=3");
@@ -57,7 +57,7 @@ TEST(Cases, AnIdNamesTheSameValuesEverywhere) {
 }
 
 TEST(Values, AreStandardNormalAndDifferBetweenInputs) {
-  TensorStore store;
+  TensorMaker store;
   const TensorView x = store.make(DType::float32, {100'000});
   const TensorView y = store.make(DType::float32, {100'000});
   fill_input({.name = "x"}, {.seed = 1}, x);
@@ -70,7 +70,7 @@ TEST(Values, AreStandardNormalAndDifferBetweenInputs) {
 }
 
 TEST(Values, StayInTheirRangeAfterRounding) {
-  TensorStore store;
+  TensorMaker store;
   const TensorView coarse = store.make(DType::float8_e5m2, {1000});
   fill_input({.name = "x", .range = {"0.3", "0.9"}}, {}, coarse);
   EXPECT_THAT(values_of(coarse), testing::Each(testing::AllOf(testing::Ge(0.3), testing::Le(0.9))));
@@ -84,7 +84,7 @@ TEST(Values, StayInTheirRangeAfterRounding) {
 }
 
 TEST(Values, ACausalMaskIsLowerTriangular) {
-  TensorStore store;
+  TensorMaker store;
   const TensorView mask = store.make(DType::boolean, {2, 2, 2});
   fill_input({.name = "mask", .fill = Fill::causal}, {}, mask);
   EXPECT_THAT(values_of(mask), ElementsAre(1, 0, 1, 1, 1, 0, 1, 1));

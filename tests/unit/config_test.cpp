@@ -91,10 +91,8 @@ TEST(Config, AFaultyOverrideIsBlamedByItsText) {
 }
 
 TEST(Config, KeysWithoutEffectAreReported) {
-  const Config config =
-      parse_config(with_op("execution_mode = 'daemon_side'", "[policies]\nwarn_threshold = 0.1"), "fleet.toml");
-  EXPECT_THAT(config.notices, ElementsAre(HasSubstr("fleet.toml:7: 'execution_mode' is not applied"),
-                                          HasSubstr("fleet.toml:2: 'warn_threshold' is not applied")));
+  const Config config = parse_config(with_op("execution_mode = 'daemon_side'"), "fleet.toml");
+  EXPECT_THAT(config.notices, ElementsAre(HasSubstr("fleet.toml:6: 'execution_mode' is not applied")));
 }
 
 TEST(Config, AnOpThatIsItsOwnReferenceCannotBeTested) {

@@ -31,7 +31,7 @@ class NarrowFloat : public testing::TestWithParam<Format> {};
 
 TEST_P(NarrowFloat, EveryFiniteValueLoadsAndTiesRoundToEven) {
   const auto [dtype, exponent_bits, fraction_bits, largest] = GetParam();
-  TensorStore store;
+  TensorMaker store;
   const TensorView one = store.make(dtype, {1});
   for (unsigned bits = 0; bits < largest; ++bits) {
     const double low = decode(bits, exponent_bits, fraction_bits);
@@ -62,7 +62,7 @@ TEST(Convert, OverflowIsInfiniteExceptWhereTheFormatHasNoInfinity) {
 }
 
 TEST(Convert, LargeIntegersStayExact) {
-  TensorStore store;
+  TensorMaker store;
   const TensorView from = store.make(uint64, {1});
   const TensorView to = store.make(int64, {1});
   const std::uint64_t odd = (std::uint64_t{1} << 62U) + 1;

@@ -20,7 +20,7 @@ class Judge : public testing::Test {
   }
 
   Checks checks;
-  TensorStore store;
+  TensorMaker store;
   Tensors inputs;
 };
 

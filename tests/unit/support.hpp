@@ -34,7 +34,7 @@ inline OpSpec op_with(const std::string& keys) {
 }
 
 /// Owns the memory of the tensors that a test makes.
-class TensorStore {
+class TensorMaker {
  public:
   TensorView make(DType dtype, const Shape& shape) {
     TensorView tensor{"output", dtype, shape};

@@ -39,7 +39,10 @@ class Arena:
         """Starts on a request, and returns its inputs."""
         self._free = request["free"]
         self.outputs = []
-        return {each["name"]: self._tensor(each["dtype"], each["shape"], each["offset"]) for each in request["inputs"]}
+        return self.find(request["inputs"])
+
+    def find(self, described: list[Message]) -> dict[str, Tensor]:
+        return {each["name"]: self._tensor(each["dtype"], each["shape"], each["offset"]) for each in described}
 
     def add_output(self, name: str, dtype: str, shape: Sequence[int]) -> Tensor:
         """Room for the caller to fill."""

@@ -35,7 +35,9 @@ def describe(error: BaseException, root: str) -> Message:
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
     summary = ": ".join([type(error).__name__, *lines[:1]])[:500].replace(root + os.sep, "")
     kind = _kind_of(error, root)
-    message = f"this machine cannot run it: {summary}" if kind == "machine" else f"raised {summary}"
+    message = (
+        f"this machine cannot run it: {summary}" if kind in ("machine", "missing_package") else f"raised {summary}"
+    )
     return {"kind": kind, "message": message, "trace": trace[-8000:]}
 
 
@@ -43,9 +45,10 @@ def _kind_of(error: BaseException, root: str) -> str:
     text = str(error).lower()
     if isinstance(error, MemoryError) or any(symptom in text for symptom in MEMORY_SYMPTOMS):
         return "out_of_memory"
-    lacks_package = _lacks_package(error, root)
+    if _lacks_package(error, root):
+        return "missing_package"
     lacks_disk = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO)
-    return "machine" if lacks_package or lacks_disk or any(symptom in text for symptom in MACHINE_SYMPTOMS) else "code"
+    return "machine" if lacks_disk or any(symptom in text for symptom in MACHINE_SYMPTOMS) else "code"
 
 
 def _lacks_package(error: BaseException, root: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import platform
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -16,7 +17,7 @@ from .faults import FaultError
 PRELOADS: dict[str, list[str]] = {
     "numpy": [],
     "pytorch": ["torch", "triton", "triton.language"],
-    "jax": ["jax", "jax.numpy"],
+    "jax": ["jax", "jaxlib", "jax.numpy"],
     "tensorflow": ["tensorflow"],
 }
 LARGE_CACHE_BYTES = 1 << 30
@@ -116,30 +117,51 @@ class TensorFlow(Numpy):
 
     def call(self, function: Callable[[], Any]) -> Any:
         with self._tf.device(self._device):
-            return function()
+            result = function()
+        if self.on_gpu:
+            self._tf.test.experimental.sync_devices()
+        return result
 
 
 FRAMEWORKS = {"numpy": Numpy, "pytorch": PyTorch, "jax": Jax, "tensorflow": TensorFlow}
 
 
-def export(name: str, value: Any, arena: Arena) -> bool:
-    """Copies a value of any framework into the arena, and says whether it lay on a GPU."""
+def describe_versions(framework: str) -> dict[str, str]:
+    """Of Python and what is preloaded. What the user's code imports is left out, since a commit can change that."""
+    versions = {"python": platform.python_version()}
+    for name in ["numpy", *PRELOADS[framework]]:
+        if "." not in name and name in sys.modules:
+            versions[name] = str(getattr(sys.modules[name], "__version__", "unknown"))
+    if framework == "pytorch" and sys.modules["torch"].version.cuda:
+        versions["cuda"] = sys.modules["torch"].version.cuda
+    return versions
+
+
+def real_valued(value: Any) -> Any:
+    """A PyTorch tensor where it lies, or else a numpy array. Complex values gain a last axis of two."""
     torch: Any = sys.modules.get("torch")
     if torch and isinstance(value, torch.Tensor):
-        value = torch.view_as_real(value.resolve_conj()) if value.is_complex() else value
-        output = arena.add_output(name, str(value.dtype).removeprefix("torch."), value.shape)
-        _torch_view(torch, output).copy_(value.detach())
-        return bool(value.is_cuda)
-
-    is_cupy = type(value).__module__.startswith("cupy")
-    array = np.asarray(value.get() if is_cupy else value)
+        return (torch.view_as_real(value.resolve_conj()) if value.is_complex() else value).detach()
+    array = np.asarray(value.get() if _is_cupy(value) else value)
     if array.dtype.hasobject:
         raise FaultError("code", f"returned {'None' if value is None else type(value).__name__}, not a tensor")
-    if np.iscomplexobj(array):
-        array = np.stack([array.real, array.imag], axis=-1)
-    output = arena.add_output(name, array.dtype.name, array.shape)
-    np.copyto(output.data.view(array.dtype.newbyteorder("=")).reshape(array.shape), array)
-    return is_cupy or _lies_on_gpu(value)
+    return np.stack([array.real, array.imag], axis=-1) if np.iscomplexobj(array) else array
+
+
+def export(name: str, value: Any, arena: Arena) -> bool:
+    """Copies a value of any framework into the arena, and says whether it lay on a GPU."""
+    real = real_valued(value)
+    if not isinstance(real, np.ndarray):
+        output = arena.add_output(name, str(real.dtype).removeprefix("torch."), real.shape)
+        _torch_view(sys.modules["torch"], output).copy_(real)
+        return bool(real.is_cuda)
+    output = arena.add_output(name, real.dtype.name, real.shape)
+    np.copyto(output.data.view(real.dtype.newbyteorder("=")).reshape(real.shape), real)
+    return _is_cupy(value) or _lies_on_gpu(value)
+
+
+def _is_cupy(value: Any) -> bool:
+    return bool(type(value).__module__.startswith("cupy"))
 
 
 def _lies_on_gpu(value: Any) -> bool:

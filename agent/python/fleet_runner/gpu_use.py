@@ -1,4 +1,4 @@
-"""Whether code that takes and returns host values has used the GPU at all."""
+"""Whether code that takes and returns host values has used the GPU at all, and a way to wait for it."""
 
 from __future__ import annotations
 
@@ -26,10 +26,22 @@ class GpuWatch:
         return seen
 
 
-def _has_context() -> bool:
+def synchronize() -> None:
+    """Waits for every stream of this thread's context, if it has one."""
+    if driver := _loaded_driver():
+        driver.cuCtxSynchronize()
+
+
+def _loaded_driver() -> ctypes.CDLL | None:
     try:
-        driver = ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD)
+        return ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD)
     except OSError:
+        return None
+
+
+def _has_context() -> bool:
+    driver = _loaded_driver()
+    if driver is None:
         return False
     flags, active, current = ctypes.c_uint(), ctypes.c_int(), ctypes.c_void_p()
     driver.cuDevicePrimaryCtxGetState(0, ctypes.byref(flags), ctypes.byref(active))

@@ -6,6 +6,7 @@ import contextlib
 import faulthandler
 import json
 import socket
+import statistics
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -13,13 +14,16 @@ from typing import Any
 from . import callables, channel, faults, keeper
 from .arena import Arena
 from .channel import Message
+from .envelope import Envelope
 from .faults import FaultError
-from .frameworks import FRAMEWORKS, Numpy, export
+from .frameworks import FRAMEWORKS, Numpy, describe_versions, export
 from .gpu_use import GpuWatch
 from .identity import identify
+from .peaks import measure_peaks
 from .project import Project
 from .scripts import Script
 from .streams import flush_streams, reopen_streams
+from .timers import EventTimer, HostTimer, choose_timer, take_samples
 
 
 class Server:
@@ -31,6 +35,7 @@ class Server:
         except Exception as error:
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
             raise FaultError("machine", f"this machine cannot run {settings['framework']}: {cause}") from error
+        self._versions = describe_versions(settings["framework"])
         self._project = Project(settings)
         self._gpu_watch = GpuWatch() if settings["on_gpu"] and type(self._framework) is Numpy else None
         self._code: Script | Callable[..., Any] | None = None
@@ -64,6 +69,32 @@ class Server:
         for name, value in tensors.items():
             export(name, value, self._arena)
         return self._reply(scalars=scalars)
+
+    def time(self, request: Message) -> Message:
+        timer, envelope = self._timer_for(request), Envelope()
+        samples = take_samples(timer, envelope)
+        escaped = timer.saw_escape(statistics.median(samples))
+        found = {"timer": timer.name, "samples": samples, "escaped": escaped, "versions": self._versions}
+        sets = envelope.export(self._arena)
+        del timer, envelope
+        self._framework.release_memory()
+        self._inspect_run()
+        return self._reply(sets=sets, **found)
+
+    def probe_streams(self, request: Message) -> Message:
+        timer, envelope = self._timer_for(request), Envelope()
+        assert isinstance(timer, EventTimer)
+        timer.probe(self._arena.find(request["decoys"]), envelope)
+        return self._reply(sets=envelope.export(self._arena))
+
+    def peaks(self, request: Message) -> Message:
+        return measure_peaks(request["dtype"], self._framework.on_gpu)
+
+    def _timer_for(self, request: Message) -> HostTimer:
+        code, scalars = self._code, _scalars_of(request)
+        assert callable(code)
+        inputs = self._arena.begin(request)
+        return choose_timer(self._framework, inputs, lambda tensors: callables.bind(code, tensors, scalars))
 
     def _inspect_run(self) -> bool:
         if not self._external:

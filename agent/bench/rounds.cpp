@@ -1,0 +1,164 @@
+#include "agent/bench/rounds.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <list>
+
+#include "agent/cell/blame.hpp"
+#include "agent/cuda/monitor.hpp"
+#include "shared/perf/results.hpp"
+
+namespace fleet {
+namespace {
+
+constexpr const char* kEscape =
+    "the op works on a stream that the timer does not see; that stream must wait for the current one, and the current "
+    "one for it";
+
+struct Sample {
+  Timing timing;
+  CardState card;
+};
+
+/// What one process has timed.
+using Samples = std::map<const Measurement*, Sample>;
+
+void add_process(Recording& recording, Sample sample) {
+  recording.timer = recording.processes.empty() ? sample.timing.timer : std::max(recording.timer, sample.timing.timer);
+  recording.platform.versions.merge(sample.timing.versions);
+  recording.processes.push_back(std::move(sample.timing.samples));
+  recording.card_states.push_back(std::move(sample.card));
+}
+
+/// One side's process for one round.
+class Turn {
+ public:
+  Turn(const Job& job, std::vector<Measurement*> wanted)
+      : job_(job), wanted_(std::move(wanted)), op_(job, Callee::Role::op, frameworks_to_run(job.op).front(), true) {
+    op_.retire();
+  }
+
+  bool is_base() const { return job_.stand_in != nullptr; }
+
+  void await_load() {
+    try {
+      op_.identity();
+    } catch (const RunnerFault& fault) {
+      for (Measurement* each : std::exchange(wanted_, {})) reject(*each, outcome_of(fault));
+    }
+  }
+
+  Samples time_all() {
+    Samples samples;
+    for (Measurement* each : wanted_) {
+      try {
+        if (auto sample = each->done ? std::nullopt : time(*each)) samples.emplace(each, std::move(*sample));
+      } catch (const RunnerFault& fault) {
+        reject(*each, outcome_of(fault));
+        break;
+      }
+    }
+    return samples;
+  }
+
+ private:
+  std::optional<Sample> time(Measurement& measurement) {
+    TimedCase& timed = measurement.timed;
+    Sample sample{op_.time(timed.inputs()), read_card_state(job_.device)};
+    if (const auto fault = timed.find_fault(sample.timing.bounds)) {
+      reject(measurement, {{.status = fault->status,
+                            .reason = "in a timed call, " + fault->reason,
+                            .failure = Failure{.mismatch = fault->mismatch}}});
+      return std::nullopt;
+    }
+    const bool probes = timed.decoys() != nullptr && measurement.head.processes.empty();
+    if (!sample.timing.escaped && !(probes && timed.find_fault(op_.probe_streams(timed.inputs(), *timed.decoys()))))
+      return sample;
+
+    if (is_base()) {
+      reject(measurement, {{.reason = kEscape}});
+    } else {
+      measurement.result = {
+          .name = measurement.result.name, .reason = kEscape, .min_effect = measurement.result.min_effect};
+      measurement.head.processes.clear();
+      measurement.base.processes.clear();
+      measurement.done = true;
+    }
+    return std::nullopt;
+  }
+
+  Outcome outcome_of(const RunnerFault& fault) const { return outcome_of_fault(job_, fault, "the op", true); }
+
+  /// A fault of the base is not this change's doing, so it only ends the comparison.
+  void reject(Measurement& measurement, Outcome outcome) const {
+    if (is_base() && !outcome.machine_fault) {
+      if (!measurement.done) measurement.give_up_on_base(BaseState::broken, "at the base, " + outcome.result.reason);
+      return;
+    }
+    if (outcome.result.failure) {
+      outcome.result.failure->case_id = measurement.timed.benchmark().which.id();
+      outcome.result.failure->inputs = measurement.timed.inputs().describe();
+    }
+    throw BenchmarkFault(measurement.timed.benchmark(), std::move(outcome));
+  }
+
+  const Job& job_;
+  std::vector<Measurement*> wanted_;
+  Callee op_;
+};
+
+/// The head's samples, then the base's. Both processes are gone when it returns.
+std::pair<Samples, Samples> run_round(const Job& head, const Job* base, const std::vector<Measurement*>& open,
+                                      bool base_first) {
+  std::vector<Measurement*> compared = open;
+  std::erase_if(compared, [](const Measurement* each) { return !each->is_compared(); });
+  std::list<Turn> turns;
+  if (!compared.empty() && base_first) turns.emplace_back(*base, compared);
+  turns.emplace_back(head, open);
+  if (!compared.empty() && !base_first) turns.emplace_back(*base, compared);
+
+  for (Turn& turn : turns) turn.await_load();  // Neither may be starting while the other is timed.
+  std::pair<Samples, Samples> samples;
+  for (Turn& turn : turns) (turn.is_base() ? samples.second : samples.first) = turn.time_all();
+  return samples;
+}
+
+void decide(Measurement& measurement, const RunSettings& settings, bool out_of_time) {
+  const Processes& head = measurement.head.processes;
+  const Processes& base = measurement.base.processes;
+  if (head.size() < kFewestProcesses) return;
+  if (measurement.is_compared()) {
+    const Stakes stakes{measurement.result.min_effect, settings.benchmark_count};
+    const auto decision = decide_sequentially(process_medians(base), process_medians(head), stakes);
+    if (!decision && !out_of_time) return;
+    record_decision(measurement.result, base, head,
+                    decision.value_or(Decision{SpeedVerdict::inconclusive, decide_once(base, head, stakes).change}));
+    if (!decision) measurement.result.reason += fmt::format(" within test_timeout = {:g} s", settings.test_timeout);
+  }
+  measurement.done = true;
+}
+
+}  // namespace
+
+void time_in_rounds(const Job& head, const Job* base, std::span<Measurement> measurements, ExclusiveUse& device) {
+  const RunSettings& settings = head.shard.settings;
+  for (std::int64_t round = head.shard.run;; ++round) {
+    std::vector<Measurement*> open;
+    for (Measurement& each : measurements) {
+      if (!each.done) open.push_back(&each);
+    }
+    if (open.empty()) return;
+
+    auto [of_head, of_base] = run_round(head, base, open, round % 2 == 0);
+    if (!device.await_quiet()) continue;
+    for (Measurement* each : open) {
+      if (each->done || (each->is_compared() && !of_base.contains(each))) continue;
+      add_process(each->head, std::move(of_head.at(each)));
+      if (each->is_compared()) add_process(each->base, std::move(of_base.at(each)));
+      decide(*each, settings, device.held_for() > Seconds(settings.test_timeout));
+    }
+  }
+}
+
+}  // namespace fleet

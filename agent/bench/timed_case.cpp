@@ -1,0 +1,49 @@
+#include "agent/bench/timed_case.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace fleet {
+namespace {
+
+CaseInputs inputs_of(const Job& job, const Case& which, Callee& reference) {
+  CaseInputs inputs(job.op, job.dtype, which);
+  if (job.op.make_inputs) reference.make_inputs(which, inputs);
+  return inputs;
+}
+
+bool have_one_form(const TensorView& first, const TensorView& second) {
+  return first.name == second.name && first.dtype == second.dtype && first.shape == second.shape;
+}
+
+bool are_identical(const TensorView& first, const TensorView& second) {
+  return have_one_form(first, second) && std::memcmp(first.data, second.data, first.bytes()) == 0;
+}
+
+}  // namespace
+
+TimedCase::TimedCase(const Job& job, Benchmark benchmark, Callee& reference)
+    : job_(&job), benchmark_(std::move(benchmark)), inputs_(inputs_of(job, benchmark_.which, reference)) {
+  expected_ = store_.keep(reference.call(inputs_, true));
+  if (job.device.is_gpu() && frameworks_to_run(job.op).front() == Framework::pytorch) {
+    CaseInputs other = inputs_of(job, {benchmark_.which.seed + 1, benchmark_.which.dims}, reference);
+    // Scalars that make_inputs made may suit only their own tensors.
+    if (std::ranges::equal(other.tensors(), inputs_.tensors(), have_one_form) &&
+        std::ranges::equal(other.scalars(), inputs_.scalars(), {}, &Scalar::literal, &Scalar::literal)) {
+      decoys_ = std::move(other);
+    }
+  }
+  reference.clear_outputs();
+}
+
+std::optional<Judgement> TimedCase::find_fault(const std::vector<Tensors>& bounds) {
+  for (const Tensors& outputs : bounds) {
+    if (!proven_.empty() && std::ranges::equal(outputs, proven_, are_identical)) continue;
+    Judgement judgement = judge(job_->op.checks, job_->dtype, inputs_.tensors(), outputs, expected_);
+    if (judgement.status != CellStatus::passed) return judgement;
+    if (proven_.empty()) proven_ = store_.keep(outputs);
+  }
+  return std::nullopt;
+}
+
+}  // namespace fleet

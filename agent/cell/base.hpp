@@ -1,0 +1,34 @@
+#pragma once
+
+#include "agent/cell/job.hpp"
+
+namespace fleet {
+
+/// What the run's base has of one cell's op. It is checked out and built only when a comparison asks for it.
+class Base {
+ public:
+  /// The job's shard must have a base.
+  Base(const Job& job, Workspaces& workspaces);
+
+  /// Why there is nothing to compare with.
+  struct Obstacle {
+    BaseState state = BaseState::broken;
+    std::string reason;
+  };
+
+  /// The op at the base, if the config there has one.
+  const OpSpec* op() const { return op_; }
+  /// Nothing once job() can be used. Throws Stopped, or any other exception for a fault of the machine.
+  const std::optional<Obstacle>& prepare();
+  /// The cell's job, with the base's op standing in.
+  Job job() const;
+
+ private:
+  const Job& job_;
+  Workspaces& workspaces_;
+  const OpSpec* op_ = nullptr;
+  std::optional<Obstacle> obstacle_;
+  std::optional<Code> code_;
+};
+
+}  // namespace fleet

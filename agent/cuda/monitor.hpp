@@ -1,0 +1,17 @@
+#pragma once
+
+#include "shared/arch/device.hpp"
+#include "shared/protocol/benchmark.hpp"
+
+namespace fleet {
+
+// Read through NVML, which is only ever asked and never told. A device that it does not know tells nothing.
+
+CardState read_card_state(const Device& device);
+
+enum class Occupancy : std::uint8_t { vacant, idle, busy };
+
+/// Whether any process has a context on the device, and if so, whether a kernel has run within the last second or so.
+Occupancy read_occupancy(const Device& device);
+
+}  // namespace fleet

@@ -1,0 +1,55 @@
+"""The best rates that a device reaches, which are the roofs of a roofline."""
+
+from __future__ import annotations
+
+import importlib
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .channel import Message
+
+REPEATS = 5
+
+
+def measure_peaks(dtype: str, on_gpu: bool) -> Message:
+    """By a large matrix product and a large copy. Empty for a dtype that has no such product."""
+    if dtype not in ("float64", "float32", "float16", "bfloat16"):
+        return {}
+    return _on_gpu(dtype) if on_gpu else _on_cpu("float64" if dtype == "float64" else "float32")
+
+
+def _on_gpu(dtype: str) -> Message:
+    torch: Any = importlib.import_module("torch")
+
+    def seconds(work: Callable[[], Any]) -> float:
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        work()  # Keeps the device busy while the timed launch is queued.
+        start.record()
+        work()
+        end.record()
+        end.synchronize()
+        return float(start.elapsed_time(end)) / 1e3
+
+    matrix = torch.randn(4096, 4096, device="cuda").to(getattr(torch, dtype))
+    source, target = torch.ones(2, 1 << 27, device="cuda")
+    return _rates(seconds, matrix, lambda: target.copy_(source), 2 * 4 * source.numel())
+
+
+def _on_cpu(dtype: str) -> Message:
+    def seconds(work: Callable[[], Any]) -> float:
+        start = time.perf_counter()
+        work()
+        return time.perf_counter() - start
+
+    source, target = np.ones((2, 1 << 25), np.float32)
+    return _rates(seconds, np.ones((512, 512), dtype), lambda: np.copyto(target, source), 2 * source.nbytes)
+
+
+def _rates(seconds: Callable[[Callable[[], Any]], float], matrix: Any, copy: Callable[[], Any], moved: int) -> Message:
+    return {
+        "flops_per_second": 2 * len(matrix) ** 3 / min(seconds(lambda: matrix @ matrix) for _ in range(REPEATS)),
+        "bytes_per_second": moved / min(seconds(copy) for _ in range(REPEATS)),
+    }

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "cli/project/snapshot.hpp"
+#include "shared/protocol/runs.hpp"
+
+namespace fleet {
+
+/// Where the working tree that `manifest` was taken of stands in git.
+Source describe_source(const Project& project, const Manifest& manifest);
+
+// These throw InputError for a project outside git, and for a commit that its repository lacks.
+
+std::string resolve_commit(const Project& project, const std::string& ref);
+/// From the one after `good` up to `bad`, along first parents.
+Strings commits_between(const Project& project, const std::string& good, const std::string& bad);
+std::string subject_of(const Project& project, const std::string& commit);
+
+/// A project's folder as it was at a commit. The working tree and the index are not touched.
+class CommitSnapshot {
+ public:
+  CommitSnapshot(const Project& project, const std::string& commit);
+
+  const LocalSnapshot& snapshot() const { return snapshot_; }
+  /// The config's path at that commit, which may know it by its other name.
+  const std::string& config_path() const { return config_path_; }
+
+ private:
+  TempDir folder_;
+  LocalSnapshot snapshot_;
+  std::string config_path_;
+};
+
+}  // namespace fleet

@@ -1,0 +1,58 @@
+#include "coordinator/api/route.hpp"
+#include "coordinator/store/baselines.hpp"
+#include "coordinator/store/timings.hpp"
+#include "shared/base/json.hpp"
+
+namespace fleet {
+namespace {
+
+std::string project_of(const Call& call) {
+  const auto project = call.query("project");
+  if (!project) throw InputError("the parameter 'project' is needed");
+  return *project;
+}
+
+Response history(const Call& call) {
+  HistoryFilter filter{.project = project_of(call),
+                       .branch = call.query("branch"),
+                       .op = call.query("op"),
+                       .benchmark = call.query("benchmark"),
+                       .limit = call.query_number("limit", 100, 500)};
+  if (const auto dtype = call.query("dtype")) filter.dtype = name_of(parse_dtype(*dtype));
+  Json all = Json::array();
+  for (ObservedSeries& each :
+       call.database.transact([&](Transaction& transaction) { return load_history(transaction, filter); })) {
+    each.series.segments = analyse_history(each.observations, each.min_effect);
+    all.push_back(each.series);
+  }
+  return json_response({{"series", all}});
+}
+
+Response list(const Call& call) {
+  return json_response({{"baselines", call.database.transact([&](Transaction& transaction) {
+                           return list_baselines(transaction, call.query("project"));
+                         })}});
+}
+
+Response pin(const Call& call) {
+  const auto request = call.json().get<PinRequest>();
+  return json_response(call.database.transact(
+      [&](Transaction& transaction) { return pin_baseline(transaction, request, call.caller.name); }));
+}
+
+Response unpin(const Call& call) {
+  call.database.transact(
+      [&](Transaction& transaction) { delete_baseline(transaction, project_of(call), call.path_values.at(0)); });
+  return json_response(Json::object());
+}
+
+}  // namespace
+
+Routes history_routes() {
+  return {{"GET", "/history", Role::reader, history},
+          {"GET", "/baselines", Role::reader, list},
+          {"POST", "/baselines", Role::submitter, pin},
+          {"DELETE", "/baselines/{name}", Role::submitter, unpin}};
+}
+
+}  // namespace fleet

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "shared/stats/describe.hpp"
+
+namespace fleet {
+
+struct Step {
+  /// The first value at the new level.
+  std::size_t at = 0;
+  double size = 0;
+};
+
+/// Sudden changes of at least `least`, in order. E-Divisive proposes them; one stands if a line fitted around it needs
+/// a jump there, so a steady slope gives none. Each level needs three values. The result is the same on every call.
+std::vector<Step> find_steps(std::span<const double> series, double least);
+
+/// How far the series drifts apart from its steps, if that is at least `least` and a Mann-Kendall test is sure of it.
+std::optional<double> find_drift(std::span<const double> series, std::span<const Step> steps, double least);
+
+}  // namespace fleet

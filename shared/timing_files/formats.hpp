@@ -1,0 +1,30 @@
+#pragma once
+
+#include "shared/base/json.hpp"
+#include "shared/timing_files/timing_file.hpp"
+
+// Readers of one entry of a file's "benchmarks". Each throws InputError for an entry of another shape, and leaves what
+// is not a time, such as NaN, for the caller to find.
+
+namespace fleet {
+
+template <typename T>
+T member_or(const Json& object, const char* key, T fallback) {
+  const Json* member = find_member(object, key);
+  if (member != nullptr && !member->is_null()) read_member(object, key, fallback);
+  return fallback;
+}
+
+/// Throws InputError unless it is there and a list.
+const Json& list_in(const Json& object, const char* key);
+/// A number, or a string that holds one. NaN for anything else.
+double number_in(const Json& value);
+
+FiledBenchmark read_own_entry(const Json& entry);
+FiledBenchmark read_gpucheck_entry(const Json& entry);
+/// A repetition. One that only sums others up has no process.
+FiledBenchmark read_google_entry(const Json& entry);
+/// One for each state. `path` is that of the document, beside which any sample files lie.
+std::vector<FiledBenchmark> read_nvbench_entry(const Json& entry, const Json& document, const fs::path& path);
+
+}  // namespace fleet

@@ -1,0 +1,114 @@
+#include "shared/timing_files/timing_file.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "shared/config/benchmark.hpp"
+#include "shared/perf/results.hpp"
+#include "shared/timing_files/formats.hpp"
+
+namespace fleet {
+namespace {
+
+/// Python and Google Benchmark write NaN and Infinity as bare words, which JSON does not have.
+std::string without_bare_words(std::string_view text) {
+  const Strings words{"nan", "-nan", "inf", "-inf", "infinity", "-infinity"};
+  std::string clean;
+  for (std::size_t begin = 0, end = 1; begin < text.size(); begin = end++) {
+    if (text[begin] == '"') {
+      for (; end < text.size() && text[end] != '"'; ++end) end += text[end] == '\\' ? 1 : 0;
+      ++end;
+    } else if (text[begin] == '-' || std::isalpha(static_cast<unsigned char>(text[begin])) != 0) {
+      while (end < text.size() && std::isalpha(static_cast<unsigned char>(text[end])) != 0) ++end;
+    }
+    const std::string_view token = text.substr(begin, end - begin);
+    clean += token.size() > 2 && token.front() != '"' && contains(words, lower(token)) ? "null" : token;
+  }
+  return clean;
+}
+
+class TimingFile {
+ public:
+  explicit TimingFile(const fs::path& path)
+      : path_(path), document_(parse_json(without_bare_words(decode_text_file(read_file(path))))) {}
+
+  std::vector<FiledBenchmark> read() {
+    if (!document_.is_object() || !document_.contains("benchmarks"))
+      throw InputError("it has no 'benchmarks', so it is no file of gpufleet, Google Benchmark, NVBench or gpucheck");
+    std::size_t number = 0;
+    for (const Json& entry : list_in(document_, "benchmarks")) {
+      ++number;
+      try {
+        read_entry(entry);
+      } catch (const InputError& error) {
+        throw InputError(fmt::format("benchmark {}: {}", number, error.what()));
+      }
+    }
+    for (FiledBenchmark& benchmark : benchmarks_) {
+      if (!benchmark.fault.empty() || are_times(benchmark.processes)) continue;
+      const bool has_gap = benchmark.processes.empty() || std::ranges::any_of(benchmark.processes, &Values::empty);
+      benchmark.fault = has_gap ? "it lacks samples" : "a sample is NaN, infinite, zero, negative or no number";
+    }
+    return std::move(benchmarks_);
+  }
+
+ private:
+  void read_entry(const Json& entry) {
+    const auto has = [&](const char* key) { return find_member(entry, key) != nullptr; };
+    if (has("processes")) {
+      add(read_own_entry(entry), false);
+    } else if (has("states")) {
+      for (FiledBenchmark& state : read_nvbench_entry(entry, document_, path_)) add(std::move(state), false);
+    } else if (has("times") || has("median_ms")) {
+      FiledBenchmark benchmark = read_gpucheck_entry(entry);
+      const Json gpu = member_or(document_, "gpu_info", Json());
+      if (gpu.is_object()) benchmark.product = member_or<std::string>(gpu, "name", "");
+      add(std::move(benchmark), true);
+    } else if (has("real_time") || has("run_type") || has("error_occurred")) {
+      // These two sum up a whole family of benchmarks, and are not times.
+      if (!contains({"BigO", "RMS"}, member_or<std::string>(entry, "aggregate_name", "")))
+        add(read_google_entry(entry), true);
+    } else {
+      throw InputError("it has none of 'processes', 'real_time', 'states' and 'times'");
+    }
+  }
+
+  /// With `repeats`, entries of one name are samples of one process.
+  void add(FiledBenchmark benchmark, bool repeats) {
+    if (benchmark.min_effect) require_min_effect("'min_effect'", *benchmark.min_effect);
+    const auto [place, is_new] = places_.emplace(benchmark.name, benchmarks_.size());
+    if (is_new) {
+      benchmarks_.push_back(std::move(benchmark));
+      return;
+    }
+    if (!repeats) throw InputError(fmt::format("the name '{}' is used twice", abridged(benchmark.name, 200)));
+    FiledBenchmark& known = benchmarks_[place->second];
+    if (known.fault.empty()) std::tie(known.fault, known.is_skipped) = std::tie(benchmark.fault, benchmark.is_skipped);
+    known.calls += benchmark.calls;
+    for (const Values& samples : benchmark.processes) {
+      known.processes.resize(1);
+      known.processes.front().insert(known.processes.front().end(), samples.begin(), samples.end());
+    }
+  }
+
+  const fs::path& path_;
+  Json document_;
+  std::vector<FiledBenchmark> benchmarks_;
+  std::map<std::string, std::size_t> places_;
+};
+
+}  // namespace
+
+std::vector<FiledBenchmark> read_timing_file(const fs::path& path) {
+  try {
+    return TimingFile(path).read();
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
+  } catch (const std::system_error& error) {
+    throw InputError(error.what());
+  }
+}
+
+}  // namespace fleet

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "shared/base/files.hpp"
+#include "shared/protocol/benchmark.hpp"
+
+namespace fleet {
+
+/// One benchmark, as a file tells of it.
+struct FiledBenchmark {
+  std::string name;
+  Processes processes;
+  /// How many calls the samples stand for. A sample may be the mean of many.
+  double calls = 0;
+  /// The file gives a mean in place of its samples.
+  bool is_mean = false;
+  /// Why its times cannot be used; empty if they can.
+  std::string fault;
+  /// The fault is that its own program chose not to run it.
+  bool is_skipped = false;
+  /// The card's model, where the file names it.
+  std::string product;
+  std::optional<double> min_effect;
+};
+
+/// Reads our own format, Google Benchmark's, NVBench's or gpucheck's. A file of the last three is one process.
+/// Throws InputError, naming the file, for one that is none of them.
+std::vector<FiledBenchmark> read_timing_file(const fs::path& path);
+
+}  // namespace fleet

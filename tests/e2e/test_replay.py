@@ -1,0 +1,22 @@
+"""Error rates of the decision code on recordings of real cards. The replay is seeded, and nothing in it is timed."""
+
+import gzip
+import json
+import subprocess
+
+import pytest
+
+from tests.support.programs import BIN, REPOSITORY
+
+
+@pytest.mark.parametrize("card", ["h100", "h200"])
+def test_false_alarms_power_and_cost(card):
+    recording = gzip.decompress((REPOSITORY / f"tests/replay/{card}.csv.gz").read_bytes())
+    by_report_size = json.loads(subprocess.check_output([BIN / "replay_timings"], input=recording))
+    assert [rates["report_size"] for rates in by_report_size] == [1, 12, 400]
+    for rates in by_report_size:
+        assert rates["false_alarms"] <= 0.0005, rates
+        assert rates["reports_with_alarm"] <= 0.01, rates
+        assert rates["processes"] <= 8, rates
+        for percent, least in {"3": 0.75, "5": 0.9, "10": 0.995}.items():
+            assert rates["slowed"][percent]["caught"] >= least, rates

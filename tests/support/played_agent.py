@@ -1,0 +1,30 @@
+"""Plays an agent over HTTP, holding every exchange to the OpenAPI document."""
+
+import secrets
+
+from tests.support.schemas import validate_exchange
+
+
+def call(cluster, method, route, body=None, token=None, query="", **values):
+    status, reply = cluster.request(method, route.format(**values) + query, body, token)
+    validate_exchange(method, route, body, status, reply)
+    return status, reply
+
+
+class PlayedAgent:
+    def __init__(self, cluster, name, token=None, arch="sm_90", slots=1):
+        self.cluster, self.token, self.session = cluster, token, secrets.token_hex(16)
+        devices = [{"id": "cuda:0", "arch": arch, "slots": slots}]
+        self.enrolment = {"protocol": 2, "session": self.session, "agent": {"name": name, "devices": devices}}
+        self.enrolled = self.post("enrol", **self.enrolment)
+
+    def post(self, route, **body):
+        return call(self.cluster, "POST", f"/agent/{route}", {"session": self.session, **body}, self.token)
+
+    def sync(self, held=()):
+        return self.post("sync", held=list(held))[1]
+
+    def report(self, shard, **news):
+        return self.post(
+            "reports", reports=[{"token": shard["token"], "attempt": shard["cells"][0]["attempt"], **news}]
+        )

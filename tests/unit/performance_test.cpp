@@ -1,0 +1,161 @@
+#include <cmath>
+#include <numbers>
+
+#include "shared/cases/benchmarks.hpp"
+#include "shared/cases/random.hpp"
+#include "shared/perf/bisection.hpp"
+#include "shared/perf/decision.hpp"
+#include "shared/perf/history.hpp"
+#include "shared/perf/roofline.hpp"
+#include "shared/stats/series.hpp"
+#include "tests/unit/support.hpp"
+
+namespace fleet {
+namespace {
+
+double normal(Random& random) {
+  const double radius = std::sqrt(-2 * std::log(1 - random.uniform()));
+  return radius * std::cos(2 * std::numbers::pi * random.uniform());
+}
+
+std::pair<SpeedVerdict, std::size_t> decide(double ratio, double spread, Random& random) {
+  Values base;
+  Values head;
+  for (;;) {
+    base.push_back(std::exp(spread * normal(random)));
+    head.push_back(ratio * std::exp(spread * normal(random)));
+    if (const auto decision = decide_sequentially(base, head, {})) return {decision->verdict, head.size()};
+  }
+}
+
+TEST(Decision, StopsEarlyWhenClearAndSpendsMoreWhenNot) {
+  Random random(1, "");
+  EXPECT_EQ(decide(1, 0.001, random), std::pair(SpeedVerdict::same, kFewestProcesses));
+  EXPECT_EQ(decide(1.5, 0.001, random), std::pair(SpeedVerdict::slower, kFewestProcesses));
+  EXPECT_EQ(decide(0.5, 0, random), std::pair(SpeedVerdict::faster, kFewestProcesses));
+  EXPECT_EQ(decide(1.01, 0, random).first, SpeedVerdict::same);
+  const auto [verdict, processes] = decide(1.1, 0.04, random);
+  EXPECT_EQ(verdict, SpeedVerdict::slower);
+  EXPECT_GT(processes, 5U);
+}
+
+TEST(Decision, RepeatedLooksAtNoisyProcessesKeepTheErrorRate) {
+  constexpr int kTrials = 100'000;
+  for (const double spread : {0.02, 0.05, 0.3}) {
+    Random random(2, "");
+    int alarms = 0;
+    for (int trial = 0; trial < kTrials; ++trial) {
+      const SpeedVerdict verdict = decide(1, spread, random).first;
+      alarms += verdict == SpeedVerdict::slower || verdict == SpeedVerdict::faster ? 1 : 0;
+    }
+    EXPECT_LE(alarms, kTrials * 0.0005) << spread;
+  }
+}
+
+Values noisy_series(std::size_t size, Random& random, const std::function<double(std::size_t)>& level) {
+  Values series;
+  for (std::size_t i = 0; i < size; ++i) series.push_back(level(i) + (0.007 * normal(random)));
+  return series;
+}
+
+TEST(Series, NoiseAndOneSpikeShowNothing) {
+  Random random(3, "");
+  int findings = 0;
+  for (int trial = 0; trial < 500; ++trial) {
+    const Values series = noisy_series(60, random, [](std::size_t i) { return i == 30 ? 0.3 : 0; });
+    const auto steps = find_steps(series, 0.02);
+    findings += !steps.empty() || find_drift(series, steps, 0.02) ? 1 : 0;
+  }
+  EXPECT_LE(findings, 2);
+}
+
+TEST(Series, FindsAChangeAndItsRevert) {
+  Random random(4, "");
+  const Values series = noisy_series(60, random, [](std::size_t i) { return i >= 20 && i < 28 ? 0.05 : 0; });
+  const auto steps = find_steps(series, 0.02);
+  ASSERT_EQ(steps.size(), 2U);
+  EXPECT_EQ(std::pair(steps[0].at, steps[1].at), (std::pair<std::size_t, std::size_t>(20, 28)));
+  EXPECT_NEAR(steps[1].size, -0.05, 0.015);
+  EXPECT_EQ(find_drift(series, steps, 0.02), std::nullopt);
+}
+
+TEST(Series, TellsAStepFromTheCreepAroundIt) {
+  Random random(5, "");
+  const Values series =
+      noisy_series(80, random, [](std::size_t i) { return (0.001 * static_cast<double>(i)) + (i >= 50 ? 0.1 : 0); });
+  const auto steps = find_steps(series, 0.02);
+  ASSERT_EQ(steps.size(), 1U);
+  EXPECT_EQ(steps[0].at, 50U);
+  EXPECT_NEAR(find_drift(series, steps, 0.02).value_or(0), 0.08, 0.015);
+}
+
+TEST(History, MachinesWithTwoDriversTakeTurnsAndANewCardIsPointedOut) {
+  std::vector<Observation> seen;
+  seen.reserve(40);
+  for (int i = 0; i < 40; ++i) {
+    const bool is_new_card = i % 2 == 1 && i > 20;
+    seen.push_back({std::to_string(i),
+                    i,
+                    (i % 2 == 0 ? 100.0 : 130.0) * (is_new_card ? 1.04 : 1),
+                    "",
+                    {.uuid = is_new_card ? "new" : "old", .driver = i % 2 == 0 ? "570" : "580"}});
+  }
+  const std::vector<Segment> segments = analyse_history(seen, 0.02);
+  ASSERT_EQ(segments.size(), 2U);
+  EXPECT_THAT(segments[0].changes, IsEmpty());
+  ASSERT_EQ(segments[1].changes.size(), 1U);
+  EXPECT_EQ(segments[1].changes[0].commit, "21");
+  EXPECT_TRUE(segments[1].changes[0].card_changed);
+}
+
+TEST(Bisection, FindsEachOf32InFiveSteps) {
+  for (std::size_t culprit = 1; culprit <= 32; ++culprit) {
+    Bisection bisection(32);
+    int steps = 0;
+    for (; const auto commit = bisection.next(); ++steps)
+      bisection.record(*commit, *commit >= culprit ? Bisection::Finding::slow : Bisection::Finding::fast);
+    EXPECT_EQ(std::tuple(bisection.last_fast() + 1, bisection.first_slow(), steps), std::tuple(culprit, culprit, 5));
+  }
+}
+
+TEST(Roofline, PlacesByTheRidge) {
+  const Peaks peaks{100e12, 2e12};
+  const Roofline copy = place_on_roofline(1e6, 1e6, 1, peaks);
+  EXPECT_EQ(std::pair(copy.bound, copy.efficiency), std::pair(std::optional(Bound::memory), std::optional(0.5)));
+  const Roofline product = place_on_roofline(1e8, 1e5, 4, peaks);
+  EXPECT_EQ(std::pair(product.bound, product.efficiency),
+            std::pair(std::optional(Bound::compute), std::optional(0.25)));
+  EXPECT_EQ(place_on_roofline(52e6, 1e6, 1, peaks).bound, Bound::balanced);
+  EXPECT_EQ(place_on_roofline(52e6, 1e6, 1, std::nullopt).bound, std::nullopt);
+}
+
+constexpr const char* kMatrix =
+    "inputs = { x = ['M', 'N'], y = ['half'] }\ndims = { N = { multiple_of = 4 }, half = 'N / 2' }\n";
+
+TEST(BenchmarkConfig, ListsExpandAndWorkIsCounted) {
+  const OpSpec op = op_with(std::string(kMatrix) +
+                            "benchmark = { cases = [{ M = [1, 2], N = 8 }, { N = 8, M = 2 }], dtypes = ['f16'], "
+                            "flops = 'M * half', bytes = 'M * N * itemsize' }");
+  const std::vector<Benchmark> benchmarks = benchmarks_of(op, DType::float16);
+  ASSERT_EQ(benchmarks.size(), 2U);
+  EXPECT_EQ(benchmarks[1].name, "M=2,N=8");
+  EXPECT_EQ(std::pair(benchmarks[1].flops, benchmarks[1].bytes), std::pair(std::optional(8.0), std::optional(32.0)));
+  EXPECT_THAT(benchmarks_of(op, DType::float32), IsEmpty());
+}
+
+TEST(BenchmarkConfig, FaultsAreRefusedWithTheirLine) {
+  for (const auto& [keys, cause] : std::vector<std::pair<std::string, std::string>>{
+           {"cases = []", "nothing would be timed"},
+           {"cases = { M = 1 }", "must give the dim 'N'"},
+           {"cases = { M = 1, N = 6 }", "multiple of 4"},
+           {"cases = { M = 1, N = 4, K = 1 }", "unknown dim 'K'"},
+           {"cases = { M = 1, N = 4 }, flops = 'M'", "both 'flops' and 'bytes'"},
+           {"cases = { M = 1, N = 4 }, flops = 'M', bytes = 'M - 1'", "must be 1 or more"},
+           {"cases = { M = 1, N = 4 }, min_effect = 2", "0.02 for 2%"}}) {
+    const std::string config = std::string(kMatrix).append("benchmark = { ").append(keys).append(" }");
+    EXPECT_THAT(refusal_of([&] { op_with(config); }), testing::AllOf(HasSubstr("fleet.toml:8"), HasSubstr(cause)));
+  }
+}
+
+}  // namespace
+}  // namespace fleet
