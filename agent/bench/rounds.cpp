@@ -41,13 +41,23 @@ class Turn {
 
   bool is_base() const { return job_.stand_in != nullptr; }
 
-  void await_load() {
+  void begin_rehearsal() {
     try {
-      op_.identity();
+      op_.begin_rehearsal(wanted_.front()->timed.inputs());
     } catch (const RunnerFault& fault) {
-      for (Measurement* each : std::exchange(wanted_, {})) reject(*each, outcome_of(fault));
+      for (Measurement* each : std::exchange(wanted_, {})) reject(*each, outcome_of(fault));  // It did not load.
     }
   }
+
+  void await_rehearsal() {
+    try {
+      if (!wanted_.empty()) op_.await_rehearsal();
+    } catch (const RunnerFault& fault) {
+      reject(*std::exchange(wanted_, {}).front(), outcome_of(fault));
+    }
+  }
+
+  void dismiss() { op_.dismiss(); }
 
   Samples time_all() {
     Samples samples;
@@ -118,9 +128,12 @@ std::pair<Samples, Samples> run_round(const Job& head, const Job* base, const st
   turns.emplace_back(head, open);
   if (!compared.empty() && !base_first) turns.emplace_back(*base, compared);
 
-  for (Turn& turn : turns) turn.await_load();  // Neither may be starting while the other is timed.
+  // They start together and end together, since neither may do so while the other is timed.
+  for (Turn& turn : turns) turn.begin_rehearsal();
+  for (Turn& turn : turns) turn.await_rehearsal();
   std::pair<Samples, Samples> samples;
   for (Turn& turn : turns) (turn.is_base() ? samples.second : samples.first) = turn.time_all();
+  for (Turn& turn : turns) turn.dismiss();
   return samples;
 }
 

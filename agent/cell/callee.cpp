@@ -122,6 +122,19 @@ void Callee::make_inputs(const Case& which, CaseInputs& inputs) {
   inputs.merge(made, scalars);
 }
 
+void Callee::begin_rehearsal(const CaseInputs& inputs) {
+  runner_->send(request_with(inputs, "rehearse"));
+}
+
+void Callee::await_rehearsal() {
+  runner_->receive(budget_, job_.log, job_.stop);
+}
+
+void Callee::dismiss() {
+  retire();
+  runner_->release();
+}
+
 Timing Callee::time(const CaseInputs& inputs) {
   clear_outputs();
   Timing timing;

@@ -36,11 +36,16 @@ class Callee {
   /// The outputs last until clear_outputs(). After the `last` call of a batch the runner frees its cached GPU memory.
   Tensors call(const CaseInputs& inputs, bool last);
   void make_inputs(const Case& which, CaseInputs& inputs);
+  /// In two halves, so that several processes can rehearse a timed call at once.
+  void begin_rehearsal(const CaseInputs& inputs);
+  void await_rehearsal();
   Timing time(const CaseInputs& inputs);
   /// Bounds that are wrong if the op works on a stream that the timer does not see. Only for a timer with events.
   std::vector<Tensors> probe_streams(const CaseInputs& inputs, const CaseInputs& decoys);
   /// Ends its process with this object, instead of keeping it for the next cell.
   void retire() { reusable_ = false; }
+  /// Begins to end it now, without waiting.
+  void dismiss();
   void limit_time(Seconds budget) { budget_ = std::min(budget_, budget); }
   void clear_outputs() { runner_->arena().clear_outputs(); }
   std::size_t output_bytes() const { return runner_->arena().output_bytes(); }

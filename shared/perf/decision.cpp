@@ -12,8 +12,8 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-constexpr double kAlarmsPerBenchmark = 0.0005;
-/// Half of the 1% that is promised, since process medians are not quite normal.
+// Below the 0.05% and 1% that are promised, since process medians are not quite normal.
+constexpr double kAlarmsPerBenchmark = 0.0001;
 constexpr double kAlarmsPerReport = 0.005;
 
 constexpr std::size_t kUsualLimit = 20;
@@ -23,6 +23,8 @@ constexpr std::array<std::size_t, 10> kLooks{kFewestProcesses, 4, 5, 6, 8, 10, 1
 
 /// How far one process can stray. Some kernels have two speeds, and a few processes may each show only one of them.
 constexpr double kStray = 0.05;
+/// Every look is one more chance for such a streak, and waiting it out costs only another look.
+constexpr double kStrayOverLooks = 0.07;
 /// Sampling is given up when the chance of a change that it could prove is below this.
 constexpr double kFutility = 0.1;
 
@@ -45,10 +47,11 @@ Values logarithms(std::span<const double> values) {
   return logs;
 }
 
-SpeedVerdict judge(const Estimate& change, std::size_t base, std::size_t head, double least, double level) {
+SpeedVerdict judge(const Estimate& change, std::size_t base, std::size_t head, double least, double level,
+                   double stray) {
   const double size = std::fabs(change.value);
   if (size >= least) {
-    const double stray_error = kStray * std::hypot(1 / static_cast<double>(base), 1 / static_cast<double>(head));
+    const double stray_error = stray * std::hypot(1 / static_cast<double>(base), 1 / static_cast<double>(head));
     if (change.p_value() / 2 >= level || normal_tail(size / stray_error) >= level) return SpeedVerdict::inconclusive;
     return change.value > 0 ? SpeedVerdict::slower : SpeedVerdict::faster;
   }
@@ -85,14 +88,14 @@ std::optional<Decision> decide_sequentially(std::span<const double> base, std::s
   const double least = std::log1p(stakes.min_effect);
   const Estimate change = difference(estimate_mean(logarithms(base)), estimate_mean(logarithms(head)));
   const SpeedVerdict verdict =
-      judge(change, base.size(), processes, least, allowance(stakes) * share_of_look(processes));
+      judge(change, base.size(), processes, least, allowance(stakes) * share_of_look(processes), kStrayOverLooks);
   if (verdict == SpeedVerdict::inconclusive && is_worth_more(change, processes, least, stakes)) return std::nullopt;
   return Decision{verdict, change};
 }
 
 Decision decide_once(const Processes& base, const Processes& head, Stakes stakes) {
   const Estimate change = difference(estimate_side(base), estimate_side(head));
-  return {judge(change, base.size(), head.size(), std::log1p(stakes.min_effect), allowance(stakes)), change};
+  return {judge(change, base.size(), head.size(), std::log1p(stakes.min_effect), allowance(stakes), kStray), change};
 }
 
 }  // namespace fleet

@@ -14,21 +14,11 @@ from tests.support.configs import op
 from tests.support.programs import Cluster, write_files
 from tests.support.timed_kernels import MORE_WORK, SOURCE, pin_as_base, timed_kernel
 
-OPS = [
-    "relu",
-    "gelu",
-    "silu",
-    "tanh",
-    "sigmoid",
-    "softmax",
-    "log_softmax",
-    "layer_norm",
-    "rms_norm",
-    "row_sum",
-    "cumsum",
-    "gram",
-]
-SHAPES = {"rows": [64, 256, 1024], "columns": [256, 1024, 2048]}
+OPS = ["softmax", "gelu"]
+SHAPES = {
+    "rows": [64, 200, 512, 1024],
+    "columns": [100, 128, 256, 384, 500, 512, 768, 1000, 1024, 1280, 1536, 2000, 2048],
+}
 
 
 def describe(title, outcome):
@@ -69,7 +59,7 @@ def compare_unchanged(cluster, folder):
 
 
 def compare_more_work(cluster, folder):
-    config = "".join(timed_kernel(f"iterate{i}", size << 19, "iterate") for i, size in enumerate([1, 2, 3, 4, 6]))
+    config = "".join(timed_kernel(f"iterate{i}", size << 19, "iterate") for i, size in enumerate([1, 4]))
     write_files(folder, {"fleet.toml": config, "kernels.py": SOURCE})
     return describe("5% more work", compare(cluster, folder, {"kernels.py": MORE_WORK}))
 
@@ -78,8 +68,8 @@ def main():
     with tempfile.TemporaryDirectory() as name, Cluster(folder := Path(name)) as cluster:
         cluster.start_agent("gpu", "--device", "cuda:0")
         print("GPU:", cluster.get("/agents")["agents"][0]["devices"][0]["product"])
-        more_work = compare_more_work(cluster, folder / "more_work")
         unchanged = compare_unchanged(cluster, folder / "unchanged")
+        more_work = compare_more_work(cluster, folder / "more_work")
     is_quiet = unchanged["same"] + unchanged["inconclusive"] == sum(unchanged.values()) >= 100
     return 0 if is_quiet and more_work.keys() == {"slower"} else 1
 

@@ -1,5 +1,6 @@
 """Timing on the CPU. Ops sleep for lengths so far apart that the verdicts do not depend on the machine."""
 
+import itertools
 import json
 import os
 import sys
@@ -92,12 +93,10 @@ def test_sides_take_turns_in_fresh_processes_with_the_device_to_themselves(clust
     calls = [tuple(line.split()) for line in (agent.box_home / "calls").read_text().splitlines()]
     places = [place for place, call in enumerate(calls) if call[0] == "timed"]
     assert places == list(range(places[0], places[-1] + 1)), "nothing else ran in between"
-    turns = [calls[place][1:] for place in places if calls[place] != calls[place - 1]]
-    assert (
-        len({process for _, process in turns})
-        == len(turns)
-        == 2 * only_benchmark(outcome, "timed")["head"]["processes"]
-    )
+    # A process's first call is a rehearsal, which is not timed and may overlap with the other side's.
+    timed = [calls[place][1:] for place in places if calls[place] in calls[:place]]
+    turns = [turn for turn, _ in itertools.groupby(timed)]
+    assert len(set(turns)) == len(turns) == 2 * only_benchmark(outcome, "timed")["head"]["processes"]
     assert " ".join(side for side, _ in turns[:6]) in ("base head head base base head", "head base base head head base")
 
 

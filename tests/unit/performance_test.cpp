@@ -31,7 +31,7 @@ std::pair<SpeedVerdict, std::size_t> decide(double ratio, double spread, Random&
 TEST(Decision, StopsEarlyWhenClearAndSpendsMoreWhenNot) {
   Random random(1, "");
   EXPECT_EQ(decide(1, 0.001, random), std::pair(SpeedVerdict::same, kFewestProcesses));
-  EXPECT_EQ(decide(1.5, 0.001, random), std::pair(SpeedVerdict::slower, kFewestProcesses));
+  EXPECT_EQ(decide(2, 0.001, random), std::pair(SpeedVerdict::slower, kFewestProcesses));
   EXPECT_EQ(decide(0.5, 0, random), std::pair(SpeedVerdict::faster, kFewestProcesses));
   EXPECT_EQ(decide(1.01, 0, random).first, SpeedVerdict::same);
   const auto [verdict, processes] = decide(1.1, 0.04, random);

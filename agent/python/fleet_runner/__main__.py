@@ -6,6 +6,7 @@ import contextlib
 import gc
 import importlib
 import os
+import select
 import signal
 import socket
 import sys
@@ -15,6 +16,7 @@ from . import channel, keeper, server
 from .frameworks import PRELOADS
 
 AGENT_FD = 3
+LULL_SECONDS = 0.5
 
 
 def preload(framework: str) -> None:
@@ -25,6 +27,13 @@ def preload(framework: str) -> None:
     gc.freeze()  # Collecting in a child would copy every page that holds an object.
 
 
+def fingerprint_triton() -> None:
+    """Triton hashes its own large library before a process's first launch, and keeps the result."""
+    for module in ("triton.runtime.cache", "triton.compiler.compiler"):
+        with contextlib.suppress(Exception):
+            sys.modules[module].triton_key()
+
+
 def main() -> None:
     agent = socket.socket(fileno=AGENT_FD)
     agent.set_inheritable(False)
@@ -32,7 +41,11 @@ def main() -> None:
     preload(sys.argv[1])
     warnings.filterwarnings("ignore", message=r".*fork\(\).*")
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    is_fingerprinted = False
     while True:
+        if not is_fingerprinted and not select.select([agent], [], [], LULL_SECONDS)[0]:
+            fingerprint_triton()
+            is_fingerprinted = True
         settings, descriptors = channel.receive_with_descriptors(agent)
         if settings is None:
             return

@@ -34,9 +34,12 @@ class Envelope:
             # fmin drops a NaN and maximum keeps it, so a NaN that comes and goes is wrong in one of them.
             self._bounds[name] = library.fmin(low, ordered), library.maximum(high, ordered)
 
+    def is_constant(self) -> bool:
+        return all(bool((low == high).all()) for low, high in self._bounds.values())
+
     def export(self, arena: Arena) -> int:
         """Adds one set of outputs if all calls agreed, and otherwise two. Returns how many."""
-        sets = 1 if all(bool((low == high).all()) for low, high in self._bounds.values()) else 2
+        sets = 1 if self.is_constant() else 2
         for bound in range(sets):
             for name, (_, dtype) in (self._form or {}).items():
                 value = self._bounds[name][bound]

@@ -70,6 +70,15 @@ class Server:
             export(name, value, self._arena)
         return self._reply(scalars=scalars)
 
+    def rehearse(self, request: Message) -> Message:
+        """Pays for what only a process's first timed call costs: compiling, and loading kernels."""
+        envelope = Envelope()
+        envelope.add(self._timer_for(request).sample()[1])
+        envelope.is_constant()
+        del envelope
+        self._framework.release_memory()
+        return {}
+
     def time(self, request: Message) -> Message:
         timer, envelope = self._timer_for(request), Envelope()
         samples = take_samples(timer, envelope)
