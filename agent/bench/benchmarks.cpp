@@ -107,6 +107,11 @@ class BenchmarkRun {
       measurement.give_up_on_base(BaseState::absent, "the base has no such benchmark");
     } else if (const auto& obstacle = base_->prepare()) {
       measurement.give_up_on_base(obstacle->state, obstacle->reason);
+    } else if (const double least = base_->op()->benchmark.min_effect;
+               least < measurement.result.min_effect && !job_.shard.settings.benchmarks.min_effect) {
+      measurement.result.min_effect = least;  // A change cannot loosen its own check.
+      measurement.result.notes.push_back(
+          fmt::format("the base's min_effect of {:g} holds, since it is the smaller", least));
     }
   }
 

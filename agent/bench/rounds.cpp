@@ -16,6 +16,9 @@ constexpr const char* kEscape =
     "the op works on a stream that the timer does not see; that stream must wait for the current one, and the current "
     "one for it";
 
+/// Memory ran out while both sides were on the device, which is the fault of neither.
+struct Crowded : std::exception {};
+
 struct Sample {
   Timing timing;
   CardState card;
@@ -34,8 +37,11 @@ void add_process(Recording& recording, Sample sample) {
 /// One side's process for one round.
 class Turn {
  public:
-  Turn(const Job& job, std::vector<Measurement*> wanted)
-      : job_(job), wanted_(std::move(wanted)), op_(job, Callee::Role::op, frameworks_to_run(job.op).front(), true) {
+  Turn(const Job& job, std::vector<Measurement*> wanted, bool has_company)
+      : job_(job),
+        wanted_(std::move(wanted)),
+        has_company_(has_company),
+        op_(job, Callee::Role::op, frameworks_to_run(job.op).front(), true) {
     op_.retire();
   }
 
@@ -75,6 +81,7 @@ class Turn {
  private:
   std::optional<Sample> time(Measurement& measurement) {
     TimedCase& timed = measurement.timed;
+    op_.set_budget(Seconds(job_.shard.settings.test_timeout));
     Sample sample{op_.time(timed.inputs()), read_card_state(job_.device)};
     if (const auto fault = timed.find_fault(sample.timing.bounds)) {
       reject(measurement, {{.status = fault->status,
@@ -98,7 +105,10 @@ class Turn {
     return std::nullopt;
   }
 
-  Outcome outcome_of(const RunnerFault& fault) const { return outcome_of_fault(job_, fault, "the op", true); }
+  Outcome outcome_of(const RunnerFault& fault) const {
+    if (has_company_ && fault.kind() == RunnerFault::Kind::out_of_memory) throw Crowded();
+    return outcome_of_fault(job_, fault, "the op", true);
+  }
 
   /// A fault of the base is not this change's doing, so it only ends the comparison.
   void reject(Measurement& measurement, Outcome outcome) const {
@@ -115,39 +125,60 @@ class Turn {
 
   const Job& job_;
   std::vector<Measurement*> wanted_;
+  bool has_company_;
   Callee op_;
 };
 
-/// The head's samples, then the base's. Both processes are gone when it returns.
-std::pair<Samples, Samples> run_round(const Job& head, const Job* base, const std::vector<Measurement*>& open,
-                                      bool base_first) {
+using Entrant = std::pair<const Job*, std::vector<Measurement*>>;
+
+struct Round {
+  Samples of_head;
+  Samples of_base;
+
+  /// Their processes are gone when it returns.
+  void time_together(std::span<const Entrant> entrants) {
+    std::list<Turn> turns;
+    for (const auto& [job, wanted] : entrants) turns.emplace_back(*job, wanted, entrants.size() > 1);
+    // They start together and end together, since neither may do so while the other is timed.
+    for (Turn& turn : turns) turn.begin_rehearsal();
+    for (Turn& turn : turns) turn.await_rehearsal();
+    for (Turn& turn : turns) (turn.is_base() ? of_base : of_head) = turn.time_all();
+    for (Turn& turn : turns) turn.dismiss();
+  }
+};
+
+/// Sets `apart`, for this round and the rest, if the two sides do not fit on the device at once.
+Round run_round(const Job& head, const Job* base, const std::vector<Measurement*>& open, bool base_first, bool& apart) {
   std::vector<Measurement*> compared = open;
   std::erase_if(compared, [](const Measurement* each) { return !each->is_compared(); });
-  std::list<Turn> turns;
-  if (!compared.empty() && base_first) turns.emplace_back(*base, compared);
-  turns.emplace_back(head, open);
-  if (!compared.empty() && !base_first) turns.emplace_back(*base, compared);
-
-  // They start together and end together, since neither may do so while the other is timed.
-  for (Turn& turn : turns) turn.begin_rehearsal();
-  for (Turn& turn : turns) turn.await_rehearsal();
-  std::pair<Samples, Samples> samples;
-  for (Turn& turn : turns) (turn.is_base() ? samples.second : samples.first) = turn.time_all();
-  for (Turn& turn : turns) turn.dismiss();
-  return samples;
+  std::vector<Entrant> entrants{{&head, open}};
+  if (!compared.empty()) entrants.emplace(base_first ? entrants.begin() : entrants.end(), base, compared);
+  Round round;
+  try {
+    if (!apart) round.time_together(entrants);
+  } catch (const Crowded&) {
+    head.log.remark("memory ran out; from here on, base and head are on the device one at a time");
+    apart = true;
+  }
+  for (std::size_t i = 0; apart && i < entrants.size(); ++i) round.time_together({&entrants[i], 1});
+  return round;
 }
 
 void decide(Measurement& measurement, const RunSettings& settings, bool out_of_time) {
   const Processes& head = measurement.head.processes;
   const Processes& base = measurement.base.processes;
+  if (measurement.is_compared() && measurement.base.timer > measurement.head.timer)
+    measurement.give_up_on_base(
+        BaseState::changed, "the base waits for the device, so its time includes launching, as the head's does not");
   if (head.size() < kFewestProcesses) return;
   if (measurement.is_compared()) {
     const Stakes stakes{measurement.result.min_effect, settings.benchmark_count};
     const auto decision = decide_sequentially(process_medians(base), process_medians(head), stakes);
     if (!decision && !out_of_time) return;
-    record_decision(measurement.result, base, head,
-                    decision.value_or(Decision{SpeedVerdict::inconclusive, decide_once(base, head, stakes).change}));
-    if (!decision) measurement.result.reason += fmt::format(" within test_timeout = {:g} s", settings.test_timeout);
+    record_decision(measurement.result, base, head, decision ? *decision : decide_once(base, head, stakes));
+    if (!decision)
+      measurement.result.notes.push_back(
+          fmt::format("sampling stopped at test_timeout = {:g} s", settings.test_timeout));
   }
   measurement.done = true;
 }
@@ -156,6 +187,7 @@ void decide(Measurement& measurement, const RunSettings& settings, bool out_of_t
 
 void time_in_rounds(const Job& head, const Job* base, std::span<Measurement> measurements, ExclusiveUse& device) {
   const RunSettings& settings = head.shard.settings;
+  bool apart = false;
   for (std::int64_t round = head.shard.run;; ++round) {
     std::vector<Measurement*> open;
     for (Measurement& each : measurements) {
@@ -163,7 +195,7 @@ void time_in_rounds(const Job& head, const Job* base, std::span<Measurement> mea
     }
     if (open.empty()) return;
 
-    auto [of_head, of_base] = run_round(head, base, open, round % 2 == 0);
+    auto [of_head, of_base] = run_round(head, base, open, round % 2 == 0, apart);
     if (!device.await_quiet()) continue;
     for (Measurement* each : open) {
       if (each->done || (each->is_compared() && !of_base.contains(each))) continue;

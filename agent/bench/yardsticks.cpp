@@ -47,13 +47,13 @@ void add_speedups(const Job& job, std::span<Measurement> measurements) {
   if (!job.op.benchmark.rival || job.shard.settings.benchmarks.times_only) return;
   Callee rival(job, Callee::Role::rival, job.op.benchmark.rival_framework, true);
   rival.retire();
-  rival.limit_time(kRivalBudget);
   std::string trouble;
   for (Measurement& each : measurements) {
     BenchmarkResult& result = each.result;
     if (!result.head) continue;
     try {
       if (trouble.empty()) {
+        rival.set_budget(std::min(kRivalBudget, Seconds(job.shard.settings.test_timeout)));
         const Timing timing = rival.time(each.timed.inputs());
         result.speedup = median_of(timing.samples) / result.head->median;
         result.reference_timer = timing.timer;

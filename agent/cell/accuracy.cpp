@@ -11,33 +11,46 @@ namespace {
 /// An op that sums with atomics errs differently on each call, so growth must show in every one of these.
 constexpr int kTrials = 3;
 
-/// The trial, of those under each framework, that errs most. It has no worst error if one of them broke.
+/// Of the trials under each framework, the first that does not pass, or else the one that errs most.
 CellResult find_worst_trial(const Job& job, bool fresh) {
   CellResult worst;
   for (const Framework framework : frameworks_to_run(job.op)) {
     TrialOutcome outcome = run_trial(job, framework, {.fresh = fresh});
-    CellResult& result = outcome.result;
-    if (outcome.machine_fault) throw std::runtime_error(result.reason);
-    const bool was_judged = is_pass(result.status) || (result.failure && result.failure->mismatch);
-    if (!was_judged || !result.worst_error) return {result.status, result.reason};
-    if (result.worst_error > worst.worst_error) worst = std::move(result);
+    if (outcome.machine_fault) throw std::runtime_error(outcome.result.reason);
+    if (!is_pass(outcome.result.status)) return outcome.result;
+    if (outcome.result.worst_error > worst.worst_error) worst = std::move(outcome.result);
   }
   return worst;
 }
 
-AccuracyResult measure_growth(const Job& job, Base& base, double own_error) {
-  if (const auto& obstacle = base.prepare()) return {obstacle->state, obstacle->reason};
+/// Unset if the trial broke before all of its outputs were judged.
+std::optional<double> error_in(const CellResult& trial) {
+  return is_pass(trial.status) || (trial.failure && trial.failure->mismatch) ? trial.worst_error : std::nullopt;
+}
+
+/// A further trial of the head that does not pass becomes the cell's `result`.
+std::optional<AccuracyResult> measure_growth(const Job& job, Base& base, CellResult& result) {
+  if (const auto& obstacle = base.prepare()) return AccuracyResult{obstacle->state, obstacle->reason};
+  double own_error = result.worst_error.value_or(0);
   double base_error = 0;
   const auto has_grown = [&] { return own_error - base_error > job.shard.settings.warn_threshold; };
   for (int trial = 0; trial < kTrials && has_grown(); ++trial) {
     job.log.remark("running the same cases at the base");
     CellResult at_base = find_worst_trial(base.job(), trial > 0);
-    if (!at_base.worst_error && trial == 0) at_base = find_worst_trial(base.job(), true);
-    if (!at_base.worst_error) return {BaseState::broken, "at the base, " + at_base.reason};
-    base_error = std::max(base_error, *at_base.worst_error);
-    if (trial > 0) own_error = std::min(own_error, find_worst_trial(job, true).worst_error.value_or(own_error));
+    if (!error_in(at_base) && trial == 0) at_base = find_worst_trial(base.job(), true);
+    const std::optional<double> error = error_in(at_base);
+    if (!error) return AccuracyResult{BaseState::broken, "at the base, " + at_base.reason};
+    base_error = std::max(base_error, *error);
+    if (trial == 0) continue;
+
+    CellResult again = find_worst_trial(job, true);
+    own_error = std::min(own_error, again.worst_error.value_or(own_error));
+    if (is_pass(again.status)) continue;
+    result = std::move(again);
+    result.notes.emplace_back("the same cases had passed before, so the op's result varies from run to run");
+    return std::nullopt;
   }
-  return {.base_worst_error = base_error, .regressed = has_grown()};
+  return AccuracyResult{.base_worst_error = base_error, .regressed = has_grown()};
 }
 
 }  // namespace
@@ -46,7 +59,9 @@ void compare_accuracy(const Job& job, Base& base, CellResult& result) {
   const RunSettings& settings = job.shard.settings;
   const double error = result.worst_error.value_or(0);
   if (error <= settings.warn_threshold) return;
-  const AccuracyResult& accuracy = result.accuracy.emplace(measure_growth(job, base, error));
+  const std::optional<AccuracyResult> measured = measure_growth(job, base, result);
+  if (!measured) return;
+  const AccuracyResult& accuracy = result.accuracy.emplace(*measured);
   if (accuracy.base_state == BaseState::broken || accuracy.base_state == BaseState::changed)
     result.notes.push_back("its accuracy was not compared: " + accuracy.reason);
   if (!accuracy.regressed) return;

@@ -46,7 +46,8 @@ class Callee {
   void retire() { reusable_ = false; }
   /// Begins to end it now, without waiting.
   void dismiss();
-  void limit_time(Seconds budget) { budget_ = std::min(budget_, budget); }
+  /// For the calls from here on.
+  void set_budget(Seconds budget) { budget_ = budget; }
   void clear_outputs() { runner_->arena().clear_outputs(); }
   std::size_t output_bytes() const { return runner_->arena().output_bytes(); }
 

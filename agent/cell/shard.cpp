@@ -71,7 +71,8 @@ class ShardRun {
       compare_accuracy(job, base.emplace(job, machine_.workspaces), outcome.result);
       outcome.result.seconds += since(start).count();
     }
-    run_benchmarks(job, base ? &*base : nullptr, machine_.host, outcome);
+    if (is_pass(outcome.result.status) || outcome.result.regressed)
+      run_benchmarks(job, base ? &*base : nullptr, machine_.host, outcome);
   }
 
   const Shard& shard_;

@@ -82,7 +82,14 @@ std::string resolve_commit(const Project& project, const std::string& ref) {
 Strings commits_between(const Project& project, const std::string& good, const std::string& bad) {
   if (good == bad || !git(project.root, {"merge-base", "--is-ancestor", good, bad}).status.ok())
     throw InputError(fmt::format("the good commit, {:.12}, must be an ancestor of the bad one, {:.12}", good, bad));
-  return split(git_output(project.root, {"rev-list", "--first-parent", "--reverse", good + ".." + bad, "--"}), '\n');
+  const auto list = [&](const char* walk) {
+    return split(git_output(project.root, {"rev-list", walk, "--reverse", good + ".." + bad, "--"}), '\n');
+  };
+  // If the good commit came in by a merge, the first parents before that lack it, and say nothing.
+  const Strings descendants = list("--ancestry-path");
+  Strings commits = list("--first-parent");
+  commits.erase(commits.begin(), std::ranges::find_first_of(commits, descendants));
+  return commits;
 }
 
 std::string subject_of(const Project& project, const std::string& commit) {

@@ -11,7 +11,7 @@ Source describe_source(const Project& project, const Manifest& manifest);
 // These throw InputError for a project outside git, and for a commit that its repository lacks.
 
 std::string resolve_commit(const Project& project, const std::string& ref);
-/// From the one after `good` up to `bad`, along first parents.
+/// Those of `bad` and its first parents that descend from `good`, the oldest first.
 Strings commits_between(const Project& project, const std::string& good, const std::string& bad);
 std::string subject_of(const Project& project, const std::string& commit);
 

@@ -24,7 +24,7 @@ Styled show_verdict(const BenchmarkResult& result) {
 }
 
 std::string show_roofline(const Roofline& roofline) {
-  const std::string rates =
+  std::string rates =
       fmt::format("{:.3g} TFLOP/s, {:.3g} TB/s", roofline.flops_per_second / 1e12, roofline.bytes_per_second / 1e12);
   if (!roofline.bound || !roofline.efficiency) return rates;
   return fmt::format("{}, {:.0f}% of the roof", join(split(name_of(*roofline.bound), '_'), "-"),

@@ -25,6 +25,8 @@ constexpr std::array<std::size_t, 10> kLooks{kFewestProcesses, 4, 5, 6, 8, 10, 1
 constexpr double kStray = 0.05;
 /// Every look is one more chance for such a streak, and waiting it out costs only another look.
 constexpr double kStrayOverLooks = 0.07;
+/// A process this far from the median of the others, and far beyond their spread, met with something that they did not.
+constexpr double kOutlying = 0.12;
 /// Sampling is given up when the chance of a change that it could prove is below this.
 constexpr double kFutility = 0.1;
 
@@ -45,6 +47,25 @@ Values logarithms(std::span<const double> values) {
   Values logs;
   for (const double value : values) logs.push_back(std::log(value));
   return logs;
+}
+
+/// At most one in five.
+Values without_outliers(Values logs) {
+  const double middle = median_of(logs);
+  const auto distance = [&](double value) { return std::fabs(value - middle); };
+  Values distances;
+  for (const double value : logs) distances.push_back(distance(value));
+  const double reach = std::max(kOutlying, 9 * median_of(distances));
+  for (std::size_t allowed = logs.size() / 5; allowed > 0; --allowed) {
+    const auto farthest = std::ranges::max_element(logs, {}, distance);
+    if (distance(*farthest) > reach) logs.erase(farthest);
+  }
+  return logs;
+}
+
+/// The outliers may be the very change, as with a kernel that has become slow now and then.
+SpeedVerdict doubt_sameness(SpeedVerdict verdict, bool had_outliers) {
+  return verdict == SpeedVerdict::same && had_outliers ? SpeedVerdict::inconclusive : verdict;
 }
 
 SpeedVerdict judge(const Estimate& change, std::size_t base, std::size_t head, double least, double level,
@@ -73,11 +94,19 @@ bool is_worth_more(const Estimate& change, std::size_t processes, double least, 
 }
 
 /// A lone process cannot show how processes differ, so it is taken to be a stray.
-Estimate estimate_side(const Processes& side) {
-  const Values medians = logarithms(process_medians(side));
+Estimate estimate_side(const Processes& side, const Values& medians) {
   if (side.size() > 1) return estimate_mean(medians);
   const double within = variance_of(logarithms(side.front())) / static_cast<double>(side.front().size());
   return {medians.front(), std::sqrt((kStray * kStray) + within), kInfinity};
+}
+
+/// Two or three processes leave a t-test nearly blind. But if the two that lie closest would prove a change alone, more
+/// processes must not prove less.
+bool lie_far_apart(const Values& base, const Values& head, double least, double level) {
+  const double gap =
+      std::max(std::ranges::min(head) - std::ranges::max(base), std::ranges::min(base) - std::ranges::max(head));
+  const auto spread = [](const Values& side) { return std::max(kStray * kStray, variance_of(side)); };
+  return gap >= least && normal_tail(gap / std::sqrt(spread(base) + spread(head))) < level;
 }
 
 }  // namespace
@@ -86,16 +115,24 @@ std::optional<Decision> decide_sequentially(std::span<const double> base, std::s
   const std::size_t processes = head.size();
   if (std::ranges::find(kLooks, processes) == kLooks.end()) return std::nullopt;
   const double least = std::log1p(stakes.min_effect);
-  const Estimate change = difference(estimate_mean(logarithms(base)), estimate_mean(logarithms(head)));
+  const Values before = without_outliers(logarithms(base));
+  const Values after = without_outliers(logarithms(head));
+  const Estimate change = difference(estimate_mean(before), estimate_mean(after));
   const SpeedVerdict verdict =
       judge(change, base.size(), processes, least, allowance(stakes) * share_of_look(processes), kStrayOverLooks);
   if (verdict == SpeedVerdict::inconclusive && is_worth_more(change, processes, least, stakes)) return std::nullopt;
-  return Decision{verdict, change};
+  return Decision{doubt_sameness(verdict, before.size() + after.size() < base.size() + head.size()), change};
 }
 
 Decision decide_once(const Processes& base, const Processes& head, Stakes stakes) {
-  const Estimate change = difference(estimate_side(base), estimate_side(head));
-  return {judge(change, base.size(), head.size(), std::log1p(stakes.min_effect), allowance(stakes), kStray), change};
+  const Values before = without_outliers(logarithms(process_medians(base)));
+  const Values after = without_outliers(logarithms(process_medians(head)));
+  const double least = std::log1p(stakes.min_effect);
+  const Estimate change = difference(estimate_side(base, before), estimate_side(head, after));
+  SpeedVerdict verdict = judge(change, base.size(), head.size(), least, allowance(stakes), kStray);
+  if (base.size() + head.size() > 2 && lie_far_apart(before, after, least, allowance(stakes)))
+    verdict = change.value > 0 ? SpeedVerdict::slower : SpeedVerdict::faster;
+  return {doubt_sameness(verdict, before.size() + after.size() < base.size() + head.size()), change};
 }
 
 }  // namespace fleet

@@ -51,6 +51,7 @@ struct Contest {
   FiledBenchmark& base;
   FiledBenchmark& head;
   BenchmarkResult& result;
+  bool too_few = false;
 
   /// A mean lies above the median of the same times, so one must never stand against the other.
   void use_means_alike() {
@@ -63,8 +64,8 @@ struct Contest {
   void decide(std::size_t undecided) {
     Decision decision = decide_once(base.processes, head.processes, {result.min_effect, undecided});
     const std::size_t processes = std::min(base.processes.size(), head.processes.size());
-    const bool too_few = std::min(base.calls, head.calls) < kFewestCalls &&
-                         (decision.verdict == SpeedVerdict::same || processes < kFewestProcesses);
+    too_few = std::min(base.calls, head.calls) < kFewestCalls &&
+              (decision.verdict == SpeedVerdict::same || processes < kFewestProcesses);
     if (too_few) decision.verdict = SpeedVerdict::inconclusive;
     result.reason.clear();
     record_decision(result, base.processes, head.processes, decision);
@@ -93,7 +94,8 @@ std::optional<Contest> examine(Pair& pair, std::optional<double> min_effect) {
     result.reason = pair.head ? "at the head, " + pair.head->fault : "it is missing from the head";
     return std::nullopt;
   }
-  result.min_effect = min_effect.value_or(pair.head->min_effect.value_or(kDefaultMinEffect));
+  result.min_effect = min_effect.value_or(std::min(pair.head->min_effect.value_or(kDefaultMinEffect),
+                                                   pair.base ? pair.base->min_effect.value_or(kDefaultMinEffect) : 1));
   std::optional<Contest> contest;
   if (!pair.base || !pair.base->fault.empty()) {
     result.base_state = pair.base ? BaseState::broken : BaseState::absent;
@@ -147,6 +149,9 @@ OfflineReport compare_offline(const std::vector<FiledBenchmark>& base, const std
     report.status = RunStatus::incomplete;
     report.reason = untimed > 0 ? "the head has no time for " + count_of(untimed, "benchmark")
                                 : "no benchmark has times on both sides";
+  } else if (std::ranges::any_of(contests, &Contest::too_few)) {
+    report.status = RunStatus::incomplete;
+    report.reason = "a benchmark has too few samples";
   }
   return report;
 }

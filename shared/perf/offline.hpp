@@ -6,7 +6,8 @@
 namespace fleet {
 
 struct OfflineReport {
-  /// Failed if one is slower. Otherwise incomplete if the head lacks a time, or nothing could be compared.
+  /// Failed if one is slower. Otherwise incomplete if the head lacks a time, samples are too few, or nothing could be
+  /// compared.
   RunStatus status = RunStatus::passed;
   std::string reason;
   std::vector<BenchmarkResult> benchmarks;

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "shared/cases/random.hpp"
 #include "shared/stats/distributions.hpp"
-#include "shared/stats/two_samples.hpp"
 
 namespace fleet {
 namespace {
@@ -13,8 +13,6 @@ namespace {
 constexpr std::size_t kShortestLevel = 3;
 /// A split stands if at most one of these shuffles does as well, which is p <= 0.01.
 constexpr int kShuffles = 199;
-constexpr std::size_t kFittedEachSide = 10;
-constexpr double kStepLevel = 0.01;
 constexpr double kDriftLevel = 0.001;
 
 struct Split {
@@ -59,35 +57,93 @@ bool beats_shuffles(std::span<const double> values, double energy) {
   return as_good < 2;
 }
 
-void divide(std::span<const double> series, std::size_t begin, std::size_t end, std::vector<Step>& steps) {
+void divide(std::span<const double> series, std::size_t begin, std::size_t end, std::vector<std::size_t>& cuts) {
   const auto part = series.subspan(begin, end - begin);
   const Split split = best_split(part);
   if (split.at == 0 || !beats_shuffles(part, split.energy)) return;
-  divide(series, begin, begin + split.at, steps);
-  steps.push_back({begin + split.at});
-  divide(series, begin + split.at, end, steps);
+  divide(series, begin, begin + split.at, cuts);
+  cuts.push_back(begin + split.at);
+  divide(series, begin + split.at, end, cuts);
 }
 
-/// The gap between two parallel lines, fitted by least squares to neighbouring stretches.
-Estimate fit_jump(std::span<const double> before, std::span<const double> after) {
-  double tt = 0;
-  double ty = 0;
-  double yy = 0;
-  for (const auto side : {before, after}) {
-    const double mean = mean_of(side);
-    for (std::size_t i = 0; i < side.size(); ++i) {
-      const double t = static_cast<double>(i) - (static_cast<double>(side.size() - 1) / 2);
-      tt += t * t;
-      ty += t * (side[i] - mean);
-      yy += (side[i] - mean) * (side[i] - mean);
+/// The deviation of one value, from the differences between neighbours. The largest are steps and spikes, and are left
+/// out.
+double measure_noise(std::span<const double> series, double least) {
+  Values squares;
+  for (std::size_t i = 1; i < series.size(); ++i) squares.push_back(std::pow(series[i] - series[i - 1], 2) / 2);
+  std::ranges::sort(squares);
+  squares.resize(squares.size() - ((squares.size() + 9) / 10));
+  constexpr double kShareKept = 0.62;  // Of a normal variance, in its smaller nine tenths.
+  return std::max(squares.empty() ? 0 : std::sqrt(mean_of(squares) / kShareKept), least / 10);
+}
+
+/// A value far above or below both of its neighbours becomes the nearer of them.
+Values without_spikes(std::span<const double> series, double noise) {
+  Values clean(series.begin(), series.end());
+  const auto fitting = [&](std::size_t i) {
+    return median_of({clean[i], clean[i > 0 ? i - 1 : 2], clean[i + 1 < clean.size() ? i + 1 : i - 2]});
+  };
+  while (clean.size() > 2) {
+    std::size_t worst = 0;
+    for (std::size_t i = 1; i < clean.size(); ++i) {
+      if (std::fabs(clean[i] - fitting(i)) > std::fabs(clean[worst] - fitting(worst))) worst = i;
+    }
+    if (std::fabs(clean[worst] - fitting(worst)) <= 4 * noise) break;
+    clean[worst] = fitting(worst);
+  }
+  return clean;
+}
+
+/// A level or, if that fits much better, a line. The cost is in units of twice the log-likelihood.
+struct Fit {
+  double cost = 0;
+  /// Half a step outside each end.
+  double start = 0;
+  double end = 0;
+  double slope = 0;
+};
+
+Fit fit_stretch(std::span<const double> values, double noise, double slope_penalty) {
+  const auto size = static_cast<double>(values.size());
+  const double mean = mean_of(values);
+  double covariance = 0;
+  for (std::size_t i = 0; i < values.size(); ++i)
+    covariance += (static_cast<double>(i) - ((size - 1) / 2)) * (values[i] - mean);
+  const double slope = covariance / (size * ((size * size) - 1) / 12);
+  const double as_level = variance_of(values) * (size - 1) / (noise * noise);
+  const double gain = (slope * covariance / (noise * noise)) - slope_penalty;
+  return gain > 0 ? Fit{as_level - gain, mean - (slope * size / 2), mean + (slope * size / 2), slope}
+                  : Fit{as_level, mean, mean};
+}
+
+/// Of `cuts`, which begin with 0 and end with the size, those that explain the series best for their cost.
+std::vector<Step> choose_cuts(std::span<const double> series, const std::vector<std::size_t>& cuts, double noise,
+                              double least) {
+  const double slope_penalty = std::log(static_cast<double>(series.size())) + 2;
+  const double cut_penalty = 3 * slope_penalty;
+  struct Best {
+    double cost = 0;
+    std::size_t from = 0;
+    Fit last;
+  };
+  std::vector<Best> best(1);
+  for (std::size_t to = 1; to < cuts.size(); ++to) {
+    best.push_back({std::numeric_limits<double>::infinity()});
+    for (std::size_t from = 0; from < to; ++from) {
+      const Fit fit = fit_stretch(series.subspan(cuts[from], cuts[to] - cuts[from]), noise, slope_penalty);
+      const double cost = best[from].cost + fit.cost + cut_penalty;
+      if (cost < best[to].cost) best[to] = {cost, from, fit};
     }
   }
-  const auto m = static_cast<double>(before.size());
-  const auto n = static_cast<double>(after.size());
-  const double apart = (m + n) / 2;
-  const double noise = std::max(0.0, yy - (ty * ty / tt)) / (m + n - 3);
-  return {mean_of(after) - mean_of(before) - (apart * ty / tt),
-          std::sqrt(noise * ((1 / m) + (1 / n) + (apart * apart / tt))), m + n - 3};
+  std::vector<Step> steps;
+  for (const Best* after = &best.back(); after->from > 0; after = &best[after->from]) {
+    const Fit& before = best[after->from].last;
+    const double gap = after->last.start - before.end;
+    // A cut that misses a bend by a few places shows a gap too.
+    if (std::fabs(gap) >= least + (kShortestLevel * std::fabs(after->last.slope - before.slope)))
+      steps.insert(steps.begin(), {cuts[after->from], gap});
+  }
+  return steps;
 }
 
 /// The stretch that ends at step `index`, or after the last step.
@@ -99,24 +155,13 @@ std::span<const double> level_before(std::span<const double> series, std::span<c
 }  // namespace
 
 std::vector<Step> find_steps(std::span<const double> series, double least) {
-  std::vector<Step> steps;
-  divide(series, 0, series.size(), steps);
-  // One at a time, since dropping a step gives its neighbours more to go on.
-  for (;;) {
-    std::optional<std::pair<double, std::ptrdiff_t>> weakest;
-    for (std::size_t i = 0; i < steps.size(); ++i) {
-      const auto before = level_before(series, steps, i);
-      const auto after = level_before(series, steps, i + 1);
-      const Estimate jump = fit_jump(before.last(std::min(before.size(), kFittedEachSide)),
-                                     after.first(std::min(after.size(), kFittedEachSide)));
-      steps[i].size = jump.value;
-      const std::pair strength(std::fabs(jump.value), static_cast<std::ptrdiff_t>(i));
-      if (strength.first < least || jump.p_value() > kStepLevel)
-        weakest = std::min(weakest.value_or(strength), strength);
-    }
-    if (!weakest) return steps;
-    steps.erase(steps.begin() + weakest->second);
-  }
+  if (series.size() < 2 * kShortestLevel) return {};
+  const double noise = measure_noise(series, least);
+  const Values clean = without_spikes(series, noise);
+  std::vector<std::size_t> cuts{0};
+  divide(clean, 0, clean.size(), cuts);
+  cuts.push_back(clean.size());
+  return choose_cuts(clean, cuts, noise, least);
 }
 
 std::optional<double> find_drift(std::span<const double> series, std::span<const Step> steps, double least) {

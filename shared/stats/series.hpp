@@ -13,8 +13,9 @@ struct Step {
   double size = 0;
 };
 
-/// Sudden changes of at least `least`, in order. E-Divisive proposes them; one stands if a line fitted around it needs
-/// a jump there, so a steady slope gives none. Each level needs three values. The result is the same on every call.
+/// Sudden changes of at least `least`, in order. E-Divisive proposes them, and those stand that levels and lines need
+/// in order to fit the series, so a steady slope gives none, and nor does one spike. The result is the same on every
+/// call.
 std::vector<Step> find_steps(std::span<const double> series, double least);
 
 /// How far the series drifts apart from its steps, if that is at least `least` and a Mann-Kendall test is sure of it.

@@ -47,7 +47,8 @@ FiledBenchmark read_own_entry(const Json& entry) {
       .name = name_in(entry),
       .product = member_or<std::string>(member_or(entry, "platform", Json::object()), "product", "")};
   read_member(entry, "min_effect", benchmark.min_effect);
-  const double unit = microseconds_in(member_or<std::string>(entry, "unit", "us"));
+  if (find_member(entry, "unit") == nullptr) throw InputError("it has no 'unit'");
+  const double unit = microseconds_in(member_or<std::string>(entry, "unit", ""));
   for (const Json& process : list_in(entry, "processes")) {
     benchmark.processes.push_back(times_in(process, unit));
     benchmark.calls += static_cast<double>(process.size());

@@ -46,10 +46,13 @@ class TimingFile {
         throw InputError(fmt::format("benchmark {}: {}", number, error.what()));
       }
     }
+    const char* lack = document_.contains("context")
+                           ? "it has only aggregates; run without --benchmark_report_aggregates_only"
+                           : "it lacks samples";
     for (FiledBenchmark& benchmark : benchmarks_) {
       if (!benchmark.fault.empty() || are_times(benchmark.processes)) continue;
       const bool has_gap = benchmark.processes.empty() || std::ranges::any_of(benchmark.processes, &Values::empty);
-      benchmark.fault = has_gap ? "it lacks samples" : "a sample is NaN, infinite, zero, negative or no number";
+      benchmark.fault = has_gap ? lack : "a sample is NaN, infinite, zero, negative or no number";
     }
     return std::move(benchmarks_);
   }

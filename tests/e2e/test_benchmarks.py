@@ -225,6 +225,51 @@ def test_accuracy_regressions_follow_the_policies(submit, repository):
     assert (exceeded.code, exceeded.cell("grew")["regressed"]) == (1, False)
 
 
+def test_a_wrong_result_in_a_further_trial_fails_the_cell(submit, repository):
+    repository.commit({"fleet.toml": op("f", tolerances={"f32": 1.0}), "ops.py": DOUBLE + "f = double"})
+    ops = f"""{DOUBLE}
+import os
+with open(os.path.expanduser("~/starts"), "a") as starts:
+    ERROR = [0.5, 50, 0][starts.tell()]
+    starts.write("x")
+def f(x): return 2 * x + ERROR
+"""
+    config = op("f", module="varying:f", tolerances={"f32": 1.0})
+    outcome = submit(repository.write({"fleet.toml": config, "varying.py": ops}), "--base", "HEAD")
+    assert (outcome.code, outcome.cell()["regressed"], "outside the tolerance" in outcome.cell()["reason"]) == (
+        1,
+        False,
+        True,
+    )
+
+
+def test_sides_that_do_not_fit_in_memory_together_take_turns(submit, repository):
+    ops = f"""{sleepers(nap=5)}
+import fcntl, os
+memory = open(os.path.expanduser("~/memory"), "a")
+def large(x):
+    try:
+        x.size == 8 and fcntl.flock(memory, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise MemoryError from None
+    return nap(x)
+"""
+    repository.commit({"fleet.toml": timed_op("large"), "ops.py": ops})
+    assert only_benchmark(submit(repository.folder, "--base", "HEAD"), "large")["verdict"] == "same"
+
+
+def test_neither_the_timeout_nor_a_looser_check_lets_a_slowdown_by(submit, repository):
+    def config(min_effect):
+        return "[ci]\ntest_timeout = 3\n" + timed_op(
+            "f", {"cases": {"n": list(range(8, 22))}, "min_effect": min_effect}
+        )
+
+    repository.commit({"fleet.toml": config(0.5), "ops.py": sleepers(f=0.2)})
+    outcome = submit(repository.write({"fleet.toml": config(0.9), "ops.py": sleepers(f=6)}), "--base", "HEAD")
+    results = outcome.cell()["benchmarks"]
+    assert (outcome.cell()["regressed"], len(results), {each["min_effect"] for each in results}) == (True, 14, {0.5})
+
+
 def test_accuracy_is_compared_on_the_heads_cases_and_tolerance(submit, repository):
     ops = DOUBLE + "def f(x): return 2 * x + x.size / 100"
     repository.commit({"fleet.toml": op("f", tolerances={"f32": 10.0}), "ops.py": ops})

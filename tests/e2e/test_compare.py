@@ -138,6 +138,7 @@ def test_what_is_missing_broken_or_scant_is_never_the_same(compare):
     assert (outcome.results["added"]["base_state"], outcome.results["few"]["reason"][:15]) == ("new", "too few samples")
     repaired = compare(own(fine=good, nan=faults["nan"]), own(fine=good, nan=good))
     assert (repaired.code, repaired.results["nan"]["base_state"]) == (0, "broken")
+    assert compare(own(a=[[1] * 5]), own(a=[[10] * 5])).code == 3
     assert compare(own(), own()).code == compare(own(a=good), own(b=good)).code == 3
 
 
@@ -170,7 +171,8 @@ def test_files_that_google_benchmark_wrote(compare, tmp_path):
     assert (first["base"]["processes"], first["base"]["samples"], first["base"]["min"]) == (4, 12, pytest.approx(1000))
     assert fails["reason"] == 'at the head, it failed: no "NaN" here'
     summaries = run(1, "--benchmark_report_aggregates_only", "--benchmark_filter=Timed")
-    assert compare(summaries, summaries).code == 3
+    summed_up = compare(summaries, summaries)
+    assert (summed_up.code, "only aggregates" in summed_up.out) == (3, True)
 
 
 def nvbench(seconds, samples_file=None):
@@ -227,6 +229,7 @@ def test_files_and_folders_as_people_save_them(fleetctl, tmp_path):
         (b"[]", "it has no 'benchmarks'"),
         ({"benchmarks": [{"name": "a", "time": 1}]}, "benchmark 1: it has none of"),
         ({"benchmarks": [{"processes": [[1]]}]}, "it has no 'name'"),
+        ({"benchmarks": [{"name": "a", "units": "ms", "processes": [[1]]}]}, "it has no 'unit'"),
         (own("minutes", a=[[1]]), "the unit 'minutes'"),
         (own(a=[1, 2]), "samples must be a list"),
         ({"benchmarks": own(a=[[1]])["benchmarks"] * 2}, "benchmark 2: the name 'a' is used twice"),

@@ -131,3 +131,15 @@ def test_bisect_blames_no_commit_without_proof(fleetctl, repository):
     assert (unchanged.code, "no benchmark is slower" in unchanged.json["reason"]) == (3, True)
     backwards = bisect(3, 0)
     assert (backwards.code, "must be an ancestor" in backwards.err) == (2, True)
+
+
+def test_bisect_leaves_out_commits_that_do_not_descend_from_the_good_one(fleetctl, repository):
+    repository.commit({"fleet.toml": CPU_ONLY + timed_op("f"), "ops.py": sleepers(f=20)})
+    repository.git("checkout", "--quiet", "-b", "faster")
+    good = repository.commit({"ops.py": sleepers(f=4)})
+    repository.git("checkout", "--quiet", "main")
+    for number in range(3):
+        repository.commit({"README": str(number)})
+    repository.git("merge", "--quiet", "--no-edit", "faster")
+    culprit = repository.commit({"ops.py": sleepers(f=21)})
+    assert fleetctl("bisect", good, "main", repository.folder, "--json").json["commit"] == culprit

@@ -9,9 +9,7 @@ import pytest
 from tests.support.programs import BIN, REPOSITORY
 
 
-@pytest.mark.parametrize("card", ["h100", "h200"])
-def test_false_alarms_power_and_cost(card):
-    recording = gzip.decompress((REPOSITORY / f"tests/replay/{card}.csv.gz").read_bytes())
+def check_rates(recording):
     by_report_size = json.loads(subprocess.check_output([BIN / "replay_timings"], input=recording))
     assert [rates["report_size"] for rates in by_report_size] == [1, 12, 400]
     for rates in by_report_size:
@@ -20,3 +18,17 @@ def test_false_alarms_power_and_cost(card):
         assert rates["processes"] <= 8, rates
         for percent, least in {"3": 0.75, "5": 0.9, "10": 0.995}.items():
             assert rates["slowed"][percent]["caught"] >= least, rates
+
+
+@pytest.mark.parametrize("card", ["h100", "h200"])
+def test_false_alarms_power_and_cost(card):
+    check_rates(gzip.decompress((REPOSITORY / f"tests/replay/{card}.csv.gz").read_bytes()))
+
+
+def test_one_process_in_sixty_that_is_far_off_costs_little():
+    rows = gzip.decompress((REPOSITORY / "tests/replay/h100.csv.gz").read_bytes()).decode().splitlines()
+    for number, row in enumerate(rows):
+        *names, process, samples = row.split(",")
+        if process == "7":
+            rows[number] = ",".join([*names, process, " ".join(str(1.3 * float(each)) for each in samples.split())])
+    check_rates("\n".join(rows).encode())

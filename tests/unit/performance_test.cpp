@@ -52,6 +52,24 @@ TEST(Decision, RepeatedLooksAtNoisyProcessesKeepTheErrorRate) {
   }
 }
 
+Processes one_sample_each(const Values& times) {
+  Processes processes;
+  for (const double time : times) processes.push_back({time});
+  return processes;
+}
+
+TEST(Decision, MoreProcessesNeverProveLessOfAHugeChangeAndAnOutlierHidesNone) {
+  const auto verdict = [](const Values& base, const Values& head) {
+    return decide_once(one_sample_each(base), one_sample_each(head), {}).verdict;
+  };
+  EXPECT_EQ(verdict({100, 101}, {150, 153}), SpeedVerdict::slower);
+  EXPECT_EQ(verdict({200, 206, 197}, {100, 100.2, 99.9}), SpeedVerdict::faster);
+  EXPECT_EQ(verdict({100, 140}, {190, 150}), SpeedVerdict::inconclusive);
+  const Values steady{100, 100.1, 99.9, 100, 100.2};
+  EXPECT_EQ(verdict(steady, {110, 110.1, 109.9, 110, 400}), SpeedVerdict::slower);
+  EXPECT_EQ(verdict(steady, {100, 100.1, 99.9, 100, 400}), SpeedVerdict::inconclusive);
+}
+
 Values noisy_series(std::size_t size, Random& random, const std::function<double(std::size_t)>& level) {
   Values series;
   for (std::size_t i = 0; i < size; ++i) series.push_back(level(i) + (0.007 * normal(random)));
@@ -87,6 +105,39 @@ TEST(Series, TellsAStepFromTheCreepAroundIt) {
   ASSERT_EQ(steps.size(), 1U);
   EXPECT_EQ(steps[0].at, 50U);
   EXPECT_NEAR(find_drift(series, steps, 0.02).value_or(0), 0.08, 0.015);
+}
+
+/// In how many of 200 noisy series exactly the steps at `expected` are found, give or take `slack`.
+int count_found(double noise, const std::function<double(std::size_t)>& level, const std::vector<std::size_t>& expected,
+                std::size_t slack = 0) {
+  Random random(6, "");
+  int found = 0;
+  for (int trial = 0; trial < 200; ++trial) {
+    Values series;
+    for (std::size_t i = 0; i < 50; ++i) series.push_back(level(i) + (noise * normal(random)));
+    const auto is_near = [&](const Step& step, std::size_t at) {
+      return step.at + slack >= at && step.at <= at + slack;
+    };
+    found += std::ranges::equal(find_steps(series, 0.02), expected, is_near) ? 1 : 0;
+  }
+  return found;
+}
+
+TEST(Series, ASpikeNeitherHidesAStepNorMovesIt) {
+  for (const std::size_t spike : {0, 20, 23, 26, 30, 49})
+    EXPECT_GE(count_found(0.005, [&](std::size_t i) { return (i >= 25 ? 0.1 : 0) + (i == spike ? 0.3 : 0); }, {25}),
+              196)
+        << spike;
+}
+
+TEST(Series, NoiseDoesNotTurnStepsAndCreepIntoEachOther) {
+  EXPECT_GE(count_found(0.02, [](std::size_t i) { return i >= 25 ? 0.05 : 0; }, {25}, 3), 150);
+  for (const double slope : {0.001, 0.003, 0.01}) {
+    EXPECT_GE(count_found(0.01, [&](std::size_t i) { return slope * static_cast<double>(i); }, {}), 192) << slope;
+    EXPECT_GE(count_found(0.005, [&](std::size_t i) { return slope * std::max(0.0, static_cast<double>(i) - 25); }, {}),
+              180)
+        << slope;
+  }
 }
 
 TEST(History, MachinesWithTwoDriversTakeTurnsAndANewCardIsPointedOut) {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
+import functools
 import json
 import socket
 import statistics
@@ -100,10 +101,9 @@ class Server:
         return measure_peaks(request["dtype"], self._framework.on_gpu)
 
     def _timer_for(self, request: Message) -> HostTimer:
-        code, scalars = self._code, _scalars_of(request)
-        assert callable(code)
-        inputs = self._arena.begin(request)
-        return choose_timer(self._framework, inputs, lambda tensors: callables.bind(code, tensors, scalars))
+        assert callable(self._code)
+        bind = functools.partial(callables.bind, self._code, scalars=_scalars_of(request))
+        return choose_timer(self._framework, self._arena.begin(request), bind)
 
     def _inspect_run(self) -> bool:
         if not self._external:
