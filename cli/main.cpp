@@ -115,8 +115,9 @@ class CommandLine {
     return with_local(command);
   }
 
-  CLI::App& with_junit(CLI::App& command) {
+  CLI::App& with_reports(CLI::App& command) {
     command.add_option("--junit", options_.junit, "Write the results as JUnit XML")->type_name("FILE");
+    command.add_option("--sarif", options_.sarif, "Write the faults as SARIF")->type_name("FILE");
     return command;
   }
 
@@ -136,20 +137,22 @@ class CommandLine {
   }
 
   void add_starting_commands() {
-    with_base(with_junit(with_matrix(add("run", "Test a project on this machine", run_locally))));
+    with_base(with_reports(with_matrix(add("run", "Test a project on this machine", run_locally))));
     CLI::App& remote = with_base(
-        with_pool(with_junit(with_matrix(add("submit", "Test a project on the fleet at FLEET_URL", submit)))));
+        with_pool(with_reports(with_matrix(add("submit", "Test a project on the fleet at FLEET_URL", submit)))));
     remote.add_flag("--untrusted", options_.untrusted,
                     "Run without network or shared caches, on agents that accept such work");
-    CLI::App& again =
-        with_junit(with_run(add("rerun", "Run again the cells that did not pass", rerun), "The default is the latest"));
+    CLI::App& again = with_reports(
+        with_run(add("rerun", "Run again the cells that did not pass", rerun), "The default is the latest"));
     for (CLI::App* command : {&remote, &again}) {
-      command->add_flag("--detach", options_.detach, "Print the run's number, and do not wait")->excludes("--junit");
+      command->add_flag("--detach", options_.detach, "Print the run's number, and do not wait")
+          ->excludes("--junit")
+          ->excludes("--sarif");
     }
   }
 
   void add_run_commands() {
-    with_junit(
+    with_reports(
         with_run(add("status", "Show a run, and why its cells wait", show_status), "Without it, list the latest runs"))
         .add_flag("--follow", options_.follow, "Wait for the run to end");
     with_cells(with_run(add("logs", "Show what a run's cells printed", show_logs), "The default is the latest"));

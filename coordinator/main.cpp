@@ -8,6 +8,8 @@
 #include "coordinator/db/events.hpp"
 #include "coordinator/db/migrate.hpp"
 #include "coordinator/db/private_postgres.hpp"
+#include "coordinator/github/service.hpp"
+#include "coordinator/github/setup.hpp"
 #include "coordinator/store/sweeper.hpp"
 #include "shared/base/digest.hpp"
 #include "shared/base/names.hpp"
@@ -26,6 +28,8 @@ struct Options {
   ApiSettings api;
   std::string token_name;
   std::string role;
+  std::string github_file;
+  github::SetupOptions setup;
 };
 
 void serve(Database& database, Options options, const std::stop_token& stop) {
@@ -40,6 +44,8 @@ void serve(Database& database, Options options, const std::stop_token& stop) {
   const std::jthread events([&](const std::stop_token& done) {
     listen_for_events(database.url(), [&](const std::string& topic) { server.wake(topic); }, done);
   });
+  std::optional<github::Service> github;
+  if (options.api.github) github.emplace(*options.api.github, database, options.api.no_agent_timeout);
   spdlog::info("listening on {}", url_of(listener));
   server.run(stop);
 }
@@ -76,7 +82,17 @@ void describe_options(CLI::App& app, Options& options) {
   app.add_option("--workers", options.workers, "Requests handled at once, each with a database connection")
       ->check(CLI::Range(1, 256))
       ->capture_default_str();
+  app.add_option("--github", options.github_file, "The settings that connect it to GitHub")
+      ->type_name("FILE")
+      ->envname("FLEET_GITHUB_CONFIG");
 
+  CLI::App* setup =
+      app.add_subcommand("github-setup", "Register a GitHub App through a browser, and write its settings");
+  setup->add_option("FOLDER", options.setup.folder, "Where to write them")->capture_default_str();
+  setup->add_option("--public-url", options.setup.public_url, "Where GitHub will reach the coordinator")->required();
+  setup->add_option("--organization", options.setup.organization, "The App's owner, if not you");
+  setup->add_option("--url", options.setup.url, "An Enterprise Server")->capture_default_str();
+  setup->add_option("--listen", options.setup.listen, "HOST:PORT for the browser")->capture_default_str();
   app.add_subcommand("migrate", "Bring the database's schema up to date, and exit");
   CLI::App* token = app.add_subcommand("token", "Manage bearer tokens")->require_subcommand(1);
   CLI::App* create = token->add_subcommand("create", "Print a new token; only its hash is kept");
@@ -93,6 +109,12 @@ int run(int argc, char** argv) {
   if (const auto exit_code = parse_daemon_arguments(app, argc, argv)) return *exit_code;
 
   const ShutdownSignal shutdown;
+  if (app.got_subcommand("github-setup")) {
+    github::set_up_app(options.setup, shutdown.token());
+    return 0;
+  }
+  if (!options.github_file.empty() && app.get_subcommands().empty())
+    options.api.github = github::load_settings(options.github_file);
   std::optional<PrivatePostgres> postgres;
   if (options.database.empty()) options.database = postgres.emplace(fleet_home() / "postgres", shutdown.token()).url();
   Database database(options.database);

@@ -178,6 +178,14 @@ paths:
       responses:
         "200": { $ref: "#/components/responses/Run" }
         default: { $ref: "#/components/responses/Error" }
+  /runs/{id}/accept:
+    parameters: [{ $ref: "#/components/parameters/Run" }]
+    post:
+      summary: Record that the run's regressions are meant, so that they no longer block it
+      x-role: submitter
+      responses:
+        "200": { $ref: "#/components/responses/Run" }
+        default: { $ref: "#/components/responses/Error" }
   /runs/{id}/rerun:
     parameters: [{ $ref: "#/components/parameters/Run" }]
     post:
@@ -253,6 +261,42 @@ paths:
         - { name: project, in: query, required: true, schema: { type: string } }
       responses:
         "200": { $ref: "#/components/responses/Empty" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /github/webhook:
+    post:
+      summary: A delivery from GitHub, as JSON or as a form
+      description: The reply comes after the commit, and before any work. The body may be 26 MiB. 404 without --github.
+      security: []
+      parameters:
+        - { name: X-Hub-Signature-256, in: header, required: true, schema: { type: string } }
+        - { name: X-GitHub-Event, in: header, required: true, schema: { type: string } }
+        - { name: X-GitHub-Delivery, in: header, required: true, schema: { type: string } }
+      responses:
+        "202":
+          description: What became of it
+          content:
+            application/json:
+              schema: { type: object, properties: { outcome: { enum: [stored, repeated, ignored] } } }
+        default: { $ref: "#/components/responses/Error" }
+  /github/health:
+    get:
+      summary: Whether the App or token can do all that is needed, and what is stuck; empty without --github
+      x-role: reader
+      responses:
+        "200":
+          description: The checks
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  checks:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        { name: { type: string }, status: { enum: [ok, warning, problem] }, detail: { type: string } }
         default: { $ref: "#/components/responses/Error" }
 
   /agents:

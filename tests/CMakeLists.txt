@@ -9,14 +9,16 @@ gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)
 
 # Debian's Python comes first, since it is the one that has Debian's pytest, numpy and PyTorch.
 find_program(FLEET_TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
-file(GLOB e2e_files CONFIGURE_DEPENDS e2e/test_*.py)
-foreach(file IN LISTS e2e_files)
-  get_filename_component(name "${file}" NAME_WE)
-  string(REPLACE "test_" "e2e." name "${name}")
-  add_test(NAME "${name}" COMMAND "${FLEET_TEST_PYTHON}" -m pytest -rs "${file}"
-           WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
-  set_tests_properties("${name}" PROPERTIES LABELS e2e TIMEOUT 1200
-                       ENVIRONMENT "FLEET_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+foreach(label e2e github)
+  file(GLOB files CONFIGURE_DEPENDS ${label}/test_*.py)
+  foreach(file IN LISTS files)
+    get_filename_component(name "${file}" NAME_WE)
+    string(REPLACE "test_" "${label}." name "${name}")
+    add_test(NAME "${name}" COMMAND "${FLEET_TEST_PYTHON}" -m pytest -rs "${file}"
+             WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    set_tests_properties("${name}" PROPERTIES LABELS ${label} TIMEOUT 1200
+                         ENVIRONMENT "FLEET_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+  endforeach()
 endforeach()
 
 add_executable(replay_timings replay/replay.cpp)

@@ -17,7 +17,7 @@ namespace {
 constexpr std::size_t kGroupBytes = std::size_t{2} << 30U;
 
 bool declares(const OpSpec& op, DType dtype, const std::string& name) {
-  return !benchmarks_of(op, dtype, {.names = {name}}).empty();
+  return std::ranges::count(op.dtypes, dtype) > 0 && !benchmarks_of(op, dtype, {.names = {name}}).empty();
 }
 
 void note_conditions(Measurement& measurement, const ExclusiveUse& device) {

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "agent/cell/cell.hpp"
 #include "shared/cases/benchmarks.hpp"
+#include "shared/plan/verdict.hpp"
 
 namespace fleet {
 namespace {
@@ -16,6 +18,7 @@ const BaseCode& base_of(const Job& job) {
 
 Base::Base(const Job& job, Workspaces& workspaces) : job_(job), workspaces_(workspaces) {
   const BaseCode& base = base_of(job);
+  shard_ = {.run = job.shard.run, .snapshot = base.snapshot, .trusted = job.shard.trusted, .settings = base.settings};
   const auto found = std::ranges::find(base.ops, job.op.name, &OpSpec::name);
   if (!base.fault.empty()) {
     obstacle_ = {BaseState::broken, "the base's config cannot be read: " + base.fault};
@@ -30,14 +33,12 @@ Base::Base(const Job& job, Workspaces& workspaces) : job_(job), workspaces_(work
 
 const std::optional<Base::Obstacle>& Base::prepare() {
   if (obstacle_ || code_) return obstacle_;
-  const BaseCode& base = base_of(job_);
-  const Shard of_base{
-      .run = job_.shard.run, .snapshot = base.snapshot, .trusted = job_.shard.trusted, .settings = base.settings};
   try {
-    code_.emplace(*op_, base.settings,
-                  workspaces_.acquire(of_base, job_.device, job_.op.environment, job_.log, job_.stop));
+    code_.emplace(*op_, shard_.settings,
+                  workspaces_.acquire(shard_, job_.device, job_.op.environment, job_.log, job_.stop));
   } catch (const BuildFailure& failure) {
     if (failure.status() == CellStatus::error) throw;
+    failed_build_ = failure.as_result();
     obstacle_ = {BaseState::broken, std::string("at the base, ") + failure.what()};
   }
   return obstacle_;
@@ -46,6 +47,18 @@ const std::optional<Base::Obstacle>& Base::prepare() {
 Job Base::job() const {
   if (!code_) throw std::logic_error("the base is not prepared");
   return job_.with_stand_in(*code_);
+}
+
+bool Base::shares(const CellResult& failure) {
+  if (op_ == nullptr || std::ranges::count(op_->dtypes, job_.dtype) == 0) return false;
+  prepare();
+  // A job has no workspace if its own build failed.
+  if (!job_.workspace || !code_) return !job_.workspace && failed_build_ && is_same_failure(failure, *failed_build_);
+  job_.log.remark("running the cell at the base, to see whether its failure is new");
+  const Outcome at_base = run_cell(
+      {shard_, *op_, job_.dtype, job_.device, code_->workspace, job_.runners, job_.share, job_.log, job_.stop, "base"});
+  if (at_base.machine_fault) job_.log.remark("the base could not run, so the failure counts as new");
+  return is_same_failure(failure, at_base.result);
 }
 
 }  // namespace fleet

@@ -22,10 +22,15 @@ class Base {
   const std::optional<Obstacle>& prepare();
   /// The cell's job, with the base's op standing in.
   Job job() const;
+  /// Runs the cell as the base has it, with its own cases and reference, to see whether a failure is new. Throws
+  /// Stopped.
+  bool shares(const CellResult& failure);
 
  private:
   const Job& job_;
   Workspaces& workspaces_;
+  Shard shard_;
+  std::optional<CellResult> failed_build_;
   const OpSpec* op_ = nullptr;
   std::optional<Obstacle> obstacle_;
   std::optional<Code> code_;

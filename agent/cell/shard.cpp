@@ -7,6 +7,7 @@
 #include "agent/bench/benchmarks.hpp"
 #include "agent/cell/accuracy.hpp"
 #include "agent/cell/cell.hpp"
+#include "agent/workspace/fault_location.hpp"
 
 namespace fleet {
 namespace {
@@ -46,21 +47,40 @@ class ShardRun {
     try {
       const OpSpec& op = find_named(shard_.ops, cell.op, &OpSpec::name);
       const Device& device = find_named(machine_.host.profile().devices, shard_.device, &Device::id);
-      const bool was_building = !workspace_ && !shard_.settings.build_command.empty();
-      workspace_ = machine_.workspaces.acquire(shard_, device, op.environment, log, stop_);
-      if (was_building) reporter_.send({shard_.token, cell.attempt, ShardPhase::running});
-      const Job job{shard_, op,   cell.dtype, device, workspace_, machine_.runners, machine_.shares.at(device.id),
-                    log,    stop_};
-      Outcome outcome = run_cell(job);
+      Job job{shard_, op, cell.dtype, device, nullptr, machine_.runners, machine_.shares.at(device.id), log, stop_};
+      Outcome outcome = build_and_run(job, cell);
+      if (is_failure(outcome.result.status) && shard_.base) look_at_base(job, outcome.result);
       if (is_pass(outcome.result.status)) measure(job, outcome);
+      if (auto& failure = outcome.result.failure; failure && job.workspace)
+        failure->location =
+            locate_fault(failure->trace, job.workspace->manifest, job.workspace->root, shard_.settings.directory);
       return outcome;
     } catch (const Stopped&) {
       throw;
-    } catch (const BuildFailure& failure) {
-      return {{.status = failure.status(), .reason = failure.what(), .failure = Failure{.trace = failure.output()}},
-              failure.status() == CellStatus::error};
     } catch (const std::exception& error) {
       return {{CellStatus::error, abridged(error.what(), 1000)}, true};
+    }
+  }
+
+  Outcome build_and_run(Job& job, const CellAssignment& cell) {
+    const bool was_building = !workspace_ && !shard_.settings.build_command.empty();
+    try {
+      job.workspace = workspace_ = machine_.workspaces.acquire(shard_, job.device, job.op.environment, job.log, stop_);
+    } catch (const BuildFailure& failure) {
+      return {failure.as_result(), failure.status() == CellStatus::error};
+    }
+    if (was_building) reporter_.send({shard_.token, cell.attempt, ShardPhase::running});
+    return run_cell(job);
+  }
+
+  /// Whatever goes wrong here, the head's failure stands.
+  void look_at_base(const Job& job, CellResult& result) {
+    try {
+      result.fails_at_base = Base(job, machine_.workspaces).shares(result);
+    } catch (const Stopped&) {
+      throw;
+    } catch (const std::exception& error) {
+      job.log.remark(std::string("the base could not run, so the failure counts as new: ") + error.what());
     }
   }
 

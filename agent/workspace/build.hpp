@@ -14,6 +14,11 @@ class BuildFailure : public std::runtime_error {
   /// `error` where the machine is at fault.
   CellStatus status() const { return status_; }
   const std::string& output() const { return output_; }
+  CellResult as_result() const {
+    return {.status = status(), .reason = what(), .failure = Failure{.trace = output(), .location = location}};
+  }
+
+  std::optional<Location> location;
 
  private:
   CellStatus status_;

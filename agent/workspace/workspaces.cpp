@@ -1,6 +1,7 @@
 #include "agent/workspace/workspaces.hpp"
 
 #include "agent/workspace/checkout.hpp"
+#include "agent/workspace/fault_location.hpp"
 #include "agent/workspace/importables.hpp"
 #include "agent/workspace/inventory.hpp"
 #include "shared/base/digest.hpp"
@@ -60,7 +61,7 @@ std::shared_ptr<const Workspace> Workspaces::acquire(const Shard& shard, const D
   ApiClient api(coordinator_, {.stop = stop, .patience = Seconds(60)});
   const auto manifest = api.get("/snapshots/" + url_encode(shard.snapshot)).get<Manifest>();
   auto workspace = std::make_shared<Workspace>(scope, scope->workspaces() / name, find_importables(manifest),
-                                               FileLock(record(*scope, name, ".use")));
+                                               FileLock(record(*scope, name, ".use")), manifest);
   const fs::path ready = record(*scope, name, ".ready");
   let_go_(workspace->root);
   const bool unused = workspace->in_use.try_lock();
@@ -73,7 +74,8 @@ std::shared_ptr<const Workspace> Workspaces::acquire(const Shard& shard, const D
         run_build(host_, {scope, environment, device.is_gpu() ? &device : nullptr}, shard.settings, device,
                   workspace->root / shard.settings.directory, log, stop);
       }
-    } catch (const BuildFailure& failure) {
+    } catch (BuildFailure& failure) {
+      failure.location = locate_fault(failure.output(), manifest, workspace->root, shard.settings.directory);
       remember_failure(key, failure);
       throw;
     }

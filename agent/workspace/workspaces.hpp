@@ -7,6 +7,7 @@
 
 #include "agent/workspace/build.hpp"
 #include "shared/http/client.hpp"
+#include "shared/snapshot/manifest.hpp"
 
 namespace fleet {
 
@@ -17,6 +18,7 @@ struct Workspace {
   /// See find_importables().
   std::map<std::string, std::string> packages;
   FileLock in_use;
+  Manifest manifest;
 };
 
 /// Keeps one workspace for each snapshot, or where there is a build, for each snapshot, arch and environment. Agents

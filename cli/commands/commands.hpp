@@ -21,6 +21,7 @@ struct Options {
   Strings overrides;
   bool json = false;
   std::string junit;
+  std::string sarif;
   bool detach = false;
   bool follow = false;
   bool local = false;
@@ -66,7 +67,7 @@ int show_plan(const Options& options);
 int init(const Options& options);
 int doctor(const Options& options);
 
-/// Tells of an error on stderr, and in the JSON and JUnit that were asked for.
+/// Tells of an error on stderr, and in the reports that were asked for.
 void report_error(const Options& options, const std::string& message);
 
 }  // namespace fleet

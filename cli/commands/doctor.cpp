@@ -6,25 +6,12 @@
 #include "cli/local/machine.hpp"
 #include "cli/report/terminal.hpp"
 #include "shared/base/json.hpp"
+#include "shared/protocol/health.hpp"
 
 namespace fleet {
 namespace {
 
-/// A warning narrows what can run here. A problem keeps runs from working.
-enum class Health : std::uint8_t { ok, warning, problem };
-constexpr auto enum_names(Health /*tag*/) {
-  return std::array{"ok", "warning", "problem"};
-}
-
-struct Finding {
-  std::string name;
-  Health status = Health::ok;
-  std::string detail;
-};
-
-using Findings = std::vector<Finding>;
-
-void examine_machine(const Options& /*options*/, Findings& findings) {
+void examine_machine(const Options& /*options*/, HealthChecks& findings) {
   const MachineDescription machine = describe_this_machine();
   for (const Device& device : machine.agent.devices) {
     const std::string driver = device.is_gpu() ? fmt::format(", {}, driver {}", device.arch, device.driver) : "";
@@ -33,8 +20,8 @@ void examine_machine(const Options& /*options*/, Findings& findings) {
   if (!machine.gpu_absence.empty()) findings.push_back({"NVIDIA", Health::warning, machine.gpu_absence});
   findings.push_back(
       machine.sandbox_absence.empty()
-          ? Finding{"sandbox", Health::ok, "bubblewrap works"}
-          : Finding{"sandbox", Health::warning, machine.sandbox_absence + "; only trusted work runs here"});
+          ? HealthCheck{"sandbox", Health::ok, "bubblewrap works"}
+          : HealthCheck{"sandbox", Health::warning, machine.sandbox_absence + "; only trusted work runs here"});
   for (const auto& [name, python] : machine.pythons) {
     findings.push_back({"python " + name, python.error.empty() ? Health::ok : Health::problem,
                         python.error.empty()
@@ -43,12 +30,12 @@ void examine_machine(const Options& /*options*/, Findings& findings) {
   }
 }
 
-void examine_local_mode(const Options& options, Findings& findings) {
+void examine_local_mode(const Options& options, HealthChecks& findings) {
   Coordinator(Coordinator::Kind::local, options).api();
   findings.push_back({"local mode", Health::ok, "Postgres and the coordinator start, in " + fleet_home().string()});
 }
 
-void examine_coordinator(const Options& options, Findings& findings) {
+void examine_coordinator(const Options& options, HealthChecks& findings) {
   if (!is_remote(options)) return;
   Coordinator coordinator(options);
   const std::string version = coordinator.api().get("/version").at("version");
@@ -56,9 +43,11 @@ void examine_coordinator(const Options& options, Findings& findings) {
   findings.push_back({"coordinator", Health::ok,
                       fmt::format("version {}; the token is '{}', with the role {}", version,
                                   caller.at("name").get<std::string>(), caller.at("role").get<std::string>())});
+  for (const HealthCheck& check : coordinator.api().get("/github/health").at("checks").get<HealthChecks>())
+    findings.push_back(check);
 }
 
-void examine_config(const Options& options, Findings& findings) {
+void examine_config(const Options& options, HealthChecks& findings) {
   if (!find_config(options.directory)) return;
   const Preflight preflight(options);
   const Strings notices = preflight.plan({}, {}).notices;
@@ -69,7 +58,7 @@ void examine_config(const Options& options, Findings& findings) {
 }  // namespace
 
 int doctor(const Options& options) {
-  Findings findings;
+  HealthChecks findings;
   for (const auto& [name, examine] : {std::pair{"agent", &examine_machine},
                                       {"local mode", &examine_local_mode},
                                       {"coordinator", &examine_coordinator},
@@ -84,15 +73,14 @@ int doctor(const Options& options) {
   }
   constexpr std::array kTones{Tone::good, Tone::doubtful, Tone::bad};
   std::vector<TableRow> rows;
-  Json checks = Json::array();
-  for (const Finding& finding : findings) {
+  for (const HealthCheck& finding : findings) {
     rows.push_back(
         {{name_of(finding.status), kTones.at(static_cast<std::size_t>(finding.status))}, finding.name, finding.detail});
-    checks.push_back({{"name", finding.name}, {"status", finding.status}, {"detail", finding.detail}});
   }
-  options.json ? print_json({{"checks", checks}})
+  options.json ? print_json({{"checks", findings}})
                : emit(STDOUT_FILENO, Painter::for_descriptor(STDOUT_FILENO).table(rows));
-  return std::ranges::find(findings, Health::problem, &Finding::status) == findings.end() ? kExitPassed : kExitFailed;
+  return std::ranges::find(findings, Health::problem, &HealthCheck::status) == findings.end() ? kExitPassed
+                                                                                              : kExitFailed;
 }
 
 }  // namespace fleet

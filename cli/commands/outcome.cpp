@@ -3,10 +3,15 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "cli/project/commits.hpp"
+#include "cli/report/actions.hpp"
 #include "cli/report/junit.hpp"
 #include "cli/report/progress.hpp"
+#include "cli/report/sarif.hpp"
 #include "cli/report/summary.hpp"
 #include "shared/base/json.hpp"
+#include "shared/report/markdown.hpp"
+#include "shared/report/markdown_text.hpp"
 
 namespace fleet {
 namespace {
@@ -25,13 +30,35 @@ void merge(RunReport& run, RunReport update) {
   run.cells = std::move(cells);
 }
 
-void write_junit(const RunReport& run, const fs::path& path) {
+void write_report(const char* flag, const fs::path& path, const std::string& content) {
   try {
     if (path.has_parent_path()) fs::create_directories(path.parent_path());
-    write_file(path, format_junit(run));
+    write_file(path, content);
   } catch (const std::system_error& error) {
-    throw InputError(fmt::format("--junit: cannot write {}: {}", path.string(), error.code().message()));
+    throw InputError(fmt::format("{}: cannot write {}: {}", flag, path.string(), error.code().message()));
   }
+}
+
+void write_reports(const RunReport& run, const std::vector<Annotation>& annotations, const Options& options) {
+  const bool has_verdict = run.status == RunStatus::passed || run.status == RunStatus::failed;
+  const std::string trouble = run.reason.empty() ? "the run has not finished" : run.reason;
+  if (!options.junit.empty()) write_report("--junit", options.junit, format_junit(run));
+  if (!options.sarif.empty())
+    write_report("--sarif", options.sarif, format_sarif(annotations, has_verdict ? "" : trouble));
+}
+
+RunReport without_a_run(const std::string& reason) {
+  return {.project = "gpufleet", .status = RunStatus::incomplete, .reason = reason};
+}
+
+/// Where the error is about a line of the config.
+std::vector<Annotation> annotate_error(const Options& options, const std::string& message) {
+  const auto config = fs::exists(options.directory) ? find_config(options.directory) : std::nullopt;
+  if (!config ||
+      message.substr(0, message.find(": ")).find(config->path.filename().string() + ":") == std::string::npos)
+    return {};
+  return {annotate_config_error(folder_in_repository(config->path.parent_path()) + config->path.filename().string(),
+                                message)};
 }
 
 }  // namespace
@@ -40,8 +67,11 @@ int text_descriptor(const Options& options) {
   return options.json ? STDERR_FILENO : STDOUT_FILENO;
 }
 
-void print_json(const Json& document) {
-  emit(STDOUT_FILENO, dump_json(document, 2) + '\n');
+void print_json(const Json& document, int indent) {
+  std::string text = dump_json(document, indent);
+  // The same string to a JSON reader, and no command to a runner of GitHub Actions.
+  for (auto at = text.find("##["); at != std::string::npos; at = text.find("##[", at)) text.replace(at, 1, "\\u0023");
+  emit(STDOUT_FILENO, text + '\n');
 }
 
 RunReport follow(Coordinator& coordinator, RunReport run, const Options& options, bool shown) {
@@ -77,7 +107,12 @@ int exit_code_of(RunStatus status) {
 }
 
 int report(const RunReport& run, const Options& options) {
-  if (!options.junit.empty()) write_junit(run, options.junit);
+  const std::vector<Annotation> annotations = annotate(run);
+  write_reports(run, annotations, options);
+  if (is_in_actions() && is_final(run.status)) {
+    emit_verbatim(text_descriptor(options), format_workflow_commands(annotations));
+    add_to_step_summary(format_markdown(run, {}));
+  }
   if (options.json) {
     print_json(run);
   } else {
@@ -86,9 +121,8 @@ int report(const RunReport& run, const Options& options) {
   return exit_code_of(run.status);
 }
 
-void reserve_junit(const Options& options, const std::string& reason) {
-  if (!options.junit.empty())
-    write_junit({.project = "gpufleet", .status = RunStatus::incomplete, .reason = reason}, options.junit);
+void reserve_reports(const Options& options) {
+  write_reports(without_a_run("the run did not finish"), {}, options);
 }
 
 void report_error(const Options& options, const std::string& message) {
@@ -96,7 +130,11 @@ void report_error(const Options& options, const std::string& message) {
   emit(STDERR_FILENO, paint({"error: ", Tone::bad}) + paint(message) + '\n');
   try {
     if (options.json) print_json({{"status", RunStatus::incomplete}, {"cells", Json::array()}, {"error", message}});
-    reserve_junit(options, message);
+    write_reports(without_a_run(message), {}, options);
+    if (is_in_actions()) add_to_step_summary("### \u26A0\uFE0F No verdict\n\n" + code_block(message));
+    const std::vector<Annotation> annotations = annotate_error(options, message);
+    if (is_in_actions()) emit_verbatim(text_descriptor(options), format_workflow_commands(annotations));
+    write_reports(without_a_run(message), annotations, options);
   } catch (const std::exception&) {
     return;  // It may be the very error that has just been told.
   }

@@ -7,7 +7,7 @@ namespace fleet {
 
 /// Where text for people goes: stdout, unless --json needs that for itself.
 int text_descriptor(const Options& options);
-void print_json(const Json& document);
+void print_json(const Json& document, int indent = 2);
 
 /// Shows a run's progress until it ends, riding out a coordinator's restart. Throws Stopped on Ctrl-C.
 RunReport follow(Coordinator& coordinator, RunReport run, const Options& options, bool shown = true);
@@ -16,7 +16,8 @@ RunReport follow_or_cancel(Coordinator& coordinator, const RunReport& run, const
 int exit_code_of(RunStatus status);
 /// Prints a run as the options ask, and returns its exit code.
 int report(const RunReport& run, const Options& options);
-/// Replaces the JUnit file that was asked for with one that is not green, so an old one cannot outlive a crash.
-void reserve_junit(const Options& options, const std::string& reason);
+/// Replaces the JUnit and SARIF files that were asked for with ones that are not green, so that old ones cannot outlive
+/// a crash.
+void reserve_reports(const Options& options);
 
 }  // namespace fleet

@@ -10,7 +10,9 @@ namespace {
 std::vector<fs::path> own_output(const Options& options) {
   std::vector<fs::path> paths;
   if (get_env("FLEET_HOME") || get_env("HOME")) paths.push_back(fleet_home());
-  if (!options.junit.empty()) paths.push_back(fs::weakly_canonical(fs::absolute(options.junit)));
+  for (const auto& report : {options.junit, options.sarif}) {
+    if (!report.empty()) paths.push_back(fs::weakly_canonical(fs::absolute(report)));
+  }
   return paths;
 }
 

@@ -11,7 +11,8 @@ namespace fleet {
 namespace {
 
 int list_runs(Coordinator& coordinator, const Options& options) {
-  if (options.follow || !options.junit.empty()) throw InputError("--follow and --junit need a run's number");
+  if (options.follow || !options.junit.empty() || !options.sarif.empty())
+    throw InputError("--follow, --junit and --sarif need a run's number");
   const Json listing = coordinator.api().get("/runs");
   if (options.json) {
     print_json(listing);
@@ -78,7 +79,7 @@ int show_timings(const Options& options) {
   const std::int64_t run = coordinator.chosen_run();
   const Json timings = coordinator.api().get(fmt::format("/runs/{}/timings?side={}", run, url_encode(options.side)));
   if (timings.at("benchmarks").empty()) warn(fmt::format("run {} has timed nothing at its {}", run, options.side));
-  emit(STDOUT_FILENO, dump_json(timings) + '\n');
+  print_json(timings, -1);
   return kExitPassed;
 }
 

@@ -32,7 +32,7 @@ Source source_of(const Preflight& preflight, const Options& options) {
 }
 
 int start(Coordinator::Kind kind, const Options& options) {
-  reserve_junit(options, "the run did not finish");
+  reserve_reports(options);
   const Preflight preflight(options);
   preflight.plan(options.selection, {});
   std::optional<BaseChoice> base;
@@ -71,7 +71,7 @@ int submit(const Options& options) {
 int rerun(const Options& options) {
   if (options.detach && !is_remote(options))
     throw InputError("a local run ends with its command, so it cannot be detached");
-  reserve_junit(options, "the run did not finish");
+  reserve_reports(options);
   Coordinator coordinator(Coordinator::able_to_run(options), options);
   return see_through(coordinator, fmt::format("/runs/{}/rerun", coordinator.chosen_run()), coordinator.placement(),
                      options);

@@ -16,6 +16,7 @@ LocalFleet::LocalFleet(bool with_agent) : pool_("local-" + random_hex(8)) {
   endpoint_ = {url_of(listener), random_hex(32)};
   Variables variables = current_variables();
   variables.erase("FLEET_DATABASE_URL");
+  variables.erase("FLEET_GITHUB_CONFIG");
   variables["FLEET_ADMIN_TOKEN"] = variables["FLEET_TOKEN"] = endpoint_.token;
   variables["FLEET_URL"] = endpoint_.url;
   // This process watches the agent, so the lease only has to outlast a machine that is swamped.

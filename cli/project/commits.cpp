@@ -52,6 +52,10 @@ Strings export_folder(const fs::path& folder, const std::string& commit, const f
 
 }  // namespace
 
+std::string folder_in_repository(const fs::path& folder) {
+  return find_program("git") ? storable(first_line(git(folder, {"rev-parse", "--show-prefix"}).out)) : "";
+}
+
 Source describe_source(const Project& project, const Manifest& manifest) {
   if (!find_program("git")) return {};
   const Captured head = git(project.root, {"log", "-1", "--no-show-signature", "--format=%H %ct"});
@@ -60,7 +64,7 @@ Source describe_source(const Project& project, const Manifest& manifest) {
   const std::string ref = first_line(git(project.root, {"symbolic-ref", "--quiet", "HEAD"}).out);
   constexpr std::string_view kBranches = "refs/heads/";
   return {fields[0], ref.starts_with(kBranches) ? storable(ref.substr(kBranches.size())) : "",
-          parse_integer(fields[1]).value_or(0), has_changes(project, manifest)};
+          parse_integer(fields[1]).value_or(0), has_changes(project, manifest), folder_in_repository(project.root)};
 }
 
 std::string resolve_commit(const Project& project, const std::string& ref) {

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "cli/project/git_command.hpp"
-#include "shared/base/digest.hpp"
 #include "shared/base/error.hpp"
 
 namespace fleet {
@@ -52,15 +51,6 @@ Strings list_files(const fs::path& root) {
     }
   }
   return files;
-}
-
-std::optional<std::string> parse_lfs_pointer(std::string_view content) {
-  constexpr std::string_view kOid = "oid sha256:";
-  if (content.size() > 1024 || !content.starts_with("version https://git-lfs.github.com/spec/")) return std::nullopt;
-  for (const auto& line : split(decode_text_file(content), '\n')) {
-    if (line.starts_with(kOid) && is_sha256(line.substr(kOid.size()))) return line.substr(kOid.size());
-  }
-  return std::nullopt;
 }
 
 std::optional<fs::path> find_lfs_object(const fs::path& file, const std::string& digest) {

@@ -12,9 +12,7 @@ namespace fleet {
 /// nested repositories are included, and .gitignore files hold outside a repository too.
 Strings list_files(const fs::path& root);
 
-/// The SHA-256 that a Git LFS pointer stands for; nothing for any other content.
-std::optional<std::string> parse_lfs_pointer(std::string_view content);
-/// Where the repository that holds `file` keeps that object, if it has fetched it.
+/// Where the repository that holds `file` keeps a Git LFS object, if it has fetched it.
 std::optional<fs::path> find_lfs_object(const fs::path& file, const std::string& digest);
 
 }  // namespace fleet

@@ -12,12 +12,6 @@
 namespace fleet {
 namespace {
 
-std::string some_of(const Strings& paths) {
-  constexpr std::ptrdiff_t kShown = 5;
-  if (std::ssize(paths) <= kShown) return join(paths);
-  return fmt::format("{} and {} more", join({paths.begin(), paths.begin() + kShown}), std::ssize(paths) - kShown);
-}
-
 std::string read_source(const fs::path& source, const std::string& path) {
   try {
     if (fs::file_size(source) > kMaxFileBytes) {

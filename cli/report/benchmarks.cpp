@@ -16,11 +16,9 @@ constexpr std::size_t kLongList = 50;
 using Rows = std::vector<TableRow>;
 
 Styled show_verdict(const BenchmarkResult& result) {
-  if (result.base_state.value_or(BaseState::compared) != BaseState::compared)
-    return {name_of(result.base_state.value_or(BaseState::compared)), Tone::doubtful};
   constexpr std::array kTones{Tone::bad, Tone::good, Tone::plain, Tone::doubtful};
   const SpeedVerdict verdict = result.verdict.value_or(SpeedVerdict::inconclusive);
-  return {name_of(verdict), kTones.at(static_cast<std::size_t>(verdict))};
+  return {name_outcome(result), kTones.at(static_cast<std::size_t>(verdict))};
 }
 
 std::string show_roofline(const Roofline& roofline) {
@@ -88,14 +86,9 @@ std::string format_remarks(const std::vector<BenchmarkResult>& benchmarks, const
 
 }  // namespace
 
-std::string short_commit(const std::string& commit) {
-  return commit.substr(0, 12);
-}
-
 std::string tally(const std::vector<BenchmarkResult>& benchmarks) {
   std::map<std::string, int> counts;
-  for (const BenchmarkResult& each : benchmarks)
-    ++counts[each.verdict || !each.head ? show_verdict(each).text : "timed"];
+  for (const BenchmarkResult& each : benchmarks) ++counts[name_outcome(each)];
   Strings parts;
   for (const auto& [verdict, count] : counts) parts.push_back(fmt::format("{} {}", count, verdict));
   return join(parts);

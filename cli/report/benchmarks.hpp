@@ -1,10 +1,10 @@
 #pragma once
 
 #include "cli/report/terminal.hpp"
+#include "shared/report/wording.hpp"
 
 namespace fleet {
 
-std::string short_commit(const std::string& commit);
 /// "1 slower, 11 same"
 std::string tally(const std::vector<BenchmarkResult>& benchmarks);
 /// A table of times and one of changes, then what is to be said of each; empty if there is no benchmark. A long list

@@ -12,45 +12,6 @@ namespace {
 
 constexpr std::size_t kLongMatrix = 50;
 constexpr std::size_t kMostCauses = 30;
-constexpr std::ptrdiff_t kTraceLines = 20;
-
-using Cells = std::vector<const CellReport*>;
-
-/// Groups in the order of their first cells.
-template <typename Key>
-std::vector<Cells> group_by(const std::vector<CellReport>& cells, Key key_of) {
-  std::map<decltype(key_of(cells.front())), std::size_t> places;
-  std::vector<Cells> groups;
-  for (const CellReport& cell : cells) {
-    const auto [place, is_new] = places.emplace(key_of(cell), groups.size());
-    if (is_new) groups.emplace_back();
-    groups[place->second].push_back(&cell);
-  }
-  return groups;
-}
-
-/// "softmax float16,bfloat16 sm_90" where the cells are every such combination, and otherwise a list.
-std::string title_of(const Cells& cells) {
-  Strings ops;
-  Strings dtypes;
-  Strings archs;
-  Strings titles;
-  for (const CellReport* cell : cells) {
-    append_unique(ops, cell->op);
-    append_unique(dtypes, name_of(cell->dtype));
-    append_unique(archs, cell->arch);
-    titles.push_back(title_of(*cell));
-  }
-  const bool is_product = ops.size() * dtypes.size() * archs.size() == cells.size();
-  const std::string title =
-      is_product ? join({join(ops, ","), join(dtypes, ","), join(archs, ",")}, " ") : join(titles, "; ");
-  return title.size() <= 200 ? title : fmt::format("{} and {} more", titles.front(), cells.size() - 1);
-}
-
-std::string describe(const Mismatch& mismatch) {
-  const std::string place = mismatch.index.empty() ? "" : format_shape(mismatch.index);
-  return fmt::format("{}{} is {}, expected {}", mismatch.output, place, mismatch.actual, mismatch.expected);
-}
 
 std::string format_notes(const std::vector<CellReport>& cells, const Painter& paint) {
   std::map<std::string, Cells> noted;
@@ -71,40 +32,8 @@ std::string name_base(const std::optional<BaseChoice>& base) {
 
 }  // namespace
 
-std::string title_of(const CellReport& cell) {
-  return fmt::format("{} {} {}", cell.op, name_of(cell.dtype), cell.arch);
-}
-
 std::string describe(const WaitingCells& waiting) {
   return fmt::format("{} waiting: {}", count_of(static_cast<std::size_t>(waiting.cells), "cell"), waiting.reason);
-}
-
-std::string tally(const std::vector<CellReport>& cells) {
-  std::map<CellStatus, int> counts;
-  for (const CellReport& cell : cells) ++counts[cell.result.status];
-  Strings parts;
-  for (const auto& [status, count] : counts) parts.push_back(fmt::format("{} {}", count, name_of(status)));
-  return join(parts);
-}
-
-Strings explain_result(const CellResult& result) {
-  Strings lines = split(result.reason, '\n');
-  if (!result.failure) return lines;
-  const Failure& failure = *result.failure;
-  if (!failure.case_id.empty()) {
-    const std::string share =
-        result.failed_cases > 0 ? fmt::format(" ({} of {} run did not pass)", result.failed_cases, result.cases) : "";
-    lines.push_back(fmt::format("case       {}{}", failure.case_id, share));
-    lines.push_back("inputs     " + join(failure.inputs));
-  }
-  if (const auto& mismatch = failure.mismatch) {
-    lines.push_back("worst      " + describe(*mismatch));
-    lines.push_back(fmt::format("tolerance  atol {:.3g} + rtol {:.3g} * |expected|", mismatch->atol, mismatch->rtol));
-  }
-  const Strings trace = split(failure.trace, '\n');
-  for (auto line = trace.end() - std::min(std::ssize(trace), kTraceLines); line != trace.end(); ++line)
-    lines.push_back("| " + *line);
-  return lines;
 }
 
 std::string format_matrix(const std::vector<CellReport>& cells, const Painter& paint) {

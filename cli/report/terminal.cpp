@@ -6,6 +6,7 @@
 #include <clocale>
 #include <cwchar>
 
+#include "cli/report/actions.hpp"
 #include "shared/base/environment.hpp"
 
 namespace fleet {
@@ -71,6 +72,10 @@ std::size_t display_width(std::string_view text) {
 }
 
 void emit(int fd, std::string_view text) {
+  is_in_actions() ? emit_verbatim(fd, without_workflow_commands(text)) : emit_verbatim(fd, text);
+}
+
+void emit_verbatim(int fd, std::string_view text) {
   try {
     write_all(fd, text);
   } catch (const std::system_error& error) {

@@ -43,6 +43,8 @@ bool is_terminal(int fd);
 std::size_t display_width(std::string_view text);
 /// Writes at once. A closed pipe is no error: the exit code still has to be right.
 void emit(int fd, std::string_view text);
+/// The same, but a runner of GitHub Actions may take the text as commands.
+void emit_verbatim(int fd, std::string_view text);
 void warn(const std::string& message);
 
 }  // namespace fleet

@@ -19,9 +19,18 @@ Response describe_caller(const Call& call) {
   return json_response({{"name", call.caller.name}, {"role", call.caller.role}});
 }
 
+/// Where the links in checks and comments lead. A browser brings no token, so it gets none of the run.
+Response point_to_run(const std::string& id) {
+  return {200,
+          fmt::format("To see gpufleet run {0}, set FLEET_URL to this server, and use:\n\n  fleetctl status {0}\n  "
+                      "fleetctl logs {0}\n",
+                      id),
+          "text/plain"};
+}
+
 Routes all_routes() {
   Routes routes{{"GET", "/version", std::nullopt, describe_server}, {"GET", "/whoami", Role::reader, describe_caller}};
-  for (const Routes& group : {snapshot_routes(), run_routes(), history_routes(), agent_routes()})
+  for (const Routes& group : {snapshot_routes(), run_routes(), history_routes(), github_routes(), agent_routes()})
     routes.insert(routes.end(), group.begin(), group.end());
   return routes;
 }
@@ -46,6 +55,9 @@ Principal authenticate(Database& database, const ApiSettings& settings, const Re
 Admission admit(Database& database, const ApiSettings& settings, const RequestHead& head) {
   static const Routes routes = all_routes();
   const Target target = parse_target(head.target);
+  if (const auto run = match_path("/runs/{id}", target.segments); run && parse_integer(run->front())) {
+    return {.respond = [id = run->front()](const std::string& /*body*/, bool /*again*/) { return point_to_run(id); }};
+  }
   Strings other_methods;
   for (const Route& route : routes) {
     const auto values = match_path("/api/v1" + route.path, target.segments);
@@ -56,8 +68,8 @@ Admission admit(Database& database, const ApiSettings& settings, const RequestHe
     }
     const Principal caller = route.role ? authenticate(database, settings, head, *route.role) : Principal{};
     return {route.body_limit, route.topic != nullptr ? route.topic(*values) : "",
-            [&, caller, target, values = *values](const std::string& body, bool again) {
-              return route.handle({database, settings, caller, values, target, body, again});
+            [&, caller, target, head, values = *values](const std::string& body, bool again) {
+              return route.handle({database, settings, caller, values, target, head, body, again});
             }};
   }
   if (!other_methods.empty()) throw HttpError(405, "this route takes " + join(other_methods, " or "));

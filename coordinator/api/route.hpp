@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "coordinator/github/settings.hpp"
 #include "coordinator/http/message.hpp"
 #include "coordinator/http/target.hpp"
 #include "coordinator/store/tokens.hpp"
@@ -17,6 +18,7 @@ struct ApiSettings {
   double no_agent_timeout = 300;
   /// The hash of an admin's token that the database does not hold; empty if there is none.
   std::string bootstrap_credential;
+  std::optional<github::Settings> github;
 };
 
 /// One request, admitted.
@@ -27,12 +29,15 @@ struct Call {
   /// What stood for the route's braces.
   const Strings& path_values;
   const Target& target;
+  const RequestHead& head;
   const std::string& body;
   /// The request has been held, and is being asked again.
   bool again = false;
 
   /// An empty body reads as an empty object.
   Json json() const;
+  /// Empty if there is none. `name` is in lower case.
+  std::string header(const std::string& name) const { return head.headers.contains(name) ? head.headers.at(name) : ""; }
   std::optional<std::string> query(const std::string& name) const;
   /// Throws InputError unless the parameter is missing, or a whole number from 0 to `most`.
   std::int64_t query_number(const std::string& name, std::int64_t fallback, std::int64_t most) const;
@@ -55,6 +60,7 @@ using Routes = std::vector<Route>;
 Response json_response(const Json& body, int status = 200);
 
 Routes agent_routes();
+Routes github_routes();
 Routes history_routes();
 Routes run_routes();
 Routes snapshot_routes();

@@ -53,6 +53,15 @@ Response cancel(const Call& call) {
   return json_response(read_run(call, run_id(call.path_values)));
 }
 
+Response accept(const Call& call) {
+  call.database.transact([&](Transaction& transaction) {
+    LockedRun run(transaction, run_id(call.path_values));
+    run.accept(call.caller.name);
+    run.publish();
+  });
+  return json_response(read_run(call, run_id(call.path_values)));
+}
+
 Response show(const Call& call) {
   const std::int64_t after = call.query_number("after", 0, kAny);
   const Seconds wait(static_cast<double>(call.query_number("wait", 0, 50)));
@@ -97,6 +106,7 @@ Routes run_routes() {
           {"GET", "/runs/{id}/logs", Role::reader, logs},
           {"GET", "/runs/{id}/timings", Role::reader, timings},
           {"POST", "/runs/{id}/cancel", Role::submitter, cancel},
+          {"POST", "/runs/{id}/accept", Role::submitter, accept},
           {"POST", "/runs/{id}/rerun", Role::submitter, rerun}};
 }
 

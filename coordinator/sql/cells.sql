@@ -49,10 +49,15 @@ WHERE run = $1 AND queue = $4 AND status = 'queued' AND NOT leased;
 UPDATE cells SET status = $3::jsonb ->> 'status', result = $3, leased = false, revision = $2
 WHERE run = $1 AND result IS NULL;
 
+-- name: excuse_regressions
+UPDATE cells SET result = jsonb_set(result, '{excuse}', to_jsonb($3::text)), revision = $2
+WHERE run = $1 AND result @> '{"regressed": true}';
+
 -- name: record_duration
 INSERT INTO durations (project, op, dtype, arch, seconds) SELECT $2, op, dtype, arch, $3 FROM cells WHERE id = $1
 ON CONFLICT (project, op, dtype, arch) DO UPDATE SET seconds = (durations.seconds + excluded.seconds) / 2;
 
 -- name: changed
-SELECT id, op, dtype, arch, optional, attempts, status, result, ran_on
-FROM cells WHERE run = $1 AND revision > $2 ORDER BY id;
+SELECT id, op, dtype, arch, optional, attempts, status, result, ran_on, coalesce(spec ->> 'line', '0') AS line
+FROM cells JOIN run_ops ON (run_ops.run, name) = (cells.run, op)
+WHERE cells.run = $1 AND revision > $2 ORDER BY id;

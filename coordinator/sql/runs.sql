@@ -3,16 +3,18 @@ SELECT id FROM runs WHERE submitted_by = $1 AND idempotency_key = $2;
 
 -- name: create
 INSERT INTO runs (submitted_by, idempotency_key, pool, no_agent_timeout, project, version, snapshot, trusted, settings,
-                  notices, parallel_jobs, run_timeout, source, history_branch, base, base_code)
+                  notices, parallel_jobs, run_timeout, source, history_branch, base, base_code, config)
 VALUES ($1, nullif($2, ''), $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, nullif($15::jsonb, 'null'),
-        nullif($16::jsonb, 'null') - 'ops')
+        nullif($16::jsonb, 'null') - 'ops', $17)
 ON CONFLICT DO NOTHING RETURNING id;
 
 -- name: copy
 INSERT INTO runs (submitted_by, idempotency_key, pool, no_agent_timeout, project, version, snapshot, trusted, settings,
-                  notices, parallel_jobs, run_timeout, source, history_branch, base, base_code, rerun_of)
+                  notices, parallel_jobs, run_timeout, source, history_branch, base, base_code, config,
+                  accepted_by, rerun_of)
 SELECT $1, nullif($2, ''), coalesce(nullif($3, ''), pool), coalesce($4, no_agent_timeout), project, version, snapshot,
-       trusted, settings, notices, parallel_jobs, run_timeout, source, history_branch, base, base_code, id
+       trusted, settings, notices, parallel_jobs, run_timeout, source, history_branch, base, base_code, config,
+       accepted_by, id
 FROM runs WHERE id = $5
 ON CONFLICT DO NOTHING RETURNING id;
 
@@ -26,7 +28,8 @@ LEFT JOIN jsonb_array_elements($3) AS base_spec ON base_spec ->> 'name' = spec -
 INSERT INTO run_ops (run, name, spec, base_spec) SELECT $1, name, spec, base_spec FROM run_ops WHERE run = $2;
 
 -- name: lock
-SELECT project, pool, revision, finished_at IS NOT NULL AS finished,
+SELECT project, pool, revision, trusted, accepted_by, settings ->> 'fail_on' AS fail_on,
+       finished_at IS NOT NULL AS finished,
        jsonb_array_length(settings -> 'build_command') > 0 AS builds
 FROM runs WHERE id = $1 FOR NO KEY UPDATE;
 
@@ -38,7 +41,10 @@ UPDATE runs SET revision = $2 WHERE id = $1
 RETURNING EXISTS (SELECT 1 FROM cells WHERE run = $1 AND result IS NULL) AS unfinished;
 
 -- name: finish
-UPDATE runs SET status = $2, reason = $3, finished_at = clock_timestamp() WHERE id = $1;
+UPDATE runs SET status = $2, reason = $3, finished_at = coalesce(finished_at, clock_timestamp()) WHERE id = $1;
+
+-- name: accept
+UPDATE runs SET accepted_by = $2 WHERE id = $1;
 
 -- name: overdue
 SELECT id, run_timeout FROM runs
@@ -46,6 +52,7 @@ WHERE finished_at IS NULL AND started_at + run_timeout * interval '1 second' < n
 
 -- name: list
 SELECT id, project, version, status, reason, submitted_by, snapshot, rerun_of, revision, notices, pool, source, base,
+       config, accepted_by,
        to_char(created_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"') AS created_at,
        extract(epoch FROM coalesce(finished_at, now()) - created_at) AS seconds
 FROM runs WHERE id <= $1 ORDER BY id DESC LIMIT $2;

@@ -18,6 +18,10 @@ Row lock_run(Transaction& transaction, std::int64_t id) {
   return std::move(rows.front());
 }
 
+std::string excuse_by(const std::string& name) {
+  return "accepted by " + name;
+}
+
 }  // namespace
 
 LockedRun::LockedRun(Transaction& transaction, std::int64_t id)
@@ -38,11 +42,16 @@ void LockedRun::start(OpenAttempt& attempt) {
   transaction_.run("cells.start", {attempt.cell, revision(), json_param(attempt.where)});
 }
 
-void LockedRun::report(const OpenAttempt& attempt, const CellResult& result) {
+void LockedRun::report(const OpenAttempt& attempt, CellResult result) {
+  result.excuse.clear();
+  if (is_failure(result.status) && result.fails_at_base && row_.field("fail_on") == name_of(FailOn::new_only))
+    result.excuse = "the base fails too";
+  if (result.regressed && !row_.text("accepted_by").empty()) result.excuse = excuse_by(row_.text("accepted_by"));
   transaction_.run("attempts.end", {attempt.id, "reported", name_of(result.status)});
   transaction_.run("cells.settle", {attempt.cell, revision(), json_param(result)});
-  // A cell that ended early says little about how long it takes.
-  if (is_pass(result.status)) transaction_.run("cells.record_duration", {attempt.cell, project(), result.seconds});
+  // A cell that ended early says little about how long it takes, and a stranger's code says nothing.
+  if (is_pass(result.status) && row_.boolean("trusted"))
+    transaction_.run("cells.record_duration", {attempt.cell, project(), result.seconds});
 }
 
 void LockedRun::fault(const OpenAttempt& attempt, const std::string& outcome, CellResult cause) {
@@ -74,8 +83,15 @@ void LockedRun::cancel(const std::string& why) {
   transaction_.run("cells.settle_rest", {id_, revision(), json_param(CellResult{CellStatus::cancelled, why})});
 }
 
+void LockedRun::accept(const std::string& by) {
+  if (!row_.text("accepted_by").empty()) return;
+  transaction_.run("runs.accept", {id_, by});
+  transaction_.run("cells.excuse_regressions", {id_, revision(), excuse_by(by)});
+  accepted_ = true;
+}
+
 void LockedRun::publish() {
-  if (finished()) return;
+  if (finished() && !accepted_) return;
   const bool freed = !transaction_.run("shards.close_finished", {id_}).empty();
   if (!transaction_.run("runs.revise", {id_, revision()}).front().boolean("unfinished")) {
     const Verdict verdict = decide_verdict(load_cells(transaction_, id_, 0));

@@ -40,13 +40,15 @@ class LockedRun {
 
   std::vector<OpenAttempt> open_attempts(std::int64_t shard);
   void start(OpenAttempt& attempt);
-  void report(const OpenAttempt& attempt, const CellResult& result);
+  void report(const OpenAttempt& attempt, CellResult result);
   /// Ends an attempt through a machine's fault: `outcome` is "machine_fault" or "lost".
   void fault(const OpenAttempt& attempt, const std::string& outcome, CellResult cause);
   /// Puts the cell back without counting it against anything.
   void release(const OpenAttempt& attempt, const std::string& why);
   void give_up_on_queue(int queue, const std::string& why);
   void cancel(const std::string& why);
+  /// Its regressions, found or yet to be, no longer block it. This is the one change that a finished run can take.
+  void accept(const std::string& by);
 
   /// Closes the shards that are done, gives the verdict if no cell is left, and tells those who wait.
   void publish();
@@ -56,6 +58,7 @@ class LockedRun {
   std::int64_t id_;
   Row row_;
   bool requeued_ = false;
+  bool accepted_ = false;
 };
 
 }  // namespace fleet

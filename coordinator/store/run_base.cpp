@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 #include "coordinator/db/json_columns.hpp"
@@ -38,7 +39,7 @@ Config read_base_config(Transaction& transaction, const Manifest& manifest, cons
   }
 }
 
-BaseCode read_snapshot(Transaction& transaction, const BaseChoice& choice, const RunRequest& request,
+BaseCode read_snapshot(Transaction& transaction, const BaseChoice& choice, const RunRequest& request, Config& head,
                        Strings& notices) {
   const Manifest manifest = load_manifest(transaction, choice.snapshot);
   BaseCode code{choice.snapshot};
@@ -49,6 +50,10 @@ BaseCode read_snapshot(Transaction& transaction, const BaseChoice& choice, const
   try {
     const Config config = read_base_config(transaction, manifest, choice.config, request, notices);
     code.settings = config.settings;
+    const auto is_old = [&](const std::string& arch) { return contains(config.archs, arch); };
+    const bool adds_arch = head.archs.empty() != config.archs.empty() || !std::ranges::all_of(head.archs, is_old);
+    if (adds_arch && std::exchange(head.settings.fail_on, FailOn::all) != FailOn::all)
+      notices.emplace_back("every failure blocks, since the matrix has arches that the base was not held to");
     for (const Subject& subject : config.subjects) code.ops.push_back(subject.spec);
   } catch (const InputError& error) {
     code.fault = abridged(error.what(), 600);
@@ -61,7 +66,9 @@ BaseCode read_snapshot(Transaction& transaction, const BaseChoice& choice, const
 void notice_dropped_benchmarks(const BaseCode& base, const Config& config, Strings& notices) {
   const auto names_in = [](const OpSpec& op) {
     std::set<std::string> names;
-    for (const DimValues& dims : op.benchmark.cases) names.insert(name_benchmark(dims));
+    for (const DType dtype : op.dtypes) {
+      for (const Benchmark& benchmark : benchmarks_of(op, dtype)) names.insert(name_of(dtype) + " " + benchmark.name);
+    }
     return names;
   };
   std::map<std::string, std::set<std::string>> kept;
@@ -78,7 +85,7 @@ void notice_dropped_benchmarks(const BaseCode& base, const Config& config, Strin
 
 }  // namespace
 
-RunBase resolve_base(Transaction& transaction, const RunRequest& request, const Config& config, Plan& plan) {
+RunBase resolve_base(Transaction& transaction, const RunRequest& request, Config& config, Plan& plan) {
   if (!request.base) {
     if (!config.policies_at.empty())
       plan.notices.push_back(config.policies_at + ": [policies] is not applied without --base or --baseline");
@@ -90,7 +97,7 @@ RunBase resolve_base(Transaction& transaction, const RunRequest& request, const 
   if (choice.baseline.empty()) {
     if (!choice.commit.empty()) require_name("a commit", choice.commit);
     if (choice.config.empty()) choice.config = request.config;
-    code = read_snapshot(transaction, choice, request, plan.notices);
+    code = read_snapshot(transaction, choice, request, config, plan.notices);
   } else {
     const Baseline baseline = find_baseline(transaction, config.project, choice.baseline);
     code = json_column<BaseCode>(transaction.run("baselines.code", {baseline.run}).at(0), "code");

@@ -13,6 +13,6 @@ struct RunBase {
 
 /// Finds what a run asks to be compared with, and adds to the plan's notices what will not be compared. A base whose
 /// config is faulty is no error, since the run may be its repair.
-RunBase resolve_base(Transaction& transaction, const RunRequest& request, const Config& config, Plan& plan);
+RunBase resolve_base(Transaction& transaction, const RunRequest& request, Config& config, Plan& plan);
 
 }  // namespace fleet

@@ -32,7 +32,9 @@ RunReport summary_of(const Row& row) {
           .revision = row.integer("revision"),
           .notices = json_column<Strings>(row, "notices"),
           .source = json_column<Source>(row, "source"),
-          .base = json_column<std::optional<BaseChoice>>(row, "base")};
+          .base = json_column<std::optional<BaseChoice>>(row, "base"),
+          .config = row.text("config"),
+          .accepted_by = row.text("accepted_by")};
 }
 
 std::vector<WaitingCells> explain_waits(Transaction& transaction, std::int64_t run, const std::string& pool,
@@ -81,7 +83,8 @@ std::vector<CellReport> load_cells(Transaction& transaction, std::int64_t run, s
                      .optional = row.boolean("optional"),
                      .attempts = row.count("attempts"),
                      .ran_on = json_column<std::optional<Whereabouts>>(row, "ran_on"),
-                     .result = json_column<std::optional<CellResult>>(row, "result").value_or(unfinished)});
+                     .result = json_column<std::optional<CellResult>>(row, "result").value_or(unfinished),
+                     .line = row.count("line")});
   }
   return cells;
 }

@@ -80,6 +80,7 @@ std::int64_t submit_run(Transaction& transaction, const RunRequest& request, con
   const Manifest manifest = load_manifest(transaction, request.snapshot);
   Config config = read_stored_config(transaction, manifest, request.config, request.overrides, request.gpuemu_defaults);
 
+  if (!submitter.project.empty() && config.project == Config{}.project) config.project = submitter.project;
   const PlanContext context =
       make_plan_context(manifest, request.config, load_fleet(transaction, pool), request.trusted);
   Plan plan = make_plan(config, request.selection, context);
@@ -88,11 +89,12 @@ std::int64_t submit_run(Transaction& transaction, const RunRequest& request, con
   const RunBase base = resolve_base(transaction, request, config, plan);
 
   const Rows created = transaction.run(
-      "runs.create", {submitter.name, placement.idempotency_key, pool,
-                      placement.no_agent_timeout ? placement.no_agent_timeout : config.no_agent_timeout, config.project,
-                      config.version, request.snapshot, request.trusted, json_param(config.settings),
-                      json_param(plan.notices), config.parallel_jobs, config.run_timeout, json_param(request.source),
-                      history_branch(request), json_param(base.choice), json_param(base.code)});
+      "runs.create",
+      {submitter.name, placement.idempotency_key, pool,
+       placement.no_agent_timeout ? placement.no_agent_timeout : config.no_agent_timeout, config.project,
+       config.version, request.snapshot, request.trusted, json_param(config.settings), json_param(plan.notices),
+       config.parallel_jobs, config.run_timeout, json_param(request.source), history_branch(request),
+       json_param(base.choice), json_param(base.code), fs::path(request.config).lexically_normal().string()});
   if (created.empty()) return find_repeated(transaction, placement, submitter);
 
   LockedRun run(transaction, created.front().integer("id"));

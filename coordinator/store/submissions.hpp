@@ -11,6 +11,8 @@ struct Submitter {
   std::string name;
   /// The coordinator's grace period, for runs that give none.
   double no_agent_timeout = 0;
+  /// For a config that names no project.
+  std::string project;
 };
 
 /// Reads the config out of the snapshot, plans the matrix and queues it. Returns the run's id.

@@ -135,12 +135,20 @@ ExitStatus Process::stop(Seconds grace) {
   return wait();
 }
 
-Captured capture(Command command) {
+Captured capture(Command command, std::string_view input, const std::stop_token& stop) {
+  const Fd in(memfd_create("stdin", MFD_CLOEXEC), "cannot pass input");
+  write_all(in.get(), input);
+  lseek(in.get(), 0, SEEK_SET);
+  command.descriptors[0] = in.get();
   const Fd out(memfd_create("stdout", MFD_CLOEXEC), "cannot capture output");
   const Fd err(memfd_create("stderr", MFD_CLOEXEC), "cannot capture output");
   command.descriptors[1] = out.get();
   command.descriptors[2] = err.get();
-  const ExitStatus status = Process(command).wait();
+  Process child(command);
+  while (stop.stop_possible() && !child.poll()) {
+    if (!sleep_for(Seconds(0.002), stop)) throw Stopped();
+  }
+  const ExitStatus status = child.wait();
   lseek(out.get(), 0, SEEK_SET);
   lseek(err.get(), 0, SEEK_SET);
   return {status, read_all(out.get()), read_all(err.get())};

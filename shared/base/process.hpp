@@ -70,7 +70,7 @@ struct Captured {
   std::string err;
 };
 
-/// Runs a trusted helper program to its end.
-Captured capture(Command command);
+/// Runs a trusted helper program to its end. Throws Stopped.
+Captured capture(Command command, std::string_view input = {}, const std::stop_token& stop = {});
 
 }  // namespace fleet

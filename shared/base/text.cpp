@@ -119,6 +119,12 @@ std::string join(const Strings& pieces, std::string_view separator) {
   return text;
 }
 
+std::string some_of(const Strings& items) {
+  constexpr std::ptrdiff_t kShown = 5;
+  if (std::ssize(items) <= kShown) return join(items);
+  return fmt::format("{} and {} more", join({items.begin(), items.begin() + kShown}), std::ssize(items) - kShown);
+}
+
 bool contains(const Strings& list, std::string_view item) {
   return std::ranges::find(list, item) != list.end();
 }

@@ -15,6 +15,8 @@ std::string_view trim(std::string_view text);
 /// Empty pieces are dropped.
 Strings split(std::string_view text, char separator);
 std::string join(const Strings& pieces, std::string_view separator = ", ");
+/// "a, b, c, d, e and 7 more"
+std::string some_of(const Strings& items);
 bool contains(const Strings& list, std::string_view item);
 void append_unique(Strings& list, const std::string& item);
 bool is_identifier(std::string_view text);

@@ -21,16 +21,12 @@ std::optional<double> count_work(const std::string& expression, DimValues dims, 
 
 }  // namespace
 
-std::string name_benchmark(const DimValues& dims) {
-  return dims.empty() ? "default" : format_dims(dims);
-}
-
 std::vector<Benchmark> benchmarks_of(const OpSpec& op, DType dtype, const BenchmarkChoice& choice) {
   const BenchmarkSpec& spec = op.benchmark;
   if (choice.skip || (!spec.dtypes.empty() && std::ranges::count(spec.dtypes, dtype) == 0)) return {};
   std::vector<Benchmark> benchmarks;
   for (const DimValues& given : spec.cases) {
-    const std::string name = name_benchmark(given);
+    const std::string name = given.empty() ? "default" : format_dims(given);
     if (!choice.names.empty() && !contains(choice.names, name)) continue;
     const Case which = make_case(op, static_cast<std::uint32_t>(Random(op.seed, name).next()), given);
     benchmarks.push_back(

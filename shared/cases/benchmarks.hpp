@@ -13,8 +13,6 @@ struct Benchmark {
   std::optional<double> bytes;
 };
 
-std::string name_benchmark(const DimValues& dims);
-
 /// Those that a cell of this dtype times. Throws InputError for a shape or a count that cannot be.
 std::vector<Benchmark> benchmarks_of(const OpSpec& op, DType dtype, const BenchmarkChoice& choice = {});
 

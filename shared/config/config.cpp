@@ -69,7 +69,9 @@ void read_build(const Node* node, RunSettings& settings) {
 }
 
 void read_policies(const Node* node, Config& config) {
-  const Table table(node, "[policies]", {"fail_on_regression", "warn_threshold"});
+  const Table table(node, "[policies]", {"fail_on", "fail_on_regression", "warn_threshold"});
+  table.read("fail_on", config.settings.fail_on,
+             [](const Node& choice) { return as_enum<FailOn>(choice, "value of fail_on"); });
   table.read("fail_on_regression", config.settings.fail_on_regression, as_boolean);
   table.read("warn_threshold", config.settings.warn_threshold, as_non_negative);
   if (node != nullptr) config.policies_at = node->where;
@@ -89,6 +91,7 @@ void widen_root(Config& config) {
   };
   for (const FileReference& file : config.files) cover(file.path);
   std::ranges::for_each(config.settings.python_path, cover);
+  for (const Subject& subject : config.subjects) std::ranges::for_each(subject.paths, cover);
 }
 
 }  // namespace

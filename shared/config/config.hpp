@@ -30,6 +30,8 @@ struct Subject {
   Requirements requirements;
   /// Why nothing can be run; empty if something can.
   std::string untestable;
+  /// Globs of the files that affect it, relative to the config's folder. Empty: any file may.
+  Strings paths;
 };
 
 /// A file that the config names, relative to the config's folder.

@@ -160,8 +160,18 @@ struct OpSpec {
   std::uint64_t seed = 0;
   Checks checks;
   BenchmarkSpec benchmark;
+  /// Those that the config tests it in.
+  std::vector<DType> dtypes;
+  /// Where the config defines it; 0 if --set does.
+  int line = 0;
 };
 FLEET_DECLARE_JSON(OpSpec);
+
+/// Which failures block a run that has a base.
+enum class FailOn : std::uint8_t { all, new_only };
+constexpr auto enum_names(FailOn /*tag*/) {
+  return std::array{"all", "new"};
+}
 
 /// What all of a run's cells share.
 struct RunSettings {
@@ -172,6 +182,7 @@ struct RunSettings {
   Variables build_variables;
   double build_timeout = 200;
   double test_timeout = 300;
+  FailOn fail_on = FailOn::all;
   bool fail_on_regression = true;
   /// By how much a worst error may grow, as a fraction of its tolerance.
   double warn_threshold = 0.1;

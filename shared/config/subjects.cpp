@@ -78,6 +78,7 @@ class SubjectReader {
                        "reference_framework",
                        "reference_dtype",
                        "benchmark",
+                       "paths",
                        "execution_mode"});
     Subject& op = add(node, table);
     OpSpec& spec = op.spec;
@@ -88,6 +89,10 @@ class SubjectReader {
     table.read("cases", spec.cases, as_case_count);
     table.read("seed", spec.seed, as_seed);
     table.read("dtypes", op.dtypes, as_dtypes);
+    spec.dtypes = op.dtypes.empty() ? config_.dtypes : op.dtypes;
+    table.read("paths", op.paths, [](const Node& list) {
+      return as_set(list, [](const Node& item) { return as_relative_path(item, as_string(item)); });
+    });
     table.read("requires", op.requirements, as_requirements);
     table.read("environment", spec.environment, as_name);
     table.read("external", spec.external, as_boolean);
@@ -132,6 +137,8 @@ class SubjectReader {
     const Node& name = table.require("name");
     Subject subject{.spec = defaults_, .where = node.where};
     subject.spec.name = as_name(name);
+    if (!node.from_command_line)
+      subject.spec.line = static_cast<int>(parse_integer(node.where.substr(node.where.rfind(':') + 1)).value_or(0));
     for (const Subject& other : config_.subjects) {
       if (other.spec.name == subject.spec.name)
         name.fail(fmt::format("the name '{}' is taken at {}", name.text, other.where));
@@ -204,9 +211,8 @@ class SubjectReader {
   }
 
   void note_untimed_dtypes(const Node& benchmark, const Subject& op) const {
-    const std::vector<DType>& tested = op.dtypes.empty() ? config_.dtypes : op.dtypes;
     for (const DType dtype : op.spec.benchmark.dtypes) {
-      if (std::ranges::count(tested, dtype) > 0) continue;
+      if (std::ranges::count(op.spec.dtypes, dtype) > 0) continue;
       config_.notices.push_back(fmt::format("{}: op '{}' is not tested in {}, so it is not timed in it",
                                             benchmark.where, op.spec.name, name_of(dtype)));
     }

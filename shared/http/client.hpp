@@ -1,12 +1,11 @@
 #pragma once
 
-#include <memory>
 #include <stdexcept>
 #include <stop_token>
 #include <string>
 
 #include "shared/base/json_fwd.hpp"
-#include "shared/base/time.hpp"
+#include "shared/http/transport.hpp"
 
 namespace fleet {
 
@@ -41,9 +40,6 @@ class ApiClient {
  public:
   /// Throws InputError for a URL or a token that cannot be sent.
   explicit ApiClient(const Endpoint& endpoint, CallOptions options = {});
-  ApiClient(const ApiClient&) = delete;
-  ApiClient& operator=(const ApiClient&) = delete;
-  ~ApiClient();
 
   /// Paths start below /api/v1.
   Json get(const std::string& path);
@@ -52,14 +48,11 @@ class ApiClient {
                        const char* content_type = "application/json");
 
  private:
-  class Connection;
+  std::string try_once(const HttpRequest& request);
 
   Endpoint endpoint_;
   CallOptions options_;
-  std::unique_ptr<Connection> connection_;
+  HttpTransport transport_;
 };
-
-/// For use as one segment of a path, or one value of a query.
-std::string url_encode(std::string_view text);
 
 }  // namespace fleet

@@ -2,13 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 #include <set>
 
 namespace fleet {
 
 bool blocks(const CellReport& cell) {
-  return !cell.optional && !is_pass(cell.result.status) && cell.result.status != CellStatus::unsupported;
+  return !cell.optional && cell.result.excuse.empty() && !is_pass(cell.result.status) &&
+         cell.result.status != CellStatus::unsupported;
 }
 
 Verdict decide_verdict(const std::vector<CellReport>& cells) {
@@ -20,7 +22,7 @@ Verdict decide_verdict(const std::vector<CellReport>& cells) {
     const CellStatus status = cell.result.status;
     const bool is_blocking = blocks(cell);
     if (is_blocking) ++blocking[status];
-    if (is_blocking || is_pass(status)) accounted_for.insert(cell.op);
+    if (is_blocking || is_pass(status) || !cell.result.excuse.empty()) accounted_for.insert(cell.op);
     failed = failed || (is_blocking && is_failure(status));
   }
 
@@ -32,8 +34,19 @@ Verdict decide_verdict(const std::vector<CellReport>& cells) {
   }
   if (!unproven.empty()) reasons.push_back("no required arch can run " + abridged(join(unproven), 300));
 
+  const auto was_right = [](const CellReport& cell) { return is_pass(cell.result.status) || cell.result.regressed; };
+  if (reasons.empty() && std::ranges::none_of(cells, was_right))
+    reasons.emplace_back("every failure is the base's too, but no cell passed, so the change is untested");
+
   if (reasons.empty()) return {};
   return {failed ? RunStatus::failed : RunStatus::incomplete, join(reasons, "; ")};
+}
+
+bool is_same_failure(const CellResult& head, const CellResult& base) {
+  if (head.status != base.status || !head.failure || !base.failure) return false;
+  return head.failure->case_id == base.failure->case_id && head.failed_cases <= base.failed_cases &&
+         head.failure->mismatch.has_value() == base.failure->mismatch.has_value() &&
+         head.cases - head.failed_cases >= base.cases - base.failed_cases;
 }
 
 }  // namespace fleet

@@ -18,4 +18,7 @@ bool blocks(const CellReport& cell);
 /// Failed if a required cell failed. Otherwise incomplete if one has no answer, or an op ran nowhere.
 Verdict decide_verdict(const std::vector<CellReport>& cells);
 
+/// Whether the head fails as the base does: in the same way, at the same first case, and in no more cases.
+bool is_same_failure(const CellResult& head, const CellResult& base);
+
 }  // namespace fleet

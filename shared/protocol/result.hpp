@@ -53,6 +53,15 @@ struct Mismatch {
 };
 FLEET_DECLARE_JSON(Mismatch);
 
+/// A line of a file in the snapshot.
+struct Location {
+  std::string path;
+  int line = 1;
+
+  auto operator<=>(const Location&) const = default;
+};
+FLEET_DECLARE_JSON(Location);
+
 /// The first case that did not pass.
 struct Failure {
   std::string case_id;
@@ -61,6 +70,8 @@ struct Failure {
   std::optional<Mismatch> mismatch;
   /// A traceback, or the end of a build's output.
   std::string trace;
+  /// The line that the trace blames.
+  std::optional<Location> location;
 };
 FLEET_DECLARE_JSON(Failure);
 
@@ -84,6 +95,10 @@ struct CellResult {
   std::vector<BenchmarkResult> benchmarks;
   /// The part of `seconds` for which its benchmarks had the device to themselves.
   double timing_seconds = 0;
+  /// It failed, and the base fails in the same way.
+  bool fails_at_base = false;
+  /// Why its failure does not block the run; empty if it does.
+  std::string excuse;
 
   /// Fails a cell that passed, or adds to the reason of one that has regressed already.
   void add_regression(const std::string& what);

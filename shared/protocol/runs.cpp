@@ -6,26 +6,26 @@ namespace fleet {
 
 FLEET_DEFINE_JSON(Selection, quick, ops, dtypes, archs, benchmarks);
 FLEET_DEFINE_JSON(Placement, pool, no_agent_timeout, idempotency_key);
-FLEET_DEFINE_JSON(Source, commit, branch, committed_at, dirty);
+FLEET_DEFINE_JSON(Source, commit, branch, committed_at, dirty, folder);
 FLEET_DEFINE_JSON(BaseChoice, snapshot, config, commit, baseline);
 FLEET_DEFINE_JSON(RunRequest, snapshot, config, gpuemu_defaults, overrides, selection, trusted, placement, source,
                   base);
 FLEET_DEFINE_JSON(Whereabouts, agent, device, arch, family, card, product, driver);
 FLEET_DEFINE_JSON(WaitingCells, cells, reason);
 FLEET_DEFINE_JSON(RunReport, id, project, version, status, reason, submitted_by, created_at, seconds, snapshot,
-                  rerun_of, revision, notices, waiting, cells, source, base);
+                  rerun_of, revision, notices, waiting, cells, source, base, config, accepted_by);
 FLEET_DEFINE_JSON(AttemptLog, cell, op, dtype, arch, attempt, agent, device, outcome, detail, started_at, finished_at,
                   log);
 FLEET_DEFINE_JSON(DeviceUse, id, shards, faults);
 
 void to_json(Json& json, const CellReport& value) {
   json = value.result;
-  NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(FLEET_WRITE_MEMBER, id, op, dtype, arch, optional, attempts, ran_on))
+  NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(FLEET_WRITE_MEMBER, id, op, dtype, arch, optional, attempts, ran_on, line))
 }
 
 void from_json(const Json& json, CellReport& value) {
   json.get_to(value.result);
-  NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(FLEET_READ_MEMBER, id, op, dtype, arch, optional, attempts, ran_on))
+  NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(FLEET_READ_MEMBER, id, op, dtype, arch, optional, attempts, ran_on, line))
 }
 
 void to_json(Json& json, const AgentStatus& value) {

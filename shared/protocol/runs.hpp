@@ -43,6 +43,8 @@ struct Source {
   std::int64_t committed_at = 0;
   /// The snapshot holds changes that the commit lacks.
   bool dirty = false;
+  /// The snapshot's folder in the repository, such as "kernels/"; empty at its top.
+  std::string folder;
 };
 FLEET_DECLARE_JSON(Source);
 
@@ -102,6 +104,8 @@ struct CellReport {
   int attempts = 0;
   std::optional<Whereabouts> ran_on;
   CellResult result;
+  /// Of its op in the config; 0 if unknown.
+  int line = 0;
 };
 FLEET_DECLARE_JSON(CellReport);
 
@@ -130,6 +134,10 @@ struct RunReport {
   std::vector<CellReport> cells;
   Source source;
   std::optional<BaseChoice> base;
+  /// The config file's path in the snapshot.
+  std::string config;
+  /// Who said that its regressions are meant; empty if nobody has.
+  std::string accepted_by;
 };
 FLEET_DECLARE_JSON(RunReport);
 

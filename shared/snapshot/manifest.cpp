@@ -81,4 +81,13 @@ bool is_contained_link(const std::string& path, const std::string& target) {
   return std::ranges::count(normal, fs::path("..")) <= std::ranges::count(path, '/');
 }
 
+std::optional<std::string> parse_lfs_pointer(std::string_view content) {
+  constexpr std::string_view kOid = "oid sha256:";
+  if (content.size() > 1024 || !content.starts_with("version https://git-lfs.github.com/spec/")) return std::nullopt;
+  for (const auto& line : split(decode_text_file(content), '\n')) {
+    if (line.starts_with(kOid) && is_sha256(line.substr(kOid.size()))) return line.substr(kOid.size());
+  }
+  return std::nullopt;
+}
+
 }  // namespace fleet

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,5 +39,8 @@ FLEET_DECLARE_JSON(Manifest);
 void validate(const Manifest& manifest);
 /// Whether a link at `path` stays inside the tree, whatever other links it passes through.
 bool is_contained_link(const std::string& path, const std::string& target);
+
+/// The SHA-256 that a Git LFS pointer stands for; nothing for any other content.
+std::optional<std::string> parse_lfs_pointer(std::string_view content);
 
 }  // namespace fleet

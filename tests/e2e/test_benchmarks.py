@@ -147,7 +147,7 @@ def test_what_is_new_changed_or_broken_at_the_base_says_so_and_blocks_nothing(su
     assert [each["base_state"] for each in results.values()] == ["new", "new", "changed", "broken", "broken", "broken"]
     assert all(each["verdict"] == "inconclusive" and each["head"]["processes"] == 3 for each in results.values())
     assert results["raises"]["reason"] == "at the base, the op raised KeyError: 7"
-    assert "the base has benchmarks that this run lacks: new_case n=9" in outcome.err
+    assert "the base has benchmarks that this run lacks: new_case float32 n=9" in outcome.err
     assert "--set ops.new_op.seed=1 does not fit the base's config" in outcome.err
 
 

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "shared/base/files.hpp"
+#include "shared/protocol/result.hpp"
+#include "shared/snapshot/manifest.hpp"
+
+namespace fleet {
+
+/// The line of the snapshot that a trace blames: a compiler's first error, else a traceback's innermost frame. The
+/// snapshot lies at `root`, and the code ran in `directory` below that.
+std::optional<Location> locate_fault(std::string_view trace, const Manifest& manifest, const fs::path& root,
+                                     const fs::path& directory);
+
+}  // namespace fleet

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "coordinator/github/submodules.hpp"
+#include "shared/snapshot/manifest.hpp"
+
+namespace fleet::github {
+
+struct CommitSnapshot {
+  std::string id;
+  Manifest manifest;
+  /// What was left out.
+  Strings notices;
+};
+
+/// Stores what a commit has under `folder` ("kernels/", or empty for all), with its submodules, as a snapshot. Throws
+/// InputError for a commit that cannot be one.
+CommitSnapshot store_commit(Database& database, Remotes& remotes, const Mirror& mirror, const std::string& commit,
+                            const std::string& folder);
+
+}  // namespace fleet::github

@@ -1,0 +1,77 @@
+#include "coordinator/github/inbox.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "coordinator/db/json_columns.hpp"
+#include "coordinator/github/handlers.hpp"
+
+namespace fleet::github {
+namespace {
+
+/// Some hours' worth, which outlasts an outage of GitHub.
+constexpr int kMostFailures = 16;
+/// A refusal, such as a 404, is seldom taken back.
+constexpr int kMostRefusals = 3;
+
+void handle(const Context& context, const Row& delivery) {
+  auto event = json_column<Event>(delivery, "event");
+  if (event.kind == Event::Kind::nightly) event.repository = context.client.look_up(event.repository);
+  const bool is_last_look = delivery.count("attempts") > 0;
+  const Rules* rules = context.settings.rules_for(event.repository.name);
+  const Reaction react = rules != nullptr ? prepare_reaction(context, *rules, event, is_last_look) : Reaction();
+  const Handling handling = context.database.transact([&](Transaction& transaction) {
+    save_repository(transaction, event.repository);
+    Handling done = react ? react(transaction) : Handling{"the repository is not served"};
+    if (done.look_again && !is_last_look) {
+      transaction.run("deliveries.postpone", {delivery.integer("id"), 1, context.settings.retry_interval.count()});
+    } else {
+      transaction.run("deliveries.finish", {delivery.integer("id"), storable(done.outcome)});
+    }
+    return done;
+  });
+  spdlog::info("delivery {}: {} in {}: {}", printable(delivery.text("guid")), name_of(event.kind),
+               event.repository.name, printable(handling.outcome));
+}
+
+void record_failure(const Context& context, const Row& delivery, const std::exception& error) {
+  const auto* call = dynamic_cast<const CallError*>(&error);
+  const Retry retry = plan_retry(context.settings, error, delivery.count("attempts"));
+  const bool gives_up = delivery.count("attempts") + retry.failures >=
+                        (call != nullptr && !call->is_transient() ? kMostRefusals : kMostFailures);
+  spdlog::warn("delivery {} {}: {}", printable(delivery.text("guid")), gives_up ? "is given up" : "waits",
+               printable(error.what()));
+  context.database.transact([&](Transaction& transaction) {
+    gives_up ? transaction.run("deliveries.finish", {delivery.integer("id"), "given up: " + storable(error.what())})
+             : transaction.run("deliveries.postpone", {delivery.integer("id"), retry.failures, retry.delay.count()});
+  });
+}
+
+}  // namespace
+
+bool store_delivery(Database& database, const std::string& guid, const std::optional<Event>& event) {
+  const std::optional<std::string> stored = event ? std::optional(json_param(*event)) : std::nullopt;
+  return database.transact(
+      [&](Transaction& transaction) { return !transaction.run("deliveries.add", {guid, stored}).empty(); });
+}
+
+std::optional<Event> read_delivery(const Settings& settings, std::string_view event, const Json& payload) {
+  std::optional<Event> parsed = parse_event(event, payload);
+  return parsed && settings.rules_for(parsed->repository.name) != nullptr ? parsed : std::nullopt;
+}
+
+bool handle_next_delivery(const Context& context) {
+  return try_exclusively(context.database, "inbox", [&] {
+    const Rows due =
+        context.database.transact([](Transaction& transaction) { return transaction.run("deliveries.next"); });
+    try {
+      if (!due.empty()) handle(context, due.front());
+    } catch (const Stopped&) {
+      throw;
+    } catch (const std::exception& error) {
+      record_failure(context, due.front(), error);
+    }
+    return !due.empty();
+  });
+}
+
+}  // namespace fleet::github

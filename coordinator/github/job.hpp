@@ -1,0 +1,78 @@
+#pragma once
+
+#include "coordinator/github/shared_state.hpp"
+#include "shared/report/annotations.hpp"
+
+namespace fleet::github {
+
+struct JobSpec {
+  Trigger trigger = Trigger::push;
+  std::string commit;
+  /// Empty for a pull request, whose branch may lie in a fork.
+  std::string branch;
+  std::int64_t pull = 0;
+  std::string base_branch;
+  /// Empty for a pull request, whose base is found by git.
+  std::string base_commit;
+  bool trusted = true;
+  bool quick = false;
+  /// Someone asked for every op and dtype.
+  bool thorough = false;
+  /// Who asked for it; empty if nobody did.
+  std::string requested_by;
+  /// Who said that the commit's regressions are meant.
+  std::string accepted_by;
+  /// The run whose passes it keeps.
+  std::optional<std::int64_t> rerun_of;
+
+  std::string scope() const;
+};
+FLEET_DECLARE_JSON(JobSpec);
+
+/// Why a job has no run.
+struct Ending {
+  enum class Kind : std::uint8_t { needs_approval, forbidden, bad_config, untouched, cancelled, broken };
+
+  Kind kind = Kind::broken;
+  /// Plain text, which may hold a user's.
+  std::string detail;
+  /// For a bad config, from the top of the repository.
+  std::string config;
+};
+constexpr auto enum_names(Ending::Kind /*tag*/) {
+  return std::array{"needs_approval", "forbidden", "bad_config", "untouched", "cancelled", "broken"};
+}
+FLEET_DECLARE_JSON(Ending);
+
+struct JobNotes {
+  Strings left_out;
+  Strings notices;
+  /// Why the latest command was not obeyed, in plain text.
+  std::string refusal;
+};
+FLEET_DECLARE_JSON(JobNotes);
+
+/// One check on one commit. Its row stays locked until the transaction that loaded it ends, and is locked before its
+/// run's.
+struct Job {
+  std::int64_t id = 0;
+  Repository repository;
+  std::string external_id;
+  JobSpec spec;
+  std::optional<std::int64_t> run;
+  std::optional<Ending> ending;
+  JobNotes notes;
+  bool superseded = false;
+  int attempts = 0;
+  std::string announced;
+
+  bool is_starting() const { return !run && !ending; }
+};
+
+Job load_job(Transaction& transaction, std::int64_t id);
+std::optional<Job> find_latest_job(Transaction& transaction, const Repository& repository, const JobSpec& like);
+/// Gives it its ids.
+void insert_job(Transaction& transaction, Job& job);
+void save_job(Transaction& transaction, const Job& job);
+
+}  // namespace fleet::github

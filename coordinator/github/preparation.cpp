@@ -1,0 +1,155 @@
+#include "coordinator/github/preparation.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "coordinator/github/commit_snapshot.hpp"
+#include "shared/base/names.hpp"
+#include "shared/plan/touched.hpp"
+
+namespace fleet::github {
+namespace {
+
+constexpr int kMostLinks = 8;
+
+struct ConfigInGit {
+  std::string path;
+  std::string text;
+
+  Config parse() const {
+    try {
+      return parse_config(text, fs::path(path).filename());
+    } catch (const InputError& error) {
+      throw BadConfig(path, error.what());
+    }
+  }
+};
+
+std::optional<ConfigInGit> find_config(const Mirror& mirror, const std::string& commit, const Rules& rules) {
+  const std::vector<TreeEntry> entries = mirror.list(commit);
+  for (const auto& path : rules.config.empty() ? Strings{"fleet.toml", "gpuemu.toml"} : Strings{rules.config}) {
+    auto entry = std::ranges::find(entries, path, &TreeEntry::path);
+    for (int links = 0; entry != entries.end() && entry->kind != TreeEntry::Kind::submodule && links < kMostLinks;
+         ++links) {
+      if (entry->size > kMaxFileBytes) throw BadConfig(path, "the config is too large");
+      const std::string content = mirror.read_blobs({entry->object}).front();
+      if (entry->kind != TreeEntry::Kind::link) return ConfigInGit{path, content};
+      entry = std::ranges::find(entries, (fs::path(entry->path).parent_path() / content).lexically_normal().string(),
+                                &TreeEntry::path);
+    }
+  }
+  return std::nullopt;
+}
+
+/// "kernels/", or empty for the top.
+std::string find_root(const std::string& config_path, const Config& config) {
+  fs::path root = fs::path(config_path).parent_path();
+  for (int level = 0; level < config.levels_below_root; ++level, root = root.parent_path()) {
+    if (root.empty()) throw BadConfig(config_path, "the config refers to folders above the repository");
+  }
+  return root.empty() ? "" : root.string() + "/";
+}
+
+class Preparer {
+ public:
+  Preparer(const Context& context, const Rules& rules, const Job& job)
+      : context_(context),
+        rules_(rules),
+        spec_(job.spec),
+        remotes_(context, rules, job.repository),
+        mirror_(remotes_.open_repository()) {}
+
+  Preparation prepare() {
+    const bool is_pull = spec_.trigger == Trigger::pull_request;
+    mirror_.fetch_commit(spec_.commit,
+                         is_pull ? fmt::format("refs/pull/{}/head", spec_.pull) : "refs/heads/" + spec_.branch);
+    const std::optional<ConfigInGit> found = find_config(mirror_, spec_.commit, rules_);
+    if (!found)
+      throw InputError(
+          fmt::format("the commit has no {}", rules_.config.empty() ? "fleet.toml or gpuemu.toml" : rules_.config));
+    const Config config = found->parse();
+    folder_ = find_root(found->path, config);
+
+    const bool has_history = spec_.trigger == Trigger::push || spec_.trigger == Trigger::nightly;
+    request_ = {
+        .config = found->path.substr(folder_.size()),
+        .selection = {.quick = spec_.quick},
+        .trusted = spec_.trusted,
+        .placement = {rules_.pool},
+        .source = {spec_.commit, has_history ? spec_.branch : "", mirror_.commit_time(spec_.commit), false, folder_}};
+    const std::optional<CommitSnapshot> base = has_history ? std::nullopt : store_base();
+    if (!spec_.trusted) remotes_.distrust();
+    const CommitSnapshot head = store_commit(context_.database, remotes_, mirror_, spec_.commit, folder_);
+    request_.snapshot = head.id;
+    add_notices(head.notices);
+    if (!is_pull || !base || spec_.thorough) return {request_, notes_};
+
+    const TouchedOps ops = find_touched_ops(config, request_.config, head.manifest, base->manifest);
+    add_notices(ops.notices);
+    notes_.left_out = ops.left_out;
+    if (!ops.left_out.empty()) request_.selection.ops = ops.touched;
+    return {ops.touched.empty() && !ops.left_out.empty() ? std::nullopt : std::optional(request_), notes_};
+  }
+
+ private:
+  void add_notices(const Strings& notices) {
+    notes_.notices.insert(notes_.notices.end(), notices.begin(), notices.end());
+  }
+
+  std::optional<CommitSnapshot> store_base() {
+    const std::string tip = mirror_.fetch_ref("refs/heads/" + spec_.base_branch);
+    if (!spec_.base_commit.empty()) mirror_.fetch_commit(spec_.base_commit, "");
+    const auto commit = spec_.base_commit.empty() ? mirror_.merge_base(tip, spec_.commit) : spec_.base_commit;
+    if (!commit) {
+      add_notices({"nothing is compared, since the commit shares no history with its base branch"});
+      return std::nullopt;
+    }
+    try {
+      // A group's base may hold a fork's code too.
+      if (!spec_.trusted && spec_.trigger == Trigger::merge_group && *commit != tip) {
+        store_commit(context_.database, remotes_, mirror_, tip, folder_);
+        remotes_.distrust();
+      }
+      CommitSnapshot base = store_commit(context_.database, remotes_, mirror_, *commit, folder_);
+      const std::optional<ConfigInGit> config = find_config(mirror_, *commit, rules_);
+      request_.base = {base.id, config && config->path.starts_with(folder_) ? config->path.substr(folder_.size()) : "",
+                       *commit};
+      take_policies_from(tip);
+      return base;
+    } catch (const InputError& error) {
+      add_notices({std::string("nothing is compared, since the base cannot be read: ") + error.what()});
+      return std::nullopt;
+    }
+  }
+
+  /// What blocks a merge is for the branch to say, and not for a change to it, nor for an old commit of its choosing.
+  void take_policies_from(const std::string& tip) {
+    RunSettings policies;
+    try {
+      if (const auto config = find_config(mirror_, tip, rules_)) policies = config->parse().settings;
+    } catch (const BadConfig&) {
+      add_notices({"the default policies hold, since the config of the base branch cannot be read"});
+    }
+    request_.overrides = {"policies.fail_on=" + name_of(policies.fail_on),
+                          fmt::format("policies.fail_on_regression={}", policies.fail_on_regression),
+                          fmt::format("policies.warn_threshold={}", policies.warn_threshold)};
+  }
+
+  const Context& context_;
+  const Rules& rules_;
+  const JobSpec& spec_;
+  Remotes remotes_;
+  Mirror mirror_;
+  std::string folder_;
+  RunRequest request_;
+  JobNotes notes_;
+};
+
+}  // namespace
+
+Preparation prepare_run(const Context& context, const Rules& rules, const Job& job) {
+  return Preparer(context, rules, job).prepare();
+}
+
+}  // namespace fleet::github

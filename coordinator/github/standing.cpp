@@ -1,0 +1,104 @@
+#include "coordinator/github/standing.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "shared/plan/verdict.hpp"
+#include "shared/report/markdown.hpp"
+#include "shared/report/markdown_text.hpp"
+#include "shared/report/wording.hpp"
+
+namespace fleet::github {
+namespace {
+
+constexpr std::size_t kMostAnnotations = 500;
+
+Standing under_way(const Job& job, const std::optional<RunReport>& run) {
+  const bool has_begun = run && run->status == RunStatus::running;
+  Standing standing{.status = has_begun ? "in_progress" : "queued",
+                    .title = has_begun ? "Running " + count_of(run->cells.size(), "cell") : "Queued"};
+  standing.markdown = fmt::format("### \u23F3 Testing {}\n\n", code_span(short_commit(job.spec.commit)));
+  return standing;
+}
+
+Standing without_run(const Job& job, const Ending& ending) {
+  const std::string commit = code_span(short_commit(job.spec.commit));
+  const Button again{"rerun", "Run again", "Test this commit again"};
+  const auto conclude = [](const char* conclusion, const char* sign, const std::string& title,
+                           const std::string& text) {
+    return Standing{"completed", conclusion, title, fmt::format("### {} {}\n\n{}", sign, title, text)};
+  };
+  Standing standing;
+  switch (ending.kind) {
+    case Ending::Kind::needs_approval:
+      standing =
+          conclude("action_required", "\u23F8\uFE0F", "Waiting for approval",
+                   fmt::format("This comes from a fork. Someone with write access who has read it can comment {}.\n\n",
+                               code_span("/fleet approve " + job.spec.commit)));
+      standing.buttons = {{"approve", "Approve and run", "Run this commit on the fleet"}};
+      break;
+    case Ending::Kind::forbidden:
+      standing = conclude("action_required", "\u26A0\uFE0F", "Forks are not tested",
+                          "Push the commit to a branch of this repository to test it.\n\n");
+      break;
+    case Ending::Kind::bad_config:
+      standing = conclude("failure", "\u274C", "The config cannot be used",
+                          fmt::format("At {}:\n{}\n", commit, code_block(ending.detail)));
+      standing.annotations = {annotate_config_error(ending.config, ending.detail)};
+      break;
+    case Ending::Kind::untouched:
+      standing = conclude("skipped", "\u2796", "No op is affected",
+                          fmt::format("Nothing was run for {}. {}", commit, describe_left_out(job.notes.left_out)));
+      break;
+    case Ending::Kind::cancelled:
+      standing = conclude("cancelled", "\u26A0\uFE0F", "Cancelled",
+                          fmt::format("{} was not tested: {}\n\n", commit, code_span(ending.detail)));
+      standing.buttons = {again};
+      break;
+    case Ending::Kind::broken:
+      standing = conclude("action_required", "\u26A0\uFE0F", "The run could not start",
+                          fmt::format("At {}:\n{}\n", commit, code_block(ending.detail)));
+      standing.buttons = {again};
+      break;
+  }
+  return standing;
+}
+
+std::string conclusion_of(const RunReport& run) {
+  if (run.status != RunStatus::incomplete) return run.status == RunStatus::passed ? "success" : "failure";
+  const auto is_cancelled = [](const CellReport& cell) { return cell.result.status == CellStatus::cancelled; };
+  return std::ranges::any_of(run.cells, is_cancelled) ? "cancelled" : "action_required";
+}
+
+Standing finished(const Job& job, const RunReport& run, const std::string& url) {
+  const bool is_pull = job.spec.trigger == Trigger::pull_request;
+  Standing standing{.status = "completed",
+                    .conclusion = conclusion_of(run),
+                    .title = headline_of(run),
+                    .markdown = format_markdown(run, {url, job.notes.left_out, job.notes.notices, is_pull}),
+                    .annotations = annotate(run)};
+  if (standing.annotations.size() > kMostAnnotations) {
+    standing.markdown +=
+        fmt::format("Of {} annotations, the first {} are shown.\n\n", standing.annotations.size(), kMostAnnotations);
+    standing.annotations.resize(kMostAnnotations);
+  }
+  if (run.status != RunStatus::passed)
+    standing.buttons.push_back({"rerun", "Re-run what failed", "Keep the passes and run the rest again"});
+  if (is_pull &&
+      std::ranges::any_of(run.cells, [](const CellReport& cell) { return cell.result.regressed && blocks(cell); }))
+    standing.buttons.push_back({"accept", "Accept regressions", "Record that they are meant"});
+  return standing;
+}
+
+}  // namespace
+
+Standing standing_of(const Settings& settings, const Job& job, const std::optional<RunReport>& run) {
+  if (job.ending) return without_run(job, *job.ending);
+  const std::string url = run ? fmt::format("{}/runs/{}", settings.public_url, run->id) : "";
+  Standing standing = run && is_final(run->status) ? finished(job, *run, url) : under_way(job, run);
+  standing.url = url;
+  return standing;
+}
+
+}  // namespace fleet::github

@@ -1,0 +1,63 @@
+#include "coordinator/github/submodules.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "coordinator/github/signing.hpp"
+#include "shared/base/error.hpp"
+
+namespace fleet::github {
+namespace {
+
+bool is_under(const std::string& url, const std::string& prefix) {
+  return lower(url).starts_with(lower(prefix) + "/");
+}
+
+std::string as_https(const std::string& url, const std::string& parent, const std::string& github) {
+  if (url.starts_with("./") || url.starts_with("../"))
+    return origin_of(parent) + (fs::path(parent.substr(origin_of(parent).size())) / url).lexically_normal().string();
+  const std::string authority = github.substr(github.find("//") + 2);
+  const std::string host = authority.substr(0, authority.find(':'));
+  for (const std::string& form :
+       {"git@" + host + ":", "ssh://git@" + host + "/", "git://" + host + "/", "http://" + authority + "/"}) {
+    if (url.starts_with(form)) return github + "/" + url.substr(form.size());
+  }
+  return url;
+}
+
+}  // namespace
+
+std::string resolve_submodule_url(const std::string& url, const std::string& parent, const std::string& github,
+                                  const Strings& others) {
+  std::string resolved = as_https(url, parent, github);
+  while (resolved.ends_with('/')) resolved.pop_back();
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("-._~+/:").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  const bool is_allowed = is_under(resolved, github) || std::ranges::any_of(others, [&](const std::string& other) {
+                            return is_under(resolved, other);
+                          });
+  if (!is_allowed || !std::ranges::all_of(resolved, is_plain) || contains(split(resolved, '/'), "..")) {
+    throw InputError(fmt::format("the submodule at {} is neither on {} nor under the coordinator's 'submodule_urls'",
+                                 abridged(url, 300), github));
+  }
+  return resolved;
+}
+
+Mirror Remotes::open_repository() {
+  return open(fmt::format("{}/{}.git", context_.settings.url, repository_.name));
+}
+
+Mirror Remotes::open_submodule(const std::string& url, const Mirror& parent) {
+  return open(resolve_submodule_url(url, parent.url(), context_.settings.url, rules_.submodule_urls));
+}
+
+Mirror Remotes::open(const std::string& url) {
+  if (trusts_ && is_under(url, context_.settings.url)) authorized_.insert(url);
+  if (!authorized_.contains(url)) return {url, nullptr, context_.stop};
+  return {url, [this] { return authorization_for_git(context_.client.token_for(repository_)); }, context_.stop};
+}
+
+}  // namespace fleet::github

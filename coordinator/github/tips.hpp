@@ -1,0 +1,23 @@
+#pragma once
+
+#include "coordinator/github/client.hpp"
+#include "coordinator/github/job.hpp"
+
+// How things stand on GitHub now. Deliveries come late and out of order, so they are never taken for that.
+
+namespace fleet::github {
+
+struct PullRequest {
+  /// Of its head.
+  JobSpec spec;
+  bool is_open = false;
+  bool is_draft = false;
+};
+
+PullRequest read_pull_request(Client& client, const Repository& repository, std::int64_t number);
+/// Empty if the branch is gone.
+std::string read_branch(Client& client, const Repository& repository, const std::string& branch);
+/// False on any refusal. Only a failure that may pass is thrown.
+bool can_write(Client& client, const Repository& repository, const std::string& login);
+
+}  // namespace fleet::github

@@ -1,0 +1,60 @@
+name: gpufleet
+description: Tests GPU kernels on a fleet, or on this runner, with annotations and a step summary
+
+inputs:
+  directory:
+    description: Where to start looking for fleet.toml
+    default: .
+  url:
+    description: The coordinator. Without one, the kernels run on this runner
+    default: ""
+  token:
+    description: A token with the role submitter
+    default: ""
+  base:
+    description: The commit to compare speed and accuracy with; empty for none
+    default: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha }}
+  branch:
+    description: The branch whose history the run joins; empty for none
+    default: ${{ github.event_name == 'push' && github.ref_type == 'branch' && github.ref_name || '' }}
+  sarif:
+    description: A file to write SARIF to
+    default: ""
+  arguments:
+    description: More flags for fleetctl, separated by spaces
+    default: ""
+
+runs:
+  using: composite
+  steps:
+    - name: Build gpufleet, unless it is installed
+      shell: bash
+      run: |
+        command -v fleetctl >/dev/null && exit
+        cd "$GITHUB_ACTION_PATH/../.."
+        scripts/install-packages build
+        cmake -S . -B "$RUNNER_TEMP/gpufleet" -G Ninja -DFLEET_BUILD_TESTS=OFF
+        cmake --build "$RUNNER_TEMP/gpufleet" --target programs
+        echo "$RUNNER_TEMP/gpufleet/bin" >>"$GITHUB_PATH"
+    - name: Test the kernels
+      shell: bash
+      env:
+        FLEET_URL: ${{ inputs.url }}
+        FLEET_TOKEN: ${{ inputs.token }}
+        DIRECTORY: ${{ inputs.directory }}
+        BASE: ${{ inputs.base }}
+        BRANCH: ${{ inputs.branch }}
+        SARIF: ${{ inputs.sarif }}
+        ARGUMENTS: ${{ inputs.arguments }}
+      run: |
+        read -rd '' -a flags <<<"$ARGUMENTS" || true
+        if [[ $BASE ]]; then
+          # A pull request's base may have moved on from where the checkout parted from it.
+          parted=$(git -C "$DIRECTORY" merge-base --end-of-options "$BASE" HEAD) ||
+            { echo "::error::The checkout lacks the base. Give actions/checkout 'fetch-depth: 0'." && exit 2; }
+          flags+=("--base=$parted")
+        fi
+        [[ -z $BRANCH ]] || flags+=("--branch=$BRANCH")
+        [[ -z $SARIF ]] || flags+=("--sarif=$SARIF")
+        [[ $FLEET_URL ]] && command=submit || command=run
+        exec fleetctl "$command" "${flags[@]}" -- "$DIRECTORY"

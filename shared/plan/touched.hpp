@@ -1,0 +1,19 @@
+#pragma once
+
+#include "shared/config/config.hpp"
+#include "shared/snapshot/manifest.hpp"
+
+namespace fleet {
+
+struct TouchedOps {
+  Strings touched;
+  Strings left_out;
+  Strings notices;
+};
+
+/// Parts the ops that a change can affect, by their `paths` and the files that they name, from those that it cannot.
+/// A change to the config, at `config_path` in both snapshots, touches them all.
+TouchedOps find_touched_ops(const Config& config, const std::string& config_path, const Manifest& head,
+                            const Manifest& base);
+
+}  // namespace fleet

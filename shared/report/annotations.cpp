@@ -1,0 +1,74 @@
+#include "shared/report/annotations.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "shared/plan/verdict.hpp"
+#include "shared/report/wording.hpp"
+
+namespace fleet {
+namespace {
+
+constexpr std::size_t kMostOtherReasons = 5;
+
+Location locate(const RunReport& run, const CellReport& cell) {
+  const std::optional<Failure>& failure = cell.result.failure;
+  const Location in_snapshot =
+      failure && failure->location ? *failure->location : Location{run.config, std::max(cell.line, 1)};
+  return {run.source.folder + in_snapshot.path, in_snapshot.line};
+}
+
+/// Empty for a cell that calls for no annotation. A cancelled one says nothing about any line.
+std::string rule_of(const CellResult& result) {
+  if (is_failure(result.status)) return result.regressed ? "regressed" : "failed";
+  const bool lacks_answer = result.status == CellStatus::error || result.status == CellStatus::not_tested ||
+                            result.status == CellStatus::no_agent;
+  return lacks_answer ? "incomplete" : "";
+}
+
+std::string explain(const RunReport& run, const Cells& cells) {
+  const CellReport& first = *cells.front();
+  Strings lines = explain_result(first.result);
+  lines.push_back("To reproduce: " + command_to_reproduce(run, first));
+  Strings told{first.result.reason};
+  for (const CellReport* cell : cells) {
+    if (contains(told, cell->result.reason) || told.size() > kMostOtherReasons) continue;
+    told.push_back(cell->result.reason);
+    lines.push_back(fmt::format("Also {}: {}", title_of(*cell), cell->result.reason));
+  }
+  return printable(join(lines, "\n"));
+}
+
+}  // namespace
+
+std::vector<Annotation> annotate(const RunReport& run) {
+  std::vector<Annotation> annotations;
+  for (const Cells& cells : group_by(run.cells, [&](const CellReport& cell) {
+         return std::tuple(rule_of(cell.result), blocks(cell), locate(run, cell));
+       })) {
+    const CellReport& first = *cells.front();
+    const std::string rule = rule_of(first.result);
+    if (rule.empty()) continue;
+    const std::string what = first.result.regressed ? rule : name_of(first.result.status);
+    annotations.push_back(
+        {locate(run, first), blocks(first), rule, printable(what + ": " + title_of(cells)), explain(run, cells)});
+  }
+  std::ranges::stable_partition(annotations, [](const Annotation& each) { return each.rule != "incomplete"; });
+  std::ranges::stable_partition(annotations, &Annotation::is_error);
+  return annotations;
+}
+
+Annotation annotate_config_error(const std::string& config_path, const std::string& message) {
+  const std::string start = fs::path(config_path).filename().string() + ":";
+  const std::string place = message.substr(0, message.find(": "));
+  const std::size_t at = place.rfind(start);
+  const std::int64_t line = at == std::string::npos ? 1 : parse_integer(place.substr(at + start.size())).value_or(1);
+  return {{config_path, static_cast<int>(std::clamp<std::int64_t>(line, 1, 1 << 30))},
+          true,
+          "config",
+          "The config cannot be used",
+          printable(message)};
+}
+
+}  // namespace fleet

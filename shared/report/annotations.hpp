@@ -1,0 +1,25 @@
+#pragma once
+
+#include "shared/protocol/runs.hpp"
+
+namespace fleet {
+
+/// One fault at one line, in plain text, for all the cells that show it.
+struct Annotation {
+  /// From the top of the repository.
+  Location location;
+  /// Whether it blocks the run.
+  bool is_error = true;
+  /// "failed", "regressed", "incomplete" or "config".
+  std::string rule;
+  std::string title;
+  std::string message;
+};
+
+/// For each cell that failed or has no answer. Those that block come first.
+std::vector<Annotation> annotate(const RunReport& run);
+
+/// For a refusal that begins "FILE:LINE: ". Any other is put at the first line.
+Annotation annotate_config_error(const std::string& config_path, const std::string& message);
+
+}  // namespace fleet

@@ -1,0 +1,181 @@
+#include "shared/report/markdown.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <functional>
+
+#include "shared/perf/results.hpp"
+#include "shared/plan/verdict.hpp"
+#include "shared/report/markdown_matrix.hpp"
+#include "shared/report/markdown_text.hpp"
+#include "shared/report/wording.hpp"
+
+namespace fleet {
+namespace {
+
+/// What one section may take. With the matrix, they add up to less than kMarkdownBytes.
+struct Allowance {
+  std::size_t items = 0;
+  std::size_t bytes = 0;
+};
+
+constexpr Allowance kFailures{10, 20'000};
+constexpr Allowance kChanges{25, 6000};
+constexpr Allowance kList{10, 3000};
+
+std::string format_section(const std::string& opening, const Strings& items, Allowance allowance) {
+  if (items.empty()) return {};
+  std::string text;
+  std::size_t shown = 0;
+  for (; shown < std::min(items.size(), allowance.items) && text.size() + items[shown].size() <= allowance.bytes;
+       ++shown)
+    text += items[shown];
+  return opening + text + (shown < items.size() ? fmt::format("\nAnd {} more.\n", items.size() - shown) : "") + '\n';
+}
+
+/// Cells of one op fold, as do those that blame one line.
+std::vector<Cells> find_faults(const RunReport& run, const std::function<bool(const CellReport&)>& wanted) {
+  std::vector<Cells> faults = group_by(run.cells, [&](const CellReport& cell) {
+    const CellResult& result = cell.result;
+    const std::optional<Location> location = result.failure ? result.failure->location : std::nullopt;
+    const bool is_of_op = is_failure(result.status) && result.failure && !result.failure->case_id.empty();
+    return std::tuple(wanted(cell), result.status, location, is_of_op ? cell.op : result.reason);
+  });
+  std::erase_if(faults, [&](const Cells& cells) { return !wanted(*cells.front()); });
+  return faults;
+}
+
+std::string format_new_failures(const RunReport& run) {
+  Strings items;
+  for (const Cells& cells : find_faults(run, [](const CellReport& cell) {
+         return is_failure(cell.result.status) && blocks(cell) && !cell.result.fails_at_base && !cell.result.regressed;
+       })) {
+    const CellReport& first = *cells.front();
+    const std::optional<Location> location = first.result.failure ? first.result.failure->location : std::nullopt;
+    const std::string place =
+        location ? " at " + code_span(fmt::format("{}{}:{}", run.source.folder, location->path, location->line)) : "";
+    items.push_back(fmt::format("{}{}\n{}{}\n", code_span(title_of(cells), 200), place,
+                                code_block(join(explain_result(first.result), "\n"), 1500),
+                                code_block(command_to_reproduce(run, first))));
+  }
+  return format_section(run.base ? "#### New failures\n\n" : "#### Failures\n\n", items, kFailures);
+}
+
+std::string format_list(const std::string& heading, const RunReport& run,
+                        const std::function<bool(const CellReport&)>& wanted) {
+  Strings items;
+  for (const Cells& cells : find_faults(run, wanted)) {
+    const CellResult& result = cells.front()->result;
+    items.push_back(fmt::format("- {} {}: {}\n", code_span(title_of(cells)), name_of(result.status),
+                                code_span(result.reason, 200)));
+  }
+  return format_section("#### " + heading + "\n\n", items, kList);
+}
+
+std::string format_changes(const RunReport& run, const std::string& heading, SpeedVerdict verdict) {
+  std::multimap<double, std::string, std::greater<>> by_size;
+  for (const CellReport& cell : run.cells) {
+    for (const BenchmarkResult& each : cell.result.benchmarks) {
+      if (each.verdict != verdict || !each.change || !each.interval || !each.base || !each.head) continue;
+      by_size.emplace(std::abs(*each.change),
+                      fmt::format("| {} | {} | {} | **{}** | {} |\n", code_span(title_of(cell) + " " + each.name),
+                                  format_time(each.base->median), format_time(each.head->median),
+                                  format_change(*each.change), format_interval(*each.interval)));
+    }
+  }
+  Strings rows;
+  for (const auto& [size, row] : by_size) rows.push_back(row);
+  return format_section(
+      "#### " + heading + "\n\n| Benchmark | Base | Head | Change | 95% interval |\n|---|--:|--:|--:|---|\n", rows,
+      verdict == SpeedVerdict::slower ? kChanges : kList);
+}
+
+std::string format_regressions(const RunReport& run, const MarkdownContext& context) {
+  Strings less_accurate;
+  for (const CellReport& cell : run.cells) {
+    const std::optional<AccuracyResult>& accuracy = cell.result.accuracy;
+    if (!accuracy || !accuracy->regressed) continue;
+    less_accurate.push_back(fmt::format("- {}: the worst error grew from {:.3g} to {:.3g} of the tolerance\n",
+                                        code_span(title_of(cell)), accuracy->base_worst_error.value_or(0),
+                                        cell.result.worst_error.value_or(0)));
+  }
+  std::string text = format_changes(run, "Slower", SpeedVerdict::slower) +
+                     format_section("#### Less accurate\n\n", less_accurate, kList);
+  const auto first = std::ranges::find_if(run.cells, [](const CellReport& cell) { return cell.result.regressed; });
+  if (first == run.cells.end()) return text;
+  if (!run.accepted_by.empty()) return text + fmt::format("Accepted as meant by {}.\n\n", code_span(run.accepted_by));
+  text += code_block(command_to_reproduce(run, *first)) + '\n';
+  return context.takes_commands
+             ? text + fmt::format("If this is meant, comment {}.\n\n", code_span("/fleet accept " + run.source.commit))
+             : text;
+}
+
+std::string describe_benchmarks(const RunReport& run) {
+  std::map<std::string, int> counts;
+  for (const CellReport& cell : run.cells) {
+    for (const BenchmarkResult& each : cell.result.benchmarks) ++counts[name_outcome(each)];
+  }
+  Strings parts;
+  for (const auto& [outcome, count] : counts) parts.push_back(fmt::format("{} {}", count, outcome));
+  return parts.empty() ? "" : " Benchmarks: " + join(parts) + ".";
+}
+
+std::string format_opening(const RunReport& run, const MarkdownContext& context) {
+  const char* sign = run.status == RunStatus::failed ? "\u274C" : "\u26A0\uFE0F";
+  std::string text = fmt::format("### {} {}\n\n", run.status == RunStatus::passed ? "\u2705" : sign, headline_of(run));
+  text +=
+      context.run_url.empty() ? fmt::format("Run {}", run.id) : fmt::format("[Run {}](<{}>)", run.id, context.run_url);
+  if (!run.source.commit.empty()) text += " of " + code_span(short_commit(run.source.commit));
+  if (run.base)
+    text += ", against " + code_span(run.base->baseline.empty() ? short_commit(run.base->commit) : run.base->baseline);
+  text += fmt::format(", in {:.0f} s.{}\n\n", run.seconds, describe_benchmarks(run));
+  return run.status == RunStatus::incomplete ? text + "It has no verdict: " + code_span(run.reason, 400) + "\n\n"
+                                             : text;
+}
+
+}  // namespace
+
+std::string headline_of(const RunReport& run) {
+  std::string verdict = name_of(run.status);
+  verdict.front() = static_cast<char>(std::toupper(verdict.front()));
+  const auto excused =
+      std::ranges::count_if(run.cells, [](const CellReport& cell) { return !cell.result.excuse.empty(); });
+  return fmt::format("{}: {}{}", verdict, tally(run.cells), excused > 0 ? fmt::format(" ({} excused)", excused) : "");
+}
+
+std::string describe_left_out(const Strings& ops) {
+  if (ops.empty()) return {};
+  return fmt::format("Left out, since the change touches none of their `paths`: {}, {}.\n\n",
+                     count_of(ops.size(), "op"), code_span(join(ops), 1000));
+}
+
+std::string format_markdown(const RunReport& run, const MarkdownContext& context) {
+  Strings notices;
+  for (const Strings* list : {&context.notices, &run.notices}) {
+    for (const auto& notice : *list) notices.push_back("- " + code_span(notice, 300) + '\n');
+  }
+  const Strings sections{
+      format_opening(run, context),
+      format_markdown_matrix(run.cells),
+      format_new_failures(run),
+      format_regressions(run, context),
+      format_list("Failures that the base shares", run,
+                  [](const CellReport& cell) { return cell.result.fails_at_base; }),
+      format_list("Without an answer", run,
+                  [](const CellReport& cell) { return blocks(cell) && !is_failure(cell.result.status); }),
+      format_list("On optional arches", run,
+                  [](const CellReport& cell) {
+                    return cell.optional && !is_pass(cell.result.status) &&
+                           cell.result.status != CellStatus::unsupported && !cell.result.fails_at_base;
+                  }),
+      describe_left_out(context.left_out),
+      format_changes(run, "Faster", SpeedVerdict::faster),
+      format_section("#### Notices\n\n", notices, kList)};
+  std::string text;
+  for (const auto& section : sections) text += text.size() + section.size() <= kMarkdownBytes ? section : "";
+  return text;
+}
+
+}  // namespace fleet

@@ -1,0 +1,105 @@
+#include "shared/report/wording.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+namespace fleet {
+namespace {
+
+constexpr std::ptrdiff_t kTraceLines = 20;
+
+std::string describe(const Mismatch& mismatch) {
+  const std::string place = mismatch.index.empty() ? "" : format_shape(mismatch.index);
+  return fmt::format("{}{} is {}, expected {}", mismatch.output, place, mismatch.actual, mismatch.expected);
+}
+
+std::string quote_for_shell(std::string_view word) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("_-./=,:").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(word, is_plain)) return std::string(word);
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
+  return quoted + "'";
+}
+
+}  // namespace
+
+std::string title_of(const CellReport& cell) {
+  return fmt::format("{} {} {}", cell.op, name_of(cell.dtype), cell.arch);
+}
+
+std::string title_of(const Cells& cells) {
+  Strings ops;
+  Strings dtypes;
+  Strings archs;
+  Strings titles;
+  for (const CellReport* cell : cells) {
+    append_unique(ops, cell->op);
+    append_unique(dtypes, name_of(cell->dtype));
+    append_unique(archs, cell->arch);
+    titles.push_back(title_of(*cell));
+  }
+  const bool is_product = ops.size() * dtypes.size() * archs.size() == cells.size();
+  const std::string title =
+      is_product ? join({join(ops, ","), join(dtypes, ","), join(archs, ",")}, " ") : join(titles, "; ");
+  return title.size() <= 200 ? title : fmt::format("{} and {} more", titles.front(), cells.size() - 1);
+}
+
+std::string tally(const std::vector<CellReport>& cells) {
+  std::map<CellStatus, int> counts;
+  for (const CellReport& cell : cells) ++counts[cell.result.status];
+  Strings parts;
+  for (const auto& [status, count] : counts) parts.push_back(fmt::format("{} {}", count, name_of(status)));
+  return join(parts);
+}
+
+Strings explain_result(const CellResult& result) {
+  Strings lines = split(result.reason, '\n');
+  if (result.fails_at_base || !result.excuse.empty())
+    lines.push_back(result.excuse.empty() ? "the base fails too" : "it does not block: " + result.excuse);
+  if (!result.failure) return lines;
+  const Failure& failure = *result.failure;
+  if (!failure.case_id.empty()) {
+    const std::string share =
+        result.failed_cases > 0 ? fmt::format(" ({} of {} run did not pass)", result.failed_cases, result.cases) : "";
+    lines.push_back(fmt::format("case       {}{}", failure.case_id, share));
+    lines.push_back("inputs     " + join(failure.inputs));
+  }
+  if (const auto& mismatch = failure.mismatch) {
+    lines.push_back("worst      " + describe(*mismatch));
+    lines.push_back(fmt::format("tolerance  atol {:.3g} + rtol {:.3g} * |expected|", mismatch->atol, mismatch->rtol));
+  }
+  const Strings trace = split(failure.trace, '\n');
+  for (auto line = trace.end() - std::min(std::ssize(trace), kTraceLines); line != trace.end(); ++line)
+    lines.push_back("| " + *line);
+  return lines;
+}
+
+std::string name_outcome(const BenchmarkResult& benchmark) {
+  const BaseState state = benchmark.base_state.value_or(BaseState::compared);
+  if (state != BaseState::compared) return name_of(state);
+  if (benchmark.verdict) return name_of(*benchmark.verdict);
+  return benchmark.head ? "timed" : "untimed";
+}
+
+std::string short_commit(const std::string& commit) {
+  return commit.substr(0, 12);
+}
+
+std::string command_to_reproduce(const RunReport& run, const CellReport& cell) {
+  const fs::path config = run.source.folder + run.config;
+  const bool is_found = config.filename() == "fleet.toml" || config.filename() == "gpuemu.toml";
+  const std::string place = is_found ? config.parent_path() : config;
+  Strings words{"fleetctl", "run"};
+  if (!place.empty()) words.push_back((place.starts_with('-') ? "./" : "") + place);
+  words.insert(words.end(), {"--op=" + cell.op, "--dtype=" + name_of(cell.dtype), "--arch=" + cell.arch});
+  if (cell.result.regressed && run.base)
+    words.push_back(run.base->baseline.empty() ? "--base=" + run.base->commit : "--baseline=" + run.base->baseline);
+  for (std::string& word : words) word = quote_for_shell(word);
+  return join(words, " ");
+}
+
+}  // namespace fleet

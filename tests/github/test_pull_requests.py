@@ -1,0 +1,264 @@
+"""From a signed webhook, through git, the coordinator and an agent, to checks, annotations and the comment."""
+
+import shlex
+
+import pytest
+
+from tests.github.hub import PROJECT, PUBLIC_URL
+from tests.github.markdown import Rendered
+from tests.support.configs import CPU_ONLY, DOUBLE, op, sleepers, timed_op
+
+pytestmark = pytest.mark.usefixtures("agent")
+
+REPOSITORIES = '[[repositories]]\nname = "nested/*"\nconfig = "gpu/ci/fleet.toml"\nquick = []\n'
+TWO_DTYPES = '[validation]\ndtypes = ["float32", "float16"]\n'
+
+
+def places(check):
+    return [(each["path"], each["start_line"], each["annotation_level"]) for each in check["annotations"]]
+
+
+def test_a_pull_request_gets_its_check_and_one_comment_edited_in_place(host):
+    project = host({"fleet.toml": CPU_ONLY + TWO_DTYPES + op("nap", dims={"n": 1}), "ops.py": sleepers(nap=1500)})
+    commit = project.change_pull({"README": "x"})
+    later = project.commit_to("refs/heads/main", {"other": "y"})
+    assert project.tell_of_pull("opened", as_form=True) == "stored"
+    check = project.verdict(commit)
+    (run,) = project.runs()
+    assert (check["name"], check["conclusion"], check["history"]) == (
+        "gpufleet",
+        "success",
+        ["queued", "in_progress", "completed"],
+    )
+    assert check["details_url"] == f"{PUBLIC_URL}/runs/{run['id']}"
+    assert run["base"]["commit"] == project.first != later, "the base is the merge base"
+    assert ([cell["dtype"] for cell in run["cells"]], run["project"]) == (["float32"], project.repository.name)
+    assert Rendered(project.comment()).prose.strip().startswith("✅ Passed: 1 passed")
+
+    broken = project.propose({"ops.py": DOUBLE + "def nap(x): return x"})
+    assert project.verdict(broken)["conclusion"] == "failure"
+    assert "#### New failures" in project.comment()
+    assert broken[:12] in project.comment()
+    assert project.say("/fleet run thorough") == "+1"
+    assert project.verdict(broken)["output"]["title"] == "Failed: 2 failed"
+
+
+def test_annotations_lie_at_the_faulty_line_and_the_command_reproduces(host, fleetctl):
+    config = '[project]\nroot = ".."\n' + CPU_ONLY + TWO_DTYPES
+    config += (
+        op("it's wrong", module="ops:wrong") + op("raises") + op("also_raises", module="ops:raises") + op("crashes")
+    )
+    ops = (
+        DOUBLE + "def wrong(x): return x\ndef raises(x): return helper(x)\ndef helper(x):\n    return x.reshape(7, 7)\n"
+    )
+    ops += "def crashes(x):\n    import os\n    os.abort()\n"
+    project = host({"README": ""}, "nested/lines")
+    check = project.verdict(project.propose({"gpu/ci/fleet.toml": config, "gpu/ci/ops.py": ops}))
+    assert places(check) == [
+        ("gpu/ci/fleet.toml", 7, "failure"),
+        ("gpu/ci/ops.py", 6, "failure"),
+        ("gpu/ci/ops.py", 9, "failure"),
+    ]
+    assert check["annotations"][1]["title"] == "failed: raises,also_raises float32,float16 cpu"
+
+    command = next(line for line in project.comment().splitlines() if line.startswith("fleetctl run"))
+    again = fleetctl(*shlex.split(command)[1:], "--json", cwd=project.repository.folder)
+    assert (again.code, again.statuses) == (1, {"it's wrong": "failed"})
+
+
+def test_a_compilers_error_is_annotated_once_for_all_ops(host):
+    config = (
+        CPU_ONLY
+        + '[build]\ncommand = "mkdir -p out && cd out && c++ -c ../src/kernel.cpp"\n'
+        + op("double")
+        + op("reference", reference="ops:double")
+    )
+    project = host({**PROJECT, "fleet.toml": config, "src/kernel.cpp": '#include "tile.hpp"', "src/tile.hpp": ""})
+    check = project.verdict(project.propose({"src/tile.hpp": "// A tile.\nint size = missing;"}))
+    assert (check["conclusion"], places(check)) == ("failure", [("src/tile.hpp", 2, "failure")])
+
+
+@pytest.mark.parametrize(
+    ("config", "line", "cause"),
+    [
+        (CPU_ONLY + "[ci]\nparalel_jobs = 2", 4, "did you mean 'parallel_jobs'"),
+        (op("f", reference="lost.py:f"), 4, "does not exist"),
+    ],
+    ids=["bad key", "missing file"],
+)
+def test_a_broken_config_fails_at_its_line(host, config, line, cause):
+    project = host()
+    check = project.verdict(project.propose({"fleet.toml": config}))
+    assert (check["conclusion"], places(check), project.runs()) == ("failure", [("fleet.toml", line, "failure")], [])
+    assert cause in check["annotations"][0]["message"]
+    assert cause in project.comment()
+
+
+def test_what_could_not_run_never_satisfies_a_required_check(host):
+    project = host()
+    absent = project.propose(
+        {"fleet.toml": '[matrix]\narchs = ["cpu", "sm_75"]\n[ci]\nno_agent_timeout = 0\n' + op("double")}
+    )
+    assert project.verdict(absent)["conclusion"] == "action_required"
+    assert "#### Without an answer" in project.comment()
+    project.repository.git("rm", "--quiet", "fleet.toml")
+    assert project.verdict(project.propose({}))["conclusion"] == "action_required"
+    assert "the commit has no fleet.toml" in project.comment()
+
+
+def test_submodules_and_links_arrive_and_lfs_files_are_named(hub, host):
+    library, inner = hub.github.host("acme/library"), hub.github.host("acme/inner")
+    inner.commit({"real.py": DOUBLE})
+    library.git("submodule", "--quiet", "add", inner.folder, "inner")
+    library.commit({".gitmodules": '[submodule "inner"]\npath = inner\nurl = git@127.0.0.1:acme/inner.git\n'})
+    project = host({"fleet.toml": PROJECT["fleet.toml"]})
+    project.repository.git("checkout", "--quiet", "--detach")
+    project.repository.git("submodule", "--quiet", "add", library.folder, "vendor")
+    (project.repository.folder / "ops.py").symlink_to("./vendor/inner/real.py")
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n"
+    commit = project.propose(
+        {".gitmodules": '[submodule "v"]\npath = vendor\nurl = ../library.git\n', "weights.bin": pointer}
+    )
+    assert project.verdict(commit)["conclusion"] == "success", project.comment()
+    assert "are not fetched, and are left out: weights.bin" in project.comment()
+
+    elsewhere = project.propose({".gitmodules": '[submodule "v"]\npath = vendor\nurl = file:///nowhere\n'})
+    assert project.verdict(elsewhere)["conclusion"] == "action_required"
+    assert "submodule_urls" in project.comment()
+
+
+def test_only_touched_ops_run_and_the_rest_are_named(host):
+    def entry(name, paths):
+        return op(name, module=f"{name}:double", paths=paths)
+
+    files = {"ops.py": DOUBLE, "a.py": DOUBLE, "b.py": DOUBLE, "src/a/deep/k.cu": "", "src/b.cu": ""}
+    config = CPU_ONLY + entry("a", ["src/a"]) + entry("b", ["src/*.cu"])
+    project = host({"fleet.toml": config, **files})
+
+    def ops_run_by(change, number):
+        assert project.verdict(project.propose(change, number))["conclusion"] == "success"
+        return [cell["op"] for cell in project.runs()[-1]["cells"]]
+
+    assert ops_run_by({"src/a/deep/k.cu": "x"}, 1) == ["a"]
+    assert "touches none of their `paths`: 1 op, `b`" in project.comment()
+    assert ops_run_by({"b.py": DOUBLE + "#"}, 2) == ["b"], "its own module counts"
+    assert ops_run_by({"ops.py": DOUBLE + "#"}, 3) == ["a", "b"], "and its reference"
+    assert ops_run_by({"fleet.toml": config + "#"}, 4) == ["a", "b"]
+    untouched = project.verdict(project.propose({"README": "x"}, 5))
+    assert (untouched["conclusion"], len(project.runs())) == ("skipped", 4)
+    project.commit_to("refs/heads/main", {"fleet.toml": config.replace("src/a", "scr/a")})
+    assert ops_run_by({"README": "y"}, 6) == ["a"], "a path that matches nothing leaves nothing out"
+
+
+def test_a_repository_can_fail_only_on_what_is_new(host):
+    policy = '[policies]\nfail_on = "new"\n'
+    config = CPU_ONLY + op("double") + op("old")
+    ops = DOUBLE + "def old(x): return 2 * x + (x.size == 1)\n"
+    project = host({"fleet.toml": config, "ops.py": ops})
+    assert project.verdict(project.propose({"fleet.toml": policy + config}))["conclusion"] == "failure", (
+        "not the change's to say"
+    )
+    assert "#### Failures that the base shares" in project.comment()
+    assert "#### New failures" not in project.comment()
+
+    project.commit_to("refs/heads/main", {"fleet.toml": policy + config})
+    shared = project.verdict(project.propose({"fleet.toml": config}))
+    assert (shared["conclusion"], places(shared)) == ("success", [("fleet.toml", 9, "warning")])
+    worse = project.propose({"ops.py": DOUBLE + "def old(x): return x"})
+    assert project.verdict(worse)["conclusion"] == "failure", "it fails in more cases"
+    assert "#### New failures" in project.comment()
+
+    project.commit_to("refs/heads/main", {"ops.py": "syntax error"})
+    assert project.verdict(project.propose({"README": ""}, 2))["conclusion"] == "action_required", "nothing was tested"
+
+
+def test_an_accepted_slowdown_passes_here_and_in_the_merge_queue(host):
+    project = host({"fleet.toml": CPU_ONLY + timed_op("f"), "ops.py": sleepers(f=4)})
+    commit = project.propose({"ops.py": sleepers(f=20)})
+    assert project.verdict(commit)["conclusion"] == "failure"
+    assert "| Benchmark | Base | Head | Change | 95% interval |" in project.comment()
+    assert f"/fleet accept {commit}" in project.comment()
+    assert project.say(f"/fleet accept {commit}", "reader") == ""
+    assert project.say(f"/fleet accept {project.first}") == "confused"
+    assert project.say(f"That is the price of the fix.\r\n/Fleet accept `{commit[:7]}`") == "+1"
+    assert (project.verdict(commit)["conclusion"], len(project.runs())) == ("success", 1), "nothing ran again"
+    assert (project.runs()[0]["accepted_by"], "Accepted as meant by `writer`" in project.comment()) == ("writer", True)
+    assert "not obeyed" not in project.comment()
+
+    group = project.queue(1)
+    project.send("merge_group", {"action": "checks_requested", "merge_group": group})
+    queued = project.verdict(group["head_sha"])
+    assert (queued["name"], queued["conclusion"], project.runs()[-1]["cells"][0]["regressed"]) == (
+        "gpufleet",
+        "success",
+        True,
+    )
+
+    check = project.verdict(project.propose({"README": "another commit"}))
+    assert check["conclusion"] == "failure"
+    project.press(check, "accept")
+    assert project.verdict(check["head_sha"])["conclusion"] == "success"
+
+
+def test_rerun_keeps_the_passes_and_run_keeps_none(host, agent):
+    ops = DOUBLE + "import os\ndef fickle(x): return 2 * x if os.path.exists(os.path.expanduser('~/mended')) else x"
+    project = host()
+    commit = project.propose({"fleet.toml": CPU_ONLY + op("double") + op("fickle"), "ops.py": ops})
+    project.press(project.verdict(commit), "rerun", "reader")
+    assert len(project.checks(commit)) == 1
+    project.press(project.verdict(commit), "rerun")
+    assert project.verdict(commit)["conclusion"] == "failure"
+    (agent.box_home / "mended").touch()
+    assert project.say("/fleet rerun") == "+1"
+    project.press(project.verdict(commit))
+    project.verdict(commit)
+    project.send("check_suite", {"action": "rerequested", "check_suite": {"head_sha": commit}})
+    project.verdict(commit)
+    assert [check["conclusion"] for check in project.checks(commit)] == [
+        "failure",
+        "failure",
+        "success",
+        "success",
+        "success",
+    ]
+    assert [run["rerun_of"] is not None for run in project.runs()] == [False, True, True, False, False]
+
+
+def test_users_text_stays_text(host):
+    attacks = [
+        "@everyone #1 <img src=x>",
+        "`` ` [a](http://b) ```",
+        "a | b \\| c <!--",
+        "**x** ~~~ " + "`" * 100 + " y",
+    ]
+    message = "\n".join(["```", "</details><h1>", "@team", "`" * 300, "/fleet approve", *attacks])
+    ops = DOUBLE + f"def bad(x): raise ValueError({attacks[0]!r} + '\\n' + {message!r})"
+    config = (
+        CPU_ONLY
+        + "".join(op(name, module="ops:bad") for name in attacks)
+        + "".join(op(name + "!", module=None) for name in attacks)
+    )
+    project = host()
+    check = project.verdict(project.propose({"fleet.toml": config, "ops.py": ops}))
+    assert project.say("/fleet <b>@all</b>") == "confused"
+    for markdown in (project.comment(), check["output"]["summary"]):
+        page = Rendered(markdown)
+        assert set(page.tags) <= {
+            "h3",
+            "h4",
+            "p",
+            "a",
+            "code",
+            "pre",
+            "table",
+            "thead",
+            "tbody",
+            "tr",
+            "th",
+            "td",
+            "ul",
+            "li",
+        }
+        assert (page.tags.count("a"), page.tags.count("td")) == (1, 16)
+        assert not set(page.prose) & set("@#<`*~[")
+        assert all(piece in page.code for piece in ("@everyone #1 <img src=x>", "@team", "[a](http://b)"))

@@ -1,0 +1,142 @@
+"""Code from forks."""
+
+import json
+
+from tests.github.double.state import SECRET
+from tests.github.hub import PROJECT
+from tests.support.configs import CPU_ONLY, DOUBLE, timed_op
+from tests.support.programs import wait_for
+
+REPOSITORIES = '[[repositories]]\nname = "acme/closed"\nforks = false\n'
+
+
+def test_a_fork_runs_only_at_the_commit_that_was_approved(host):
+    project = host()
+    commit = project.propose({"a": ""}, fork=True)
+    waiting = project.verdict(commit)
+    assert (waiting["conclusion"], f"/fleet approve {commit}" in project.comment()) == ("action_required", True)
+    assert [project.say(f"/fleet approve {commit}", login) for login in ("stranger", "reader")] == ["", ""]
+    for command in ("run", "rerun", "approve", f"approve {commit[:12]}", f"approve {project.first}"):
+        assert project.say(f"/fleet {command}") == "confused"
+    assert "is not the head of this pull request" in project.comment()
+    project.press(waiting)
+    project.press(waiting, "approve", "reader")
+    project.send("check_suite", {"action": "rerequested", "check_suite": {"head_sha": commit}})
+    assert project.say(f"/fleet accept {commit}") == "+1"
+    assert project.runs() == []
+
+    assert project.say(f"/fleet approve {commit}") == "+1"
+    pushed = project.propose({"b": ""})
+    assert project.verdict(pushed)["conclusion"] == "action_required"
+    project.press(waiting, "approve")
+    assert project.say(f"/fleet approve {commit}") == project.say("/fleet rerun") == "confused"
+    assert [(run["source"]["commit"], run["status"]) for run in project.runs()] == [(commit, "incomplete")]
+
+    project.press(project.checks(pushed)[-1], "approve")
+    assert project.runs()[-1]["source"]["commit"] == pushed
+
+
+def test_an_approval_does_not_cover_a_push_that_we_have_not_heard_of(host):
+    project = host()
+    read = project.propose({"a": ""}, fork=True)
+    project.hub.settle()
+    project.change_pull({"b": ""})
+    assert (project.say(f"/fleet approve {read}"), project.runs()) == ("confused", [])
+
+
+def test_a_deleted_fork_is_a_fork_and_a_repository_can_refuse_all(host):
+    project = host(name="acme/closed")
+    commit = project.change_pull({"a": ""})
+    project.repository.pulls[1]["head"]["repo"] = None
+    project.tell_of_pull("opened")
+    project.say(f"/fleet approve {commit}")
+    project.say("/fleet run")
+    assert (project.verdict(commit)["output"]["title"], project.runs()) == ("Forks are not tested", [])
+
+
+def test_a_forks_run_keeps_to_willing_agents_and_leaves_nothing_behind(hub, host):
+    ops = DOUBLE + "import os\nopen(os.path.expanduser('~/poison'), 'w')\n"
+    project = host(
+        {
+            "fleet.toml": '[project]\nname = "forked"\n' + CPU_ONLY + timed_op("double", {"min_effect": 0.99}),
+            "ops.py": DOUBLE,
+        }
+    )
+    wary = hub.cluster.start_agent("wary", "--device", "cpu")
+    commit = project.propose({"ops.py": ops}, fork=True)
+    project.say(f"/fleet approve {commit}")
+    (run,) = project.runs()
+    assert (run["cells"][0]["status"], "untrusted" in str(run["waiting"])) == ("queued", True)
+    willing = hub.cluster.start_agent("willing", "--device", "cpu", config="accept_untrusted = true")
+    project.verdict(commit)
+    (cell,) = project.runs()[0]["cells"]
+    assert (cell["cases"], cell["ran_on"]["agent"]) == (2, "willing")
+    assert [*wary.box_home.iterdir(), *willing.box_home.iterdir()] == []
+    assert (
+        hub.query("SELECT 1 FROM durations WHERE project = 'forked'")
+        == hub.cluster.get("/history?project=forked")["series"]
+        == []
+    )
+    assert hub.cluster.request("POST", "/baselines", {"name": "b", "run": run["id"]})[0] == 409
+
+
+def test_merge_groups_that_hold_a_forks_code_are_untrusted(hub, host):
+    project = host()
+    for number in (1, 2, 3):
+        project.change_pull({str(number): ""}, number, fork=number == 2)
+    groups = [project.queue(1)]
+    groups += [project.queue(2, groups[-1]["head_sha"])]
+    groups += [project.queue(3, groups[-1]["head_sha"])]
+    for group in groups:
+        project.send("merge_group", {"action": "checks_requested", "merge_group": group})
+    hub.settle()
+    trust = [
+        hub.query("SELECT trusted FROM runs WHERE source ->> 'commit' = %s", group["head_sha"]) for group in groups
+    ]
+    assert trust == [[(True,)], [(False,)], [(False,)]]
+
+
+def test_a_fork_cannot_reach_a_private_repository_through_a_submodule(hub, host):
+    known, private, public = (
+        hub.github.host("acme/known"),
+        hub.github.host("acme/private"),
+        hub.github.host("else/public", is_public=True),
+    )
+    tips = {each.name: each.commit({"content": each.name}) for each in (known, private, public)}
+    project = host()
+
+    def use(*names):
+        for number, name in enumerate(names):
+            (project.repository.folder / f"m{number}").mkdir(exist_ok=True)
+            project.repository.git("update-index", "--add", "--cacheinfo", f"160000,{tips[name]},m{number}")
+        return {
+            ".gitmodules": "".join(
+                f'[submodule "m{i}"]\npath = m{i}\nurl = ../../{name}.git\n' for i, name in enumerate(names)
+            )
+        }
+
+    project.commit_to("refs/heads/main", use("acme/known"))
+    project.propose(use("acme/known", "acme/private"), 1)
+    hub.settle()
+    assert len(project.runs()) == 1, "a branch of the repository may, and so the coordinator holds a copy"
+
+    project.repository.git("checkout", "--quiet", "main")
+    allowed = project.propose(use("acme/known", "else/public"), 2, fork=True)
+    project.say(f"/fleet approve {allowed}", number=2)
+    prying = project.propose(use("acme/known", "acme/private"), 2)
+    project.say(f"/fleet approve {prying}", number=2)
+    assert "cannot fetch commit" in project.verdict(prying)["output"]["summary"]
+    assert [run["source"]["commit"] for run in project.runs()[1:]] == [allowed]
+
+
+def test_no_credential_reaches_an_agent_a_log_or_the_disk(hub, host, play):
+    agent = play("gpu")
+    project = host(PROJECT | {"fleet.toml": PROJECT["fleet.toml"].replace("cpu", "sm_90")})
+    project.propose({"a": ""})
+    (shard,) = wait_for(lambda: agent.sync()["granted"], "a shard")
+    manifest = hub.cluster.get(f"/snapshots/{shard['snapshot']}")
+    assert [file["path"] for file in manifest["files"]] == ["a", "fleet.toml", "ops.py"]
+    files = [*hub.cluster.folder.glob("*.log"), *(hub.cluster.folder / "coordinator/git").glob("*/[cF]*")]
+    seen = json.dumps(shard) + "".join(path.read_text() for path in files)
+    assert hub.github.tokens
+    assert not [secret for secret in (*hub.github.tokens, SECRET, "x-access-token", "PRIVATE KEY") if secret in seen]
