@@ -56,7 +56,7 @@ std::string format_new_failures(const RunReport& run) {
     const std::optional<Location> location = first.result.failure ? first.result.failure->location : std::nullopt;
     const std::string place =
         location ? " at " + code_span(fmt::format("{}{}:{}", run.source.folder, location->path, location->line)) : "";
-    items.push_back(fmt::format("{}{}\n{}{}\n", code_span(title_of(cells), 200), place,
+    items.push_back(fmt::format("{}{}\n{}{}", code_span(title_of(cells), 200), place,
                                 code_block(join(explain_result(first.result), "\n"), 1500),
                                 code_block(command_to_reproduce(run, first))));
   }

@@ -5,6 +5,7 @@ The baseline is the same burst of requests for /version, which reads no body and
 
 import asyncio
 import json
+import multiprocessing
 import statistics
 import sys
 import tempfile
@@ -22,7 +23,8 @@ TARGET_MILLISECONDS = 100
 def make_requests(project, burst):
     for number in range(DELIVERIES):
         payload = example("pull_request") | {"action": "synchronize"}
-        payload["pull_request"] |= project.repository.pulls[1 + number % PULL_REQUESTS]
+        pull = project.repository.pulls[1 + number % PULL_REQUESTS]
+        payload["pull_request"]["number"], payload["pull_request"]["head"]["sha"] = pull["number"], pull["head"]["sha"]
         payload["repository"] |= project.repository.describe()
         body = json.dumps(payload).encode()
         headers = (
@@ -49,6 +51,10 @@ async def send_all(port, requests, seconds, status):
     return await asyncio.gather(*(send(number, request) for number, request in enumerate(requests)))
 
 
+def send_burst(*arguments):
+    return asyncio.run(send_all(*arguments))
+
+
 def measure(hub, project, seconds):
     port = int(hub.cluster.url.rpartition(":")[2])
     for number in range(1, PULL_REQUESTS + 1):
@@ -56,7 +62,9 @@ def measure(hub, project, seconds):
     bursts = {"/version": ([b"GET /api/v1/version HTTP/1.1\r\n\r\n"] * DELIVERIES, b"200")}
     bursts["webhook"] = (list(make_requests(project, seconds)), b"202")
     for name, (requests, status) in bursts.items():
-        times = asyncio.run(send_all(port, requests, seconds, status))
+        # In a process of its own, since the double of GitHub keeps this one busy.
+        with multiprocessing.get_context("spawn").Pool(1) as sender:
+            times = sender.apply(send_burst, (port, requests, seconds, status))
         p99 = statistics.quantiles(times, n=100)[98]
         print(f"{name:9} within {seconds} s: median {statistics.median(times):.1f} ms, p99 {p99:.1f} ms", flush=True)
     hub.settle()
