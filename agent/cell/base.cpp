@@ -14,6 +14,25 @@ const BaseCode& base_of(const Job& job) {
   return *job.shard.base;
 }
 
+/// A fault ends a trial, so both sides go on from the next case: the head may be broken in all the rest.
+bool fails_alike(Job head, Job base, Framework framework, Outcome ours) {
+  const std::size_t cases = generate_cases(head.op).size();
+  while (!is_pass(ours.result.status)) {
+    const Outcome theirs = run_confirmed(base, framework);
+    if (theirs.machine_fault) head.log.remark("the base could not run, so the failure counts as new");
+    if (!is_failure(ours.result.status) || !is_same_failure(ours.result, theirs.result)) return false;
+    if (!ours.interruption) return true;
+    if (!theirs.interruption || theirs.interruption->at_case != ours.interruption->at_case ||
+        !is_same_fault(ours.interruption->reason, theirs.interruption->reason))
+      return false;
+    head.first_case = base.first_case = ours.interruption->at_case + 1;
+    if (head.first_case == cases) return true;
+    ours = run_confirmed(head, framework);
+    if (ours.result.status == CellStatus::timed_out) return false;  // Each more would cost two timeouts.
+  }
+  return true;
+}
+
 }  // namespace
 
 Base::Base(const Job& job, Workspaces& workspaces) : job_(job), workspaces_(workspaces) {
@@ -49,16 +68,23 @@ Job Base::job() const {
   return job_.with_stand_in(*code_);
 }
 
-bool Base::shares(const CellResult& failure) {
+bool Base::shares(const Outcome& failure) {
   if (op_ == nullptr || std::ranges::count(op_->dtypes, job_.dtype) == 0) return false;
   prepare();
   // A job has no workspace if its own build failed.
-  if (!job_.workspace || !code_) return !job_.workspace && failed_build_ && is_same_failure(failure, *failed_build_);
+  if (!job_.workspace || !code_)
+    return !job_.workspace && failed_build_ && is_same_failure(failure.result, *failed_build_);
   job_.log.remark("running the cell at the base, to see whether its failure is new");
-  const Outcome at_base = run_cell(
-      {shard_, *op_, job_.dtype, job_.device, code_->workspace, job_.runners, job_.share, job_.log, job_.stop, "base"});
-  if (at_base.machine_fault) job_.log.remark("the base could not run, so the failure counts as new");
-  return is_same_failure(failure, at_base.result);
+  const Job base{shard_,       *op_,       job_.dtype, job_.device, code_->workspace,
+                 job_.runners, job_.share, job_.log,   job_.stop,   "base"};
+  const std::vector<Framework> frameworks = frameworks_to_run(job_.op);
+  bool has_failed = false;
+  for (const Framework framework : frameworks) {
+    const Outcome ours = frameworks.size() == 1 ? failure : run_confirmed(job_, framework);
+    if (!is_pass(ours.result.status) && !fails_alike(job_, base, framework, ours)) return false;
+    has_failed = has_failed || !is_pass(ours.result.status);
+  }
+  return has_failed;
 }
 
 }  // namespace fleet

@@ -24,7 +24,7 @@ class Base {
   Job job() const;
   /// Runs the cell as the base has it, with its own cases and reference, to see whether a failure is new. Throws
   /// Stopped.
-  bool shares(const CellResult& failure);
+  bool shares(const Outcome& failure);
 
  private:
   const Job& job_;

@@ -22,6 +22,15 @@ bool recurs(const Job& job, const std::vector<PastCell>& cells) {
   return is_failure(last);
 }
 
+void add_earlier(CellResult& result, const CellResult& earlier) {
+  result.cases += earlier.cases;
+  result.seconds += earlier.seconds;
+  if (result.worst_error) result.worst_error = std::max(result.worst_error, earlier.worst_error);
+  for (const auto& note : earlier.notes) append_unique(result.notes, note);
+}
+
+}  // namespace
+
 Outcome run_confirmed(const Job& job, Framework framework) {
   Conditions conditions;
   TrialOutcome outcome = run_trial(job, framework, conditions);
@@ -33,22 +42,13 @@ Outcome run_confirmed(const Job& job, Framework framework) {
     if (!is_pass(outcome.result.status)) continue;
     if (!doubted.suspects.empty() && !recurs(job, doubted.suspects)) {
       doubted.result.notes.emplace_back("this happened in one of three tries, and earlier ops do not explain it");
-      return {doubted.result};
+      return static_cast<Outcome>(doubted);
     }
     outcome.result.notes.push_back(
         fmt::format("it passed only {}; beside other ops: {}", setting, doubted.result.reason));
   }
-  return {outcome.result, outcome.machine_fault};
+  return static_cast<Outcome>(outcome);
 }
-
-void add_earlier(CellResult& result, const CellResult& earlier) {
-  result.cases += earlier.cases;
-  result.seconds += earlier.seconds;
-  if (result.worst_error) result.worst_error = std::max(result.worst_error, earlier.worst_error);
-  for (const auto& note : earlier.notes) append_unique(result.notes, note);
-}
-
-}  // namespace
 
 Outcome run_cell(const Job& job) {
   if (!job.op.implementation) return {{CellStatus::not_tested, "nothing to run"}};

@@ -4,8 +4,10 @@
 
 namespace fleet {
 
-/// Runs a cell under each of its frameworks, up to the first that does not pass. A fault that could be a neighbour's
-/// doing is confirmed without neighbours before it is reported.
+/// Runs a cell's cases. A fault that could be a neighbour's doing is confirmed without neighbours before it is
+/// reported.
+Outcome run_confirmed(const Job& job, Framework framework);
+/// Does that under each of the cell's frameworks, up to the first that does not pass.
 Outcome run_cell(const Job& job);
 
 }  // namespace fleet

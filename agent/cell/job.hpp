@@ -42,16 +42,25 @@ struct Job {
   std::string company;
   /// Called in place of the op. The cases, the reference and the tolerance stay the job's own.
   const Code* stand_in = nullptr;
+  /// The cases before this one are left out.
+  std::size_t first_case = 0;
 
   Job with_stand_in(const Code& code) const {
     return {shard, op, dtype, device, workspace, runners, share, log, stop, "stand-in", &code};
   }
 };
 
+/// A fault that ended a trial at one of its cases.
+struct Interruption {
+  std::size_t at_case = 0;
+  std::string reason;
+};
+
 struct Outcome {
   CellResult result;
   bool machine_fault = false;
   std::vector<Recording> recordings;
+  std::optional<Interruption> interruption;
 };
 
 }  // namespace fleet

@@ -49,7 +49,7 @@ class ShardRun {
       const Device& device = find_named(machine_.host.profile().devices, shard_.device, &Device::id);
       Job job{shard_, op, cell.dtype, device, nullptr, machine_.runners, machine_.shares.at(device.id), log, stop_};
       Outcome outcome = build_and_run(job, cell);
-      if (is_failure(outcome.result.status) && shard_.base) look_at_base(job, outcome.result);
+      if (is_failure(outcome.result.status) && shard_.base) look_at_base(job, outcome);
       if (is_pass(outcome.result.status)) measure(job, outcome);
       if (auto& failure = outcome.result.failure; failure && job.workspace)
         failure->location =
@@ -74,9 +74,9 @@ class ShardRun {
   }
 
   /// Whatever goes wrong here, the head's failure stands.
-  void look_at_base(const Job& job, CellResult& result) {
+  void look_at_base(const Job& job, Outcome& outcome) {
     try {
-      result.fails_at_base = Base(job, machine_.workspaces).shares(result);
+      outcome.result.fails_at_base = Base(job, machine_.workspaces).shares(outcome);
     } catch (const Stopped&) {
       throw;
     } catch (const std::exception& error) {

@@ -195,6 +195,7 @@ class Trial {
     const CellStatus status = faulted.result.status;
     const std::string& reason = faulted.result.reason;
     job_.log.remark(reason);
+    if (current_) outcome_.interruption = {static_cast<std::size_t>(batch_[*current_].which - cases_.data()), reason};
     if (by_op && current_) ++result_.cases;
     if (by_op && current_ && is_failure(status)) ++result_.failed_cases;
     if (result_.status == CellStatus::failed) {
@@ -241,7 +242,7 @@ class Trial {
   Callee op_;
   Callee reference_;
 
-  std::size_t next_ = 0;
+  std::size_t next_ = job_.first_case;
   std::vector<PreparedCase> batch_;
   /// The place in the batch of the case that is in a runner's hands.
   std::optional<std::size_t> current_;

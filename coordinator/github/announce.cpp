@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "coordinator/github/outbox.hpp"
 #include "coordinator/github/standing.hpp"
 #include "coordinator/store/run_reports.hpp"
@@ -24,8 +26,30 @@ std::string name_check(const Settings& settings, Trigger trigger) {
   return gates ? settings.check_name : fmt::format("{} ({})", settings.check_name, name_of(trigger));
 }
 
+/// GitHub keeps checks by commit, so they count for every pull request that has it as its head.
+Rows find_other_pulls(Transaction& transaction, const Job& job) {
+  if (job.spec.trigger != Trigger::pull_request) return {};
+  Rows others = transaction.run("jobs.of_other_pulls", {job.repository.id, job.spec.commit, job.spec.scope()});
+  std::erase_if(others, [](const Row& other) { return other.boolean("is_barred"); });
+  return others;
+}
+
 Standing find_standing(Transaction& transaction, const Settings& settings, const Job& job) {
-  return standing_of(settings, job, job.run ? std::optional(load_run(transaction, *job.run, 0, 0)) : std::nullopt);
+  Standing standing =
+      standing_of(settings, job, job.run ? std::optional(load_run(transaction, *job.run, 0, 0)) : std::nullopt);
+  if (!contains({"success", "skipped"}, standing.conclusion)) return standing;
+  for (const Row& other : find_other_pulls(transaction, job)) {
+    if (!other.boolean("is_green") && other.text("base_branch") != job.spec.base_branch)
+      return held_back(standing, other.integer("pull"));
+  }
+  return standing;
+}
+
+/// Anyone can propose a commit that has its verdict already, and must not hide that verdict by doing so.
+bool would_hide_a_verdict(Transaction& transaction, const Job& job) {
+  return job.is_barred() && std::ranges::any_of(find_other_pulls(transaction, job), [&](const Row& other) {
+           return other.text("base_branch") == job.spec.base_branch;
+         });
 }
 
 Json describe(const Annotation& annotation) {
@@ -85,7 +109,8 @@ void enqueue_comment(Transaction& transaction, const Settings& settings, const J
 
 void announce_job(Transaction& transaction, const Settings& settings, Job& job) {
   const Standing standing = find_standing(transaction, settings, job);
-  if (job.announced != "completed" && std::exchange(job.announced, standing.status) != standing.status) {
+  if (job.announced != "completed" && std::exchange(job.announced, standing.status) != standing.status &&
+      !would_hide_a_verdict(transaction, job)) {
     settings.is_app() ? enqueue_check(transaction, settings, job, standing)
                       : enqueue_status(transaction, settings, job, standing);
     if (job.spec.trigger == Trigger::pull_request && standing.status != "in_progress")

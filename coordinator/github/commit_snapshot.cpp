@@ -38,7 +38,9 @@ class CommitReader {
   }
 
   CommitSnapshot finish() {
-    std::ranges::sort(snapshot_.manifest.files, {}, &SnapshotFile::path);
+    std::ranges::copy(snapshot_.manifest.files, std::back_inserter(snapshot_.whole.files));
+    for (Manifest* manifest : {&snapshot_.manifest, &snapshot_.whole})
+      std::ranges::sort(manifest->files, {}, &SnapshotFile::path);
     if (!pointers_.empty())
       snapshot_.notices.push_back("files in Git LFS are not fetched, and are left out: " + some_of(pointers_));
     if (!outside_.empty())
@@ -63,6 +65,7 @@ class CommitReader {
                      int depth) {
     const Variables urls = parent.submodule_urls(commit);
     if (!urls.contains(path)) {
+      leave_out(entry);
       snapshot_.notices.push_back(
           fmt::format("the submodule '{}' has no URL in .gitmodules, and is left out", abridged(path, 300)));
       return;
@@ -104,8 +107,9 @@ class CommitReader {
     std::map<std::string, std::size_t> to_store;
     for (std::size_t i = 0; i < entries.size(); ++i) {
       if (entries[i].kind == Kind::link) {
-        add_link(entries[i].path, contents[i]);
+        add_link(entries[i], contents[i]);
       } else if (parse_lfs_pointer(contents[i])) {
+        leave_out(entries[i]);
         pointers_.push_back(storable(entries[i].path));
       } else {
         add_file(entries[i], to_store.emplace(sha256(contents[i]), i).first->first);
@@ -123,10 +127,14 @@ class CommitReader {
     snapshot_.manifest.files.push_back({entry.path, digest, entry.size, entry.kind == Kind::executable});
   }
 
-  void add_link(const std::string& path, const std::string& target) {
+  void leave_out(const TreeEntry& entry) { snapshot_.whole.files.push_back({entry.path, entry.object}); }
+
+  void add_link(const TreeEntry& entry, const std::string& target) {
+    const std::string& path = entry.path;
     std::string normal = fs::path(target).lexically_normal();
     if (normal.size() > 1 && normal.ends_with('/')) normal.pop_back();
     if (normal.empty() || !is_contained_link(path, normal)) {
+      leave_out(entry);
       outside_.push_back(storable(path));
     } else {
       snapshot_.manifest.files.push_back({.path = path, .link = normal});

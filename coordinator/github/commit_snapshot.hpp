@@ -8,7 +8,9 @@ namespace fleet::github {
 struct CommitSnapshot {
   std::string id;
   Manifest manifest;
-  /// What was left out.
+  /// With what was left out too, which a change can touch all the same.
+  Manifest whole;
+  /// About what was left out.
   Strings notices;
 };
 

@@ -13,6 +13,7 @@ namespace {
 using Kind = Event::Kind;
 
 constexpr std::string_view kBranches = "refs/heads/";
+constexpr std::string_view kNoBreakSpace = "\u00A0";
 constexpr std::string_view kQueueBranches = "gh-readonly-queue/";
 
 const Json& value_at(const Json& json, const char* pointer) {
@@ -32,15 +33,28 @@ std::string commit_at(const Json& payload, const char* pointer) {
   return commit;
 }
 
+/// `fence` opened the code block that we are in, if any. Only a line of as many of its signs, or more, closes it.
+void follow_fence(std::string_view line, std::string& fence) {
+  if (!line.starts_with("```") && !line.starts_with("~~~")) return;
+  const std::string_view signs = line.substr(0, line.find_first_not_of(line.front()));
+  if (fence.empty()) {
+    fence = signs;
+  } else if (signs == line && signs.starts_with(fence)) {
+    fence.clear();
+  }
+}
+
 /// The first line that begins with it, outside code blocks and HTML comments. A quoted line begins otherwise.
 std::optional<Strings> find_command(const std::string& body) {
-  bool in_code = false;
+  std::string fence;
   bool in_comment = false;
   for (std::string& line : split(decode_text_file(body), '\n')) {
-    if (trim(line).starts_with("```") || trim(line).starts_with("~~~")) in_code = !in_code;
+    for (std::size_t at = 0; (at = line.find(kNoBreakSpace, at)) != std::string::npos;)
+      line.replace(at, kNoBreakSpace.size(), " ");
+    follow_fence(trim(line), fence);
     if (line.find("<!--") != std::string::npos) in_comment = true;
     if (line.find("-->") != std::string::npos) in_comment = false;
-    if (in_code || in_comment || line.starts_with("    ") || line.starts_with('\t')) continue;
+    if (!fence.empty() || in_comment || line.starts_with("    ") || line.starts_with('\t')) continue;
     if (!lower(trim(line)).starts_with("/fleet")) continue;
     std::ranges::replace_if(line, [](char c) { return c == '\t' || c == '`'; }, ' ');
     const Strings words = split(lower(line.substr(0, 300)), ' ');
@@ -59,7 +73,8 @@ std::optional<Event> parse_comment(const Json& payload) {
                .sender = text_at(payload, "/comment/user/login"),
                .pull = number_at(payload, "/issue/number"),
                .words = *words,
-               .comment = number_at(payload, "/comment/id")};
+               .comment = number_at(payload, "/comment/id"),
+               .written_at = text_at(payload, "/comment/created_at")};
 }
 
 std::optional<Event> parse_merge_group(const Json& payload, const std::string& action) {
@@ -103,7 +118,7 @@ std::optional<Event> parse_particulars(std::string_view event, const std::string
 
 FLEET_DEFINE_JSON(Repository, id, name, default_branch, installation);
 FLEET_DEFINE_JSON(Event, kind, repository, sender, pull, branch, commit, base_branch, base_commit, words, comment,
-                  external_id);
+                  external_id, written_at);
 
 Repository parse_repository(const Json& repository) {
   Repository parsed{number_at(repository, "/id"), text_at(repository, "/full_name"),

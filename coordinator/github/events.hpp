@@ -41,6 +41,8 @@ struct Event {
   Strings words;
   std::int64_t comment = 0;
   std::string external_id;
+  /// When a comment was, as GitHub writes times.
+  std::string written_at;
 };
 constexpr auto enum_names(Event::Kind /*tag*/) {
   return std::array{"pull_request", "push", "group_made", "group_destroyed", "command", "button", "suite", "nightly"};

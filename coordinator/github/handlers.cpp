@@ -26,6 +26,7 @@ class Handler {
     const PullRequest pull = read_pull_request(context_.client, event_.repository, event_.pull);
     return [*this, pull](Transaction& transaction) {
       Scope scope = open(transaction, pull.spec);
+      transaction.run("jobs.set_closed", {event_.repository.id, pull.spec.scope(), !pull.is_open});
       const bool is_wanted =
           matches_any_glob(rules_.pull_request_bases, pull.spec.base_branch) && (rules_.drafts || !pull.is_draft);
       if (pull.is_open && is_wanted) {
@@ -63,17 +64,13 @@ class Handler {
 
   Reaction on_group_made() const {
     if (!matches_any_glob(rules_.pull_request_bases, event_.base_branch)) return nothing("the base is filtered out");
-    const JobSpec pull = event_.pull > 0 ? read_pull_request(context_.client, event_.repository, event_.pull).spec
-                                         : JobSpec{.trusted = false};
-    const bool is_first = read_branch(context_.client, event_.repository, event_.base_branch) == event_.base_commit;
-    return [*this, pull, is_first](Transaction& transaction) {
-      JobSpec spec = group();
-      spec.accepted_by = find_acceptance(transaction, event_.repository, event_.pull, pull.commit);
-      // It holds the code of the groups ahead of it too.
-      const auto ahead = find_latest_job(transaction, event_.repository, {Trigger::merge_group, event_.base_commit});
-      spec.trusted = pull.trusted && (is_first || (ahead && ahead->spec.trusted));
-      if (!is_first && !ahead && pull.trusted && !is_last_look_) return Handling{"the group ahead is unknown", true};
-      open(transaction, spec).ensure_job();
+    if (read_branch(context_.client, event_.repository, event_.branch) != event_.commit)
+      return [](Transaction& /*transaction*/) { return Handling{"the group is not in the queue", true}; };
+    return [*this, found = read_group(group())](Transaction& transaction) {
+      if (found.is_in_doubt && !transaction.run("deliveries.find_waiting_group", {event_.base_commit}).empty())
+        return Handling{.outcome = "the group ahead comes first", .waits = true};
+      if (found.is_in_doubt && !is_last_look_) return Handling{"the group ahead is unknown", true};
+      open(transaction, found.spec).ensure_job();
       return Handling{"the group has a job"};
     };
   }
@@ -98,6 +95,8 @@ class Handler {
       std::optional<std::string> refusal = "the pull request is closed";
       if (!matches_any_glob(rules_.pull_request_bases, pull.spec.base_branch)) {
         refusal = "pull requests into this branch are not tested";
+      } else if (is_late_cancel(transaction, scope.current_job())) {
+        refusal = "it was written before the run began";
       } else if (pull.is_open) {
         refusal = obey(scope, event_.words, event_.sender);
       }
@@ -149,6 +148,30 @@ class Handler {
     return {Trigger::merge_group, event_.commit, event_.branch, event_.pull, event_.base_branch, event_.base_commit};
   }
 
+  struct Group {
+    JobSpec spec;
+    /// It is untrusted only because nothing is known of the group ahead.
+    bool is_in_doubt = false;
+  };
+
+  /// A group holds the code of the groups ahead of it too.
+  Group read_group(JobSpec spec) const {
+    const JobSpec pull = spec.pull > 0 ? read_pull_request(context_.client, event_.repository, spec.pull).spec
+                                       : JobSpec{.trusted = false};
+    const bool is_first = read_branch(context_.client, event_.repository, spec.base_branch) == spec.base_commit;
+    return context_.database.transact([&](Transaction& transaction) {
+      spec.accepted_by = find_acceptance(transaction, event_.repository, spec.pull, pull.commit);
+      const auto ahead = find_latest_job(transaction, event_.repository, {Trigger::merge_group, spec.base_commit});
+      spec.trusted = pull.trusted && (is_first || (ahead && ahead->spec.trusted));
+      return Group{spec, pull.trusted && !is_first && !ahead};
+    });
+  }
+
+  bool is_late_cancel(Transaction& transaction, const Job* job) const {
+    return event_.words == Strings{"cancel"} && job != nullptr && !event_.written_at.empty() &&
+           !transaction.run("jobs.began_after", {job->id, event_.written_at}).empty();
+  }
+
   bool is_unknown(Transaction& transaction, const std::string& tip) const {
     return event_.commit != tip && transaction.run("jobs.of_commit", {event_.repository.id, event_.commit}).empty();
   }
@@ -161,7 +184,7 @@ class Handler {
     }
     spec.commit = read_branch(context_.client, event_.repository, spec.branch);
     spec.rerun_of.reset();
-    return spec;
+    return spec.trigger == Trigger::merge_group ? read_group(spec).spec : spec;
   }
 
   const Context& context_;

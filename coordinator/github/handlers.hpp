@@ -9,6 +9,8 @@ struct Handling {
   std::string outcome;
   /// The event speaks of a commit that is unknown here, which may only be because something else is behind.
   bool look_again = false;
+  /// Another delivery that is stored must be handled first.
+  bool waits = false;
 };
 
 /// What an event calls for. It asks GitHub nothing more, so it can be done in the transaction that settles the

@@ -100,13 +100,14 @@ class Examination {
 
   void examine_queues() {
     database_.transact([&](Transaction& transaction) {
-      const Row inbox = transaction.run("deliveries.backlog").front();
+      const Row inbox = transaction.run("deliveries.trouble").front();
       const Row outbox = transaction.run("outbox.trouble").front();
-      const std::string& error = outbox.text("error");
+      const std::string error = outbox.text("error").empty() ? inbox.text("error") : outbox.text("error");
       checks_.push_back(
           {"GitHub queues", error.empty() && inbox.real("seconds") < kLongWait ? Health::ok : Health::warning,
            fmt::format("{} in and {} out are waiting; {} given up in the last day{}", inbox.text("waiting"),
-                       outbox.text("waiting"), outbox.text("abandoned"), error.empty() ? "" : "; " + error)});
+                       outbox.text("waiting"), inbox.count("abandoned") + outbox.count("abandoned"),
+                       error.empty() ? "" : "; " + error)});
     });
   }
 

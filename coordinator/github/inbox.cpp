@@ -10,22 +10,26 @@ namespace {
 
 /// Some hours' worth, which outlasts an outage of GitHub.
 constexpr int kMostFailures = 16;
-/// A refusal, such as a 404, is seldom taken back.
+/// A refusal, such as a 404, is seldom taken back, unless it is for want of a permission.
 constexpr int kMostRefusals = 3;
+/// Nearly two minutes' worth.
+constexpr int kMostLooks = 3;
 
 void handle(const Context& context, const Row& delivery) {
   auto event = json_column<Event>(delivery, "event");
   if (event.kind == Event::Kind::nightly) event.repository = context.client.look_up(event.repository);
-  const bool is_last_look = delivery.count("attempts") > 0;
+  const int looks = delivery.count("looks");
+  const bool is_last_look = looks >= kMostLooks;
   const Rules* rules = context.settings.rules_for(event.repository.name);
   const Reaction react = rules != nullptr ? prepare_reaction(context, *rules, event, is_last_look) : Reaction();
   const Handling handling = context.database.transact([&](Transaction& transaction) {
     save_repository(transaction, event.repository);
     Handling done = react ? react(transaction) : Handling{"the repository is not served"};
-    if (done.look_again && !is_last_look) {
-      transaction.run("deliveries.postpone", {delivery.integer("id"), 1, context.settings.retry_interval.count()});
+    if (done.waits || (done.look_again && !is_last_look)) {
+      transaction.run("deliveries.postpone",
+                      {delivery.integer("id"), 0, done.waits ? 0 : 1, context.settings.backoff(looks).count()});
     } else {
-      transaction.run("deliveries.finish", {delivery.integer("id"), storable(done.outcome)});
+      transaction.run("deliveries.finish", {delivery.integer("id"), storable(done.outcome), false});
     }
     return done;
   });
@@ -36,13 +40,13 @@ void handle(const Context& context, const Row& delivery) {
 void record_failure(const Context& context, const Row& delivery, const std::exception& error) {
   const auto* call = dynamic_cast<const CallError*>(&error);
   const Retry retry = plan_retry(context.settings, error, delivery.count("attempts"));
-  const bool gives_up = delivery.count("attempts") + retry.failures >=
-                        (call != nullptr && !call->is_transient() ? kMostRefusals : kMostFailures);
+  const bool is_final = call != nullptr && !call->is_transient() && call->status() != 401 && call->status() != 403;
+  const bool gives_up = delivery.count("attempts") + retry.failures >= (is_final ? kMostRefusals : kMostFailures);
   spdlog::warn("delivery {} {}: {}", printable(delivery.text("guid")), gives_up ? "is given up" : "waits",
                printable(error.what()));
   context.database.transact([&](Transaction& transaction) {
-    gives_up ? transaction.run("deliveries.finish", {delivery.integer("id"), "given up: " + storable(error.what())})
-             : transaction.run("deliveries.postpone", {delivery.integer("id"), retry.failures, retry.delay.count()});
+    gives_up ? transaction.run("deliveries.finish", {delivery.integer("id"), storable(error.what()), true})
+             : transaction.run("deliveries.postpone", {delivery.integer("id"), retry.failures, 0, retry.delay.count()});
   });
 }
 

@@ -66,6 +66,9 @@ struct Job {
   int attempts = 0;
   std::string announced;
 
+  bool is_barred() const {
+    return ending && (ending->kind == Ending::Kind::needs_approval || ending->kind == Ending::Kind::forbidden);
+  }
   bool is_starting() const { return !run && !ending; }
 };
 

@@ -42,7 +42,10 @@ void Mirror::fetch_commit(const std::string& commit, const std::string& ref) {
   if (has(commit)) return;
   const Captured by_id = fetch(fmt::format("+{}:{}", commit, local_name("by id")));
   if (!by_id.status.ok()) fetch("+refs/heads/*:refs/branches/*");  // Not every server gives a commit by its id.
-  if (!has(commit)) throw_refusal(fmt::format("fetch commit {} of {}", commit, url_), by_id);
+  if (!has(commit))
+    throw_refusal(fmt::format("fetch commit {} of {}{}", commit, url_,
+                              authorize_ ? "" : " without a credential (see the coordinator's 'private_submodules')"),
+                  by_id);
 }
 
 std::optional<std::string> Mirror::merge_base(const std::string& one, const std::string& other) const {

@@ -5,6 +5,7 @@
 
 #include "coordinator/db/json_columns.hpp"
 #include "coordinator/github/writes.hpp"
+#include "shared/base/json.hpp"
 
 namespace fleet::github {
 namespace {
@@ -12,20 +13,35 @@ namespace {
 /// About a day of tries, which gives an owner time to grant a permission.
 constexpr int kMostFailures = 50;
 
-void run(const Context& context, std::string_view statement, std::initializer_list<Param> parameters) {
-  context.database.transact([&](Transaction& transaction) { transaction.run(statement, parameters); });
+/// A check's conclusion without what GitHub may have refused, so that the check does not stay open. Nothing for any
+/// other write.
+std::optional<Write> strip_conclusion(Write write) {
+  const Json plain{{"title", "See the run"}, {"summary", "GitHub refused the report; `fleetctl doctor` says why."}};
+  Json body = parse_json(write.body);
+  if (write.kind != Write::Kind::check || !body.contains("conclusion") || body["output"] == plain) return std::nullopt;
+  body["output"] = plain;
+  body.erase("actions");
+  write.body = dump_json(body);
+  return write;
 }
 
-void record_failure(const Context& context, std::int64_t id, int failures, const std::exception& error) {
+void record_failure(const Context& context, const Row& due, int failures, const std::exception& error) {
+  const std::int64_t id = due.integer("id");
   const auto* call = dynamic_cast<const CallError*>(&error);
   const int status = call != nullptr ? call->status() : 0;
   const Retry retry = plan_retry(context.settings, error, failures);
   if (status == 400 || status == 410 || status == 422 || failures + retry.failures >= kMostFailures) {
     spdlog::error("a write to GitHub is given up: {}", printable(error.what()));
-    run(context, "outbox.abandon", {id, storable(error.what())});
+    context.database.transact([&](Transaction& transaction) {
+      transaction.run("outbox.abandon", {id, storable(error.what())});
+      if (const auto plain = strip_conclusion(json_column<Write>(due, "write")); plain && status == 422)
+        enqueue(transaction, json_column<Repository>(due, "facts"), *plain);
+    });
   } else {
     spdlog::warn("a write to GitHub waits {:.0f} s: {}", retry.delay.count(), printable(error.what()));
-    run(context, "outbox.postpone", {id, retry.failures - 1, retry.delay.count(), storable(error.what())});
+    context.database.transact([&](Transaction& transaction) {
+      transaction.run("outbox.postpone", {id, retry.failures - 1, retry.delay.count(), storable(error.what())});
+    });
   }
 }
 
@@ -51,7 +67,7 @@ bool send_next(const Context& context) {
   } catch (const Stopped&) {
     throw;
   } catch (const std::exception& error) {
-    record_failure(context, id, failures, error);
+    record_failure(context, due.front(), failures, error);
   }
   sleep_for(context.settings.write_interval, context.stop);
   return true;

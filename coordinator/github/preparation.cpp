@@ -85,7 +85,7 @@ class Preparer {
     add_notices(head.notices);
     if (!is_pull || !base || spec_.thorough) return {request_, notes_};
 
-    const TouchedOps ops = find_touched_ops(config, request_.config, head.manifest, base->manifest);
+    const TouchedOps ops = find_touched_ops(config, request_.config, head.whole, base->whole);
     add_notices(ops.notices);
     notes_.left_out = ops.left_out;
     if (!ops.left_out.empty()) request_.selection.ops = ops.touched;

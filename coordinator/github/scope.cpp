@@ -4,6 +4,7 @@
 
 #include "coordinator/github/announce.hpp"
 #include "coordinator/store/locked_run.hpp"
+#include "coordinator/store/run_reports.hpp"
 #include "shared/report/wording.hpp"
 
 namespace fleet::github {
@@ -58,7 +59,8 @@ void Scope::rerun(const std::string& requested_by) {
   if (const Job* earlier = current_job()) {
     job.spec.quick = earlier->spec.quick;
     job.spec.thorough = earlier->spec.thorough;
-    job.spec.rerun_of = earlier->run ? earlier->run : earlier->spec.rerun_of;
+    if (earlier->spec.trusted == current_.trusted)
+      job.spec.rerun_of = earlier->run ? earlier->run : earlier->spec.rerun_of;
     job.notes = {earlier->notes.left_out, earlier->notes.notices};
   }
   add(std::move(job));
@@ -92,7 +94,12 @@ void Scope::close() {
 void Scope::approve(const std::string& login) {
   transaction_.run("github.consent", {repository_.id, current_.pull, current_.commit, "approve", login});
   const Job* job = current_job();
-  if (job == nullptr || (job->ending && job->ending->kind == Ending::Kind::needs_approval)) start_job(login);
+  if (job == nullptr || job->is_barred()) return start_job(login);
+  // It was approved before, and may have been cancelled since.
+  const bool is_unanswered = job->ending
+                                 ? job->ending->kind == Ending::Kind::cancelled
+                                 : job->run && load_run(transaction_, *job->run, 0, 0).status == RunStatus::incomplete;
+  if (is_unanswered) rerun(login);
 }
 
 void Scope::accept(const std::string& login) {

@@ -43,17 +43,30 @@ std::string as_path_in_repository(const Node& node) {
   return path;
 }
 
+std::string as_repository(const Node& node) {
+  std::string name = lower(as_name(node));
+  if (split(name, '/').size() != 2 || name.find_first_of(": ") != std::string::npos)
+    node.fail("a repository must be OWNER/REPOSITORY, or a glob such as OWNER/*");
+  if (name.ends_with(".git")) name.resize(name.size() - 4);
+  return name;
+}
+
+Strings as_branches(const Node& list) {
+  constexpr std::string_view kPrefix = "refs/heads/";
+  Strings branches = as_strings(list);
+  for (std::string& branch : branches) branch.erase(0, branch.starts_with(kPrefix) ? kPrefix.size() : 0);
+  return branches;
+}
+
 Rules as_rules(const Node& node) {
   const Table table(&node, "[[repositories]]",
                     {"name", "config", "pool", "branches", "pull_request_bases", "drafts", "forks", "quick", "nightly",
-                     "submodule_urls"});
-  Rules rules{.name = lower(as_name(table.require("name")))};
-  if (split(rules.name, '/').size() != 2 || rules.name.find_first_of(": ") != std::string::npos)
-    table.require("name").fail("'name' must be OWNER/REPOSITORY, or a glob such as OWNER/*");
+                     "submodule_urls", "private_submodules"});
+  Rules rules{.name = as_repository(table.require("name"))};
   table.read("config", rules.config, as_path_in_repository);
   table.read("pool", rules.pool, as_name);
-  table.read("branches", rules.branches, as_strings);
-  table.read("pull_request_bases", rules.pull_request_bases, as_strings);
+  table.read("branches", rules.branches, as_branches);
+  table.read("pull_request_bases", rules.pull_request_bases, as_branches);
   table.read("drafts", rules.drafts, as_boolean);
   table.read("forks", rules.forks, as_boolean);
   table.read("quick", rules.quick, [](const Node& list) {
@@ -61,6 +74,8 @@ Rules as_rules(const Node& node) {
   });
   table.read("nightly", rules.nightly, as_time_of_day);
   table.read("submodule_urls", rules.submodule_urls, [](const Node& list) { return as_set(list, as_url); });
+  table.read("private_submodules", rules.private_submodules,
+             [](const Node& list) { return as_set(list, as_repository); });
   return rules;
 }
 

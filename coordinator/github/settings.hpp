@@ -31,6 +31,8 @@ struct Rules {
   std::optional<std::chrono::minutes> nightly;
   /// Servers other than GitHub that submodules may come from.
   Strings submodule_urls;
+  /// Globs of the repositories, in lower case, that may be fetched as submodules with our credential.
+  Strings private_submodules;
 
   bool names_one_repository() const { return name.find_first_of("*?[") == std::string::npos; }
 };

@@ -49,7 +49,8 @@ Standing without_run(const Job& job, const Ending& ending) {
       break;
     case Ending::Kind::untouched:
       standing = conclude("skipped", "\u2796", "No op is affected",
-                          fmt::format("Nothing was run for {}. {}", commit, describe_left_out(job.notes.left_out)));
+                          fmt::format("Nothing was run for {}. {}", commit,
+                                      describe_left_out(job.notes.left_out) + format_notices(job.notes.notices)));
       break;
     case Ending::Kind::cancelled:
       standing = conclude("cancelled", "\u26A0\uFE0F", "Cancelled",
@@ -99,6 +100,16 @@ Standing standing_of(const Settings& settings, const Job& job, const std::option
   Standing standing = run && is_final(run->status) ? finished(job, *run, url) : under_way(job, run);
   standing.url = url;
   return standing;
+}
+
+Standing held_back(Standing pass, std::int64_t other_pull) {
+  pass.conclusion = "action_required";
+  pass.title = fmt::format("Pull request {} has this commit too, and has not passed", other_pull);
+  pass.markdown = fmt::format(
+      "### \u26A0\uFE0F {}\n\nOne check counts for both. Run this again once that one passes or is closed.\n\n{}",
+      pass.title, pass.markdown);
+  pass.buttons = {{"rerun", "Run again", "Test this commit again"}};
+  return pass;
 }
 
 }  // namespace fleet::github

@@ -28,4 +28,7 @@ struct Standing {
 /// `run` is the job's, if it has one.
 Standing standing_of(const Settings& settings, const Job& job, const std::optional<RunReport>& run);
 
+/// A pass that must not show as one, since its check would also count for another pull request.
+Standing held_back(Standing pass, std::int64_t other_pull);
+
 }  // namespace fleet::github

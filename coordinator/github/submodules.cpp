@@ -7,6 +7,7 @@
 
 #include "coordinator/github/signing.hpp"
 #include "shared/base/error.hpp"
+#include "shared/base/glob.hpp"
 
 namespace fleet::github {
 namespace {
@@ -54,8 +55,15 @@ Mirror Remotes::open_submodule(const std::string& url, const Mirror& parent) {
   return open(resolve_submodule_url(url, parent.url(), context_.settings.url, rules_.submodule_urls));
 }
 
+bool Remotes::may_use_credential(const std::string& url) const {
+  if (!is_under(url, context_.settings.url)) return false;
+  std::string name = lower(url.substr(context_.settings.url.size() + 1));
+  if (name.ends_with(".git")) name.resize(name.size() - 4);
+  return name == lower(repository_.name) || matches_any_glob(rules_.private_submodules, name);
+}
+
 Mirror Remotes::open(const std::string& url) {
-  if (trusts_ && is_under(url, context_.settings.url)) authorized_.insert(url);
+  if (trusts_ && may_use_credential(url)) authorized_.insert(url);
   if (!authorized_.contains(url)) return {url, nullptr, context_.stop};
   return {url, [this] { return authorization_for_git(context_.client.token_for(repository_)); }, context_.stop};
 }

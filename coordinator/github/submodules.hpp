@@ -25,6 +25,7 @@ class Remotes {
   void distrust() { trusts_ = false; }
 
  private:
+  bool may_use_credential(const std::string& url) const;
   Mirror open(const std::string& url);
 
   const Context& context_;

@@ -21,6 +21,9 @@ CREATE TABLE github_deliveries (
   event jsonb,
   received_at timestamptz NOT NULL DEFAULT now(),
   attempts integer NOT NULL DEFAULT 0,
+  -- How often it was handled while GitHub or another delivery seemed to be behind.
+  looks integer NOT NULL DEFAULT 0,
+  given_up boolean NOT NULL DEFAULT false,
   not_before timestamptz NOT NULL DEFAULT now(),
   -- Null until it has been handled.
   outcome text
@@ -54,6 +57,8 @@ CREATE TABLE github_jobs (
   notes jsonb NOT NULL DEFAULT '{}',
   -- It was stopped because its commit was no longer wanted, so the same commit may start again.
   superseded boolean NOT NULL DEFAULT false,
+  -- Its pull request is.
+  closed boolean NOT NULL DEFAULT false,
   attempts integer NOT NULL DEFAULT 0,
   not_before timestamptz NOT NULL DEFAULT now(),
   -- What the outbox has been given.

@@ -32,3 +32,21 @@ UPDATE github_jobs SET attempts = attempts + $2, not_before = clock_timestamp() 
 SELECT github_jobs.id FROM github_jobs JOIN runs ON runs.id = run
 WHERE announced <> 'completed' AND (finished_at IS NOT NULL OR (status = 'running' AND announced <> 'in_progress'))
 ORDER BY github_jobs.id;
+
+-- name: of_other_pulls
+-- The latest job of each other open pull request whose head is this commit.
+SELECT spec ->> 'pull' AS pull, spec ->> 'base_branch' AS base_branch,
+       coalesce(ending ->> 'kind' IN ('needs_approval', 'forbidden'), false) AS is_barred,
+       coalesce(runs.status = 'passed' OR ending ->> 'kind' = 'untouched', false) AS is_green
+FROM github_jobs AS job LEFT JOIN runs ON runs.id = run
+WHERE job.repository = $1 AND spec ->> 'commit' = $2 AND scope <> $3 AND spec ->> 'trigger' = 'pull_request' AND NOT closed
+  AND job.id = (SELECT max(id) FROM github_jobs WHERE repository = $1 AND scope = job.scope)
+ORDER BY job.id;
+
+-- name: set_closed
+UPDATE github_jobs SET closed = $3 WHERE repository = $1 AND scope = $2 AND closed <> $3;
+
+-- name: began_after
+-- Whether a job was made well after a time of GitHub's, such as 2011-04-14T16:00:49Z.
+SELECT 1 FROM github_jobs
+WHERE id = $1 AND to_char(created_at AT TIME ZONE 'UTC' - interval '30 seconds', 'YYYY-MM-DD"T"HH24:MI:SS') COLLATE "C" > $2;

@@ -62,8 +62,8 @@ BaseCode read_snapshot(Transaction& transaction, const BaseChoice& choice, const
   return code;
 }
 
-/// Otherwise deleting a benchmark would be a quiet way past it.
-void notice_dropped_benchmarks(const BaseCode& base, const Config& config, Strings& notices) {
+/// Otherwise deleting an op or a benchmark would be a quiet way past it.
+void notice_what_is_dropped(const BaseCode& base, const Config& config, Strings& notices) {
   const auto names_in = [](const OpSpec& op) {
     std::set<std::string> names;
     for (const DType dtype : op.dtypes) {
@@ -73,12 +73,16 @@ void notice_dropped_benchmarks(const BaseCode& base, const Config& config, Strin
   };
   std::map<std::string, std::set<std::string>> kept;
   for (const Subject& subject : config.subjects) kept[subject.spec.name] = names_in(subject.spec);
+  Strings dropped_ops;
   Strings dropped;
   for (const OpSpec& op : base.ops) {
+    if (!kept.contains(op.name)) dropped_ops.push_back(op.name);
     for (const auto& name : names_in(op)) {
       if (!kept[op.name].contains(name)) dropped.push_back(op.name + " " + name);
     }
   }
+  if (!dropped_ops.empty())
+    notices.push_back("the base has ops that this config lacks: " + abridged(join(dropped_ops), 600));
   if (!dropped.empty())
     notices.push_back("the base has benchmarks that this run lacks: " + abridged(join(dropped, "; "), 600));
 }
@@ -103,7 +107,7 @@ RunBase resolve_base(Transaction& transaction, const RunRequest& request, Config
     code = json_column<BaseCode>(transaction.run("baselines.code", {baseline.run}).at(0), "code");
     choice = {.snapshot = code.snapshot, .commit = baseline.commit, .baseline = baseline.name};
   }
-  notice_dropped_benchmarks(code, config, plan.notices);
+  notice_what_is_dropped(code, config, plan.notices);
   return {choice, code};
 }
 

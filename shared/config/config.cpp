@@ -61,11 +61,12 @@ void read_ci(const Node* node, Config& config) {
   table.read("no_agent_timeout", config.no_agent_timeout, as_non_negative);
 }
 
-void read_build(const Node* node, RunSettings& settings) {
+void read_build(const Node* node, Config& config) {
   if (node == nullptr) return;
-  const Table table(node, "[build]", {"command", "variables"});
-  settings.build_command = as_command(table.require("command"));
-  table.read("variables", settings.build_variables, as_variables);
+  const Table table(node, "[build]", {"command", "variables", "paths"});
+  config.settings.build_command = as_command(table.require("command"));
+  table.read("variables", config.settings.build_variables, as_variables);
+  table.read("paths", config.build_paths, as_paths);
 }
 
 void read_policies(const Node* node, Config& config) {
@@ -92,6 +93,7 @@ void widen_root(Config& config) {
   for (const FileReference& file : config.files) cover(file.path);
   std::ranges::for_each(config.settings.python_path, cover);
   for (const Subject& subject : config.subjects) std::ranges::for_each(subject.paths, cover);
+  std::ranges::for_each(config.build_paths.value_or(Strings{}), cover);
 }
 
 }  // namespace
@@ -109,7 +111,7 @@ Config parse_config(std::string_view bytes, const std::string& file_name, const 
   read_validation(root.find("validation"), config, defaults);
   read_matrix(root.find("matrix"), config);
   read_ci(root.find("ci"), config);
-  read_build(root.find("build"), config.settings);
+  read_build(root.find("build"), config);
   read_subjects(root, defaults, config);
   read_policies(root.find("policies"), config);
   widen_root(config);

@@ -59,6 +59,8 @@ struct Config {
   /// Unset: the coordinator's.
   std::optional<double> no_agent_timeout;
   RunSettings settings;
+  /// Globs of the files that the build reads for every op.
+  std::optional<Strings> build_paths;
   /// Where [policies] is written; empty if it is not.
   std::string policies_at;
 

@@ -90,9 +90,7 @@ class SubjectReader {
     table.read("seed", spec.seed, as_seed);
     table.read("dtypes", op.dtypes, as_dtypes);
     spec.dtypes = op.dtypes.empty() ? config_.dtypes : op.dtypes;
-    table.read("paths", op.paths, [](const Node& list) {
-      return as_set(list, [](const Node& item) { return as_relative_path(item, as_string(item)); });
-    });
+    table.read("paths", op.paths, as_paths);
     table.read("requires", op.requirements, as_requirements);
     table.read("environment", spec.environment, as_name);
     table.read("external", spec.external, as_boolean);

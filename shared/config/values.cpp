@@ -131,4 +131,8 @@ std::int64_t as_extent(const Node& node) {
   return as_integer(node, 0, std::int64_t{1} << 40U);
 }
 
+Strings as_paths(const Node& list) {
+  return as_set(list, [](const Node& item) { return as_relative_path(item, as_string(item)); });
+}
+
 }  // namespace fleet

@@ -25,6 +25,7 @@ std::string as_relative_path(const Node& node, const std::string& path);
 
 /// pkg.mod:func or file.py:func.
 EntryPoint as_callable(const Node& node);
+Strings as_paths(const Node& list);
 /// A dim's value.
 std::int64_t as_extent(const Node& node);
 

@@ -51,25 +51,44 @@ Strings own_files(const OpSpec& op, const Strings& python_path) {
   return files;
 }
 
+bool covers(const Strings& paths, const fs::path& folder, const std::string& file) {
+  return std::ranges::any_of(paths, [&](const std::string& path) {
+    return matches_glob((folder / path / "**").lexically_normal().string(), file);
+  });
+}
+
+bool claims(const Subject& subject, const Config& config, const fs::path& folder, const std::string& file) {
+  return covers(subject.paths, folder, file) ||
+         std::ranges::any_of(own_files(subject.spec, config.settings.python_path),
+                             [&](const std::string& own) { return (folder / own).lexically_normal() == file; });
+}
+
+/// Unless the config says what the build reads, that may be any file that belongs to no op.
+bool may_change_the_build(const Config& config, const fs::path& folder, const std::string& file) {
+  if (config.build_paths) return covers(*config.build_paths, folder, file);
+  return !config.settings.build_command.empty() && std::ranges::none_of(config.subjects, [&](const Subject& subject) {
+    return claims(subject, config, folder, file);
+  });
+}
+
 }  // namespace
 
 TouchedOps find_touched_ops(const Config& config, const std::string& config_path, const Manifest& head,
                             const Manifest& base) {
   const std::set<std::string> changed = find_changes(head, base);
-  const auto in_snapshot = [&](const std::string& path) {
-    return (fs::path(config_path).parent_path() / path).lexically_normal().string();
-  };
+  const fs::path folder = fs::path(config_path).parent_path();
+  const bool touches_all = changed.contains(config_path) || std::ranges::any_of(changed, [&](const std::string& file) {
+                             return may_change_the_build(config, folder, file);
+                           });
   TouchedOps ops;
   for (const Subject& subject : config.subjects) {
-    bool touched = subject.paths.empty() || changed.contains(config_path);
-    for (const auto& file : own_files(subject.spec, config.settings.python_path))
-      touched = touched || changed.contains(in_snapshot(file));
+    bool touched = touches_all || subject.paths.empty() || std::ranges::any_of(changed, [&](const std::string& file) {
+                     return claims(subject, config, folder, file);
+                   });
     for (const auto& path : subject.paths) {
-      const auto covers = [pattern = in_snapshot(path + "/**")](const std::string& file) {
-        return matches_glob(pattern, file);
-      };
-      touched = touched || std::ranges::any_of(changed, covers);
-      if (touched || std::ranges::any_of(head.files, covers, &SnapshotFile::path)) continue;
+      if (touched ||
+          std::ranges::any_of(head.files, [&](const SnapshotFile& file) { return covers({path}, folder, file.path); }))
+        continue;
       touched = true;  // A typo would otherwise keep the op from ever running.
       ops.notices.push_back(fmt::format("{}: no file matches '{}' in 'paths', so op '{}' always runs", subject.where,
                                         path, subject.spec.name));

@@ -12,7 +12,7 @@ struct TouchedOps {
 };
 
 /// Parts the ops that a change can affect, by their `paths` and the files that they name, from those that it cannot.
-/// A change to the config, at `config_path` in both snapshots, touches them all.
+/// A change to the config, at `config_path` in both snapshots, or to what the build reads, touches them all.
 TouchedOps find_touched_ops(const Config& config, const std::string& config_path, const Manifest& head,
                             const Manifest& base);
 

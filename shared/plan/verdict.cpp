@@ -7,6 +7,12 @@
 #include <set>
 
 namespace fleet {
+namespace {
+
+/// A wrong result varies with the order of its sums.
+constexpr double kMostErrorGrowth = 2;
+
+}  // namespace
 
 bool blocks(const CellReport& cell) {
   return !cell.optional && cell.result.excuse.empty() && !is_pass(cell.result.status) &&
@@ -44,9 +50,19 @@ Verdict decide_verdict(const std::vector<CellReport>& cells) {
 
 bool is_same_failure(const CellResult& head, const CellResult& base) {
   if (head.status != base.status || !head.failure || !base.failure) return false;
-  return head.failure->case_id == base.failure->case_id && head.failed_cases <= base.failed_cases &&
-         head.failure->mismatch.has_value() == base.failure->mismatch.has_value() &&
-         head.cases - head.failed_cases >= base.cases - base.failed_cases;
+  const std::optional<Mismatch>& ours = head.failure->mismatch;
+  const std::optional<Mismatch>& theirs = base.failure->mismatch;
+  if (head.failure->case_id != base.failure->case_id || head.failed_cases > base.failed_cases ||
+      head.cases - head.failed_cases < base.cases - base.failed_cases)
+    return false;
+  if (!ours || !theirs) return !ours && !theirs && is_same_fault(head.reason, base.reason);
+  if (ours->output != theirs->output) return false;
+  if (!base.worst_error) return ours->wrong_elements <= theirs->wrong_elements;
+  return head.worst_error && *head.worst_error <= kMostErrorGrowth * *base.worst_error;
+}
+
+bool is_same_fault(std::string_view one, std::string_view other) {
+  return one.substr(0, one.find(':')) == other.substr(0, other.find(':'));
 }
 
 }  // namespace fleet

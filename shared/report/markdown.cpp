@@ -151,11 +151,15 @@ std::string describe_left_out(const Strings& ops) {
                      count_of(ops.size(), "op"), code_span(join(ops), 1000));
 }
 
+std::string format_notices(const Strings& notices) {
+  Strings items;
+  for (const auto& notice : notices) items.push_back("- " + code_span(notice, 300) + '\n');
+  return format_section("#### Notices\n\n", items, kList);
+}
+
 std::string format_markdown(const RunReport& run, const MarkdownContext& context) {
-  Strings notices;
-  for (const Strings* list : {&context.notices, &run.notices}) {
-    for (const auto& notice : *list) notices.push_back("- " + code_span(notice, 300) + '\n');
-  }
+  Strings notices = context.notices;
+  notices.insert(notices.end(), run.notices.begin(), run.notices.end());
   const Strings sections{
       format_opening(run, context),
       format_markdown_matrix(run.cells),
@@ -172,7 +176,7 @@ std::string format_markdown(const RunReport& run, const MarkdownContext& context
                   }),
       describe_left_out(context.left_out),
       format_changes(run, "Faster", SpeedVerdict::faster),
-      format_section("#### Notices\n\n", notices, kList)};
+      format_notices(notices)};
   std::string text;
   for (const auto& section : sections) text += text.size() + section.size() <= kMarkdownBytes ? section : "";
   return text;

@@ -27,4 +27,7 @@ std::string format_markdown(const RunReport& run, const MarkdownContext& context
 /// A sentence about ops that did not run, or nothing if there are none.
 std::string describe_left_out(const Strings& ops);
 
+/// A section, or nothing if there are none.
+std::string format_notices(const Strings& notices);
+
 }  // namespace fleet

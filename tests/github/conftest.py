@@ -7,6 +7,7 @@ from tests.github.hub import PROJECT, Hub
 def _module_hub(tmp_path_factory, request):
     """With the rules in the module's REPOSITORIES, if it has any."""
     rules = getattr(request.module, "REPOSITORIES", "") + '[[repositories]]\nname = "acme/*"\n'
+    rules += 'private_submodules = ["acme/*y", "acme/inner.git", "acme/known", "acme/private"]\n'
     with Hub(tmp_path_factory.mktemp("hub"), rules) as hub:
         yield hub
 

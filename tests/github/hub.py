@@ -137,9 +137,9 @@ class Project:
         self.tell_of_pull(action, number)
         return commit
 
-    def say(self, text, login="writer", number=1):
+    def say(self, text, login="writer", number=1, **fields):
         """Returns our reaction to the comment, if any."""
-        comment = self.repository.add_comment(number, text, USERS[login]) | {"author_association": "OWNER"}
+        comment = self.repository.add_comment(number, text, USERS[login]) | {"author_association": "OWNER", **fields}
         for _ in range(2):  # As two deliveries, which must count as one.
             self.send(
                 "issue_comment",

@@ -139,7 +139,7 @@ def refusal_of(folder, settings):
         (SOUND + AS_APP.replace("key.pem", "token") + SERVED, "github.toml:5: the App's private key is not an RSA key"),
         (SOUND.replace('"secret"', '"empty"') + AS_APP + SERVED, "github.toml:3: the file 'empty' is empty"),
         (SOUND.replace("https://", "") + AS_APP + SERVED, "github.toml:1: 'public_url' must start with"),
-        (SOUND + AS_APP + SERVED.replace("a/b", "b"), "github.toml:7: 'name' must be OWNER/REPOSITORY"),
+        (SOUND + AS_APP + SERVED.replace("a/b", "b"), "github.toml:7: a repository must be OWNER/REPOSITORY"),
         (SOUND + AS_APP + SERVED + 'nightly = "25:00"', "github.toml:8: 'nightly' must be a time"),
         (SOUND + AS_APP + SERVED + 'quick = ["pull-request"]', "did you mean 'pull_request'"),
     ],

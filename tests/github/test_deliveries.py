@@ -11,8 +11,8 @@ from tests.support.programs import wait_for
 
 REPOSITORIES = """
 [[repositories]]
-name = "Acme/Picky"
-branches = ["release/*"]
+name = "Acme/Picky.git"
+branches = ["refs/heads/release/*"]
 pull_request_bases = ["release/*"]
 """
 
@@ -72,7 +72,8 @@ def test_a_redelivery_starts_nothing_twice(host):
     assert [project.tell_of_pull("opened", guid="same") for _ in range(2)] == ["stored", "repeated"]
     project.tell_of_pull("synchronize")
     assert states(project) == [(commit, "queued")]
-    assert project.say("/fleet cancel") == "+1"
+    assert project.say("/fleet rerun") == project.say("/fleet cancel", created_at="2020-01-01T00:00:00Z") == "confused"
+    assert project.say("/fleet\u00a0cancel", created_at=time.strftime("%FT%TZ", time.gmtime())) == "+1"
     project.tell_of_pull("opened")
     assert (states(project), len(project.runs())) == ([(commit, "cancelled")], 1)
     assert project.say("/fleet run") == "+1"
@@ -104,7 +105,7 @@ def test_an_api_that_lags_behind_its_event_is_asked_again(hub, host):
     project.propose({"a": ""})
     hub.settle()
     stale = json.loads(json.dumps(project.repository.pulls[1]))
-    hub.github.mishaps.append(lambda call, _: call.path.endswith("/pulls/1") and (200, stale, {}))
+    hub.github.mishaps += [lambda call, _: call.path.endswith("/pulls/1") and (200, stale, {}) for _ in range(3)]
     commit = project.propose({"b": ""})
     assert states(project)[-1] == (commit, "queued")
 
@@ -153,6 +154,7 @@ def test_filters_and_drafts(hub, host):
     [
         "> /fleet cancel",
         "```\n/fleet cancel\n```",
+        "````\n```\n/fleet cancel\n```\n````",
         "use `/fleet cancel`",
         "`/fleet cancel` stops it",
         "/fleetcancel",
@@ -198,6 +200,26 @@ def test_a_delivery_that_was_acknowledged_outlives_a_crash_and_an_outage(hub, ho
     hub.cluster.coordinator.stop(9)
     hub.cluster.start_coordinator()
     assert states(project) == [(commit, "queued")]
+
+
+def test_a_delivery_that_is_given_up_shows_and_can_be_delivered_again(hub, host):
+    project = host()
+    hub.github.mishaps += [lambda call, _: "/pulls/" in call.path and (404, {"message": "Lost"}, {}) for _ in range(3)]
+    commit = project.change_pull({"a": ""})
+    project.tell_of_pull("opened", guid="refused")
+    assert states(project) == []
+    assert "1 given up in the last day" in str(hub.cluster.get("/github/health"))
+    assert project.tell_of_pull("opened", guid="refused") == "stored"
+    assert states(project) == [(commit, "queued")]
+
+
+def test_a_merge_group_that_has_left_the_queue_is_not_run(host):
+    project = host()
+    project.change_pull({"a": ""})
+    group = project.queue(1)
+    project.repository.git("update-ref", "-d", group["head_ref"])
+    project.send("merge_group", {"action": "checks_requested", "merge_group": group})
+    assert states(project) == []
 
 
 def test_a_nightly_run_is_thorough_and_starts_once(tmp_path_factory):

@@ -172,6 +172,67 @@ def test_a_repository_can_fail_only_on_what_is_new(host):
     assert project.verdict(project.propose({"README": ""}, 2))["conclusion"] == "action_required", "nothing was tested"
 
 
+@pytest.mark.parametrize(
+    ("base", "head", "conclusion"),
+    [
+        ("2 * x if x.size > 1 else int('a')", "2 * x if x.size > 1 else int('b')", "success"),
+        ("2 * x if x.size > 1 else int('a')", "2 * x if x.size > 1 else nosuch(x)", "failure"),
+        ("2 * x if x.size > 1 else os.abort()", "os.abort()", "failure"),
+        ("2 * x if x.size > 1 else os.abort()", "x if x.size > 1 else os.abort()", "failure"),
+        ("2.002 * x", "x * float('nan')", "failure"),
+    ],
+    ids=["same", "other exception", "crashes everywhere", "wrong after the crash", "all NaN"],
+)
+def test_an_old_failure_does_not_cover_a_new_one(host, base, head, conclusion):
+    config = '[policies]\nfail_on = "new"\n' + CPU_ONLY + op("double") + op("old")
+    project = host({"fleet.toml": config, "ops.py": f"{DOUBLE}import os\ndef old(x): return {base}"})
+    commit = project.propose({"ops.py": f"{DOUBLE}import os\ndef old(x): return {head}"})
+    assert project.verdict(commit)["conclusion"] == conclusion
+
+
+def test_a_second_pull_request_cannot_replace_a_commits_verdict(host):
+    project = host({**PROJECT, "fleet.toml": CPU_ONLY + op("double", paths=["ops.py"])})
+    broken = project.propose({"ops.py": DOUBLE + "def double(x): return x"})
+    assert project.verdict(broken)["conclusion"] == "failure"
+    pulls = project.repository.pulls
+    project.repository.git("update-ref", "refs/heads/stack", broken)
+    pulls[2] = pulls[1] | {"number": 2, "base": {"ref": "stack"}}
+    pulls[3] = pulls[1] | {"number": 3, "head": {"sha": broken, "repo": {"id": 5}}}
+    project.tell_of_pull("opened", 3)
+    assert project.verdict(broken)["conclusion"] == "failure", "a stranger's fork hides nothing"
+    project.tell_of_pull("opened", 2)
+    held = project.verdict(broken)
+    assert (held["conclusion"], held["output"]["title"][:14]) == ("action_required", "Pull request 1")
+    pulls[1]["state"] = "closed"
+    project.tell_of_pull("closed")
+    project.press(held, "rerun")
+    assert project.verdict(broken)["conclusion"] == "skipped"
+
+
+def test_files_that_are_left_out_and_the_builds_own_files_touch_ops(host):
+    def pointer(digit):
+        return f"version https://git-lfs.github.com/spec/v1\noid sha256:{digit * 64}\nsize 9\n"
+
+    config = CPU_ONLY + op("double", paths=["src"]) + op("gone", module="ops:double", paths=["src"])
+    config += '[build]\ncommand = "sh build.sh"\n'
+    project = host({**PROJECT, "fleet.toml": config, "build.sh": "", "src/k.cubin": pointer("0")})
+    assert project.verdict(project.propose({"build.sh": "exit 1"}, 1))["conclusion"] == "failure"
+    project.commit_to("refs/heads/main", {"fleet.toml": config + 'paths = ["*.sh"]'})
+    assert project.verdict(project.propose({"build.sh": "exit 2"}, 2))["conclusion"] == "failure"
+    assert project.verdict(project.propose({"src/k.cubin": pointer("1")}, 3))["conclusion"] == "success"
+    skipped = project.verdict(project.propose({"README": ""}, 4))
+    assert (skipped["conclusion"], "left out: src/k.cubin" in skipped["output"]["summary"]) == ("skipped", True)
+    fewer = project.verdict(project.propose({"fleet.toml": PROJECT["fleet.toml"]}, 5))
+    assert "the base has ops that this config lacks: gone" in fewer["output"]["summary"]
+
+
+def test_a_check_concludes_even_if_its_report_is_refused(hub, host):
+    hub.github.mishaps.append(lambda call, _: "conclusion" in (call.body or {}) and (422, {"message": "no"}, {}))
+    project = host()
+    check = project.verdict(project.propose({"README": ""}))
+    assert (check["conclusion"], check["output"]["title"]) == ("success", "See the run")
+
+
 def test_an_accepted_slowdown_passes_here_and_in_the_merge_queue(host):
     project = host({"fleet.toml": CPU_ONLY + timed_op("f"), "ops.py": sleepers(f=4)})
     commit = project.propose({"ops.py": sleepers(f=20)})

@@ -34,6 +34,8 @@ def test_a_fork_runs_only_at_the_commit_that_was_approved(host):
 
     project.press(project.checks(pushed)[-1], "approve")
     assert project.runs()[-1]["source"]["commit"] == pushed
+    assert project.say("/fleet cancel") == project.say(f"/fleet approve {pushed}") == "+1"
+    assert [run["status"] for run in project.runs()[1:]] == ["incomplete", "queued"]
 
 
 def test_an_approval_does_not_cover_a_push_that_we_have_not_heard_of(host):
@@ -82,18 +84,17 @@ def test_a_forks_run_keeps_to_willing_agents_and_leaves_nothing_behind(hub, host
 
 def test_merge_groups_that_hold_a_forks_code_are_untrusted(hub, host):
     project = host()
-    for number in (1, 2, 3):
-        project.change_pull({str(number): ""}, number, fork=number == 2)
-    groups = [project.queue(1)]
-    groups += [project.queue(2, groups[-1]["head_sha"])]
-    groups += [project.queue(3, groups[-1]["head_sha"])]
-    for group in groups:
+    groups = []
+    for number in range(1, 8):
+        project.change_pull({str(number): ""}, number, fork=number == 6)
+        groups.append(project.queue(number, groups[-1]["head_sha"] if groups else "main"))
+    for group in reversed(groups):
         project.send("merge_group", {"action": "checks_requested", "merge_group": group})
     hub.settle()
     trust = [
         hub.query("SELECT trusted FROM runs WHERE source ->> 'commit' = %s", group["head_sha"]) for group in groups
     ]
-    assert trust == [[(True,)], [(False,)], [(False,)]]
+    assert trust == [[(True,)]] * 5 + [[(False,)]] * 2
 
 
 def test_a_fork_cannot_reach_a_private_repository_through_a_submodule(hub, host):
@@ -102,7 +103,8 @@ def test_a_fork_cannot_reach_a_private_repository_through_a_submodule(hub, host)
         hub.github.host("acme/private"),
         hub.github.host("else/public", is_public=True),
     )
-    tips = {each.name: each.commit({"content": each.name}) for each in (known, private, public)}
+    unlisted = hub.github.host("acme/unlisted")
+    tips = {each.name: each.commit({"content": each.name}) for each in (known, private, public, unlisted)}
     project = host()
 
     def use(*names):
@@ -126,6 +128,9 @@ def test_a_fork_cannot_reach_a_private_repository_through_a_submodule(hub, host)
     prying = project.propose(use("acme/known", "acme/private"), 2)
     project.say(f"/fleet approve {prying}", number=2)
     assert "cannot fetch commit" in project.verdict(prying)["output"]["summary"]
+    project.repository.git("checkout", "--quiet", "main")
+    own = project.propose(use("acme/known", "acme/unlisted"), 3)
+    assert "private_submodules" in project.verdict(own)["output"]["summary"], "nor a branch, unless it is listed"
     assert [run["source"]["commit"] for run in project.runs()[1:]] == [allowed]
 
 
