@@ -1,8 +1,8 @@
 #include <malloc.h>
 #include <sys/resource.h>
 
-#include "agent/host/keeper.hpp"
 #include "agent/link/session.hpp"
+#include "agent/native/helpers.hpp"
 #include "shared/base/json.hpp"
 #include "shared/base/signals.hpp"
 #include "shared/daemon/daemon.hpp"
@@ -55,7 +55,7 @@ Json describe(Host& host) {
     }
   }
   return {{"agent", host.profile()},
-          {"gpu_absence", host.gpu_absence()},
+          {"absences", host.absences()},
           {"sandbox_absence", host.sandbox_absence()},
           {"pythons", pythons}};
 }
@@ -78,7 +78,7 @@ void tune_process() {
 }
 
 int run(int argc, char** argv) {
-  if (argc > 2 && argv[1] == kKeeperFlag) return run_keeper(argv + 2);
+  if (const auto exit_code = run_helper(argc, argv)) return *exit_code;
   CLI::App app("Runs cells on this machine's devices for a coordinator.", "fleet-agent");
   Options options;
   describe_options(app, options);
@@ -94,7 +94,7 @@ int run(int argc, char** argv) {
     return 0;
   }
   const Endpoint coordinator = endpoint_from(options);
-  if (!host.gpu_absence().empty()) spdlog::info("no NVIDIA device: {}", host.gpu_absence());
+  for (const auto& [api, absence] : host.absences()) spdlog::info("{}: {}", api, absence);
   if (!host.sandbox_absence().empty())
     spdlog::warn("no sandbox, so this agent takes only trusted work: {}", host.sandbox_absence());
   work_for(coordinator, host, shutdown.token());

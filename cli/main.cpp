@@ -39,6 +39,7 @@ class CommandLine {
       throw InputError(std::string(error.what()) + "\nSee 'fleetctl --help'.");
     }
     if (chosen_ == nullptr) throw InputError("a command is needed\n\n" + app_.help());
+    options_.overrides.insert(options_.overrides.end(), tools_.begin(), tools_.end());
     return chosen_;
   }
 
@@ -107,6 +108,14 @@ class CommandLine {
         ->type_name("NAME")
         ->excludes("--base");
     command.add_option("--branch", options_.branch, "The branch whose history this run joins, if git does not say");
+    for (const auto& [flag, key, help] :
+         {std::tuple{"--sanitize", "tools.sanitizers=", "Of memcheck, racecheck, initcheck and synccheck, with commas"},
+          {"--profile", "tools.profilers=", "Of default, ncu, unitrace and vtune, with commas"}}) {
+      command
+          .add_option_function<std::string>(
+              flag, [this, start = key](const std::string& tools) { tools_.push_back(start + tools); }, help)
+          ->type_name("TOOLS");
+    }
     return with_min_effect(with_skipping(command));
   }
 
@@ -156,6 +165,10 @@ class CommandLine {
         with_run(add("status", "Show a run, and why its cells wait", show_status), "Without it, list the latest runs"))
         .add_flag("--follow", options_.follow, "Wait for the run to end");
     with_cells(with_run(add("logs", "Show what a run's cells printed", show_logs), "The default is the latest"));
+    with_run(add("artifacts", "List the reports that profilers and sanitizers made", show_artifacts),
+             "The default is the latest")
+        .add_option("--save", options_.save, "Download them into this folder")
+        ->type_name("DIR");
     with_run(add("cancel", "Stop a run", cancel), "Its number").get_option("RUN")->required();
   }
 
@@ -204,6 +217,8 @@ class CommandLine {
     with_project(add("check", "Validate the config; needs no device and no database", check));
     with_skipping(with_local(
         with_pool(with_matrix(add("plan", "Show the cells of a run, and why any is unsupported", show_plan)))));
+    with_reports(with_matrix(
+        add("lint", "Compile the kernels and check their artifacts; needs no device and no database", lint)));
     add("init", "Write a first config and op", init).add_option("DIR", options_.directory, "Where to write them");
     with_local(with_pool(add("agents", "List agents and their devices", show_agents)))
         .add_option("--forget", options_.forget, "Remove an agent that is gone for good")
@@ -214,6 +229,8 @@ class CommandLine {
   Options& options_;
   CLI::App app_{"Tests GPU kernels across ops, dtypes and arches.", "fleetctl"};
   Strings names_;
+  /// Overrides that flags stand for.
+  Strings tools_;
   Action chosen_ = nullptr;
 };
 

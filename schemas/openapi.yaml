@@ -156,6 +156,28 @@ paths:
                 properties:
                   attempts: { type: array, items: { $ref: "#/components/schemas/Attempt" } }
         default: { $ref: "#/components/responses/Error" }
+  /runs/{id}/artifacts:
+    parameters: [{ $ref: "#/components/parameters/Run" }]
+    get:
+      summary: The files that sanitizers and profilers made of a run's cells
+      x-role: reader
+      responses:
+        "200":
+          description: Their names and sizes
+          content:
+            application/json:
+              schema: { $ref: "report.schema.json#/$defs/artifacts" }
+        default: { $ref: "#/components/responses/Error" }
+  /runs/{id}/artifacts/{artifact}:
+    parameters:
+      - { $ref: "#/components/parameters/Run" }
+      - { name: artifact, in: path, required: true, schema: { type: integer } }
+    get:
+      summary: One such file
+      x-role: reader
+      responses:
+        "200": { description: Its content, content: { application/octet-stream: {} } }
+        default: { $ref: "#/components/responses/Error" }
   /runs/{id}/timings:
     parameters: [{ $ref: "#/components/parameters/Run" }]
     get:
@@ -372,6 +394,19 @@ paths:
           content:
             application/json:
               schema: { type: object, properties: { ignored: { type: integer } } }
+        default: { $ref: "#/components/responses/Error" }
+  /agent/attempts/{id}/artifacts:
+    post:
+      summary: Store a file with an open attempt
+      description: An attempt may have 16, of 256 MiB each. The first of a name is kept. 409 unless the agent holds the attempt.
+      x-role: agent
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: integer } }
+        - { name: token, in: query, required: true, description: The shard's, schema: { type: string } }
+        - { name: name, in: query, required: true, schema: { type: string } }
+      requestBody: { content: { application/octet-stream: {} } }
+      responses:
+        "200": { $ref: "#/components/responses/Empty" }
         default: { $ref: "#/components/responses/Error" }
   /agent/leave:
     post:

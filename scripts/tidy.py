@@ -27,12 +27,16 @@ def tool_version() -> str:
     return subprocess.check_output([TIDY[0], "--version"], text=True)
 
 
+def rules_for(source: Path) -> list[Path]:
+    return [folder / ".clang-tidy" for folder in source.parents if (folder / ".clang-tidy").exists()]
+
+
 def key_of(entry: dict[str, str]) -> str:
     command = shlex.split(entry["command"])
     output = command.index("-o")
     del command[output : output + 2]
     rule = subprocess.check_output([*command, "-M"], cwd=entry["directory"], text=True)
-    inputs = [*shlex.split(rule.replace("\\\n", " "))[1:], str(ROOT / ".clang-tidy")]
+    inputs = [*shlex.split(rule.replace("\\\n", " "))[1:], *map(str, rules_for(Path(entry["file"])))]
     described = [tool_version(), *TIDY, *command, *map(digest_of, inputs)]
     return hashlib.sha256("\n".join(described).replace(str(ROOT), "").encode()).hexdigest()
 

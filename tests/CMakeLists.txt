@@ -9,7 +9,7 @@ gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)
 
 # Debian's Python comes first, since it is the one that has Debian's pytest, numpy and PyTorch.
 find_program(FLEET_TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
-foreach(label e2e github)
+foreach(label e2e github native)
   file(GLOB files CONFIGURE_DEPENDS ${label}/test_*.py)
   foreach(file IN LISTS files)
     get_filename_component(name "${file}" NAME_WE)
@@ -23,3 +23,18 @@ endforeach()
 
 add_executable(replay_timings replay/replay.cpp)
 target_link_libraries(replay_timings PRIVATE fleet_shared)
+
+# Stand-ins for the runtimes of cards that the tests cannot have, under the real ones' names.
+function(fleet_double source name version headers)
+  if(NOT headers)
+    return()
+  endif()
+  add_library(${name} SHARED native/doubles/${source}.cpp native/doubles/card.cpp)
+  target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_compile_options(${name} PRIVATE -idirafter "${headers}")
+  target_compile_definitions(${name} PRIVATE ${ARGN})
+  set_target_properties(${name} PROPERTIES SOVERSION ${version} LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/doubles")
+endfunction()
+
+fleet_double(hip amdhip64 7 "${FLEET_HIP_INCLUDE_DIR}" __HIP_PLATFORM_AMD__)
+fleet_double(level_zero ze_loader 1 "${FLEET_LEVEL_ZERO_INCLUDE_DIR}")

@@ -43,8 +43,9 @@ class BenchmarkRun {
         host_(host),
         outcome_(outcome),
         platform_{job.device.product, job.device.uuid.empty() ? host.profile().name : job.device.uuid,
-                  job.device.driver, describe_toolchain(host.interpreter(job.op.environment))} {
-    if (!job.device.is_gpu()) platform_.versions.erase("nvcc");
+                  job.device.driver,
+                  describe_toolchain(host.interpreter(job.op.environment), arch_of(job.device).vendor)} {
+    if (job.kernel) platform_.versions = {{"compiler", job.kernel->compiler}};
   }
 
   /// Takes as many from the front of `waiting` as fit in memory together.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "agent/cell/cell.hpp"
+#include "agent/cell/kernel.hpp"
 #include "shared/cases/benchmarks.hpp"
 #include "shared/plan/verdict.hpp"
 
@@ -35,7 +36,7 @@ bool fails_alike(Job head, Job base, Framework framework, Outcome ours) {
 
 }  // namespace
 
-Base::Base(const Job& job, Workspaces& workspaces) : job_(job), workspaces_(workspaces) {
+Base::Base(const Job& job, Workspaces& workspaces, Host& host) : job_(job), workspaces_(workspaces), host_(host) {
   const BaseCode& base = base_of(job);
   shard_ = {.run = job.shard.run, .snapshot = base.snapshot, .trusted = job.shard.trusted, .settings = base.settings};
   const auto found = std::ranges::find(base.ops, job.op.name, &OpSpec::name);
@@ -53,8 +54,16 @@ Base::Base(const Job& job, Workspaces& workspaces) : job_(job), workspaces_(work
 const std::optional<Base::Obstacle>& Base::prepare() {
   if (obstacle_ || code_) return obstacle_;
   try {
-    code_.emplace(*op_, shard_.settings,
-                  workspaces_.acquire(shard_, job_.device, job_.op.environment, job_.log, job_.stop));
+    const auto workspace = workspaces_.acquire(shard_, job_.device, job_.op.environment, job_.log, job_.stop);
+    code_.emplace(
+        *op_, shard_.settings, workspace,
+        op_->kernel && job_.workspace ? compile_kernel(job_, host_, *op_, shard_.settings, *workspace) : nullptr);
+    if (op_->kernel && !op_->kernel->can_launch())
+      obstacle_ = {BaseState::absent, "the base does not launch the kernel"};
+  } catch (const CompileError& error) {
+    obstacle_ = {BaseState::broken, std::string("at the base, ") + error.what()};
+  } catch (const InputError& error) {
+    obstacle_ = {BaseState::broken, std::string("at the base, ") + error.what()};
   } catch (const BuildFailure& failure) {
     if (failure.status() == CellStatus::error) throw;
     failed_build_ = failure.as_result();
@@ -68,15 +77,21 @@ Job Base::job() const {
   return job_.with_stand_in(*code_);
 }
 
+const BuiltKernel* Base::kernel() {
+  if (op_ != nullptr && op_->kernel) prepare();
+  return code_ ? code_->kernel.get() : nullptr;
+}
+
 bool Base::shares(const Outcome& failure) {
   if (op_ == nullptr || std::ranges::count(op_->dtypes, job_.dtype) == 0) return false;
   prepare();
   // A job has no workspace if its own build failed.
   if (!job_.workspace || !code_)
     return !job_.workspace && failed_build_ && is_same_failure(failure.result, *failed_build_);
+  if (obstacle_ || !failure.result.failure) return false;
   job_.log.remark("running the cell at the base, to see whether its failure is new");
-  const Job base{shard_,       *op_,       job_.dtype, job_.device, code_->workspace,
-                 job_.runners, job_.share, job_.log,   job_.stop,   "base"};
+  const Job base{shard_,     *op_,     job_.dtype, job_.device, code_->workspace, job_.runners,
+                 job_.share, job_.log, job_.stop,  "base",      nullptr,          code_->kernel};
   const std::vector<Framework> frameworks = frameworks_to_run(job_.op);
   bool has_failed = false;
   for (const Framework framework : frameworks) {

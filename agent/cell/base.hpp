@@ -8,7 +8,7 @@ namespace fleet {
 class Base {
  public:
   /// The job's shard must have a base.
-  Base(const Job& job, Workspaces& workspaces);
+  Base(const Job& job, Workspaces& workspaces, Host& host);
 
   /// Why there is nothing to compare with.
   struct Obstacle {
@@ -22,6 +22,8 @@ class Base {
   const std::optional<Obstacle>& prepare();
   /// The cell's job, with the base's op standing in.
   Job job() const;
+  /// Null unless the base has the op as a kernel that compiles.
+  const BuiltKernel* kernel();
   /// Runs the cell as the base has it, with its own cases and reference, to see whether a failure is new. Throws
   /// Stopped.
   bool shares(const Outcome& failure);
@@ -29,6 +31,7 @@ class Base {
  private:
   const Job& job_;
   Workspaces& workspaces_;
+  Host& host_;
   Shard shard_;
   std::optional<CellResult> failed_build_;
   const OpSpec* op_ = nullptr;

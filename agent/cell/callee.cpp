@@ -1,8 +1,11 @@
 #include "agent/cell/callee.hpp"
 
+#include <cstring>
 #include <fstream>
 
+#include "agent/cell/kernel.hpp"
 #include "shared/base/json.hpp"
+#include "shared/kernels/launch.hpp"
 #include "shared/perf/results.hpp"
 #include "shared/tensor/convert.hpp"
 
@@ -13,7 +16,7 @@ constexpr std::size_t kMostSamples = 100;
 
 Code code_of(const Job& job, Callee::Role role) {
   if (role == Callee::Role::op && job.stand_in != nullptr) return *job.stand_in;
-  return {job.op, job.shard.settings, job.workspace};
+  return {job.op, job.shard.settings, job.workspace, role == Callee::Role::op ? job.kernel : nullptr};
 }
 
 const EntryPoint& entry_of(const OpSpec& op, Callee::Role role) {
@@ -60,6 +63,17 @@ RunnerKind kind_of(const Job& job, const Code& code, Callee::Role role, Framewor
     kind.partition = "op " + job.op.name;
   if (code.op.external) kind.partition += " external";
   kind.partition += job.company;
+  const Tool* tool = role == Callee::Role::op ? job.tool : nullptr;
+  if (tool != nullptr) std::tie(kind.command, kind.poisons) = std::tie(tool->command, tool->poisons);
+  if (code.kernel) {
+    kind.command.insert(kind.command.end(), {own_executable(), "--run-kernels"});
+    kind.api = choose_api(code.kernel->source, job.device);
+    kind.device = &job.device;
+    kind.preload = Framework::numpy;
+  } else if (tool != nullptr) {
+    kind.command.insert(kind.command.end(), {tool->python, "-m", "fleet_runner", "--serve"});
+    kind.preload = Framework::numpy;
+  }
   return kind;
 }
 
@@ -76,15 +90,27 @@ Callee::Callee(const Job& job, Role role, Framework framework, bool fresh)
       code_(code_of(job, role)),
       entry_(entry_of(code_.op, role)),
       kind_(kind_of(job, code_, role, framework)),
-      runner_(job.runners.take(kind_, code_.settings, fresh)),
+      runner_(job.runners.take(kind_, code_.settings, fresh || !kind_.command.empty())),
       budget_(job.shard.settings.test_timeout) {
   if (entry_.kind != EntryPoint::Kind::script) runner_->history.push_back({job.op, job.dtype, framework});
+  if (!kind_.command.empty()) retire();
+  if (code_.kernel) {
+    const std::string& image = code_.kernel->image;
+    const TensorView staged = runner_->arena().add_input("image", DType::uint8, {std::ssize(image)});
+    std::memcpy(staged.data, image.data(), image.size());
+    runner_->send({{"do", "load"},
+                   {"image", runner_->arena().describe(staged)},
+                   {"symbol", code_.kernel->functions.front().symbol}});
+    return;
+  }
   // A reference may well come from a library.
   runner_->send(
       {{"do", "load"}, {"entry", entry_}, {"op", job.op.name}, {"external", code_.op.external || role != Role::op}});
 }
 
 Callee::~Callee() {
+  if (job_.tool != nullptr && !kind_.command.empty())
+    runner_->finish(std::max(budget_, Seconds(0)), job_.log, job_.stop);
   if (!has_children_ && reusable_) job_.runners.give_back(kind_, std::move(runner_));
 }
 
@@ -101,8 +127,9 @@ DType Callee::carrier(DType dtype) const {
   if (kind_.is_reference && is_floating(dtype)) return job_.op.reference_dtype;
   if (kind_.is_reference) return dtype == DType::boolean || dtype == DType::uint64 ? dtype : DType::int64;
   const bool numpy_lacks = dtype == DType::bfloat16 || is_float8(dtype);
-  return numpy_lacks && kind_.framework == Framework::numpy && entry_.kind != EntryPoint::Kind::script ? DType::float32
-                                                                                                       : dtype;
+  return numpy_lacks && kind_.framework == Framework::numpy && entry_.kind != EntryPoint::Kind::script && !code_.kernel
+             ? DType::float32
+             : dtype;
 }
 
 Tensors Callee::call(const CaseInputs& inputs, bool last) {
@@ -174,10 +201,13 @@ Json Callee::stage(const CaseInputs& inputs) {
 Json Callee::request_with(const CaseInputs& inputs, const char* action) {
   identity();
   runner_->arena().clear_inputs();
-  return {{"do", action},
-          {"inputs", stage(inputs)},
-          {"scalars", inputs.scalars()},
-          {"free", runner_->arena().next_output()}};
+  Json request{{"do", action},
+               {"inputs", stage(inputs)},
+               {"scalars", inputs.scalars()},
+               {"free", runner_->arena().next_output()}};
+  if (code_.kernel && code_.op.kernel)
+    request["launch"] = resolve_launch(*code_.op.kernel, job_.dtype, inputs.dims(), inputs.tensors(), inputs.scalars());
+  return request;
 }
 
 Json Callee::exchange_for_bounds(const Json& request, std::vector<Tensors>& bounds) {

@@ -8,7 +8,8 @@
 
 namespace fleet {
 
-CaseInputs::CaseInputs(const OpSpec& op, DType cell, const Case& which) : op_(&op), cell_(cell), scalars_(op.scalars) {
+CaseInputs::CaseInputs(const OpSpec& op, DType cell, const Case& which)
+    : op_(&op), cell_(cell), dims_(which.dims), scalars_(op.scalars) {
   for (const InputSpec& input : op.inputs) {
     tensors_.push_back(allocate(input.name, input.dtype.value_or(cell), shape_of(input, which.dims)));
     fill_input(input, which, tensors_.back());

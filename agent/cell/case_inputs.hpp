@@ -14,6 +14,7 @@ class CaseInputs {
   /// config declares for it; an undeclared one gets the cell's if it is floating, and otherwise keeps its own.
   void merge(const Tensors& made, const std::vector<Scalar>& made_scalars);
 
+  const DimValues& dims() const { return dims_; }
   const Tensors& tensors() const { return tensors_; }
   const std::vector<Scalar>& scalars() const { return scalars_; }
   std::size_t bytes() const { return bytes_of(tensors_); }
@@ -25,6 +26,7 @@ class CaseInputs {
 
   const OpSpec* op_;
   DType cell_;
+  DimValues dims_;
   Tensors tensors_;
   std::vector<Scalar> scalars_;
   TensorStore storage_;

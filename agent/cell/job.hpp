@@ -4,6 +4,7 @@
 
 #include "agent/cell/slot_gate.hpp"
 #include "agent/runner/runner_pool.hpp"
+#include "shared/kernels/build.hpp"
 #include "shared/perf/roofline.hpp"
 
 namespace fleet {
@@ -25,6 +26,17 @@ struct Code {
   const OpSpec& op;
   const RunSettings& settings;
   std::shared_ptr<const Workspace> workspace;
+  /// Null unless the op is a native kernel.
+  std::shared_ptr<const BuiltKernel> kernel;
+};
+
+/// A sanitizer or a profiler, under which the op's runner is started.
+struct Tool {
+  Strings command;
+  /// The Python that a Python op's runner then is.
+  std::string python;
+  /// Whether a native kernel's outputs may be filled before it runs.
+  bool poisons = true;
 };
 
 /// One attempt at a cell, with all that running it takes.
@@ -42,11 +54,16 @@ struct Job {
   std::string company;
   /// Called in place of the op. The cases, the reference and the tolerance stay the job's own.
   const Code* stand_in = nullptr;
+  std::shared_ptr<const BuiltKernel> kernel;
+  const Tool* tool = nullptr;
   /// The cases before this one are left out.
   std::size_t first_case = 0;
 
   Job with_stand_in(const Code& code) const {
-    return {shard, op, dtype, device, workspace, runners, share, log, stop, "stand-in", &code};
+    Job changed = *this;
+    changed.company = "stand-in";
+    changed.stand_in = &code;
+    return changed;
   }
 };
 

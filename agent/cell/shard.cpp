@@ -4,10 +4,7 @@
 
 #include <algorithm>
 
-#include "agent/bench/benchmarks.hpp"
-#include "agent/cell/accuracy.hpp"
-#include "agent/cell/cell.hpp"
-#include "agent/workspace/fault_location.hpp"
+#include "agent/cell/attempt.hpp"
 
 namespace fleet {
 namespace {
@@ -48,13 +45,13 @@ class ShardRun {
       const OpSpec& op = find_named(shard_.ops, cell.op, &OpSpec::name);
       const Device& device = find_named(machine_.host.profile().devices, shard_.device, &Device::id);
       Job job{shard_, op, cell.dtype, device, nullptr, machine_.runners, machine_.shares.at(device.id), log, stop_};
-      Outcome outcome = build_and_run(job, cell);
-      if (is_failure(outcome.result.status) && shard_.base) look_at_base(job, outcome);
-      if (is_pass(outcome.result.status)) measure(job, outcome);
-      if (auto& failure = outcome.result.failure; failure && job.workspace)
-        failure->location =
-            locate_fault(failure->trace, job.workspace->manifest, job.workspace->root, shard_.settings.directory);
-      return outcome;
+      if (const auto failure = acquire_workspace(job, cell))
+        return Attempt(job, machine_, {}).after_failed_build(*failure);
+      return Attempt(job, machine_,
+                     [&](const std::string& name, const std::string& content) {
+                       reporter_.upload(shard_.token, cell.attempt, name, content, stop_);
+                     })
+          .run();
     } catch (const Stopped&) {
       throw;
     } catch (const std::exception& error) {
@@ -62,37 +59,16 @@ class ShardRun {
     }
   }
 
-  Outcome build_and_run(Job& job, const CellAssignment& cell) {
+  /// Returns why the build failed, if it did.
+  std::optional<CellResult> acquire_workspace(Job& job, const CellAssignment& cell) {
     const bool was_building = !workspace_ && !shard_.settings.build_command.empty();
     try {
       job.workspace = workspace_ = machine_.workspaces.acquire(shard_, job.device, job.op.environment, job.log, stop_);
     } catch (const BuildFailure& failure) {
-      return {failure.as_result(), failure.status() == CellStatus::error};
+      return failure.as_result();
     }
     if (was_building) reporter_.send({shard_.token, cell.attempt, ShardPhase::running});
-    return run_cell(job);
-  }
-
-  /// Whatever goes wrong here, the head's failure stands.
-  void look_at_base(const Job& job, Outcome& outcome) {
-    try {
-      outcome.result.fails_at_base = Base(job, machine_.workspaces).shares(outcome);
-    } catch (const Stopped&) {
-      throw;
-    } catch (const std::exception& error) {
-      job.log.remark(std::string("the base could not run, so the failure counts as new: ") + error.what());
-    }
-  }
-
-  void measure(const Job& job, Outcome& outcome) {
-    std::optional<Base> base;
-    if (shard_.base) {
-      const Clock::time_point start = Clock::now();
-      compare_accuracy(job, base.emplace(job, machine_.workspaces), outcome.result);
-      outcome.result.seconds += since(start).count();
-    }
-    if (is_pass(outcome.result.status) || outcome.result.regressed)
-      run_benchmarks(job, base ? &*base : nullptr, machine_.host, outcome);
+    return std::nullopt;
   }
 
   const Shard& shard_;

@@ -1,8 +1,9 @@
 #include "agent/host/host.hpp"
 
 #include <fmt/core.h>
+#include <link.h>
 
-#include "agent/cuda/discover.hpp"
+#include "agent/backend/discovery.hpp"
 #include "agent/host/devices.hpp"
 #include "agent/host/sandbox.hpp"
 #include "shared/base/digest.hpp"
@@ -28,6 +29,18 @@ fs::path install_runner(const fs::path& state) {
   return folder;
 }
 
+/// The program, and the libraries that it was started with.
+Strings find_own_files() {
+  Strings files{own_executable()};
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, std::size_t /*size*/, void* list) {
+        if (library->dlpi_name[0] == '/') static_cast<Strings*>(list)->emplace_back(library->dlpi_name);
+        return 0;
+      },
+      &files);
+  return files;
+}
+
 /// Each library would otherwise start a thread for every core, in every lane.
 int threads_per_lane(const AgentProfile& profile) {
   int gpu_lanes = 0;
@@ -41,9 +54,9 @@ int threads_per_lane(const AgentProfile& profile) {
 
 Host::Host(AgentSettings settings, bool ephemeral, std::vector<fs::path> secrets)
     : settings_(std::move(settings)), state_(fleet_home() / "agent"), secrets_(std::move(secrets)) {
-  Discovery found = discover_cuda_devices();
-  gpu_absence_ = found.absence;
-  found.devices.push_back(describe_cpu());
+  const Discovery found = discover_devices();
+  absences_ = found.absences;
+  own_files_ = find_own_files();
   sandbox_absence_ = settings_.sandbox ? probe_sandbox() : "the agent's config turns it off";
   profile_ = {.name = settings_.name,
               .pool = settings_.pool,
@@ -56,6 +69,7 @@ Host::Host(AgentSettings settings, bool ephemeral, std::vector<fs::path> secrets
   for (const auto& [name, environment] : settings_.environments) profile_.environments.push_back(name);
 
   create_private_directory(state_);
+  state_ = fs::canonical(state_);
   runner_folder_ = install_runner(state_);
   trusted_scope_ = std::make_shared<Scope>(state_ / "trusted", true);
   secrets_.insert(secrets_.end(), {state_, fleet_home() / "postgres", "/etc/gpufleet"});
@@ -91,7 +105,7 @@ Command Host::confine(const Confinement& confinement, const Strings& argv, const
                     {"XLA_PYTHON_CLIENT_PREALLOCATE", "false"},
                     {"TF_FORCE_GPU_ALLOW_GROWTH", "true"},
                     {"TORCHINDUCTOR_CACHE_DIR", scope.home() / ".cache/torchinductor"}});
-  variables["CUDA_VISIBLE_DEVICES"] = confinement.gpu != nullptr ? confinement.gpu->uuid : "";
+  for (const auto& [name, value] : show_only(confinement.gpu)) variables[name] = value;
   if (confinement.gpu == nullptr) variables["JAX_PLATFORMS"] = "cpu";
 
   Command command{.variables = variables, .directory = directory};
@@ -99,6 +113,7 @@ Command Host::confine(const Confinement& confinement, const Strings& argv, const
     SandboxView view{python.folders, secrets_,        runner_folder_,
                      scope.box(),    scope.trusted(), confinement.gpu != nullptr};
     view.readable.insert(view.readable.end(), settings_.share.begin(), settings_.share.end());
+    view.readable.insert(view.readable.end(), own_files_.begin(), own_files_.end());
     command.argv = sandbox_prefix(view, directory);
     command.argv.front() = find_program("bwrap").value_or("bwrap");  // Not by the environment's PATH.
   }

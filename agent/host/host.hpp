@@ -26,8 +26,9 @@ class Host {
   Host(AgentSettings settings, bool ephemeral, std::vector<fs::path> secrets);
 
   const AgentProfile& profile() const { return profile_; }
-  /// Why there is no NVIDIA device, and why there is no sandbox. Each is empty if there is one.
-  const std::string& gpu_absence() const { return gpu_absence_; }
+  /// By API: why it offers no device, or leaves one out.
+  const Variables& absences() const { return absences_; }
+  /// Empty if there is a sandbox.
   const std::string& sandbox_absence() const { return sandbox_absence_; }
 
   const fs::path& state() const { return state_; }
@@ -42,7 +43,9 @@ class Host {
  private:
   AgentSettings settings_;
   AgentProfile profile_;
-  std::string gpu_absence_;
+  Variables absences_;
+  /// What running fleet-agent inside the sandbox takes.
+  Strings own_files_;
   std::string sandbox_absence_;
   fs::path state_;
   fs::path runner_folder_;

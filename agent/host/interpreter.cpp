@@ -18,8 +18,24 @@ print("\n" + json.dumps({"executable": sys.executable, "version": sys.version.sp
 )";
 
 /// Where tools and libraries are. Anything else could be a secret.
-constexpr std::array kInherited{"PATH",      "LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "PYTHONPATH", "CUDA_HOME",
-                                "CUDA_PATH", "VIRTUAL_ENV",     "CONDA_PREFIX", "CC",    "CXX",        "TZ"};
+constexpr std::array kInherited{"PATH",
+                                "LD_LIBRARY_PATH",
+                                "LIBRARY_PATH",
+                                "CPATH",
+                                "PYTHONPATH",
+                                "CUDA_HOME",
+                                "CUDA_PATH",
+                                "VIRTUAL_ENV",
+                                "CONDA_PREFIX",
+                                "CC",
+                                "CXX",
+                                "TZ",
+                                "ROCM_PATH",
+                                "ROCR_VISIBLE_DEVICES",
+                                "HSA_OVERRIDE_GFX_VERSION",
+                                "ZE_FLAT_DEVICE_HIERARCHY",
+                                "ZE_ENABLE_PCI_ID_DEVICE_ORDER",
+                                "OCL_ICD_VENDORS"};
 
 Interpreter probe(const fs::path& python, const EnvironmentSettings& environment) {
   Variables variables = current_variables();  // A version manager's shim needs them all.

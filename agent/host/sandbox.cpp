@@ -37,8 +37,13 @@ Strings sandbox_prefix(const SandboxView& view, const fs::path& directory) {
   const auto add = [&](std::initializer_list<std::string> words) { argv.insert(argv.end(), words); };
   if (!view.network) add({"--unshare-net"});
   for (const fs::path& folder : outermost_folders(view.readable)) {
-    add({"--ro-bind", folder, folder});
     const fs::path real = fs::canonical(folder);
+    // Compilers find their own files by "..", which must lead from /lib into /usr as it does outside.
+    if (folder.parent_path() == "/" && real.parent_path() == "/usr") {
+      add({"--symlink", real, folder});
+      continue;
+    }
+    add({"--ro-bind", folder, folder});
     for (const fs::path& secret : view.hidden) {
       if (!is_within(secret, real) || !fs::exists(secret)) continue;
       const fs::path inside = (folder / secret.lexically_relative(real)).lexically_normal();
@@ -49,7 +54,8 @@ Strings sandbox_prefix(const SandboxView& view, const fs::path& directory) {
   if (!view.writable.empty()) add({"--bind", view.writable, view.writable});
   for (const auto& node : fs::directory_iterator("/dev")) {
     const std::string name = node.path().filename();
-    if (view.gpus && (name.starts_with("nvidia") || name == "dxg")) add({"--dev-bind", node.path(), node.path()});
+    if (view.gpus && (name.starts_with("nvidia") || name == "dxg" || name == "kfd" || name == "dri"))
+      add({"--dev-bind", node.path(), node.path()});
   }
   add({"--chdir", directory, "--"});
   return argv;

@@ -5,7 +5,7 @@
 namespace fleet {
 
 Scope::Scope(fs::path root, bool trusted) : root_(std::move(root)), trusted_(trusted) {
-  for (const fs::path& folder : {home(), workspaces(), records()}) fs::create_directories(folder);
+  for (const fs::path& folder : {home(), workspaces(), scratch(), records()}) fs::create_directories(folder);
 }
 
 Scope::~Scope() {

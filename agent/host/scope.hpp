@@ -18,7 +18,9 @@ class Scope {
   fs::path box() const { return root_ / "box"; }
   fs::path home() const { return box() / "home"; }
   fs::path workspaces() const { return box() / "workspaces"; }
-  /// The agent's locks and marks.
+  /// For a compiler's or a profiler's output, which the agent reads with care.
+  fs::path scratch() const { return box() / "scratch"; }
+  /// The agent's locks and marks, and compiled kernels.
   fs::path records() const { return root_ / "records"; }
 
  private:

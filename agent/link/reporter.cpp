@@ -62,6 +62,15 @@ void Reporter::send(AttemptReport report) {
   changed_.notify_all();
 }
 
+void Reporter::upload(const std::string& token, std::int64_t attempt, const std::string& name,
+                      const std::string& content, const std::stop_token& stop) const {
+  ApiClient(endpoint_, {.stop = stop, .patience = Seconds(60)})
+      .exchange(
+          "POST",
+          fmt::format("/agent/attempts/{}/artifacts?token={}&name={}", attempt, url_encode(token), url_encode(name)),
+          content, "application/octet-stream");
+}
+
 void Reporter::flush(Seconds patience) {
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, patience, [this] { return queue_.empty() && !delivering_; });

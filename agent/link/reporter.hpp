@@ -17,6 +17,9 @@ class Reporter {
   Reporter(Endpoint endpoint, std::string session);
 
   void send(AttemptReport report);
+  /// Returns once it is stored. Throws ApiError or Stopped.
+  void upload(const std::string& token, std::int64_t attempt, const std::string& name, const std::string& content,
+              const std::stop_token& stop) const;
   /// Waits until nothing is left to deliver, or for `patience`.
   void flush(Seconds patience);
 

@@ -9,16 +9,11 @@
 #include "shared/base/json.hpp"
 
 namespace fleet {
-namespace {
 
-/// The runner aligns its outputs alike.
-constexpr std::size_t kAlignment = 256;
-
-std::size_t aligned(std::size_t offset) {
+std::size_t Arena::aligned(std::size_t offset) {
+  constexpr std::size_t kAlignment = 256;
   return (offset + kAlignment - 1) / kAlignment * kAlignment;
 }
-
-}  // namespace
 
 Arena::Arena()
     : half_(aligned(static_cast<std::size_t>(physical_memory()))),

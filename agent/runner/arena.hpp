@@ -15,6 +15,9 @@ class Arena {
   Arena& operator=(const Arena&) = delete;
   ~Arena();
 
+  /// Where the next tensor starts. The Python runner aligns its outputs alike.
+  static std::size_t aligned(std::size_t offset);
+
   int fd() const { return file_.get(); }
 
   void clear_inputs() { next_input_ = 0; }

@@ -56,6 +56,16 @@ void Runner::release() {
   shutdown(lifeline_.get(), SHUT_WR);
 }
 
+bool Runner::finish(Seconds patience, CellLog& log, const std::stop_token& stop) {
+  shutdown(control_.get(), SHUT_WR);
+  for (const Deadline deadline = after(patience); !is_readable(lifeline_, 20);) {
+    drain_output(output_.get(), log, tail_);
+    if (stop.stop_requested() || Clock::now() > deadline) return false;
+  }
+  drain_output(output_.get(), log, tail_);
+  return true;
+}
+
 bool Runner::is_sound() const {
   return started_ && open_requests_ == 0 && !is_readable(lifeline_) && !is_readable(control_);
 }

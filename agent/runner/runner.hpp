@@ -1,34 +1,14 @@
 #pragma once
 
-#include <array>
 #include <memory>
 
 #include "agent/link/cell_log.hpp"
 #include "agent/runner/arena.hpp"
+#include "agent/runner/runner_fault.hpp"
 #include "agent/runner/warm_parent.hpp"
 #include "agent/workspace/workspaces.hpp"
 
 namespace fleet {
-
-/// Why a runner did not do what it was asked. The runner is of no more use.
-class RunnerFault : public std::runtime_error {
- public:
-  enum class Kind : std::uint8_t { code, out_of_memory, timeout, outside_snapshot, missing_package, machine };
-
-  RunnerFault(Kind kind, const std::string& message, std::string trace = {})
-      : std::runtime_error(message), kind_(kind), trace_(std::move(trace)) {}
-
-  Kind kind() const { return kind_; }
-  const std::string& trace() const { return trace_; }
-
- private:
-  Kind kind_;
-  std::string trace_;
-};
-
-constexpr auto enum_names(RunnerFault::Kind /*tag*/) {
-  return std::array{"code", "out_of_memory", "timeout", "outside_snapshot", "missing_package", "machine"};
-}
 
 struct PastCell {
   OpSpec op;
@@ -53,6 +33,8 @@ class Runner {
   Arena& arena() { return arena_; }
   /// Whether it is alive, has no request open, and has never faulted.
   bool is_sound() const;
+  /// Lets it end by itself, which a tool around it needs in order to write its report. False if it has not in time.
+  bool finish(Seconds patience, CellLog& log, const std::stop_token& stop);
   /// Begins to stop it, without waiting.
   void release();
 

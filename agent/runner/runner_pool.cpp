@@ -36,10 +36,18 @@ std::unique_ptr<Runner> RunnerPool::take(const RunnerKind& kind, const RunSettin
       return runner;
     }
   }
-  const Json runner_settings{{"root", kind.workspace->root.string()}, {"directory", settings.directory},
-                             {"python_path", settings.python_path},   {"packages", kind.workspace->packages},
-                             {"framework", kind.framework},           {"is_reference", kind.is_reference},
-                             {"on_gpu", kind.gpu != nullptr}};
+  const Json runner_settings{{"root", kind.workspace->root.string()},
+                             {"directory", settings.directory},
+                             {"python_path", settings.python_path},
+                             {"packages", kind.workspace->packages},
+                             {"framework", kind.framework},
+                             {"is_reference", kind.is_reference},
+                             {"on_gpu", kind.gpu != nullptr},
+                             {"command", kind.command},
+                             {"api", kind.api},
+                             {"poisons", kind.poisons},
+                             {"vendor", kind.gpu != nullptr ? arch_of(*kind.gpu).vendor : Vendor::cpu},
+                             {"device", kind.device != nullptr ? Json(*kind.device) : Json()}};
   return std::make_unique<Runner>(parent_for(kind), kind.workspace, runner_settings);
 }
 

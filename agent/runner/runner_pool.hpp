@@ -21,6 +21,12 @@ struct RunnerKind {
   Framework preload = Framework::numpy;
   /// Keeps apart ops that would confuse each other in one process.
   std::string partition;
+  /// The program that the runner becomes, given its settings and descriptors. Empty: it stays the Python that it is.
+  Strings command;
+  /// For a native kernel.
+  std::optional<Api> api;
+  const Device* device = nullptr;
+  bool poisons = true;
 
   bool operator==(const RunnerKind&) const = default;
 };

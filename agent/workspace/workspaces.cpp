@@ -1,11 +1,11 @@
 #include "agent/workspace/workspaces.hpp"
 
 #include "agent/workspace/checkout.hpp"
-#include "agent/workspace/fault_location.hpp"
 #include "agent/workspace/importables.hpp"
 #include "agent/workspace/inventory.hpp"
 #include "shared/base/digest.hpp"
 #include "shared/base/json.hpp"
+#include "shared/snapshot/fault_location.hpp"
 
 namespace fleet {
 namespace {

@@ -22,6 +22,7 @@ struct Options {
   bool json = false;
   std::string junit;
   std::string sarif;
+  std::string save;
   bool detach = false;
   bool follow = false;
   bool local = false;
@@ -51,6 +52,7 @@ int rerun(const Options& options);
 
 int show_status(const Options& options);
 int show_logs(const Options& options);
+int show_artifacts(const Options& options);
 int cancel(const Options& options);
 int show_agents(const Options& options);
 
@@ -62,6 +64,7 @@ int list_baselines(const Options& options);
 int pin_baseline(const Options& options);
 int delete_baseline(const Options& options);
 
+int lint(const Options& options);
 int check(const Options& options);
 int show_plan(const Options& options);
 int init(const Options& options);

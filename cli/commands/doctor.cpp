@@ -14,10 +14,16 @@ namespace {
 void examine_machine(const Options& /*options*/, HealthChecks& findings) {
   const MachineDescription machine = describe_this_machine();
   for (const Device& device : machine.agent.devices) {
+    Strings apis;
+    for (const Api api : device.apis) apis.push_back(name_of(api));
     const std::string driver = device.is_gpu() ? fmt::format(", {}, driver {}", device.arch, device.driver) : "";
-    findings.push_back({"device " + device.id, Health::ok, device.product + driver});
+    findings.push_back({"device " + device.id, Health::ok,
+                        device.product + driver + (apis.empty() ? "" : "; kernels through " + join(apis))});
   }
-  if (!machine.gpu_absence.empty()) findings.push_back({"NVIDIA", Health::warning, machine.gpu_absence});
+  // With a GPU at work, another vendor's runtime is not missed.
+  const bool has_gpu = std::ranges::any_of(machine.agent.devices, &Device::is_gpu);
+  for (const auto& [api, absence] : machine.absences)
+    findings.push_back({api, has_gpu ? Health::ok : Health::warning, absence});
   findings.push_back(
       machine.sandbox_absence.empty()
           ? HealthCheck{"sandbox", Health::ok, "bubblewrap works"}

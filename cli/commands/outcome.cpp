@@ -106,13 +106,17 @@ int exit_code_of(RunStatus status) {
   return status == RunStatus::failed ? kExitFailed : kExitIncomplete;
 }
 
-int report(const RunReport& run, const Options& options) {
+void publish_faults(const RunReport& run, const Options& options) {
   const std::vector<Annotation> annotations = annotate(run);
   write_reports(run, annotations, options);
   if (is_in_actions() && is_final(run.status)) {
     emit_verbatim(text_descriptor(options), format_workflow_commands(annotations));
     add_to_step_summary(format_markdown(run, {}));
   }
+}
+
+int report(const RunReport& run, const Options& options) {
+  publish_faults(run, options);
   if (options.json) {
     print_json(run);
   } else {

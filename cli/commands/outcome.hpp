@@ -14,6 +14,8 @@ RunReport follow(Coordinator& coordinator, RunReport run, const Options& options
 /// Ctrl-C cancels the run, so that no device goes on working for nobody.
 RunReport follow_or_cancel(Coordinator& coordinator, const RunReport& run, const Options& options, bool shown = true);
 int exit_code_of(RunStatus status);
+/// Writes the JUnit and SARIF that the options ask for, and what GitHub Actions shows.
+void publish_faults(const RunReport& run, const Options& options);
 /// Prints a run as the options ask, and returns its exit code.
 int report(const RunReport& run, const Options& options);
 /// Replaces the JUnit and SARIF files that were asked for with ones that are not green, so that old ones cannot outlive

@@ -17,7 +17,7 @@ std::map<std::string, std::size_t> count_cases(const Config& config) {
   std::map<std::string, std::size_t> cases;
   for (const Subject& subject : config.subjects) {
     const OpSpec& op = subject.spec;
-    if (!subject.untestable.empty()) continue;
+    if (!subject.untestable.empty() || (op.kernel && !op.kernel->can_launch())) continue;
     cases[op.name] = generate_cases(op).size() * frameworks_to_run(op).size();
   }
   return cases;

@@ -22,7 +22,7 @@ FLEET_DECLARE_JSON(PythonDescription);
 /// What `fleet-agent --describe` prints.
 struct MachineDescription {
   AgentProfile agent;
-  std::string gpu_absence;
+  Variables absences;
   std::string sandbox_absence;
   /// By environment.
   std::map<std::string, PythonDescription> pythons;

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "cli/report/benchmarks.hpp"
+#include "cli/report/kernels.hpp"
 
 namespace fleet {
 namespace {
@@ -94,7 +95,8 @@ std::string format_causes(const std::vector<CellReport>& cells, const Painter& p
 std::string format_run(const RunReport& run, const Painter& paint) {
   const std::vector<BenchmarkResult> benchmarks = benchmarks_in(run.cells);
   std::string text = format_causes(run.cells, paint) + format_notes(run.cells, paint) +
-                     format_benchmarks(benchmarks, paint) + format_matrix(run.cells, paint) + '\n';
+                     format_resources(run.cells, paint) + format_benchmarks(benchmarks, paint) +
+                     format_matrix(run.cells, paint) + '\n';
   if (!benchmarks.empty()) text += paint(fmt::format("Benchmarks{}: {}\n", name_base(run.base), tally(benchmarks)));
   for (const WaitingCells& waiting : run.waiting) text += paint(describe(waiting)) + '\n';
   std::size_t cases = 0;

@@ -30,7 +30,8 @@ Response point_to_run(const std::string& id) {
 
 Routes all_routes() {
   Routes routes{{"GET", "/version", std::nullopt, describe_server}, {"GET", "/whoami", Role::reader, describe_caller}};
-  for (const Routes& group : {snapshot_routes(), run_routes(), history_routes(), github_routes(), agent_routes()})
+  for (const Routes& group :
+       {snapshot_routes(), run_routes(), history_routes(), github_routes(), artifact_routes(), agent_routes()})
     routes.insert(routes.end(), group.begin(), group.end());
   return routes;
 }

@@ -6,6 +6,12 @@
 
 namespace fleet {
 
+std::int64_t parse_id(const std::string& text, const char* what) {
+  const auto id = parse_integer(text);
+  if (!id) throw InputError(fmt::format("{} is a whole number, not '{}'", what, abridged(text, 80)));
+  return *id;
+}
+
 Json Call::json() const {
   return body.empty() ? Json::object() : parse_json(body);
 }

@@ -21,6 +21,8 @@ struct ApiSettings {
   std::optional<github::Settings> github;
 };
 
+std::int64_t parse_id(const std::string& text, const char* what);
+
 /// One request, admitted.
 struct Call {
   Database& database;
@@ -38,6 +40,8 @@ struct Call {
   Json json() const;
   /// Empty if there is none. `name` is in lower case.
   std::string header(const std::string& name) const { return head.headers.contains(name) ? head.headers.at(name) : ""; }
+  /// Throws InputError, about `what`, unless that value of the path is a whole number.
+  std::int64_t path_number(std::size_t index, const char* what) const { return parse_id(path_values.at(index), what); }
   std::optional<std::string> query(const std::string& name) const;
   /// Throws InputError unless the parameter is missing, or a whole number from 0 to `most`.
   std::int64_t query_number(const std::string& name, std::int64_t fallback, std::int64_t most) const;
@@ -60,6 +64,7 @@ using Routes = std::vector<Route>;
 Response json_response(const Json& body, int status = 200);
 
 Routes agent_routes();
+Routes artifact_routes();
 Routes github_routes();
 Routes history_routes();
 Routes run_routes();

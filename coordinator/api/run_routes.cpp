@@ -15,9 +15,7 @@ namespace {
 constexpr std::int64_t kAny = std::numeric_limits<std::int64_t>::max();
 
 std::int64_t run_id(const Strings& path_values) {
-  const auto id = parse_integer(path_values.at(0));
-  if (!id) throw InputError("a run's id is a whole number, not '" + abridged(path_values.at(0), 80) + "'");
-  return *id;
+  return parse_id(path_values.at(0), "a run's id");
 }
 
 RunReport read_run(const Call& call, std::int64_t id, std::int64_t after = 0) {

@@ -43,6 +43,8 @@ class Client {
   /// Fills in all that GitHub knows, given the name.
   Repository look_up(Repository repository);
   std::string token_for(const Repository& repository);
+  /// git does not say that a token was revoked, so after any failure of its own a new one is made.
+  void forget_token(const Repository& repository) { credentials_.erase(repository.name); }
 
  private:
   struct Credential {

@@ -91,6 +91,7 @@ bool try_to_start(const Context& context, std::int64_t id) {
     end(context, id, {Ending::Kind::broken, error.what()});
   } catch (const std::exception& error) {
     spdlog::warn("cannot start {} of {}: {}", job.spec.commit, job.repository.name, printable(error.what()));
+    context.client.forget_token(job.repository);
     const Retry retry = plan_retry(context.settings, error, job.attempts);
     context.database.transact(
         [&](Transaction& transaction) { transaction.run("jobs.postpone", {id, retry.failures, retry.delay.count()}); });

@@ -32,7 +32,7 @@ std::string explain_unserved(const Demand& demand, const Fleet& fleet) {
         return fmt::format("no {} that can run it is connected; {} was last seen at {}", kind, agent.profile.name,
                            agent.last_seen);
       }
-      const std::string setup = lacking_in_setup(demand, agent.profile);
+      const std::string setup = lacking_in_setup(demand, agent.profile, device);
       closest = setup.empty() ? fmt::format("no {} fits: {}", kind, lacking_in_hardware(demand, device))
                               : fmt::format("no {} fits: agent {} lacks {}", kind, agent.profile.name, setup);
     }

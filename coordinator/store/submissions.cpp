@@ -35,7 +35,8 @@ void validate(const Source& source) {
 /// A history holds only what a commit does as it stands, on machines that no stranger's code can sway.
 std::optional<std::string> history_branch(const RunRequest& request) {
   const auto changes_the_code = [](const std::string& assignment) {
-    return !assignment.starts_with("ci.") && !assignment.starts_with("matrix.") && !assignment.starts_with("policies.");
+    return !assignment.starts_with("ci.") && !assignment.starts_with("matrix.") &&
+           !assignment.starts_with("policies.") && !assignment.starts_with("tools.");
   };
   const Source& source = request.source;
   const bool belongs = request.trusted && !source.dirty && !source.commit.empty() && !source.branch.empty() &&

@@ -4,7 +4,8 @@
 
 namespace fleet {
 
-FLEET_DEFINE_JSON(Device, id, arch, family, card, product, uuid, driver, capabilities, memory_bytes, slots, lookahead);
+FLEET_DEFINE_JSON(Device, id, arch, family, card, product, uuid, driver, capabilities, memory_bytes, slots, lookahead,
+                  apis, pci);
 
 Device describe_device(std::string id, const std::string& arch, std::string product) {
   const auto entry = find_arch(arch);

@@ -26,6 +26,10 @@ struct Device {
   int slots = 1;
   /// How many more shards may compute their references on the host meanwhile.
   int lookahead = 0;
+  /// Those through which it takes native kernels, the preferred first.
+  std::vector<Api> apis;
+  /// "0000:3b:00.0"; empty if unknown. It tells that two APIs see one card.
+  std::string pci;
 
   bool is_gpu() const { return arch != "cpu"; }
 };

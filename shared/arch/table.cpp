@@ -14,8 +14,15 @@ Arch nvidia(int version, Strings families, Strings aliases = {}) {
   if (version >= 80) capabilities.insert(capabilities.end(), {bf16, tf32});
   if (version >= 89) capabilities.push_back(fp8);
   if (version >= 90) capabilities.insert(capabilities.end(), {tma, clusters});
+  if (version >= 100) capabilities.push_back(blackwell_tma);
   return {
       "sm_" + std::to_string(version), Vendor::nvidia, std::move(families), capabilities, std::move(aliases), version};
+}
+
+Arch intel(std::string name, Strings families, Capabilities capabilities, std::vector<unsigned> ids,
+           Strings aliases = {}) {
+  return {std::move(name), Vendor::intel, std::move(families), std::move(capabilities), std::move(aliases), 0,
+          std::move(ids)};
 }
 
 /// " nvidia a100 sxm4 80gb ": whole words can then be found by their surrounding spaces.
@@ -58,16 +65,17 @@ std::span<const Arch> arch_table() {
       {"gfx1100", Vendor::amd, {"rdna3", "rdna"}, {fp64, bf16, tensor_cores}},
       {"gfx1201", Vendor::amd, {"rdna4", "rdna"}, {fp64, bf16, fp8, tensor_cores}},
 
-      {"dg2", Vendor::intel, {"alchemist"}, {bf16, tensor_cores}},
-      {"b580", Vendor::intel, {"battlemage", "xe2"}, {fp64, bf16, tf32, tensor_cores}, {"bmg"}},
-      {"b60", Vendor::intel, {"battlemage", "xe2"}, {fp64, bf16, tf32, tensor_cores}},
-      {"b70", Vendor::intel, {"battlemage", "xe2"}, {fp64, bf16, tf32, tensor_cores}},
-      {"pvc", Vendor::intel, {"xe-hpc"}, {fp64, bf16, tf32, tensor_cores}},
-      {"lnl", Vendor::intel, {"xe2"}, {fp64, bf16, tf32, tensor_cores}},
-      {"ptl", Vendor::intel, {"xe3"}, {fp64, bf16, tf32, tensor_cores}},
-      {"mtl", Vendor::intel, {"xe-lpg"}, {fp64}},
-      {"arl", Vendor::intel, {"xe-lpg"}, {fp64, bf16, tensor_cores}},
-      {"rpl", Vendor::intel, {"xe-lp"}, {}},
+      intel("dg2", {"alchemist"}, {bf16, tensor_cores}, {0x56a0, 0x56a1, 0x56a5, 0x56c0, 0x56c1}),
+      intel("b580", {"battlemage", "xe2"}, {fp64, bf16, tf32, tensor_cores}, {0xe20b}, {"bmg"}),
+      intel("b60", {"battlemage", "xe2"}, {fp64, bf16, tf32, tensor_cores}, {0xe211}),
+      intel("b70", {"battlemage", "xe2"}, {fp64, bf16, tf32, tensor_cores}, {0xe223}),
+      intel("pvc", {"xe-hpc"}, {fp64, bf16, tf32, tensor_cores}, {0x0bd5, 0x0bd6, 0x0bda, 0x0bdb}),
+      intel("lnl", {"xe2"}, {fp64, bf16, tf32, tensor_cores}, {0x64a0}),
+      intel("ptl", {"xe3"}, {fp64, bf16, tf32, tensor_cores},
+            {0xb080, 0xb081, 0xb082, 0xb090, 0xb091, 0xb092, 0xb0a0, 0xb0a1, 0xb0a2}),
+      intel("mtl", {"xe-lpg"}, {fp64}, {0x7d55}),
+      intel("arl", {"xe-lpg"}, {fp64, bf16, tensor_cores}, {0x7d51}),
+      intel("rpl", {"xe-lp"}, {}, {0xa7a0}),
   };
   return table;
 }
@@ -115,6 +123,13 @@ std::optional<Arch> find_arch(std::string_view name) {
     return arch.vendor == Vendor::nvidia && arch.compute_capability / 10 == *version / 10;
   });
   return nvidia(static_cast<int>(*version), sibling != table.end() ? sibling->families : Strings{});
+}
+
+std::string find_intel_arch(unsigned device_id) {
+  for (const Arch& arch : arch_table()) {
+    if (std::ranges::count(arch.device_ids, device_id) > 0) return arch.name;
+  }
+  return {};
 }
 
 std::string find_card(std::string_view arch, std::string_view product) {

@@ -17,11 +17,17 @@ constexpr auto enum_names(Vendor /*tag*/) {
   return std::array{"cpu", "nvidia", "amd", "intel"};
 }
 
-enum class Capability : std::uint8_t { fp64, bf16, fp8, tf32, tensor_cores, tma, clusters };
+enum class Capability : std::uint8_t { fp64, bf16, fp8, tf32, tensor_cores, tma, clusters, blackwell_tma };
 constexpr auto enum_names(Capability /*tag*/) {
-  return std::array{"fp64", "bf16", "fp8", "tf32", "tensor_cores", "tma", "clusters"};
+  return std::array{"fp64", "bf16", "fp8", "tf32", "tensor_cores", "tma", "clusters", "blackwell_tma"};
 }
 using Capabilities = std::vector<Capability>;
+
+/// A way to run a kernel on a device.
+enum class Api : std::uint8_t { cuda, hip, level_zero, opencl };
+constexpr auto enum_names(Api /*tag*/) {
+  return std::array{"cuda", "hip", "level_zero", "opencl"};
+}
 
 struct Arch {
   std::string name;
@@ -32,6 +38,8 @@ struct Arch {
   Strings aliases;
   /// NVIDIA only: 86 for 8.6.
   int compute_capability = 0;
+  /// Intel only: the PCI ids of its devices, the most usual first.
+  std::vector<unsigned> device_ids;
 };
 
 /// A model that a config can ask for by name.
@@ -47,6 +55,8 @@ std::span<const Card> card_table();
 
 /// The table's entry, or for an NVIDIA arch that it lacks, one with the capabilities of the nearest older arch.
 std::optional<Arch> find_arch(std::string_view name);
+/// Empty for a PCI id that the table lacks.
+std::string find_intel_arch(unsigned device_id);
 /// The table's name for the card that a driver calls `product`; empty if there is none.
 std::string find_card(std::string_view arch, std::string_view product);
 /// The arch's capabilities, less those that this product was built without.

@@ -50,6 +50,19 @@ std::optional<fs::path> find_program(const std::string& name) {
   return found.front();
 }
 
+std::optional<fs::path> find_tool(const std::string& name, const Variables& variables) {
+  if (name.starts_with('/')) return find_program(name);
+  Strings folders = split(variables.contains("PATH") ? variables.at("PATH") : "", ':');
+  for (const char* root : {"CUDA_HOME", "CUDA_PATH", "ROCM_PATH"}) {
+    if (variables.contains(root)) folders.push_back(variables.at(root) + "/bin");
+  }
+  folders.insert(folders.end(), {"/usr/local/cuda/bin", "/opt/rocm/bin", "/opt/intel/oneapi/vtune/latest/bin64"});
+  for (const fs::path folder : folders) {
+    if (auto found = folder.is_absolute() ? find_program(folder / name) : std::nullopt) return found;
+  }
+  return std::nullopt;
+}
+
 fs::path own_executable() {
   return fs::read_symlink("/proc/self/exe");
 }

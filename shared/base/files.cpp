@@ -22,6 +22,16 @@ std::string read_file(const fs::path& path) {
   }
 }
 
+std::optional<std::string> read_file_within(const fs::path& folder, const fs::path& path) {
+  const int found = open((folder / path).c_str(), O_PATH | O_CLOEXEC);
+  if (found < 0) return std::nullopt;
+  const Fd held(found, "cannot open " + path.string());
+  const fs::path handle = path_through_fd(found);
+  const bool is_safe = is_within(fs::read_symlink(handle), folder) && fs::is_regular_file(handle) &&
+                       fs::file_size(handle) <= std::size_t{256} << 20U;
+  return is_safe ? std::optional(read_file(handle)) : std::nullopt;
+}
+
 void write_file(const fs::path& path, std::string_view bytes) {
   const std::string action = "cannot write " + path.string();
   const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), action);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -12,6 +13,9 @@ namespace fleet {
 namespace fs = std::filesystem;
 
 std::string read_file(const fs::path& path);
+/// For a file that users' code could have swapped. Nothing unless it is a plain file of at most 256 MiB that, links
+/// followed, lies in `folder`, whose own path has no link.
+std::optional<std::string> read_file_within(const fs::path& folder, const fs::path& path);
 void write_file(const fs::path& path, std::string_view bytes);
 /// Other processes see the old content or the new, never a part.
 void replace_file(const fs::path& path, std::string_view bytes);

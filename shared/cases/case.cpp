@@ -181,6 +181,7 @@ std::vector<Case> generate_cases(const OpSpec& op) {
 }
 
 std::vector<Framework> frameworks_to_run(const OpSpec& op) {
+  if (op.kernel) return {Framework::numpy};
   const bool is_script = op.implementation && op.implementation->kind == EntryPoint::Kind::script;
   return is_script ? std::vector{Framework::numpy} : op.frameworks;
 }

@@ -142,4 +142,10 @@ Strings names_in_expression(std::string_view expression) {
   return parser.names();
 }
 
+std::vector<std::int64_t> evaluate_all(const Strings& expressions, const DimValues& dims) {
+  std::vector<std::int64_t> values;
+  for (const auto& expression : expressions) values.push_back(evaluate(expression, dims));
+  return values;
+}
+
 }  // namespace fleet

@@ -8,13 +8,14 @@
 #include "shared/base/text.hpp"
 
 // Integer expressions of dims: + - * / // %, brackets, min(a, b), max(a, b) and cdiv(a, b). Division rounds down.
-// Both functions throw InputError.
+// These throw InputError.
 
 namespace fleet {
 
 using DimValues = std::map<std::string, std::int64_t, std::less<>>;
 
 std::int64_t evaluate(std::string_view expression, const DimValues& dims);
+std::vector<std::int64_t> evaluate_all(const Strings& expressions, const DimValues& dims);
 /// The dims that an expression uses, once its syntax is checked.
 Strings names_in_expression(std::string_view expression);
 

@@ -78,6 +78,16 @@ void read_policies(const Node* node, Config& config) {
   if (node != nullptr) config.policies_at = node->where;
 }
 
+void read_tools(const Node* node, RunSettings& settings) {
+  const Table table(node, "[tools]", {"sanitizers", "profilers"});
+  table.read("sanitizers", settings.sanitizers, [](const Node& list) {
+    return as_set(list, [](const Node& item) { return as_enum<Sanitizer>(item, "sanitizer"); });
+  });
+  table.read("profilers", settings.profilers, [](const Node& list) {
+    return as_set(list, [](const Node& item) { return as_enum<Profiler>(item, "profiler"); });
+  });
+}
+
 void use_gpuemu_defaults(Config& config, OpSpec& defaults) {
   config.is_gpuemu = true;
   config.parallel_jobs = 4;
@@ -92,7 +102,10 @@ void widen_root(Config& config) {
   };
   for (const FileReference& file : config.files) cover(file.path);
   std::ranges::for_each(config.settings.python_path, cover);
-  for (const Subject& subject : config.subjects) std::ranges::for_each(subject.paths, cover);
+  for (const Subject& subject : config.subjects) {
+    std::ranges::for_each(subject.paths, cover);
+    if (subject.spec.kernel) std::ranges::for_each(subject.spec.kernel->include_dirs, cover);
+  }
   std::ranges::for_each(config.build_paths.value_or(Strings{}), cover);
 }
 
@@ -102,7 +115,7 @@ Config parse_config(std::string_view bytes, const std::string& file_name, const 
   Node document = parse_document(bytes, file_name);
   for (const auto& assignment : overrides) apply_override(document, assignment);
   const Table root(&document, "the top level",
-                   {"project", "validation", "matrix", "ci", "build", "policies", "ops", "kernels", "suites"});
+                   {"project", "validation", "matrix", "ci", "build", "policies", "tools", "ops", "kernels", "suites"});
 
   Config config;
   OpSpec defaults;
@@ -114,6 +127,7 @@ Config parse_config(std::string_view bytes, const std::string& file_name, const 
   read_build(root.find("build"), config);
   read_subjects(root, defaults, config);
   read_policies(root.find("policies"), config);
+  read_tools(root.find("tools"), config.settings);
   widen_root(config);
   return config;
 }

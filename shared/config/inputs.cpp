@@ -10,22 +10,6 @@
 namespace fleet {
 namespace {
 
-constexpr std::size_t kMaxRank = 16;
-
-std::string as_expression(const Node& node) {
-  if (node.kind == Node::Kind::integer) return std::to_string(as_extent(node));
-  std::string text = as_string(node);
-  located(node, [&] { return names_in_expression(text); });
-  return text;
-}
-
-Strings as_shape(const Node& node) {
-  Strings shape;
-  for (const Node& item : as_items(node)) shape.push_back(as_expression(item));
-  if (shape.size() > kMaxRank) node.fail(fmt::format("a shape may have {} dims at most", kMaxRank));
-  return shape;
-}
-
 Strings as_range(const Node& node) {
   if (node.kind != Node::Kind::array || node.children.size() != 2) node.fail("'range' must be [least, greatest]");
   Strings bounds;
@@ -111,7 +95,7 @@ void add_dim(const std::string& name, const Node* declared, Strings chain, std::
   dims.push_back(std::move(dim));
 }
 
-void read_dims(const Node* declared, OpSpec& spec) {
+void read_dims(const Node* declared, OpSpec& spec, const Strings& also_used) {
   const std::vector<Node> none;
   const auto& entries = declared != nullptr ? as_entries(*declared) : none;
   Strings expressions;
@@ -128,7 +112,7 @@ void read_dims(const Node* declared, OpSpec& spec) {
   for (const DimSpec& dim : spec.dims) used.push_back(dim.name);
   for (const Node& entry : entries) {
     // A misspelt dim would otherwise leave the real one to the generator, unnoticed.
-    if (!contains(used, entry.key) && !spec.make_inputs)
+    if (!contains(used, entry.key) && !contains(also_used, entry.key) && !spec.make_inputs)
       entry.fail("no input uses the " + unknown_name("dim", entry.key, used));
     if (!is_identifier(entry.key)) entry.fail("'" + entry.key + "' cannot be a dim's name");
     add_dim(entry.key, declared, {}, spec.dims);
@@ -142,7 +126,7 @@ InputSpec shapeless_input(const std::string& name) {
 
 }  // namespace
 
-void read_inputs(const Table& op, OpSpec& spec) {
+void read_inputs(const Table& op, OpSpec& spec, const Strings& also_used) {
   Strings names;
   op.read("input_names", names, [](const Node& node) { return as_set(node, as_name); });
   const Node* inputs = op.find("inputs");
@@ -164,7 +148,7 @@ void read_inputs(const Table& op, OpSpec& spec) {
   }
   std::ranges::stable_sort(spec.inputs, {},
                            [&](const InputSpec& input) { return std::ranges::find(names, input.name); });
-  read_dims(op.find("dims"), spec);
+  read_dims(op.find("dims"), spec, also_used);
 }
 
 }  // namespace fleet

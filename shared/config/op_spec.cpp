@@ -15,8 +15,8 @@ FLEET_DEFINE_JSON(BenchmarkSpec, cases, dtypes, flops, bytes, min_effect, rival,
 FLEET_DEFINE_JSON(BenchmarkChoice, skip, names, min_effect, times_only);
 FLEET_DEFINE_JSON(OpSpec, name, implementation, reference, make_inputs, frameworks, reference_framework,
                   reference_dtype, reference_on_gpu, external, environment, inputs, scalars, dims, cases, seed, checks,
-                  benchmark, dtypes, line);
+                  benchmark, kernel, dtypes, line);
 FLEET_DEFINE_JSON(RunSettings, directory, python_path, build_command, build_variables, build_timeout, test_timeout,
-                  fail_on, fail_on_regression, warn_threshold, benchmarks, benchmark_count);
+                  fail_on, fail_on_regression, warn_threshold, sanitizers, profilers, benchmarks, benchmark_count);
 
 }  // namespace fleet

@@ -9,6 +9,7 @@
 #include "shared/base/environment.hpp"
 #include "shared/base/json_fwd.hpp"
 #include "shared/cases/expression.hpp"
+#include "shared/config/kernel_spec.hpp"
 #include "shared/protocol/benchmark.hpp"
 #include "shared/tensor/dtype.hpp"
 
@@ -33,7 +34,7 @@ constexpr auto enum_names(Fill /*tag*/) {
 
 /// Where a piece of the user's code is.
 struct EntryPoint {
-  enum class Kind : std::uint8_t { module, file, script };
+  enum class Kind : std::uint8_t { module, file, script, kernel };
 
   Kind kind = Kind::module;
   /// A module's dotted name, or a path relative to the config file.
@@ -45,7 +46,7 @@ struct EntryPoint {
   bool operator==(const EntryPoint&) const = default;
 };
 constexpr auto enum_names(EntryPoint::Kind /*tag*/) {
-  return std::array{"module", "file", "script"};
+  return std::array{"module", "file", "script", "kernel"};
 }
 FLEET_DECLARE_JSON(EntryPoint);
 
@@ -160,12 +161,24 @@ struct OpSpec {
   std::uint64_t seed = 0;
   Checks checks;
   BenchmarkSpec benchmark;
+  /// Set where the implementation is of the kind `kernel`.
+  std::optional<KernelSpec> kernel;
   /// Those that the config tests it in.
   std::vector<DType> dtypes;
   /// Where the config defines it; 0 if --set does.
   int line = 0;
 };
 FLEET_DECLARE_JSON(OpSpec);
+
+enum class Sanitizer : std::uint8_t { memcheck, racecheck, initcheck, synccheck };
+constexpr auto enum_names(Sanitizer /*tag*/) {
+  return std::array{"memcheck", "racecheck", "initcheck", "synccheck"};
+}
+
+enum class Profiler : std::uint8_t { usual, ncu, unitrace, vtune };
+constexpr auto enum_names(Profiler /*tag*/) {
+  return std::array{"default", "ncu", "unitrace", "vtune"};
+}
 
 /// Which failures block a run that has a base.
 enum class FailOn : std::uint8_t { all, new_only };
@@ -186,6 +199,8 @@ struct RunSettings {
   bool fail_on_regression = true;
   /// By how much a worst error may grow, as a fraction of its tolerance.
   double warn_threshold = 0.1;
+  std::vector<Sanitizer> sanitizers;
+  std::vector<Profiler> profilers;
   BenchmarkChoice benchmarks;
   /// In the whole run.
   std::size_t benchmark_count = 0;

@@ -7,7 +7,10 @@
 #include "shared/cases/case.hpp"
 #include "shared/config/benchmark.hpp"
 #include "shared/config/inputs.hpp"
+#include "shared/config/kernel_launch.hpp"
+#include "shared/config/kernel_sources.hpp"
 #include "shared/config/values.hpp"
+#include "shared/kernels/launch.hpp"
 
 namespace fleet {
 namespace {
@@ -47,80 +50,56 @@ bool as_reference_on_gpu(const Node& node) {
   return device == "gpu";
 }
 
+void add_hardware_needs(const KernelSpec& kernel, Requirements& needs) {
+  if (!kernel.cluster.empty()) needs.capabilities.push_back(Capability::clusters);
+  if (!kernel.tensor_maps.empty()) needs.capabilities.push_back(Capability::tma);
+  if (std::ranges::any_of(kernel.tensor_maps, needs_blackwell)) needs.capabilities.push_back(Capability::blackwell_tma);
+}
+
 class SubjectReader {
  public:
   SubjectReader(const OpSpec& defaults, Config& config) : defaults_(defaults), config_(config) {}
 
   void read_op(const Node& node) {
-    const Table table(&node, "[[ops]]",
-                      {"name",
-                       "module",
-                       "op_script",
-                       "reference",
-                       "frameworks",
-                       "inputs",
-                       "input_names",
-                       "dims",
-                       "make_inputs",
-                       "cases",
-                       "seed",
-                       "dtypes",
-                       "output_dtype",
-                       "tolerances",
-                       "tolerance_preset",
-                       "check_nan",
-                       "check_inf",
-                       "invariants",
-                       "requires",
-                       "environment",
-                       "external",
-                       "reference_device",
-                       "reference_framework",
-                       "reference_dtype",
-                       "benchmark",
-                       "paths",
-                       "execution_mode"});
+    const Table table(
+        &node, "[[ops]]",
+        with_common_keys({"module", "op_script", "frameworks", "input_names", "external", "execution_mode"}));
     Subject& op = add(node, table);
-    OpSpec& spec = op.spec;
     read_code(table, op);
-    read_frameworks(table, spec);
-    read_checks(table, spec.checks);
-    read_inputs(table, spec);
-    table.read("cases", spec.cases, as_case_count);
-    table.read("seed", spec.seed, as_seed);
-    table.read("dtypes", op.dtypes, as_dtypes);
-    spec.dtypes = op.dtypes.empty() ? config_.dtypes : op.dtypes;
-    table.read("paths", op.paths, as_paths);
-    table.read("requires", op.requirements, as_requirements);
-    table.read("environment", spec.environment, as_name);
-    table.read("external", spec.external, as_boolean);
+    table.read("external", op.spec.external, as_boolean);
     read_execution_mode(table.find("execution_mode"));
-    located(node, [&] { return generate_cases(spec); });
-    if (const Node* benchmark = table.find("benchmark")) {
-      read_benchmark(*benchmark, spec);
-      note_untimed_dtypes(*benchmark, op);
-      if (spec.benchmark.rival != spec.reference) add_file(spec.benchmark.rival, benchmark, spec.name);
-    }
+    read_common(node, table, op, {});
   }
 
   void read_kernel(const Node& node) {
-    const Table table(&node, "[[kernels]]",
-                      {"name", "source", "reference", "tolerances", "invariants", "artifact_checks"});
-    Subject& kernel = add(node, table);
-    kernel.spec.reference = as_reference(table.require("reference"));
-    if (const Node* source = table.find("source")) as_string(*source);
-    read_checks(table, kernel.spec.checks);
+    const Table table(
+        &node, "[[kernels]]",
+        with_common_keys({"source", "entry", "include_dirs", "flags", "hyperparameters", "outputs", "args", "grid",
+                          "block", "cluster", "shared_memory", "tensor_maps", "artifact_checks"}));
+    Subject& subject = add(node, table);
+    OpSpec& spec = subject.spec;
+    KernelSpec& kernel = spec.kernel.emplace();
+    spec.implementation = {EntryPoint::Kind::kernel};
+    spec.reference = as_reference(table.require("reference"));
+    table.read("make_inputs", spec.make_inputs, as_callable);
+    kernel.sources = read_kernel_sources(table, config_.is_gpuemu);
+    table.read("entry", kernel.entry, as_name);
+    table.read("include_dirs", kernel.include_dirs, as_paths);
+    read_kernel_launch(table, kernel);
+    read_common(node, table, subject, names_in_launch(kernel));
+    for (const KernelSource& source : kernel.sources)
+      config_.files.push_back({source.path, table.require("source").where, spec.name});
 
-    const Table checks(table.find("artifact_checks"), "artifact_checks",
-                       {"max_registers", "max_spills", "max_local_memory", "required_patterns", "forbidden_patterns"});
-    for (const char* limit : {"max_registers", "max_spills", "max_local_memory"}) {
-      if (const Node* value = checks.find(limit)) as_integer(*value, 0, std::numeric_limits<std::uint32_t>::max());
+    if (kernel.sources.empty()) subject.untestable = "nothing to compile: the kernel has no 'source'";
+    if (!kernel.can_launch()) {
+      config_.notices.push_back(fmt::format("{}: kernel '{}' will not be tested: {}", subject.where, spec.name,
+                                            kernel.sources.empty() ? subject.untestable : kNoLaunch));
+      return;
     }
-    for (const char* patterns : {"required_patterns", "forbidden_patterns"}) {
-      if (const Node* value = checks.find(patterns)) as_strings(*value);
-    }
-    mark_unimplemented(kernel, "kernel", "this version does not compile or launch native kernels");
-    note_not_applied(table.find("artifact_checks"), "this version does not inspect compiled kernels", config_);
+    add_file(spec.reference, table.find("reference"), spec.name);
+    add_file(spec.make_inputs, table.find("make_inputs"), spec.name);
+    add_hardware_needs(kernel, subject.requirements);
+    located(node, [&] { validate_launches(spec); });
   }
 
   void read_suite(const Node& node) {
@@ -142,6 +121,51 @@ class SubjectReader {
         name.fail(fmt::format("the name '{}' is taken at {}", name.text, other.where));
     }
     return config_.subjects.emplace_back(std::move(subject));
+  }
+
+  static Strings with_common_keys(Strings keys) {
+    keys.insert(keys.begin(), {"name",
+                               "reference",
+                               "inputs",
+                               "dims",
+                               "make_inputs",
+                               "cases",
+                               "seed",
+                               "dtypes",
+                               "output_dtype",
+                               "tolerances",
+                               "tolerance_preset",
+                               "check_nan",
+                               "check_inf",
+                               "invariants",
+                               "requires",
+                               "environment",
+                               "reference_device",
+                               "reference_framework",
+                               "reference_dtype",
+                               "benchmark",
+                               "paths"});
+    return keys;
+  }
+
+  void read_common(const Node& node, const Table& table, Subject& subject, const Strings& other_names) {
+    OpSpec& spec = subject.spec;
+    read_frameworks(table, spec);
+    read_checks(table, spec.checks);
+    read_inputs(table, spec, other_names);
+    table.read("cases", spec.cases, as_case_count);
+    table.read("seed", spec.seed, as_seed);
+    table.read("dtypes", subject.dtypes, as_dtypes);
+    spec.dtypes = subject.dtypes.empty() ? config_.dtypes : subject.dtypes;
+    table.read("paths", subject.paths, as_paths);
+    table.read("requires", subject.requirements, as_requirements);
+    table.read("environment", spec.environment, as_name);
+    located(node, [&] { return generate_cases(spec); });
+    if (const Node* benchmark = table.find("benchmark")) {
+      read_benchmark(*benchmark, spec);
+      note_untimed_dtypes(*benchmark, subject);
+      if (spec.benchmark.rival != spec.reference) add_file(spec.benchmark.rival, benchmark, spec.name);
+    }
   }
 
   void mark_unimplemented(Subject& subject, std::string_view kind, const std::string& why) {

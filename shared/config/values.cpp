@@ -135,4 +135,19 @@ Strings as_paths(const Node& list) {
   return as_set(list, [](const Node& item) { return as_relative_path(item, as_string(item)); });
 }
 
+std::string as_expression(const Node& node) {
+  if (node.kind == Node::Kind::integer) return std::to_string(as_extent(node));
+  std::string text = as_string(node);
+  located(node, [&] { return names_in_expression(text); });
+  return text;
+}
+
+Strings as_shape(const Node& node) {
+  constexpr std::size_t kMaxRank = 16;
+  Strings shape;
+  for (const Node& item : as_items(node)) shape.push_back(as_expression(item));
+  if (shape.size() > kMaxRank) node.fail(fmt::format("a shape may have {} dims at most", kMaxRank));
+  return shape;
+}
+
 }  // namespace fleet

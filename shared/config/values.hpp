@@ -26,6 +26,9 @@ std::string as_relative_path(const Node& node, const std::string& path);
 /// pkg.mod:func or file.py:func.
 EntryPoint as_callable(const Node& node);
 Strings as_paths(const Node& list);
+/// An integer, or an expression whose syntax is checked.
+std::string as_expression(const Node& node);
+Strings as_shape(const Node& node);
 /// A dim's value.
 std::int64_t as_extent(const Node& node);
 

@@ -30,7 +30,7 @@ std::string requires_other_archs(const Requirements& needs) {
 }  // namespace
 
 FLEET_DEFINE_JSON(Requirements, archs, capabilities, compute_capability, memory_bytes, labels);
-FLEET_DEFINE_JSON(Demand, target, requirements, environment, trusted);
+FLEET_DEFINE_JSON(Demand, target, requirements, environment, trusted, apis);
 
 std::optional<Capability> capability_for(DType dtype) {
   if (dtype == DType::float64) return Capability::fp64;
@@ -70,7 +70,9 @@ std::string lacking_in_hardware(const Demand& demand, const Device& device) {
   return lacking_in_arch(needs, arch, device.capabilities, device.product);
 }
 
-std::string lacking_in_setup(const Demand& demand, const AgentProfile& agent) {
+std::string lacking_in_setup(const Demand& demand, const AgentProfile& agent, const Device& device) {
+  if (!demand.apis.empty() && std::ranges::find_first_of(demand.apis, device.apis) == demand.apis.end())
+    return fmt::format("a driver for {} on {}", name_of(demand.apis.front()), device.id);
   for (const auto& label : demand.requirements.labels) {
     if (!contains(agent.labels, label)) return fmt::format("the label '{}'", label);
   }
@@ -87,7 +89,7 @@ bool answers_to(const Demand& demand, const Device& device) {
 
 bool can_run(const Demand& demand, const AgentProfile& agent, const Device& device) {
   return answers_to(demand, device) && lacking_in_hardware(demand, device).empty() &&
-         lacking_in_setup(demand, agent).empty();
+         lacking_in_setup(demand, agent, device).empty();
 }
 
 }  // namespace fleet

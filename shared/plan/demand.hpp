@@ -14,6 +14,8 @@ struct Demand {
   Requirements requirements;
   std::string environment;
   bool trusted = true;
+  /// For a native kernel: the device needs one of these.
+  std::vector<Api> apis;
 };
 FLEET_DECLARE_JSON(Demand);
 
@@ -27,7 +29,7 @@ std::string lacking_in_table(const Demand& demand);
 /// For a device that answers to the target.
 std::string lacking_in_hardware(const Demand& demand, const Device& device);
 /// What a machine's owner would have to set up.
-std::string lacking_in_setup(const Demand& demand, const AgentProfile& agent);
+std::string lacking_in_setup(const Demand& demand, const AgentProfile& agent, const Device& device);
 
 bool answers_to(const Demand& demand, const Device& device);
 bool can_run(const Demand& demand, const AgentProfile& agent, const Device& device);

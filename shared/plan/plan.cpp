@@ -9,6 +9,7 @@
 #include "shared/arch/selector.hpp"
 #include "shared/cases/benchmarks.hpp"
 #include "shared/config/benchmark.hpp"
+#include "shared/kernels/launch.hpp"
 
 namespace fleet {
 namespace {
@@ -100,9 +101,23 @@ std::vector<const Subject*> choose_subjects(const Config& config, const Selectio
   return chosen;
 }
 
+/// With no GPU enrolled, "native" stands for none in particular.
+Vendor vendor_of(const std::string& target) {
+  return target == kNativeSelector ? Vendor::nvidia : arches_of(target).front().vendor;
+}
+
+/// A kernel that is only compiled stays untested, whatever else it lacks.
+std::pair<std::string, std::string> lacking_in_kernel(const OpSpec& op, const std::string& target) {
+  if (!op.kernel || op.kernel->source_for(vendor_of(target)) != nullptr) return {};
+  if (!op.kernel->can_launch()) return {kNoLaunch, ""};
+  return {"", "the kernel has no source for " + name_of(vendor_of(target))};
+}
+
 Demand demand_of(const Subject& subject, DType dtype, const std::string& target, bool trusted) {
   Demand demand{target, subject.requirements, subject.spec.environment, trusted};
   DTypes used{dtype};
+  if (const KernelSource* source = subject.spec.kernel ? subject.spec.kernel->source_for(vendor_of(target)) : nullptr)
+    demand.apis = source->apis();
   for (const InputSpec& input : subject.spec.inputs) used.push_back(input.dtype.value_or(dtype));
   Capabilities& needed = demand.requirements.capabilities;
   for (const DType each : used) {
@@ -152,10 +167,12 @@ std::string notice_of_absent_module(const Config& config, const Subject& subject
 }
 
 void settle_early(PlannedCell& cell, const Subject& subject, const std::string& missing, const PlanContext& context) {
-  std::string lack = lacking_in_table(cell.demand);
+  auto [untestable, lack] = lacking_in_kernel(subject.spec, cell.demand.target);
+  if (!subject.untestable.empty()) untestable = subject.untestable;
+  if (lack.empty()) lack = lacking_in_table(cell.demand);
   if (lack.empty()) lack = lacking_in_fleet(cell.demand, context.devices);
   const std::array<std::pair<CellStatus, const std::string&>, 3> obstacles{
-      {{CellStatus::not_tested, subject.untestable}, {CellStatus::error, missing}, {CellStatus::unsupported, lack}}};
+      {{CellStatus::not_tested, untestable}, {CellStatus::error, missing}, {CellStatus::unsupported, lack}}};
   for (const auto& [status, reason] : obstacles) {
     if (reason.empty()) continue;
     cell.status = status;

@@ -35,8 +35,10 @@ std::set<std::string> find_changes(const Manifest& head, const Manifest& base) {
 /// The files that an op's callables and scripts may be in.
 Strings own_files(const OpSpec& op, const Strings& python_path) {
   Strings files;
+  for (const KernelSource& source : op.kernel ? op.kernel->sources : std::vector<KernelSource>{})
+    files.push_back(source.path);
   for (const auto& entry : {op.implementation, std::optional(op.reference), op.make_inputs}) {
-    if (!entry) continue;
+    if (!entry || entry->kind == EntryPoint::Kind::kernel) continue;
     if (entry->kind != EntryPoint::Kind::module) {
       files.push_back(entry->location);
       continue;

@@ -7,6 +7,7 @@
 
 #include "shared/base/json_fwd.hpp"
 #include "shared/protocol/benchmark.hpp"
+#include "shared/protocol/kernel.hpp"
 #include "shared/tensor/tensor.hpp"
 
 namespace fleet {
@@ -99,6 +100,8 @@ struct CellResult {
   bool fails_at_base = false;
   /// Why its failure does not block the run; empty if it does.
   std::string excuse;
+  /// Set for a native kernel that compiled.
+  std::optional<KernelReport> kernel;
 
   /// Fails a cell that passed, or adds to the reason of one that has regressed already.
   void add_regression(const std::string& what);

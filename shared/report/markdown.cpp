@@ -112,6 +112,17 @@ std::string format_regressions(const RunReport& run, const MarkdownContext& cont
              : text;
 }
 
+std::string format_resource_changes(const RunReport& run) {
+  const auto change_of = [](const CellReport& cell) { return cell.result.kernel ? cell.result.kernel->change : ""; };
+  Strings items;
+  for (const Cells& cells :
+       group_by(run.cells, [&](const CellReport& cell) { return std::pair(cell.op, change_of(cell)); })) {
+    if (const std::string change = change_of(*cells.front()); !change.empty())
+      items.push_back(fmt::format("- {}: {}\n", code_span(title_of(cells)), code_span(change, 200)));
+  }
+  return format_section("#### Registers and memory\n\n", items, kList);
+}
+
 std::string describe_benchmarks(const RunReport& run) {
   std::map<std::string, int> counts;
   for (const CellReport& cell : run.cells) {
@@ -125,6 +136,7 @@ std::string describe_benchmarks(const RunReport& run) {
 std::string format_opening(const RunReport& run, const MarkdownContext& context) {
   const char* sign = run.status == RunStatus::failed ? "\u274C" : "\u26A0\uFE0F";
   std::string text = fmt::format("### {} {}\n\n", run.status == RunStatus::passed ? "\u2705" : sign, headline_of(run));
+  if (run.id == 0) return text;  // A lint.
   text +=
       context.run_url.empty() ? fmt::format("Run {}", run.id) : fmt::format("[Run {}](<{}>)", run.id, context.run_url);
   if (!run.source.commit.empty()) text += " of " + code_span(short_commit(run.source.commit));
@@ -165,6 +177,7 @@ std::string format_markdown(const RunReport& run, const MarkdownContext& context
       format_markdown_matrix(run.cells),
       format_new_failures(run),
       format_regressions(run, context),
+      format_resource_changes(run),
       format_list("Failures that the base shares", run,
                   [](const CellReport& cell) { return cell.result.fails_at_base; }),
       format_list("Without an answer", run,

@@ -110,7 +110,7 @@ def test_enrolment_refuses_another_protocol_and_a_name_in_use(play):
     agent = play("gpu")
     assert agent.post("enrol", **agent.enrolment)[0] == 200
     status, reply = agent.post("enrol", **{**agent.enrolment, "protocol": 1})
-    assert (status, reply["error"]) == (400, "the agent speaks protocol 1, and this coordinator speaks 2")
+    assert (status, reply["error"]) == (400, "the agent speaks protocol 1, and this coordinator speaks 3")
     twin = play("gpu")
     assert twin.enrolled[0] == 409
     assert twin.post("sync")[0] == 410
@@ -123,7 +123,7 @@ def test_every_route_holds_its_role(cluster):
         for method in item.keys() - {"parameters"}:
             needed = item[method].get("x-role")
             for role, token in {**tokens, "nobody": "", "stranger": "fleet_unknown"}.items():
-                status, reply = call(cluster, method.upper(), route, token=token, id=99999, name="x")
+                status, reply = call(cluster, method.upper(), route, token=token, id=99999, name="x", artifact=1)
                 refused = status == 401 or (status == 403 and "needs the role" in reply["error"])
                 assert refused == (needed is not None and role not in allowed[needed] | {"admin"}), (route, role)
 
@@ -174,7 +174,7 @@ def test_a_stalled_client_holds_up_nobody_and_garbage_is_refused(cluster):
     stalled = [socket.create_connection(address) for _ in range(30)]
     for each in stalled:
         each.sendall(b"GET /api/v1/ver")
-    assert cluster.get("/version")["agent_protocol"] == 2
+    assert cluster.get("/version")["agent_protocol"] == 3
     stalled[0].sendall(b"\0\r\n\r\n")
     assert stalled[0].recv(100).startswith(b"HTTP/1.1 400")
     for each in stalled:

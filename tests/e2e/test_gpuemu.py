@@ -88,8 +88,7 @@ def test_every_key_loads_and_only_what_ran_passes(fleetctl, project):
     assert outcome.code == 3
     assert outcome.statuses == {"scripted": "passed", "reference_only": "not_tested", "native": "not_tested"}
     assert {cell["dtype"] for cell in outcome.json["cells"]} == {"float16"}
-    for key in ("execution_mode", "artifact_checks"):
-        assert f"'{key}' is not applied" in outcome.err
+    assert "'execution_mode' is not applied" in outcome.err
     assert "[policies] is not applied without --base" in outcome.err
 
 

@@ -12,11 +12,16 @@ from tests.support.schemas import OPENAPI, SCHEMAS, validate
 
 CONFIG = SCHEMAS["config.schema.json"]
 KERNEL = '[[kernels]]\nname = "k"\nreference = "r.py"\n'
+LAUNCH = KERNEL + 'source = "k.cu"\ngrid = 1\nblock = 1\nargs = ["y"]\n'
 TABLES = [
     ("zzz = 1", CONFIG),
     *((f"[{name}]\nzzz = 1", schema) for name, schema in CONFIG["properties"].items() if schema["type"] == "object"),
     *((f"[[{name}s]]\nzzz = 1", CONFIG["$defs"][name]) for name in ("op", "kernel", "suite")),
     (KERNEL + "artifact_checks.zzz = 1", CONFIG["$defs"]["artifact_checks"]),
+    (KERNEL + "artifact_checks.amd.zzz = 1", CONFIG["$defs"]["vendor_checks"]),
+    (KERNEL + "hyperparameters.zzz = 1", CONFIG["$defs"]["hyperparameters"]),
+    (LAUNCH + "outputs.y.zzz = 1", CONFIG["$defs"]["output"]),
+    (LAUNCH + "outputs.y = [1]\ntensor_maps.m.zzz = 1", CONFIG["$defs"]["tensor_map"]),
     (op("a", requires={"zzz": 1}), CONFIG["$defs"]["requires"]),
     (op("a", benchmark={"zzz": 1}), CONFIG["$defs"]["benchmark"]),
     (op("a", invariants={"zzz": 1}), CONFIG["$defs"]["invariant_table"]),

@@ -31,3 +31,9 @@ def sleepers(**milliseconds):
     """Ops that double their input, each after a sleep."""
     lines = [f"def {name}(x): time.sleep({each / 1000}); return 2 * x\n" for name, each in milliseconds.items()]
     return "import time\n" + DOUBLE + "".join(lines)
+
+
+def kernel(name, **keys):
+    """A [[kernels]] entry. A key given as None is left out."""
+    lines = [f"{key} = {toml_value(value)}\n" for key, value in {"name": name, **keys}.items() if value is not None]
+    return "[[kernels]]\n" + "".join(lines)

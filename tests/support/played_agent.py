@@ -15,7 +15,7 @@ class PlayedAgent:
     def __init__(self, cluster, name, token=None, arch="sm_90", slots=1):
         self.cluster, self.token, self.session = cluster, token, secrets.token_hex(16)
         devices = [{"id": "cuda:0", "arch": arch, "slots": slots}]
-        self.enrolment = {"protocol": 2, "session": self.session, "agent": {"name": name, "devices": devices}}
+        self.enrolment = {"protocol": 3, "session": self.session, "agent": {"name": name, "devices": devices}}
         self.enrolled = self.post("enrol", **self.enrolment)
 
     def post(self, route, **body):

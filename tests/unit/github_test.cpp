@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 
-#include "agent/workspace/fault_location.hpp"
 #include "coordinator/github/submodules.hpp"
 #include "shared/base/glob.hpp"
 #include "shared/plan/touched.hpp"
 #include "shared/plan/verdict.hpp"
 #include "shared/report/annotations.hpp"
 #include "shared/report/markdown.hpp"
+#include "shared/snapshot/fault_location.hpp"
 #include "tests/unit/support.hpp"
 
 namespace fleet {

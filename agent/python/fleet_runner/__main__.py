@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import importlib
+import json
 import os
 import select
 import signal
@@ -34,10 +35,17 @@ def fingerprint_triton() -> None:
             sys.modules[module].triton_key()
 
 
+def become(settings: channel.Message, control: int, arena: int) -> None:
+    """Replaces this process with a native kernel's runner, or with a tool that starts a runner."""
+    for descriptor in (control, arena):
+        os.set_inheritable(descriptor, True)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.execvp(settings["command"][0], [*settings["command"], json.dumps(settings), str(control), str(arena)])
+
+
 def main() -> None:
     agent = socket.socket(fileno=AGENT_FD)
     agent.set_inheritable(False)
-    sys.path[:] = [entry for entry in sys.path if entry not in ("", os.getcwd())]
     preload(sys.argv[1])
     warnings.filterwarnings("ignore", message=r".*fork\(\).*")
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
@@ -53,10 +61,14 @@ def main() -> None:
         if os.fork() == 0:
             agent.close()
             if keeper.fork_kept(lifeline, output, runner_only=(control, arena)):
-                server.serve(settings, control, arena)
+                become(settings, control, arena) if settings["command"] else server.serve(settings, control, arena)
             os._exit(0)
         for descriptor in descriptors:
             os.close(descriptor)
 
 
-main()
+sys.path[:] = [entry for entry in sys.path if entry not in ("", os.getcwd())]
+if sys.argv[1] == "--serve":  # Under a tool, which cannot follow a fork.
+    server.serve(json.loads(sys.argv[2]), int(sys.argv[3]), int(sys.argv[4]))
+else:
+    main()

@@ -26,8 +26,9 @@ LARGE_CACHE_BYTES = 1 << 30
 class Numpy:
     """Values stay on the host. On a GPU cell, the op moves them itself."""
 
-    def __init__(self, on_gpu: bool, is_reference: bool) -> None:
-        self.on_gpu = on_gpu
+    def __init__(self, vendor: str, is_reference: bool) -> None:
+        self.vendor = vendor
+        self.on_gpu = vendor != "cpu"
         self.is_reference = is_reference
 
     def open_device(self) -> None:
@@ -52,35 +53,39 @@ class Numpy:
 
 
 class PyTorch(Numpy):
-    def __init__(self, on_gpu: bool, is_reference: bool) -> None:
-        super().__init__(on_gpu, is_reference)
+    def __init__(self, vendor: str, is_reference: bool) -> None:
+        super().__init__(vendor, is_reference)
         self._torch: Any = importlib.import_module("torch")
+        self._device = "xpu" if vendor == "intel" else "cuda"  # A ROCm build calls its devices that too.
+        self._gpu: Any = getattr(self._torch, self._device, None)
 
     def open_device(self) -> None:
+        if self._gpu is None or (self.on_gpu and (self.vendor == "amd") != bool(self._torch.version.hip)):
+            raise RuntimeError(f"PyTorch {self._torch.__version__} is not built for {self.vendor} GPUs")
         if self.on_gpu:
-            self._torch.cuda.synchronize()
-            self._torch.empty(1, device="cuda")
+            self._gpu.synchronize()
+            self._torch.empty(1, device=self._device)
 
     def wrap(self, tensor: Tensor) -> Any:
         value = _torch_view(self._torch, tensor)
         if self.on_gpu:
-            return value.cuda()
+            return value.to(self._device)
         return value if self.is_reference else value.clone()
 
     def call(self, function: Callable[[], Any]) -> Any:
         result = function()
         if self.on_gpu:
-            self._torch.cuda.synchronize()
+            self._gpu.synchronize()
         return result
 
     def release_memory(self) -> None:
-        if self.on_gpu and self._torch.cuda.memory_reserved() > LARGE_CACHE_BYTES:
-            self._torch.cuda.empty_cache()
+        if self.on_gpu and self._gpu.memory_reserved() > LARGE_CACHE_BYTES:
+            self._gpu.empty_cache()
 
 
 class Jax(Numpy):
-    def __init__(self, on_gpu: bool, is_reference: bool) -> None:
-        super().__init__(on_gpu, is_reference)
+    def __init__(self, vendor: str, is_reference: bool) -> None:
+        super().__init__(vendor, is_reference)
         self._jax: Any = importlib.import_module("jax")
 
     def open_device(self) -> None:
@@ -100,10 +105,10 @@ class Jax(Numpy):
 
 
 class TensorFlow(Numpy):
-    def __init__(self, on_gpu: bool, is_reference: bool) -> None:
-        super().__init__(on_gpu, is_reference)
+    def __init__(self, vendor: str, is_reference: bool) -> None:
+        super().__init__(vendor, is_reference)
         self._tf: Any = importlib.import_module("tensorflow")
-        self._device = "/GPU:0" if on_gpu else "/CPU:0"
+        self._device = "/GPU:0" if self.on_gpu else "/CPU:0"
 
     def open_device(self) -> None:
         if self.on_gpu and not self._tf.config.list_physical_devices("GPU"):
@@ -154,7 +159,7 @@ def export(name: str, value: Any, arena: Arena) -> bool:
     if not isinstance(real, np.ndarray):
         output = arena.add_output(name, str(real.dtype).removeprefix("torch."), real.shape)
         _torch_view(sys.modules["torch"], output).copy_(real)
-        return bool(real.is_cuda)
+        return bool(real.device.type != "cpu")
     output = arena.add_output(name, real.dtype.name, real.shape)
     np.copyto(output.data.view(real.dtype.newbyteorder("=")).reshape(real.shape), real)
     return _is_cupy(value) or _lies_on_gpu(value)

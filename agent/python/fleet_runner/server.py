@@ -31,7 +31,7 @@ class Server:
     def __init__(self, settings: Message, arena_fd: int) -> None:
         self._arena = Arena(arena_fd)
         try:
-            self._framework = FRAMEWORKS[settings["framework"]](settings["on_gpu"], settings["is_reference"])
+            self._framework = FRAMEWORKS[settings["framework"]](settings["vendor"], settings["is_reference"])
             self._framework.open_device()
         except Exception as error:
             cause = f"{type(error).__name__}: {error}".splitlines()[0]

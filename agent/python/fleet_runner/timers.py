@@ -128,7 +128,7 @@ class EventTimer(HostTimer):
 
 
 def choose_timer(framework: Numpy, inputs: dict[str, Tensor], bind: Bind) -> HostTimer:
-    has_events = framework.on_gpu and isinstance(framework, PyTorch)
+    has_events = framework.vendor in ("nvidia", "amd") and isinstance(framework, PyTorch)
     return (EventTimer if has_events else HostTimer)(framework, inputs, bind)
 
 

@@ -1,4 +1,4 @@
-#include "agent/workspace/fault_location.hpp"
+#include "shared/snapshot/fault_location.hpp"
 
 #include <algorithm>
 #include <regex>
@@ -55,6 +55,8 @@ std::optional<Location> locate_fault(std::string_view trace, const Manifest& man
                                      const fs::path& directory) {
   static const std::vector<std::regex> errors{std::regex(R"(^\s*([^:]+):(\d{1,9}):(?:\d+:)? (?:fatal )?error)"),
                                               std::regex(R"(^\s*([^:]+)\((\d{1,9})\): (?:catastrophic )?error)"),
+                                              std::regex(R"(^error: ([^:]+):(\d{1,9}):)"),
+                                              std::regex(R"(^=+ .* in (?:.*/workspaces/\w+/)?([^:]+):(\d{1,9}))"),
                                               std::regex(R"(^CMake Error at ([^:]+):(\d{1,9}))")};
   static const std::vector<std::regex> frames{std::regex(R"re(^\s*File "(.+)", line (\d{1,9}))re")};
   static const std::regex colours("\x1b\\[[0-9;]{0,20}[mK]");

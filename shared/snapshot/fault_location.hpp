@@ -6,8 +6,8 @@
 
 namespace fleet {
 
-/// The line of the snapshot that a trace blames: a compiler's first error, else a traceback's innermost frame. The
-/// snapshot lies at `root`, and the code ran in `directory` below that.
+/// The line of the snapshot that a trace blames: a compiler's or a sanitizer's first error, else a traceback's
+/// innermost frame. The snapshot lies at `root`, and the code ran in `directory` below that.
 std::optional<Location> locate_fault(std::string_view trace, const Manifest& manifest, const fs::path& root,
                                      const fs::path& directory);
 

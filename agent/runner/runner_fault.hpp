@@ -1,0 +1,30 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+
+namespace fleet {
+
+/// Why a runner did not do what it was asked. The runner is of no more use.
+class RunnerFault : public std::runtime_error {
+ public:
+  enum class Kind : std::uint8_t { code, out_of_memory, timeout, outside_snapshot, missing_package, machine };
+
+  RunnerFault(Kind kind, const std::string& message, std::string trace = {})
+      : std::runtime_error(message), kind_(kind), trace_(std::move(trace)) {}
+
+  Kind kind() const { return kind_; }
+  const std::string& trace() const { return trace_; }
+
+ private:
+  Kind kind_;
+  std::string trace_;
+};
+
+constexpr auto enum_names(RunnerFault::Kind /*tag*/) {
+  return std::array{"code", "out_of_memory", "timeout", "outside_snapshot", "missing_package", "machine"};
+}
+
+}  // namespace fleet

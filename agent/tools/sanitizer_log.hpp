@@ -1,0 +1,17 @@
+#pragma once
+
+#include "shared/base/text.hpp"
+
+namespace fleet {
+
+struct SanitizerLog {
+  /// The first finding, in one line, and all of its lines. Both are empty if there is none.
+  std::string finding;
+  std::string details;
+  /// Why the log proves nothing; empty if it does.
+  std::string trouble;
+};
+
+SanitizerLog read_sanitizer_log(std::string_view log);
+
+}  // namespace fleet

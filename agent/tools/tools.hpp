@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+
+#include "agent/cell/job.hpp"
+
+namespace fleet {
+
+/// Stores a file with the attempt.
+using KeepArtifact = std::function<void(const std::string& name, const std::string& content)>;
+
+/// Runs the cell's cases under each sanitizer that the run asks for. A finding fails a cell that passed, and explains
+/// one that had failed. A sanitizer that cannot run makes a pass an error. Throws Stopped.
+void run_sanitizers(const Job& job, Host& host, const KeepArtifact& keep, Outcome& outcome);
+
+/// Runs one call under each profiler that the run asks for, with the device to itself. What goes wrong is only noted.
+void run_profilers(const Job& job, Host& host, const KeepArtifact& keep, CellResult& result);
+
+}  // namespace fleet

@@ -1,0 +1,193 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <thread>
+
+#include "cli/commands/outcome.hpp"
+#include "cli/commands/preflight.hpp"
+#include "cli/local/machine.hpp"
+#include "cli/project/commits.hpp"
+#include "cli/report/kernels.hpp"
+#include "cli/report/summary.hpp"
+#include "shared/arch/selector.hpp"
+#include "shared/base/json.hpp"
+#include "shared/kernels/artifact_checks.hpp"
+#include "shared/plan/verdict.hpp"
+#include "shared/snapshot/fault_location.hpp"
+
+namespace fleet {
+namespace {
+
+/// Without a matrix there is no fleet to ask, so one arch stands for each vendor that has a source.
+Strings default_archs(const Config& config) {
+  const std::map<Vendor, std::string> usual{{Vendor::nvidia, "sm_90"}, {Vendor::amd, "gfx90a"}, {Vendor::intel, "pvc"}};
+  Strings archs;
+  for (const Subject& subject : config.subjects) {
+    for (const KernelSource& source :
+         subject.spec.kernel ? subject.spec.kernel->sources : std::vector<KernelSource>{}) {
+      if (source.language != Language::opencl || source.vendor == Vendor::intel)
+        append_unique(archs, usual.at(source.vendor));
+    }
+  }
+  return archs.empty() ? Strings{usual.at(Vendor::nvidia)} : archs;
+}
+
+/// A compiler needs an arch, so a family stands for each of its members here.
+Strings expand(const Strings& selectors, const Config& config) {
+  Strings archs;
+  for (const auto& given : selectors) {
+    const std::string selector = canonical_selector(given);
+    if (selector == kNativeSelector) {
+      for (const auto& arch : default_archs(config)) append_unique(archs, arch);
+      continue;
+    }
+    for (const Arch& arch : arches_of(selector)) append_unique(archs, arch.name);
+  }
+  return archs;
+}
+
+class Linter {
+ public:
+  explicit Linter(const Options& options) : options_(options), preflight_(options) {}
+
+  RunReport run() {
+    const Config& config = preflight_.project.config;
+    RunReport report{.project = config.project, .config = preflight_.project.config_path()};
+    report.source.folder = folder_in_repository(preflight_.project.root);
+    for (const PlannedCell& cell : plan().cells) {
+      report.cells.push_back({.op = cell.op,
+                              .dtype = cell.dtype,
+                              .arch = cell.demand.target,
+                              .optional = cell.optional,
+                              .result = {cell.status, cell.reason},
+                              .line = op_of(cell.op).line});
+    }
+    std::atomic<std::size_t> next = 0;
+    {
+      std::vector<std::jthread> workers(std::max(1U, std::thread::hardware_concurrency()));
+      for (std::jthread& worker : workers) {
+        worker = std::jthread([&] {
+          for (std::size_t i = next++; i < report.cells.size() && !options_.stop.stop_requested(); i = next++)
+            lint(report.cells[i]);
+        });
+      }
+    }
+    if (options_.stop.stop_requested()) throw Stopped();
+    const Verdict verdict = decide_verdict(report.cells);
+    std::tie(report.status, report.reason) = std::tie(verdict.status, verdict.reason);
+    return report;
+  }
+
+ private:
+  const OpSpec& op_of(const std::string& name) const {
+    return std::ranges::find(preflight_.project.config.subjects, name,
+                             [](const Subject& each) { return each.spec.name; })
+        ->spec;
+  }
+
+  Plan plan() {
+    Config& config = preflight_.project.config;
+    std::erase_if(config.subjects, [](const Subject& subject) { return !subject.spec.kernel; });
+    if (config.subjects.empty()) throw InputError("the config declares no [[kernels]], so there is nothing to lint");
+    // Only sources are read here, and they may well be written before their references.
+    std::erase_if(config.files, [](const FileReference& file) { return fs::path(file.path).extension() == ".py"; });
+    if (config.archs.empty() && options_.selection.archs.empty())
+      warn("the config has no matrix.archs, so this builds for " + join(default_archs(config)) +
+           "; --arch picks others");
+    config.archs = config.archs.empty() ? default_archs(config) : expand(config.archs, config);
+    config.optional_archs = expand(config.optional_archs, config);
+    Selection selection = options_.selection;
+    selection.archs = expand(selection.archs, config);
+    Plan plan = preflight_.plan(selection, {});
+    for (PlannedCell& cell : plan.cells) {
+      const auto& kernel = op_of(cell.op).kernel;
+      if (cell.status == CellStatus::not_tested && kernel && !kernel->sources.empty()) cell.status = CellStatus::queued;
+    }
+    return plan;
+  }
+
+  void lint(CellReport& cell) const {
+    if (is_final(cell.result.status)) return;
+    try {
+      cell.result = build_and_check(op_of(cell.op), cell.dtype, arches_of(cell.arch).front());
+    } catch (const CompileError& error) {
+      cell.result = error.as_result();
+    } catch (const std::exception& error) {
+      cell.result = {CellStatus::error, error.what()};
+    }
+    const Project& project = preflight_.project;
+    if (auto& failure = cell.result.failure)
+      failure->location = locate_fault(failure->trace, preflight_.snapshot.manifest, project.root,
+                                       fs::path(project.config_path()).parent_path());
+  }
+
+  CellResult build_and_check(const OpSpec& op, DType dtype, const Arch& arch) const {
+    const TempDir scratch;
+    const Project& project = preflight_.project;
+    const Seconds timeout(project.config.settings.build_timeout);
+    const auto run_tool = [&](const Strings& argv, const fs::path& directory) {
+      std::stop_source ending;
+      const std::stop_callback on_stop(options_.stop, [&] { ending.request_stop(); });
+      const std::jthread timer([&](const std::stop_token& done) {
+        if (sleep_for(timeout, done)) ending.request_stop();
+      });
+      try {
+        Captured result = capture({.argv = argv, .directory = directory}, {}, ending.get_token());
+        result.out += result.err;
+        return result;
+      } catch (const Stopped&) {
+        throw CompileError(CellStatus::timed_out,
+                           fmt::format("the build took longer than build_timeout = {:g} s", timeout.count()));
+      }
+    };
+    const BuiltKernel built = build_kernel(
+        op, dtype, arch,
+        {project.root, project.file.path.parent_path(), fs::canonical(scratch.path()), fleet_home() / "kernels",
+         current_variables(), find_sibling("fleet-agent"), run_tool, write_file, options_.stop});
+    const CheckOutcome outcome = check_artifact(built);
+    CellResult result{CellStatus::passed};
+    if (!outcome.unknowns.empty()) result = {CellStatus::not_tested, join(outcome.unknowns, "\n")};
+    if (!outcome.violations.empty()) result = {CellStatus::failed, join(outcome.violations, "\n")};
+    result.kernel = report_on(built, op.kernel.value_or(KernelSpec{}));
+    return result;
+  }
+
+  const Options& options_;
+  Preflight preflight_;
+};
+
+Json describe(const CellReport& cell) {
+  const KernelReport kernel = cell.result.kernel.value_or(KernelReport{});
+  Json entry = kernel.resources;
+  entry.update({{"name", cell.op},
+                {"dtype", cell.dtype},
+                {"arch", cell.arch},
+                {"status", cell.result.status},
+                {"reason", cell.result.reason},
+                {"failure", cell.result.failure},
+                {"compiler", kernel.compiler},
+                {"cached", kernel.cached}});
+  return entry;
+}
+
+}  // namespace
+
+int lint(const Options& options) {
+  reserve_reports(options);
+  const RunReport report = Linter(options).run();
+  publish_faults(report, options);
+  if (options.json) {
+    Json kernels = Json::array();
+    for (const CellReport& cell : report.cells) kernels.push_back(describe(cell));
+    print_json({{"status", report.status}, {"reason", report.reason}, {"kernels", kernels}});
+  } else {
+    const Painter paint = Painter::for_descriptor(STDOUT_FILENO);
+    emit(STDOUT_FILENO,
+         fmt::format("{}{}{}: {}\n", format_causes(report.cells, paint), format_resources(report.cells, paint),
+                     paint({"Lint " + name_of(report.status), tone_of(report.status)}), tally(report.cells)));
+  }
+  return exit_code_of(report.status);
+}
+
+}  // namespace fleet

@@ -1,0 +1,91 @@
+#include "shared/config/kernel_sources.hpp"
+
+#include <fmt/core.h>
+
+#include "shared/config/values.hpp"
+
+namespace fleet {
+namespace {
+
+Strings vendor_names() {
+  const auto names = enum_names(Vendor{});
+  return {names.begin(), names.end()};
+}
+
+KernelSource as_source(const Node& node) {
+  const std::string path = as_relative_path(node, as_name(node));
+  if (path.find_first_of("\"\\") != std::string::npos) node.fail("a source's path cannot hold a quote or a backslash");
+  const std::string ending = fs::path(path).extension();
+  return {.path = path, .language = located(node, [&] { return parse_name<Language>("kind of source", ending); })};
+}
+
+/// A .cu file is HIP too, but only where the config says so.
+bool suits(Language language, Vendor vendor, bool is_named) {
+  switch (language) {
+    case Language::cuda: return vendor == Vendor::nvidia || (is_named && vendor == Vendor::amd);
+    case Language::hip: return vendor == Vendor::amd;
+    case Language::spirv: return vendor == Vendor::intel;
+    case Language::opencl: return true;
+  }
+  return false;
+}
+
+std::optional<KernelSource> choose_source(const Node& node, Vendor vendor) {
+  const bool by_vendor = node.kind == Node::Kind::table;
+  const Node* chosen = by_vendor ? Table(&node, "source", vendor_names()).find(name_of(vendor)) : &node;
+  if (chosen == nullptr) return std::nullopt;
+  KernelSource source = as_source(*chosen);
+  source.vendor = vendor;
+  if (suits(source.language, vendor, by_vendor)) return source;
+  if (by_vendor)
+    chosen->fail(fmt::format("a {} file cannot be built for {}", name_of(source.language), name_of(vendor)));
+  return std::nullopt;
+}
+
+/// A string is split at its spaces.
+Strings as_flags(const Node& node, Vendor vendor) {
+  const Node* chosen =
+      node.kind == Node::Kind::table ? Table(&node, "flags", vendor_names()).find(name_of(vendor)) : &node;
+  if (chosen == nullptr) return {};
+  return chosen->kind == Node::Kind::string ? split(chosen->text, ' ') : as_strings(*chosen);
+}
+
+void read_checks(const Table& table, bool with_patterns, ArtifactChecks& checks) {
+  const auto as_limit = [](const Node& node) { return as_integer(node, 0, std::numeric_limits<std::uint32_t>::max()); };
+  table.read("max_registers", checks.max_registers, as_limit);
+  table.read("max_spills", checks.max_spills, as_limit);
+  table.read("max_local_memory", checks.max_local_memory, as_limit);
+  if (!with_patterns) return;
+  table.read("required_patterns", checks.required_patterns, as_strings);
+  table.read("forbidden_patterns", checks.forbidden_patterns, as_strings);
+}
+
+/// The limits at the top hold for every vendor, and the patterns there are PTX's.
+ArtifactChecks as_checks(const Node* node, Vendor vendor, bool is_gpuemu) {
+  const Strings keys{"max_registers", "max_spills", "max_local_memory", "required_patterns", "forbidden_patterns"};
+  Strings top_keys = vendor_names();
+  top_keys.insert(top_keys.begin(), keys.begin(), keys.end());
+  const Table top(node, "artifact_checks", top_keys);
+  ArtifactChecks checks = is_gpuemu ? ArtifactChecks{64, 0, 0} : ArtifactChecks{};
+  read_checks(top, vendor == Vendor::nvidia, checks);
+  read_checks(Table(top.find(name_of(vendor)), "a vendor's artifact_checks", keys), true, checks);
+  return checks;
+}
+
+}  // namespace
+
+std::vector<KernelSource> read_kernel_sources(const Table& kernel, bool is_gpuemu) {
+  std::vector<KernelSource> sources;
+  for (const Vendor vendor : {Vendor::nvidia, Vendor::amd, Vendor::intel, Vendor::cpu}) {
+    const ArtifactChecks checks = as_checks(kernel.find("artifact_checks"), vendor, is_gpuemu);
+    const Node* node = kernel.find("source");
+    std::optional<KernelSource> source = node != nullptr ? choose_source(*node, vendor) : std::nullopt;
+    if (!source) continue;
+    kernel.read("flags", source->flags, [&](const Node& flags) { return as_flags(flags, vendor); });
+    source->checks = checks;
+    sources.push_back(std::move(*source));
+  }
+  return sources;
+}
+
+}  // namespace fleet

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "shared/config/kernel_spec.hpp"
+#include "shared/config/reader.hpp"
+
+namespace fleet {
+
+/// Reads a kernel's `source`, `flags` and `artifact_checks`, for each vendor that it has a source for.
+std::vector<KernelSource> read_kernel_sources(const Table& kernel, bool is_gpuemu);
+
+}  // namespace fleet

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <functional>
+
+#include "shared/base/process.hpp"
+#include "shared/config/kernel_spec.hpp"
+#include "shared/protocol/result.hpp"
+
+namespace fleet {
+
+/// Where a compiler runs. Paths have no links in them.
+struct Workbench {
+  /// The snapshot, and the config's folder in it.
+  fs::path root;
+  fs::path directory;
+  /// Empty, and writable by what `run` starts.
+  fs::path scratch;
+  fs::path cache;
+  Variables variables;
+  /// fleet-agent, which compiles through an OpenCL driver.
+  fs::path agent;
+  /// Returns stdout and stderr together, in `out`.
+  std::function<Captured(const Strings& argv, const fs::path& directory)> run;
+  /// Makes a file in the scratch folder, with no more rights than `run` has.
+  std::function<void(const fs::path& path, std::string_view content)> write;
+  std::stop_token stop;
+};
+
+/// A kernel that cannot be built: `failed` for the code's fault, `error` for the machine's, `timed_out`.
+class CompileError : public std::runtime_error {
+ public:
+  CompileError(CellStatus status, const std::string& reason, std::string output = {})
+      : std::runtime_error(reason), status_(status), output_(std::move(output)) {}
+
+  CellResult as_result() const {
+    return {.status = status_, .reason = what(), .failure = Failure{.trace = abridged(output_, 8000)}};
+  }
+
+ private:
+  CellStatus status_;
+  std::string output_;
+};
+
+struct CompiledFunction {
+  std::string symbol;
+  Resources resources;
+  /// The bytes of each parameter, with 0 for one whose size is unknown; unset if even their number is.
+  std::optional<std::vector<std::size_t>> parameters;
+  /// With the functions that are no kernels, and without comments. Unset if there is none to be had.
+  std::optional<std::string> assembly;
+};
+FLEET_DECLARE_JSON(CompiledFunction);
+
+struct Module {
+  /// What a driver loads.
+  std::string image;
+  std::vector<CompiledFunction> functions;
+};
+
+struct CompileRequest {
+  Arch arch;
+  /// A file in the scratch folder, or for SPIR-V, the source itself.
+  fs::path input;
+  bool is_spirv = false;
+  /// With those for include folders.
+  Strings flags;
+  bool wants_assembly = false;
+};
+
+/// Both throw CompileError.
+struct Compiler {
+  std::string (*version)(const Workbench&, const Arch&);
+  Module (*compile)(const Workbench&, const CompileRequest&);
+};
+
+Compiler nvcc();
+Compiler hipcc();
+Compiler ocloc();
+/// The OpenCL driver of a device of the arch, which must be present.
+Compiler opencl_driver();
+
+// For the compilers' own use.
+
+/// Runs a tool in the config's folder, and returns what it printed. If it fails and prints one of `refusals`, the tool
+/// does not know the arch.
+std::string run_compiler(const Workbench& bench, Strings argv, const Arch& arch, const Strings& refusals = {},
+                         const fs::path& directory = {});
+/// Throws CompileError if the tool left no such file.
+std::string read_product(const Workbench& bench, const std::string& name);
+/// The line, or part of one, that tells a version in what `--version` printed.
+std::string find_version(std::string_view printed);
+/// Empty if the ELF file has no such section.
+std::string_view find_elf_section(std::string_view elf, std::string_view name);
+/// The whole number that stands just before `label` in a line, or with `after`, just after it.
+std::optional<std::int64_t> number_beside(std::string_view line, std::string_view label, bool after = false);
+/// OpenCL takes its options as one string.
+std::string join_options(const Strings& flags);
+
+}  // namespace fleet

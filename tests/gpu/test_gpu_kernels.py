@@ -1,0 +1,67 @@
+"""Native kernels. Needs an NVIDIA GPU, nvcc, compute-sanitizer and ncu. scripts/gpu-check runs these."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.native.conformance.suite import Conformance, Target
+from tests.support.configs import DOUBLE, kernel, op
+from tests.support.programs import REPOSITORY
+
+SOURCE = (Path(__file__).with_name("faulty") / "native.cu").read_text()
+FILES = {"native.cu": SOURCE, "refs.py": "def same(x): return x"}
+
+
+@pytest.fixture(scope="module")
+def gpu(fleetctl):
+    return fleetctl("agents", "--json").json["agents"][0]["devices"][0]
+
+
+class TestConformance(Conformance):
+    @pytest.fixture(params=["cuda", "opencl"])
+    def target(self, request, gpu):
+        if request.param == "opencl" and "opencl" not in gpu["apis"]:
+            pytest.skip("this host has no OpenCL driver for its GPU")
+        return Target(request.param, gpu["arch"])
+
+
+def copies(*names):
+    launch = {"inputs": {"x": [64]}, "outputs": {"out": [64]}, "args": ["x", "out"], "grid": 1, "block": 64}
+    return "".join(kernel(name, source="native.cu", reference="refs.py:same", **launch) for name in names)
+
+
+def test_softmax_and_matmul_pass_in_three_dtypes_and_are_timed(fleetctl):
+    outcome = fleetctl("run", REPOSITORY / "examples/kernels", "--json")
+    assert outcome.code == 0, outcome
+    found = [(cell["kernel"]["api"], cell["benchmarks"][0]["head"]["median"] > 0) for cell in outcome.json["cells"]]
+    assert found == [("cuda", True)] * 6
+
+
+def test_a_tensor_map_copy_and_a_cluster_pass(fleetctl, gpu):
+    if "tma" not in gpu["capabilities"]:
+        pytest.skip("it takes Hopper or Blackwell")
+    outcome = fleetctl("run", REPOSITORY / "examples/hopper", "--json")
+    assert (outcome.code, [cell["status"] for cell in outcome.json["cells"]]) == (0, ["passed"] * 4), outcome
+
+
+def test_a_race_and_an_overrun_pass_until_they_are_sanitized(fleetctl, project):
+    folder = project(FILES | {"fleet.toml": copies("race", "overrun", "sound")})
+    assert fleetctl("run", folder).code == 0
+    outcome = fleetctl("run", folder, "--json", "--sanitize", "memcheck,racecheck,initcheck,synccheck")
+    assert outcome.statuses == {"race": "failed", "overrun": "failed", "sound": "passed"}, outcome
+    for name in ("race", "overrun"):
+        line = outcome.cell(name)["failure"]["location"]["line"]
+        assert SOURCE.splitlines()[line - 1].endswith(f"// {name}")
+
+
+def test_a_python_op_is_sanitized(fleetctl, project):
+    folder = project({"fleet.toml": op("double", frameworks=["pytorch"]), "ops.py": DOUBLE})
+    cell = fleetctl("run", folder, "--json", "--sanitize", "memcheck").cell("double")
+    assert (cell["status"], cell["notes"]) == ("passed", ["memcheck found nothing"]), cell
+
+
+def test_ncu_leaves_a_report_or_says_that_it_may_not(fleetctl, project):
+    outcome = fleetctl("run", project(FILES | {"fleet.toml": copies("sound")}), "--json", "--profile", "default")
+    (note,) = outcome.cell("sound")["notes"]
+    kept = [each["name"] for each in fleetctl("artifacts", "--json").json["artifacts"]]
+    assert (outcome.code, kept) == (0, [] if "lacks permission" in note else ["profile.ncu-rep"]), note

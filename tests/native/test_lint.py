@@ -1,0 +1,156 @@
+"""`fleetctl lint`, with the real compilers and no device."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.native import spilling
+from tests.native.targets import needs_nvcc
+from tests.support.configs import kernel
+from tests.support.programs import REPOSITORY
+from tests.support.schemas import validate
+
+NVIDIA = ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120"]
+BY_VENDOR = {"nvidia": "k.cu", "amd": "k.cu", "intel": "k.cl"}
+ONE_OF_EACH = [pytest.param("sm_80", marks=needs_nvcc), "gfx1030", "dg2"]
+
+
+@pytest.fixture
+def lint(fleetctl, project):
+    def lint(files, arch, config="fleet.toml", options=(), **keys):
+        folder = project({config: kernel("k", **{"source": BY_VENDOR, "reference": "r.py:k", **keys}), **files})
+        outcome = fleetctl("lint", folder, "--json", "--arch", arch, *options)
+        validate(outcome.json, "report.schema.json#/$defs/lint")
+        (entry,) = outcome.json["kernels"]
+        assert outcome.code == {"passed": 0, "failed": 1}.get(entry["status"], 3)
+        return entry
+
+    return lint
+
+
+def sources(body):
+    return {
+        "k.cu": f"__global__ void k(float* x) {{\n{body}\n}}",
+        "k.cl": f"kernel void k(global float* x) {{\n{body}\n}}",
+    }
+
+
+def values(count):
+    return {"buildtime": {"VALUES": count}}
+
+
+@pytest.mark.parametrize(
+    "archs",
+    [pytest.param(NVIDIA, marks=needs_nvcc), ["gfx90a", "gfx1030"], ["dg2", "pvc"]],
+    ids=["nvidia", "amd", "intel"],
+)
+def test_the_examples_compile(fleetctl, archs):
+    outcome = fleetctl("lint", REPOSITORY / "examples/kernels", "--json", "--arch", ",".join(archs))
+    assert (outcome.code, len(outcome.json["kernels"])) == (0, 6 * len(archs)), outcome
+    for each in outcome.json["kernels"]:
+        lacks_dtype = each["dtype"] == "bfloat16" and each["arch"] in ("sm_75", "gfx1030")
+        assert each["status"] == "unsupported" if lacks_dtype else each["registers"] > 0
+
+
+@needs_nvcc
+def test_tensor_maps_and_clusters_compile_where_the_hardware_has_them(fleetctl):
+    outcome = fleetctl(
+        "lint", REPOSITORY / "examples/hopper", "--json", "--quick", "--arch", "sm_89,sm_90,sm_100,sm_120"
+    )
+    assert [each["reason"] or each["status"] for each in outcome.json["kernels"]] == [
+        "sm_89 has no tma",
+        *["passed"] * 3,
+        "sm_89 has no clusters",
+        *["passed"] * 3,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arch", "ask"),
+    [
+        pytest.param("sm_80", spilling.ask_nvcc, marks=needs_nvcc),
+        ("gfx1030", spilling.ask_hipcc),
+        ("dg2", spilling.ask_ocloc),
+    ],
+)
+def test_a_spill_fails_with_the_compilers_own_counts(lint, project, arch, ask):
+    checks = {"max_spills": 0}
+    assert lint(spilling.SOURCES, arch, hyperparameters=values(8), artifact_checks=checks)["status"] == "passed"
+    entry = lint(spilling.SOURCES, arch, hyperparameters=values(300), artifact_checks=checks)
+    assert (entry["status"], "over max_spills = 0" in entry["reason"]) == ("failed", True)
+    own = ask(project({}))
+    assert {key: entry[key] for key in own} == own
+
+
+@needs_nvcc
+def test_gpuemus_limits_hold_only_in_its_own_file(lint):
+    keys = {"source": "k.cu", "hyperparameters": values(100)}
+    assert "over max_registers = 64" in lint(spilling.SOURCES, "sm_80", "gpuemu.toml", **keys)["reason"]
+    assert lint(spilling.SOURCES, "sm_80", "fleet.toml", **keys)["status"] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("arch", "vendor", "store"),
+    [
+        pytest.param("sm_80", "nvidia", "st.global", marks=needs_nvcc),
+        ("gfx1030", "amd", "global_store"),
+        ("dg2", "intel", "send"),
+    ],
+)
+def test_patterns_are_each_vendors_own(lint, arch, vendor, store):
+    files = sources("*x = 1;")
+    ptx = lint(files, arch, artifact_checks={"required_patterns": ["wgmma"], "forbidden_patterns": ["k.cu"]})
+    assert ptx["reason"] == ("the required pattern 'wgmma' is missing" if vendor == "nvidia" else "")
+    own = lint(files, arch, artifact_checks={vendor: {"required_patterns": [store], "forbidden_patterns": [store]}})
+    assert own["reason"] == f"the forbidden pattern '{store}' is there"
+
+
+def test_what_a_compiler_does_not_report_is_unknown_and_no_pass(lint):
+    entry = lint(sources("*x = 1;"), "cpu", source="k.cl", artifact_checks={"max_spills": 0})
+    assert (entry["status"], entry["spills"], entry["registers"]) == ("not_tested", None, None)
+    assert "max_spills cannot be checked" in entry["reason"]
+
+
+@pytest.mark.parametrize("arch", [*ONE_OF_EACH, "cpu"])
+def test_an_error_is_at_its_line_and_only_a_change_compiles_again(lint, arch):
+    folder = "include" if arch == "cpu" else "in clude"  # PoCL takes no option with a space.
+    inner = f"{folder}/inner.h"
+    keys = {"source": BY_VENDOR | {"cpu": "k.cl"}, "include_dirs": [folder], "flags": "-DSECOND=2"}
+    files = sources('#include "outer.h"') | {f"{folder}/outer.h": '#include "inner.h"\n'}
+    broken = lint(files | {inner: "// A comment.\n*x = missing;\n"}, arch, **keys)
+    assert (broken["status"], broken["failure"]["location"]) == ("failed", {"path": inner, "line": 2})
+    changes = [{inner: "*x = SECOND;\n"}, {"README": "x"}, {inner: "*x = -SECOND;\n"}]
+    found = [(each["status"], each["cached"]) for each in (lint(files | change, arch, **keys) for change in changes)]
+    assert found == [("passed", False), ("passed", True), ("passed", False)]
+
+
+@pytest.mark.parametrize("arch", ONE_OF_EACH)
+def test_arguments_are_held_to_the_kernels_parameters(lint, arch):
+    launch = {"inputs": {"y": [1]}, "outputs": {"x": [1]}, "grid": 1, "block": 1, "hyperparameters": values(8)}
+    wide = lint(spilling.SOURCES, arch, args=["x", "1: int64"], **launch)
+    assert wide["reason"] == "the kernel's parameter 2 takes 4 bytes, but the argument '1' has 8"
+    assert (
+        lint(spilling.SOURCES, arch, args=["x"], **launch)["reason"]
+        == "the kernel takes 2 parameters, but 'args' has 1"
+    )
+    assert "did you mean 'k'" in lint(spilling.SOURCES, arch, args=["x", 1], entry="K", **launch)["reason"]
+
+
+def test_spirv_is_compiled_as_it_is(lint, project):
+    folder = project(sources("*x = 1;"))
+    command = ["ocloc", "-q", "-file", "k.cl", "-device", "dg2", "-spv_only", "-output_no_suffix"]
+    subprocess.run(command, cwd=folder, check=True)
+    assert lint({}, "pvc", source="k.spv")["registers"] == 128
+
+
+def test_an_arch_that_the_compiler_refuses_is_no_pass(lint):
+    entry = lint(sources("*x = 1;"), "gfx1201")
+    assert (entry["status"], "hipcc cannot build for gfx1201" in entry["reason"]) == ("error", True)
+
+
+def test_a_fault_is_written_as_sarif(lint, tmp_path):
+    lint(sources("missing;"), "dg2", options=["--sarif", tmp_path / "out.sarif"])
+    (result,) = json.loads((tmp_path / "out.sarif").read_text())["runs"][0]["results"]
+    place = result["locations"][0]["physicalLocation"]
+    assert (place["artifactLocation"]["uri"], place["region"]["startLine"]) == ("k.cl", 2)
