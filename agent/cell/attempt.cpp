@@ -24,6 +24,8 @@ Outcome Attempt::run() {
   const std::optional<KernelSpec>& kernel = job_.op.kernel;
   if (auto unlaunched = kernel ? prepare_kernel(*kernel) : std::nullopt) {
     outcome_ = std::move(*unlaunched);
+    outcome_.result.fails_at_base =
+        base_ && outcome_.result.status == CellStatus::failed && base_->refuses_kernel_for(outcome_.result.reason);
   } else {
     test();
   }

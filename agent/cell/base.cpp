@@ -5,6 +5,7 @@
 #include "agent/cell/cell.hpp"
 #include "agent/cell/kernel.hpp"
 #include "shared/cases/benchmarks.hpp"
+#include "shared/kernels/artifact_checks.hpp"
 #include "shared/plan/verdict.hpp"
 
 namespace fleet {
@@ -61,6 +62,7 @@ const std::optional<Base::Obstacle>& Base::prepare() {
     if (op_->kernel && !op_->kernel->can_launch())
       obstacle_ = {BaseState::absent, "the base does not launch the kernel"};
   } catch (const CompileError& error) {
+    failed_compile_ = error.what();
     obstacle_ = {BaseState::broken, std::string("at the base, ") + error.what()};
   } catch (const InputError& error) {
     obstacle_ = {BaseState::broken, std::string("at the base, ") + error.what()};
@@ -80,6 +82,13 @@ Job Base::job() const {
 const BuiltKernel* Base::kernel() {
   if (op_ != nullptr && op_->kernel) prepare();
   return code_ ? code_->kernel.get() : nullptr;
+}
+
+bool Base::refuses_kernel_for(const std::string& reason) {
+  // An edit above an error moves its line.
+  const auto cause_in = [](const std::string& text) { return text.substr(std::min(text.rfind("error"), text.size())); };
+  if (const BuiltKernel* built = kernel()) return join(check_artifact(*built).violations, "\n") == reason;
+  return failed_compile_ == reason || (!cause_in(reason).empty() && cause_in(failed_compile_) == cause_in(reason));
 }
 
 bool Base::shares(const Outcome& failure) {

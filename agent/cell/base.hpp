@@ -24,6 +24,8 @@ class Base {
   Job job() const;
   /// Null unless the base has the op as a kernel that compiles.
   const BuiltKernel* kernel();
+  /// Whether the base's kernel fails to compile, or fails its artifact checks, in the same words.
+  bool refuses_kernel_for(const std::string& reason);
   /// Runs the cell as the base has it, with its own cases and reference, to see whether a failure is new. Throws
   /// Stopped.
   bool shares(const Outcome& failure);
@@ -34,6 +36,7 @@ class Base {
   Host& host_;
   Shard shard_;
   std::optional<CellResult> failed_build_;
+  std::string failed_compile_;
   const OpSpec* op_ = nullptr;
   std::optional<Obstacle> obstacle_;
   std::optional<Code> code_;

@@ -11,15 +11,22 @@ namespace {
 
 /// OpenCL has no word for registers or spills, and drivers make up their private memory.
 CompiledFunction describe(cl_kernel kernel, cl_device_id device) {
-  cl_uint parameters = 0;
+  cl_uint count = 0;
   cl_ulong shared = 0;
-  FLEET_CL(clGetKernelInfo, kernel, CL_KERNEL_NUM_ARGS, sizeof parameters, &parameters, nullptr);
+  FLEET_CL(clGetKernelInfo, kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, nullptr);
   FLEET_CL(clGetKernelWorkGroupInfo, kernel, device, CL_KERNEL_LOCAL_MEM_SIZE, sizeof shared, &shared, nullptr);
+  std::vector<Parameter> parameters;
+  for (cl_uint i = 0; i < count; ++i) {
+    parameters.push_back({.kind = kind_of_opencl_type(read_opencl_text([&](auto... room) {
+                            return FLEET_IMPORT(opencl_loader(), clGetKernelArgInfo)(kernel, i, CL_KERNEL_ARG_TYPE_NAME,
+                                                                                     room...);
+                          }))});
+  }
   return {read_opencl_text([&](auto... room) {
             return FLEET_IMPORT(opencl_loader(), clGetKernelInfo)(kernel, CL_KERNEL_FUNCTION_NAME, room...);
           }),
           {.shared_memory = static_cast<std::int64_t>(shared)},
-          std::vector<std::size_t>(parameters)};
+          parameters};
 }
 
 int compile(cl_device_id device, const fs::path& folder, const std::string& source, const std::string& options) {
@@ -61,7 +68,8 @@ int compile_opencl(const Strings& arguments) {
     const std::size_t place = find_visible({.id = "a device of that arch", .arch = arguments.at(0)}, found.described);
     const fs::path folder = arguments.at(1);
     write_file(folder / "version", found.described[place].driver + " on " + found.described[place].product);
-    return arguments.size() > 2 ? compile(found.handles[place], folder, read_file(arguments.at(2)), arguments.at(3))
+    return arguments.size() > 2 ? compile(found.handles[place], folder, read_file(arguments.at(2)),
+                                          arguments.at(3) + " -cl-kernel-arg-info")
                                 : 0;
   } catch (const std::exception& error) {
     fmt::print("error: OpenCL for {} is compiled by the device's own driver, but {}\n", arguments.at(0), error.what());

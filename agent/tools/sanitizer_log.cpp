@@ -47,15 +47,14 @@ SanitizerLog read_sanitizer_log(std::string_view log) {
       // With a count of 0, what came before was only a remark.
       read = holds(title, {"SUMMARY: 0 "}) ? SanitizerLog{} : SanitizerLog{read.finding, read.details, title};
     } else if (holds(title, of_the_tool) && !holds(title, {"Race reported"})) {
-      if (complaint.empty()) complaint = title;
+      if (complaint.empty() && !title.starts_with("Warning")) complaint = title;
     } else if (read.finding.empty() && !holds(title, of_no_kernel)) {
       read.finding = report.size() > 1 ? title + " " + text_of(report[1]) : title;
       read.details = join(report, "\n");
     }
   }
-  if (!complaint.empty()) return {.trouble = complaint};
-  if (!read.finding.empty()) read.trouble.clear();
-  return read;
+  if (!read.finding.empty()) return {read.finding, read.details};
+  return {.trouble = complaint.empty() ? read.trouble : complaint};
 }
 
 }  // namespace fleet

@@ -92,6 +92,8 @@ class Linter {
     if (config.subjects.empty()) throw InputError("the config declares no [[kernels]], so there is nothing to lint");
     // Only sources are read here, and they may well be written before their references.
     std::erase_if(config.files, [](const FileReference& file) { return fs::path(file.path).extension() == ".py"; });
+    if (!config.settings.build_command.empty())
+      warn("lint does not run build.command, so the files that it writes must be there already");
     if (config.archs.empty() && options_.selection.archs.empty())
       warn("the config has no matrix.archs, so this builds for " + join(default_archs(config)) +
            "; --arch picks others");

@@ -47,7 +47,15 @@ Strings as_flags(const Node& node, Vendor vendor) {
   const Node* chosen =
       node.kind == Node::Kind::table ? Table(&node, "flags", vendor_names()).find(name_of(vendor)) : &node;
   if (chosen == nullptr) return {};
-  return chosen->kind == Node::Kind::string ? split(chosen->text, ' ') : as_strings(*chosen);
+  Strings flags = chosen->kind == Node::Kind::string ? split(chosen->text, ' ') : as_strings(*chosen);
+  for (const auto& flag : flags) {
+    const std::string name = flag.substr(0, flag.find('='));
+    if (contains({"-arch", "-gencode", "--gpu-architecture", "--generate-code", "--offload-arch"}, name))
+      chosen->fail(fmt::format("'{}' is for the matrix to say; use 'requires.archs' to narrow it", name));
+    if (contains({"-rdc", "-dc", "--relocatable-device-code", "-fgpu-rdc"}, name) && !flag.ends_with("=false"))
+      chosen->fail(fmt::format("'{}' makes code that must be linked, but a kernel is built from one source", name));
+  }
+  return flags;
 }
 
 void read_checks(const Table& table, bool with_patterns, ArtifactChecks& checks) {
@@ -67,6 +75,7 @@ ArtifactChecks as_checks(const Node* node, Vendor vendor, bool is_gpuemu) {
   top_keys.insert(top_keys.begin(), keys.begin(), keys.end());
   const Table top(node, "artifact_checks", top_keys);
   ArtifactChecks checks = is_gpuemu ? ArtifactChecks{64, 0, 0} : ArtifactChecks{};
+  if (vendor == Vendor::intel) checks.max_registers.reset();  // Its count is the register file's size.
   read_checks(top, vendor == Vendor::nvidia, checks);
   read_checks(Table(top.find(name_of(vendor)), "a vendor's artifact_checks", keys), true, checks);
   return checks;
@@ -84,6 +93,14 @@ std::vector<KernelSource> read_kernel_sources(const Table& kernel, bool is_gpuem
     kernel.read("flags", source->flags, [&](const Node& flags) { return as_flags(flags, vendor); });
     source->checks = checks;
     sources.push_back(std::move(*source));
+  }
+  const Node* checks = kernel.find("artifact_checks");
+  for (const char* key : {"required_patterns", "forbidden_patterns"}) {
+    const Node* patterns = checks != nullptr ? checks->find(key) : nullptr;
+    if (patterns != nullptr && !sources.empty() && sources.front().vendor != Vendor::nvidia)
+      patterns->fail(
+          fmt::format("patterns here are for PTX, but there is no NVIDIA source; put them in 'artifact_checks.{}'",
+                      name_of(sources.front().vendor)));
   }
   return sources;
 }

@@ -1,6 +1,5 @@
 #include "shared/kernels/build.hpp"
 
-#include <cxxabi.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,15 +7,14 @@
 
 #include "shared/base/digest.hpp"
 #include "shared/base/json.hpp"
-#include "shared/cases/case.hpp"
+#include "shared/kernels/entry_point.hpp"
 #include "shared/kernels/includes.hpp"
-#include "shared/kernels/launch.hpp"
 
 namespace fleet {
 namespace {
 
 /// Goes up when the cache's entries would be read or made otherwise.
-constexpr int kCacheVersion = 1;
+constexpr int kCacheVersion = 2;
 
 enum class Dialect : std::uint8_t { cuda, hip, opencl };
 
@@ -71,53 +69,13 @@ std::string write_preamble(const KernelSpec& kernel, const KernelSource& source,
   return text + fmt::format("#include \"{}\"\n", source.path);
 }
 
-/// "ns::softmax" for "void ns::softmax<float>(float*)".
-std::string plain_name(const std::string& symbol) {
-  const std::unique_ptr<char, decltype(&free)> readable(
-      symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr) : nullptr, free);
-  std::string name = readable ? readable.get() : symbol;
-  if (name.starts_with("void ")) name.erase(0, 5);
-  return name.substr(0, name.find_first_of("<("));
-}
-
-std::vector<CompiledFunction> choose_functions(const OpSpec& op, const KernelSpec& kernel,
-                                               std::vector<CompiledFunction> all) {
-  if (all.empty())
-    throw CompileError(CellStatus::failed, "the source holds no kernel; a template must be instantiated");
-  const std::string& wanted = kernel.entry.empty() ? op.name : kernel.entry;
-  Strings names;
-  std::vector<CompiledFunction> named;
-  for (const CompiledFunction& function : all) {
-    names.push_back(plain_name(function.symbol));
-    if (function.symbol == wanted || names.back() == wanted) named.push_back(function);
-  }
-  if (kernel.entry.empty() && (!kernel.can_launch() || all.size() == 1)) return all;
-  if (named.empty()) throw CompileError(CellStatus::failed, unknown_name("entry point", wanted, names));
-  if (named.size() > 1 && kernel.can_launch())
-    throw CompileError(CellStatus::failed,
-                       fmt::format("{} kernels are called '{}'; give one's symbol as 'entry', such as {}", named.size(),
-                                   wanted, named.front().symbol));
-  return named;
-}
-
-/// A driver reads as many bytes as the kernel wants, so a mismatch would show only as nonsense or a crash.
-void check_arguments(const OpSpec& op, DType dtype, const BuiltKernel& built) {
-  const Launch launch = resolve_launch(op, dtype, generate_cases(op).back().dims);
-  const auto& parameters = built.functions.front().parameters;
-  if (!parameters || !op.kernel) return;
-  const bool adds_local = dialect_of(built.source) == Dialect::opencl && op.kernel->shared_memory != "0";
-  if (parameters->size() != launch.arguments.size() + (adds_local ? 1 : 0)) {
-    throw CompileError(
-        CellStatus::failed,
-        fmt::format("the kernel takes {}, but 'args' has {}{}", count_of(parameters->size(), "parameter"),
-                    launch.arguments.size(), adds_local ? ", and 'shared_memory' adds one" : ""));
-  }
-  for (std::size_t i = 0; i < launch.arguments.size(); ++i) {
-    if ((*parameters)[i] == 0 || (*parameters)[i] == launch.arguments[i].bytes()) continue;
-    throw CompileError(CellStatus::failed,
-                       fmt::format("the kernel's parameter {} takes {} bytes, but the argument '{}' has {}", i + 1,
-                                   (*parameters)[i], op.kernel->arguments[i].text, launch.arguments[i].bytes()));
-  }
+/// Those that compilers take flags from.
+Strings read_compiler_variables(const Variables& variables) {
+  Strings values;
+  for (const char* name :
+       {"NVCC_APPEND_FLAGS", "NVCC_PREPEND_FLAGS", "NVCC_CCBIN", "HIPCC_COMPILE_FLAGS_APPEND", "CPATH"})
+    values.push_back(variables.contains(name) ? variables.at(name) : "");
+  return values;
 }
 
 }  // namespace
@@ -135,7 +93,7 @@ Resources BuiltKernel::resources() const {
 
 BuiltKernel build_kernel(const OpSpec& op, DType dtype, const Arch& arch, const Workbench& bench) {
   const KernelSource* source = op.kernel ? op.kernel->source_for(arch.vendor) : nullptr;
-  if (source == nullptr)
+  if (source == nullptr || !op.kernel)
     throw CompileError(CellStatus::unsupported, "the kernel has no source for " + name_of(arch.vendor));
   const KernelSpec& kernel = *op.kernel;
   const Compiler compiler = compiler_for(*source);
@@ -156,9 +114,10 @@ BuiltKernel build_kernel(const OpSpec& op, DType dtype, const Arch& arch, const 
 
   BuiltKernel built{*source, compiler.version(bench, arch)};
   const fs::path entry =
-      bench.cache / sha256(dump_json(Json::array(
-                        {kCacheVersion, built.compiler, arch.name, preamble, request.flags, request.wants_assembly,
-                         digest_sources(bench.root, bench.directory, source->path, request.flags)})));
+      bench.cache /
+      sha256(dump_json(Json::array({kCacheVersion, read_compiler_variables(bench.variables), built.compiler, arch.name,
+                                    preamble, request.flags, request.wants_assembly,
+                                    digest_sources(bench.root, bench.directory, source->path, request.flags)})));
   fs::create_directories(bench.cache);
   FileLock building(entry.string() + ".lock");
   building.lock(bench.stop);
@@ -172,7 +131,8 @@ BuiltKernel build_kernel(const OpSpec& op, DType dtype, const Arch& arch, const 
   built.image = read_file(entry);
   built.functions = choose_functions(
       op, kernel, parse_json(read_file(entry.string() + ".json")).get<std::vector<CompiledFunction>>());
-  if (kernel.can_launch()) check_arguments(op, dtype, built);
+  if (const auto& parameters = built.functions.front().parameters; parameters && kernel.can_launch())
+    check_arguments(op, dtype, *parameters, dialect_of(*source) == Dialect::opencl && kernel.shared_memory != "0");
   return built;
 }
 

@@ -25,8 +25,9 @@ std::string first_error(std::string_view output) {
   const Strings lines = split(output, '\n');
   const auto error = std::ranges::find_if(lines, [](const std::string& line) {
     const std::string text = lower(line);
-    return !text.ends_with(" generated.") &&
-           (text.find("error") != std::string::npos || text.find("fatal") != std::string::npos);
+    const std::size_t at =
+        std::min({text.find("error:"), text.find("error #"), text.find("error   :"), text.find("fatal")});
+    return at < text.find("warning");
   });
   if (lines.empty()) return "it printed nothing";
   return abridged(trim(error != lines.end() ? *error : lines.back()), 400);
@@ -34,6 +35,7 @@ std::string first_error(std::string_view output) {
 
 }  // namespace
 
+FLEET_DEFINE_JSON(Parameter, bytes, kind);
 FLEET_DEFINE_JSON(CompiledFunction, symbol, resources, parameters, assembly);
 
 std::string run_compiler(const Workbench& bench, Strings argv, const Arch& arch, const Strings& refusals,
@@ -103,6 +105,13 @@ std::optional<std::int64_t> number_beside(std::string_view line, std::string_vie
   if (at == std::string_view::npos) return std::nullopt;
   const Strings words = split(after ? line.substr(at + label.size()) : line.substr(0, at), ' ');
   return words.empty() ? std::nullopt : parse_integer(trim(after ? words.front() : words.back()));
+}
+
+Parameter::Kind kind_of_opencl_type(const std::string& type) {
+  using enum Parameter::Kind;
+  if (type.ends_with('*')) return address;
+  if (type == "float" || type == "double") return real;
+  return contains({"int", "uint", "long", "ulong"}, type) ? integer : unknown;
 }
 
 std::string join_options(const Strings& flags) {

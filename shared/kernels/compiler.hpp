@@ -41,12 +41,24 @@ class CompileError : public std::runtime_error {
   std::string output_;
 };
 
+struct Parameter {
+  enum class Kind : std::uint8_t { unknown, address, integer, real };
+
+  /// 0 if unknown.
+  std::size_t bytes = 0;
+  Kind kind = Kind::unknown;
+};
+constexpr auto enum_names(Parameter::Kind /*tag*/) {
+  return std::array{"unknown", "address", "integer", "real"};
+}
+FLEET_DECLARE_JSON(Parameter);
+
 struct CompiledFunction {
   std::string symbol;
   Resources resources;
-  /// The bytes of each parameter, with 0 for one whose size is unknown; unset if even their number is.
-  std::optional<std::vector<std::size_t>> parameters;
-  /// With the functions that are no kernels, and without comments. Unset if there is none to be had.
+  /// Unset if even their number is unknown.
+  std::optional<std::vector<Parameter>> parameters;
+  /// With the functions that it calls, and without comments and names. Unset if there is none to be had.
   std::optional<std::string> assembly;
 };
 FLEET_DECLARE_JSON(CompiledFunction);
@@ -93,6 +105,8 @@ std::string find_version(std::string_view printed);
 std::string_view find_elf_section(std::string_view elf, std::string_view name);
 /// The whole number that stands just before `label` in a line, or with `after`, just after it.
 std::optional<std::int64_t> number_beside(std::string_view line, std::string_view label, bool after = false);
+/// From a type such as "float*", as OpenCL names it.
+Parameter::Kind kind_of_opencl_type(const std::string& type);
 /// OpenCL takes its options as one string.
 std::string join_options(const Strings& flags);
 

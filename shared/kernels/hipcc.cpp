@@ -1,8 +1,10 @@
 #include <elf.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "shared/base/json.hpp"
+#include "shared/kernels/call_graph.hpp"
 #include "shared/kernels/compiler.hpp"
 
 namespace fleet {
@@ -29,26 +31,47 @@ CompiledFunction describe(const Json& kernel) {
                             {count(".vgpr_count"), count(".vgpr_spill_count"), count(".private_segment_fixed_size"),
                              count(".group_segment_fixed_size")}};
   if (auto& spills = function.resources.spills) *spills += count(".sgpr_spill_count").value_or(0);
-  std::vector<std::size_t>& parameters = function.parameters.emplace();
+  std::vector<Parameter>& parameters = function.parameters.emplace();
   for (const Json& argument : kernel.value(".args", Json::array())) {
-    if (!argument.value(".value_kind", "").starts_with("hidden"))
-      parameters.push_back(argument.value(".size", std::size_t{0}));
+    const std::string kind = argument.value(".value_kind", "");
+    if (!kind.starts_with("hidden"))
+      parameters.push_back({argument.value(".size", std::size_t{0}),
+                            kind == "global_buffer" ? Parameter::Kind::address : Parameter::Kind::unknown});
   }
   return function;
 }
 
-/// Each function's code runs from its label to the next ".Lfunc_end".
-void add_assembly(const std::string& text, std::vector<CompiledFunction>& functions) {
-  for (CompiledFunction& function : functions) {
-    std::string& assembly = function.assembly.emplace();
-    bool in_other = false;
-    for (const auto& line : split(text.substr(0, text.find(".amdgpu_metadata")), '\n')) {
-      for (const CompiledFunction& other : functions)
-        in_other = in_other || (&other != &function && line.starts_with(other.symbol + ":"));
-      const std::string_view code = trim(std::string_view(line).substr(0, line.find(';')));
-      if (!in_other && line.starts_with('\t') && !code.starts_with('.')) assembly.append(code).append("\n");
-      in_other = in_other && !line.starts_with(".Lfunc_end");
+/// By symbol. Each function's code runs from its label to the next ".Lfunc_end".
+Variables split_functions(const std::string& assembly) {
+  Variables code;
+  std::string current;
+  for (const auto& line : split(assembly.substr(0, assembly.find(".amdgpu_metadata")), '\n')) {
+    if (line.find(':') != std::string::npos && line.find("; @") != std::string::npos && !line.starts_with('\t'))
+      current = line.substr(0, line.find(':'));
+    if (line.starts_with(".Lfunc_end")) current.clear();
+    if (!current.empty()) code[current] += line.starts_with('\t') && !trim(line).starts_with('.') ? line + '\n' : "";
+  }
+  return code;
+}
+
+/// The metadata leaves out what a kernel's callees spill, which only the assembly's comments tell.
+void add_assembly(const std::string& text, std::vector<CompiledFunction>& kernels) {
+  Variables code = split_functions(text);
+  Strings callable;
+  for (const auto& [symbol, body] : code) {
+    if (std::ranges::count(kernels, symbol, &CompiledFunction::symbol) == 0) callable.push_back(symbol);
+  }
+  for (CompiledFunction& kernel : kernels) {
+    std::string instructions;
+    std::int64_t spilled_bytes = 0;
+    for (const auto& symbol : find_reachable(code, kernel.symbol, callable, "s_swappc")) {
+      for (const auto& line : split(code[symbol], '\n')) {
+        instructions += line.substr(0, line.find(';')) + '\n';
+        if (symbol != kernel.symbol) spilled_bytes += number_beside(line, "-byte Folded Spill").value_or(0);
+      }
     }
+    kernel.assembly = without_symbols(instructions, code);
+    if (auto& spills = kernel.resources.spills) *spills += spilled_bytes / 4;
   }
 }
 
@@ -71,7 +94,9 @@ Module compile(const Workbench& bench, const CompileRequest& request) {
     throw CompileError(CellStatus::error, "hipcc made a code object whose metadata cannot be read");
   for (const Json& kernel : metadata.value("amdhsa.kernels", Json::array()))
     module.functions.push_back(describe(kernel));
-  if (request.wants_assembly) add_assembly(run({"--cuda-device-only", "-S"}, "image.s"), module.functions);
+  const auto has_scratch = [](const CompiledFunction& kernel) { return kernel.resources.local_memory != 0; };
+  if (request.wants_assembly || std::ranges::any_of(module.functions, has_scratch))
+    add_assembly(run({"--cuda-device-only", "-S"}, "image.s"), module.functions);
   return module;
 }
 

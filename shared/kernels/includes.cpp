@@ -17,12 +17,13 @@ class Scan {
     Strings words;
     for (const auto& flag : flags) {
       if (flag.starts_with('@') || flag.starts_with("--options-file") || flag == "-optf") takes_all_ = true;
-      const std::size_t equals = flag.find('=');
-      std::string value = equals == std::string::npos ? flag : flag.substr(equals + 1);
-      for (const std::string prefix : {"-I", "-isystem", "-iquote", "-idirafter", "-include"}) {
-        if (flag.starts_with(prefix) && equals == std::string::npos) value = flag.substr(prefix.size());
+      std::string spaced = flag;
+      std::ranges::replace(spaced, '=', ',');
+      for (std::string& word : split(spaced, ',')) {
+        for (const std::string prefix : {"-I", "-isystem", "-iquote", "-idirafter", "-include"})
+          word.erase(0, word.starts_with(prefix) ? prefix.size() : 0);
+        words.push_back(word);
       }
-      std::ranges::copy(split(value, ','), std::back_inserter(words));
     }
     for (const auto& word : words) folders_.push_back(directory_ / word);
     for (const auto& word : words) add_include(word, directory_);
@@ -46,12 +47,12 @@ class Scan {
   }
 
  private:
-  /// The content of a file of the snapshot that has not been seen yet.
+  /// The content of a file that has not been seen yet.
   std::optional<std::string> note(const fs::path& path) {
     std::error_code missing;
-    const std::string name =
-        (fs::weakly_canonical(path.parent_path(), missing) / path.filename()).lexically_relative(root_);
-    std::optional<std::string> content = digests_.contains(name) ? std::nullopt : read_file_within(root_, path);
+    const fs::path whole = fs::weakly_canonical(path.parent_path(), missing) / path.filename();
+    const std::string name = is_within(whole, root_) ? whole.lexically_relative(root_) : whole;
+    std::optional<std::string> content = digests_.contains(name) ? std::nullopt : read_file_within("/", path);
     if (content) digests_[name] = sha256(*content);
     return content;
   }
@@ -60,18 +61,22 @@ class Scan {
     const std::optional<std::string> content = note(path);
     if (!content || path.extension() == ".spv") return;
     for (const auto& line : split(decode_text_file(*content), '\n')) {
-      const std::size_t hash = line.find('#');
-      const std::string_view directive = hash == std::string::npos ? "" : trim(std::string_view(line).substr(hash + 1));
-      if (!directive.starts_with("include") && !directive.starts_with("embed") &&
-          line.find("__has_include") == std::string::npos)
-        continue;
-      const std::size_t open = line.find_first_of("\"<");
-      const std::size_t close = line.find_first_of("\">", open + 1);
-      if (open == std::string::npos || close == std::string::npos) {
-        takes_all_ = true;
-      } else {
-        add_include(line.substr(open + 1, close - open - 1), path.parent_path());
+      for (const std::string_view word : {"__has_include", "include", "embed"}) {
+        const std::size_t at = line.find(word);
+        if (at == std::string::npos || (word.front() != '_' && !trim(line.substr(0, at)).ends_with('#'))) continue;
+        add_operand(std::string_view(line).substr(at + word.size()), path.parent_path(), word.front() != '_');
+        break;
       }
+    }
+  }
+
+  void add_operand(std::string_view text, const fs::path& beside, bool may_be_macro) {
+    text.remove_prefix(std::min(text.find_first_not_of(" \t("), text.size()));
+    const std::size_t close = text.find_first_of("\">", 1);
+    if ((text.starts_with('"') || text.starts_with('<')) && close != std::string_view::npos) {
+      add_include(std::string(text.substr(1, close - 1)), beside);
+    } else if (may_be_macro) {
+      takes_all_ = true;
     }
   }
 

@@ -98,13 +98,13 @@ class Resolver {
     const TensorView* tensor = find_tensor(is_map ? map->base : spec.text);
     if (is_map && tensor == nullptr)
       throw InputError(fmt::format("tensor map '{}': no input or output is called '{}'", map->name, map->base));
-    if (tensor == nullptr) return {.value = to_hex(encode_value(spec))};
+    if (tensor == nullptr) return encode_value(spec);
     if (spec.dtype || spec.in_cell_dtype)
       throw InputError(fmt::format("the argument '{}' is no value, so it takes no type", spec.text));
     return {tensor->name, is_map ? std::optional(resolve_tensor_map(*map, integers_, *tensor)) : std::nullopt};
   }
 
-  std::string encode_value(const ArgumentSpec& spec) const {
+  Argument encode_value(const ArgumentSpec& spec) const {
     const std::string& literal = literals_.contains(spec.text) ? literals_.at(spec.text) : spec.text;
     const bool is_flag = literal == "true" || literal == "false";
     const bool is_real =
@@ -124,7 +124,7 @@ class Resolver {
     const TensorView source = is_real ? TensorView{"", DType::float64, {1}, reinterpret_cast<std::byte*>(&real)}
                                       : TensorView{"", DType::int64, {1}, reinterpret_cast<std::byte*>(&integer)};
     convert(source, {"", dtype, {1}, reinterpret_cast<std::byte*>(bytes.data())});
-    return bytes;
+    return {.value = to_hex(bytes), .is_real = is_floating(dtype)};
   }
 
   std::int64_t evaluate_argument(const std::string& expression) const {
@@ -154,7 +154,7 @@ class Resolver {
 
 }  // namespace
 
-FLEET_DEFINE_JSON(Argument, tensor, map, value);
+FLEET_DEFINE_JSON(Argument, tensor, map, value, is_real);
 FLEET_DEFINE_JSON(Output, name, dtype, shape, zeroed, in_place);
 FLEET_DEFINE_JSON(Launch, grid, block, cluster, shared_memory, arguments, outputs);
 

@@ -14,6 +14,7 @@ struct Argument {
   std::optional<TensorMap> map;
   /// A value's bytes, in hex.
   std::string value;
+  bool is_real = false;
 
   std::size_t bytes() const;
 };

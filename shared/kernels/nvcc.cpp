@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "shared/kernels/call_graph.hpp"
 #include "shared/kernels/compiler.hpp"
 
 namespace fleet {
@@ -19,40 +20,55 @@ Strings instructions_of(const std::string& ptx) {
   return lines;
 }
 
-/// ".param .u64 name" or ".param .align 64 .b8 name[128]"
-std::size_t bytes_of_parameter(const std::string& line) {
-  std::int64_t bits = 0;
-  for (const auto& word : split(trim(line), ' ')) {
-    if (bits == 0 && word.size() > 2 && word.front() == '.') bits = parse_integer(word.substr(2)).value_or(0);
-  }
+/// ".param .u64 name" or ".param .align 64 .b8 name[128]". PTX does not tell an address from an integer of its size.
+Parameter read_parameter(const std::string& line) {
+  const Strings words = split(trim(line), ' ');
+  const auto type = std::ranges::find_if(words, [](const std::string& word) {
+    return word.size() > 2 && word.front() == '.' && parse_integer(word.substr(2));
+  });
+  if (type == words.end()) return {};
   const std::size_t open = line.find('[');
   const std::int64_t count =
       open == std::string::npos ? 1 : parse_integer(line.substr(open + 1, line.find(']') - open - 1)).value_or(0);
-  return static_cast<std::size_t>(bits * count / 8);
+  Parameter parameter{static_cast<std::size_t>(parse_integer(type->substr(2)).value_or(0) * count / 8)};
+  if (*type == ".f32" || *type == ".f64") parameter.kind = Parameter::Kind::real;
+  if (*type == ".u32") parameter.kind = Parameter::Kind::integer;
+  return parameter;
+}
+
+/// Empty unless the line begins a kernel or a function: ".visible .entry k(" or ".func (.param .b32 result) f(".
+std::string symbol_begun_by(const std::string& line) {
+  const std::size_t at = std::min(line.find(".entry "), line.find(".func "));
+  if (at == std::string::npos || line.starts_with(".extern")) return {};
+  std::string_view rest = trim(std::string_view(line).substr(line.find(' ', at)));
+  if (rest.starts_with('(')) rest = trim(rest.substr(rest.find(')') + 1));
+  return std::string(rest.substr(0, rest.find_first_of("( ")));
 }
 
 std::vector<CompiledFunction> read_ptx(const std::string& ptx) {
-  constexpr std::string_view kEntry = ".entry ";
-  std::vector<CompiledFunction> functions;
-  Strings bodies;
-  std::string outside;
-  std::vector<std::size_t>* parameters = nullptr;
-  int depth = 0;
-  bool in_entry = false;
+  std::vector<CompiledFunction> kernels;
+  Variables code;
+  Strings callable;
+  std::string current;
+  std::vector<Parameter>* parameters = nullptr;
   for (const auto& line : instructions_of(ptx)) {
-    if (const std::size_t at = line.find(kEntry); at != std::string::npos && depth == 0) {
-      const std::string rest = line.substr(at + kEntry.size());
-      parameters = &functions.emplace_back(rest.substr(0, rest.find('('))).parameters.emplace();
-      bodies.emplace_back();
-      in_entry = true;
+    if (const std::string symbol = symbol_begun_by(line); !symbol.empty()) {
+      current = symbol;
+      const bool is_kernel = line.find(".entry ") != std::string::npos;
+      parameters = is_kernel ? &kernels.emplace_back(symbol).parameters.emplace() : nullptr;
+      if (!is_kernel) append_unique(callable, symbol);
     }
-    if (in_entry && depth == 0 && trim(line).starts_with(".param")) parameters->push_back(bytes_of_parameter(line));
-    (in_entry ? bodies.back() : outside) += line + '\n';
-    depth += static_cast<int>(std::ranges::count(line, '{') - std::ranges::count(line, '}'));
-    in_entry = in_entry && (depth > 0 || line.find('}') == std::string::npos);
+    if (line.starts_with('{')) parameters = nullptr;
+    if (parameters != nullptr && trim(line).starts_with(".param")) parameters->push_back(read_parameter(line));
+    code[current] += line + '\n';
+    if (line == "}" || line == ";") current.clear();
   }
-  for (std::size_t i = 0; i < functions.size(); ++i) functions[i].assembly = outside + bodies[i];
-  return functions;
+  for (CompiledFunction& kernel : kernels) {
+    std::string text = code[""];
+    for (const auto& symbol : find_reachable(code, kernel.symbol, callable, ".callprototype")) text += code[symbol];
+    kernel.assembly = without_symbols(text, code);
+  }
+  return kernels;
 }
 
 /// ptxas tells of a kernel, and then of each function that it calls, whose spills are the kernel's too.

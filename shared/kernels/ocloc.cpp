@@ -35,17 +35,18 @@ Resources read_resources(const YAML::Node& kernel, const std::string& log) {
 }
 
 /// A type is given as "float*;8". A size means nothing for local memory, which a launch sizes.
-std::optional<std::vector<std::size_t>> read_parameters(const YAML::Node& info, const std::string& name) {
+std::optional<std::vector<Parameter>> read_parameters(const YAML::Node& info, const std::string& name) {
   for (const YAML::Node& kernel : info["kernels_misc_info"]) {
     if (kernel["name"].as<std::string>() != name) continue;
-    std::vector<std::size_t> sizes;
+    std::vector<Parameter> parameters;
     for (const YAML::Node& argument : kernel["args_info"]) {
-      const auto type = argument["type_name"].as<std::string>("");
-      const bool is_local = argument["address_qualifier"].as<std::string>("") == "__local";
-      sizes.push_back(is_local ? 0
-                               : static_cast<std::size_t>(parse_integer(type.substr(type.rfind(';') + 1)).value_or(0)));
+      const Strings type = split(argument["type_name"].as<std::string>(""), ';');
+      const bool is_known = type.size() == 2 && argument["address_qualifier"].as<std::string>("") != "__local";
+      parameters.push_back(is_known ? Parameter{static_cast<std::size_t>(parse_integer(type[1]).value_or(0)),
+                                                kind_of_opencl_type(type[0])}
+                                    : Parameter{});
     }
-    return sizes;
+    return parameters;
   }
   return std::nullopt;
 }

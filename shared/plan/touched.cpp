@@ -43,8 +43,9 @@ Strings own_files(const OpSpec& op, const Strings& python_path) {
       files.push_back(entry->location);
       continue;
     }
+    const Strings parts = split(entry->location, '.');
     for (fs::path module : python_path) {
-      for (const auto& part : split(entry->location, '.')) {
+      for (const auto& part : parts) {
         module /= part;
         files.insert(files.end(), {module.string() + ".py", module / "__init__.py"});
       }

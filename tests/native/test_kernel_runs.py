@@ -74,3 +74,14 @@ def test_a_kernel_is_timed_against_its_base(fleetctl, repository):
     outcome = fleetctl("run", folder, "--json", "--base", "main", env=DOUBLES)
     (benchmark,) = outcome.cell("axpy")["benchmarks"]
     assert (outcome.code, benchmark["verdict"], benchmark["change"]) == (1, "slower", pytest.approx(0.1, rel=0.01))
+
+
+def test_a_compile_error_or_a_violation_that_the_base_shares_is_not_new(fleetctl, repository):
+    def change(broken):
+        folder = copy_project(repository.write, HIP, axpy(), axpy("tight", artifact_checks={"max_registers": 1}))
+        config = (folder / "fleet.toml").read_text() + kernel("broken", source="b.hip", reference="refs.py:same")
+        return {"fleet.toml": '[policies]\nfail_on = "new"\n' + config, "b.hip": broken}
+
+    repository.commit(change("int a = missing;"))
+    for broken, code in [("// Moved.\nint a = missing;", 0), ("int a = absent;", 1)]:
+        assert fleetctl("run", repository.write(change(broken)), "--base", "main", env=DOUBLES).code == code

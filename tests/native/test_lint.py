@@ -106,6 +106,41 @@ def test_patterns_are_each_vendors_own(lint, arch, vendor, store):
     assert own["reason"] == f"the forbidden pattern '{store}' is there"
 
 
+@pytest.mark.parametrize(
+    ("arch", "vendor", "sine"),
+    [pytest.param("sm_80", "nvidia", "sin.approx", marks=needs_nvcc), ("gfx1030", "amd", "v_sin")],
+)
+def test_a_kernel_answers_for_what_it_calls_and_for_nothing_else(lint, arch, vendor, sine):
+    source = (
+        "__device__ __attribute__((noinline)) void helper(float* x, int n) { int own = threadIdx.x + __sinf(n);"
+        + spilling.BODY
+    )
+    source += "__global__ void k(float* x) { helper(x, *x); }\n"
+    source += "namespace { template <int N> __global__ void wmma_copy(float* x) { *x = N; } }\n"
+    source += "void use() { wmma_copy<1><<<1, 1>>>(nullptr); wmma_copy<2><<<1, 1>>>(nullptr); }\n"
+    checks = {vendor: {"max_spills": 0, "required_patterns": ["wmma"], "forbidden_patterns": [sine]}}
+    keys = {"hyperparameters": values(300), "artifact_checks": checks}
+    caller = lint({"k.cu": source}, arch, source={vendor: "k.cu"}, **keys)
+    assert (caller["spills"] > 0, f"'{sine}' is there" in caller["reason"]) == (True, True)
+    other = lint({"k.cu": source}, arch, source={vendor: "k.cu"}, entry="wmma_copy<2>", **keys)
+    assert other["reason"] == "the required pattern 'wmma' is missing"
+
+
+@pytest.mark.parametrize(
+    ("include", "flags"),
+    [
+        ('#define H "sub/n.h"\n#include H // see "notes"', ""),
+        ('/* "a" */ #include "sub/n.h"', ""),
+        ("#include <n.h>", "-I../outside"),
+    ],
+)
+def test_a_header_is_followed_however_it_is_reached(lint, include, flags):
+    for size in (8, 16):
+        files = dict.fromkeys(["sub/n.h", "../outside/n.h"], f"#define N {size}\n")
+        files |= sources(include + "\nlocal volatile float row[N]; row[(int)*x] = 1; *x = row[1];")
+        assert lint(files, "dg2", source="k.cl", flags=flags)["shared_memory"] == 4 * size
+
+
 def test_what_a_compiler_does_not_report_is_unknown_and_no_pass(lint):
     entry = lint(sources("*x = 1;"), "cpu", source="k.cl", artifact_checks={"max_spills": 0})
     assert (entry["status"], entry["spills"], entry["registers"]) == ("not_tested", None, None)
@@ -134,6 +169,9 @@ def test_arguments_are_held_to_the_kernels_parameters(lint, arch):
         lint(spilling.SOURCES, arch, args=["x"], **launch)["reason"]
         == "the kernel takes 2 parameters, but 'args' has 1"
     )
+    if arch != "gfx1030":  # AMD's metadata gives only the size of a value.
+        real = lint(spilling.SOURCES, arch, args=["x", 1.5], **launch)
+        assert real["reason"] == "the kernel's parameter 2 takes an integer, but the argument '1.5' is a float"
     assert "did you mean 'k'" in lint(spilling.SOURCES, arch, args=["x", 1], entry="K", **launch)["reason"]
 
 

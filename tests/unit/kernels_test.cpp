@@ -79,11 +79,18 @@ TEST(Launch, WhatCannotBeLaunchedIsRefusedWhenTheConfigLoads) {
       {"args=['y: int64']", "takes no type"},
       {"outputs.x=[1]", "in_place"},
       {"source={intel='k.cu'}", "cannot be built for intel"},
+      {"flags='-arch=sm_80'", "for the matrix to say"},
+      {"flags='-rdc=true'", "must be linked"},
       {"source='k.metal'", "kind of source"}};
   for (const auto& [change, cause] : cases) {
     const Strings changes{change};
     EXPECT_THAT(refusal_of([&] { with_kernel(changes); }), HasSubstr(cause));
   }
+}
+
+TEST(ArtifactChecks, PatternsThatNoSourceWouldBeHeldToAreRefused) {
+  EXPECT_THAT(refusal_of([] { with_kernel({"source='k.hip'", "artifact_checks.required_patterns=['v_mfma']"}); }),
+              HasSubstr("artifact_checks.amd"));
 }
 
 TEST(Compiler, OneThatIsMissingIsTheMachinesFault) {
