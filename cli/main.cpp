@@ -151,6 +151,11 @@ class CommandLine {
         with_pool(with_reports(with_matrix(add("submit", "Test a project on the fleet at FLEET_URL", submit)))));
     remote.add_flag("--untrusted", options_.untrusted,
                     "Run without network or shared caches, on agents that accept such work");
+    CLI::App& repro = add("repro", "Run one case again, here or at FLEET_URL, and save its tensors", reproduce);
+    repro.add_option("CASE", options_.selection.only_case, "Its id, such as g1:5f3a09c2:M=7,N=128")->required();
+    with_local(with_pool(with_reports(with_cells(with_project(repro)))))
+        .add_option("--save", options_.save, "The folder for the .npy files; the default is 'repro'")
+        ->type_name("DIR");
     CLI::App& again = with_reports(
         with_run(add("rerun", "Run again the cells that did not pass", rerun), "The default is the latest"));
     for (CLI::App* command : {&remote, &again}) {

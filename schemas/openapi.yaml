@@ -398,7 +398,7 @@ paths:
   /agent/attempts/{id}/artifacts:
     post:
       summary: Store a file with an open attempt
-      description: An attempt may have 16, of 256 MiB each. The first of a name is kept. 409 unless the agent holds the attempt.
+      description: An attempt may have 256, of 256 MiB each. The first of a name is kept. 409 unless the agent holds the attempt.
       x-role: agent
       parameters:
         - { name: id, in: path, required: true, schema: { type: integer } }
@@ -484,6 +484,7 @@ components:
             dtypes: { $ref: "#/components/schemas/Strings" }
             archs: { $ref: "#/components/schemas/Strings" }
             benchmarks: { $ref: "agent.schema.json#/$defs/benchmark_choice" }
+            only_case: { type: string, description: "The id of the one case to run, whose tensors become artifacts" }
         source: { $ref: "report.schema.json#/$defs/source" }
         base: { anyOf: [{ $ref: "report.schema.json#/$defs/base" }, { type: "null" }] }
     Attempt:

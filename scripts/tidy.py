@@ -71,7 +71,7 @@ def passes(batch: list[Source]) -> bool:
     with tempfile.NamedTemporaryFile("w", dir=BUILD, suffix=".cpp") as joined:
         joined.write("".join(source.text for source in batch))
         joined.flush()
-        path = joined.name if len(batch) > 1 else batch[0].path
+        path = joined.name if len(batch) > 1 else str(batch[0].path)
         result = subprocess.run([*TIDY, path, "--", *batch[0].flags], cwd=BUILD, capture_output=True, text=True)
     if result.returncode != 0 and len(batch) > 1:
         return sum(passes([source]) for source in batch) == len(batch)

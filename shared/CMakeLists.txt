@@ -8,4 +8,4 @@ set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS FLEE
 
 # Fused multiply-adds would make a case's inputs depend on the machine.
 set_source_files_properties(tensor/convert.cpp cases/values.cpp judge/compare.cpp stats/series.cpp
-  PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-ffp-contract=off")
+  PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-ffp-contract=off;-fno-trapping-math")

@@ -24,6 +24,9 @@ endforeach()
 add_executable(replay_timings replay/replay.cpp)
 target_link_libraries(replay_timings PRIVATE fleet_shared)
 
+add_executable(compare_speed benchmarks/compare_speed.cpp)
+target_link_libraries(compare_speed PRIVATE fleet_shared)
+
 # Stand-ins for the runtimes of cards that the tests cannot have, under the real ones' names.
 function(fleet_double source name version headers)
   if(NOT headers)

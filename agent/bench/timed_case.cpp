@@ -8,7 +8,7 @@ namespace {
 
 CaseInputs inputs_of(const Job& job, const Case& which, Callee& reference) {
   CaseInputs inputs(job.op, job.dtype, which);
-  if (job.op.make_inputs) reference.make_inputs(which, inputs);
+  if (job.op.make_inputs) reference.make_inputs(inputs);
   return inputs;
 }
 
@@ -24,7 +24,7 @@ bool are_identical(const TensorView& first, const TensorView& second) {
 
 TimedCase::TimedCase(const Job& job, Benchmark benchmark, Callee& reference)
     : job_(&job), benchmark_(std::move(benchmark)), inputs_(inputs_of(job, benchmark_.which, reference)) {
-  expected_ = store_.keep(reference.call(inputs_, true));
+  expected_ = store_.keep(reference.call(inputs_));
   if (job.device.is_gpu() && frameworks_to_run(job.op).front() == Framework::pytorch) {
     CaseInputs other = inputs_of(job, {benchmark_.which.seed + 1, benchmark_.which.dims}, reference);
     // Scalars that make_inputs made may suit only their own tensors.
@@ -39,7 +39,7 @@ TimedCase::TimedCase(const Job& job, Benchmark benchmark, Callee& reference)
 std::optional<Judgement> TimedCase::find_fault(const std::vector<Tensors>& bounds) {
   for (const Tensors& outputs : bounds) {
     if (!proven_.empty() && std::ranges::equal(outputs, proven_, are_identical)) continue;
-    Judgement judgement = judge(job_->op.checks, job_->dtype, inputs_.tensors(), outputs, expected_);
+    Judgement judgement = CaseJudge(*job_, false).judge(inputs_, outputs, expected_, calibration_);
     if (judgement.status != CellStatus::passed) return judgement;
     if (proven_.empty()) proven_ = store_.keep(outputs);
   }

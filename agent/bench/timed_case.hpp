@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "agent/cell/callee.hpp"
+#include "agent/cell/case_judge.hpp"
 #include "shared/cases/benchmarks.hpp"
 #include "shared/judge/judge.hpp"
 
@@ -30,6 +30,7 @@ class TimedCase {
   std::optional<CaseInputs> decoys_;
   TensorStore store_;
   Tensors expected_;
+  Calibration calibration_;
   /// Outputs that passed. Most ops give the same bits again, and the device need not wait while those are judged.
   Tensors proven_;
 };

@@ -15,7 +15,7 @@ constexpr int kTrials = 3;
 CellResult find_worst_trial(const Job& job, bool fresh) {
   CellResult worst;
   for (const Framework framework : frameworks_to_run(job.op)) {
-    TrialOutcome outcome = run_trial(job, framework, {.fresh = fresh});
+    Outcome outcome = run_trial(job, framework, {.fresh = fresh}).outcome;
     if (outcome.machine_fault) throw std::runtime_error(outcome.result.reason);
     if (!is_pass(outcome.result.status)) return outcome.result;
     if (outcome.result.worst_error > worst.worst_error) worst = std::move(outcome.result);

@@ -1,9 +1,13 @@
 #include "agent/cell/attempt.hpp"
 
+#include <algorithm>
+
 #include "agent/bench/benchmarks.hpp"
 #include "agent/cell/accuracy.hpp"
 #include "agent/cell/cell.hpp"
+#include "agent/cell/explain.hpp"
 #include "agent/cell/kernel.hpp"
+#include "shared/arch/selector.hpp"
 #include "shared/kernels/artifact_checks.hpp"
 #include "shared/kernels/launch.hpp"
 #include "shared/snapshot/fault_location.hpp"
@@ -53,7 +57,13 @@ std::optional<Outcome> Attempt::prepare_kernel(const KernelSpec& kernel) {
 void Attempt::test() {
   outcome_ = run_cell(job_);
   CellResult& result = outcome_.result;
+  for (const auto& [name, content] : std::exchange(outcome_.files, {})) {
+    std::ssize(content) <= kMaxFileBytes ? keep_(name, content)
+                                         : result.notes.push_back(name + " is too large to keep");
+  }
+  if (apply_expectation()) return;
   look_at_base();
+  if (!result.fails_at_base) explain_failure(job_, outcome_);
   if (is_pass(result.status) || result.status == CellStatus::failed)
     run_sanitizers(job_, machine_.host, keep_, outcome_);
   if (is_pass(result.status)) measure();
@@ -61,6 +71,22 @@ void Attempt::test() {
   if (!is_pass(result.status) || unchecked_.empty()) return;
   result.status = CellStatus::not_tested;
   result.reason = "its cases passed, but " + join(unchecked_, "\n");
+}
+
+bool Attempt::apply_expectation() {
+  CellResult& result = outcome_.result;
+  const auto expected = std::ranges::find_if(job_.op.expected_failures, [&](const ExpectedFailure& each) {
+    const auto is_here = [&](const std::string& arch) { return selects(arch, arch_of(job_.device), job_.device.card); };
+    return (each.archs.empty() || std::ranges::any_of(each.archs, is_here)) &&
+           (each.dtypes.empty() || std::ranges::count(each.dtypes, job_.dtype) > 0);
+  });
+  if (expected == job_.op.expected_failures.end()) return false;
+  if (result.status == CellStatus::passed && !job_.only_case)
+    result.notes.push_back("it is expected to fail, but passes now, so remove this xfail: " + expected->reason);
+  if (!is_failure(result.status) || result.cases == 0) return false;
+  result.notes.push_back("it fails as expected: " + expected->reason);
+  result.status = CellStatus::xfailed;
+  return true;
 }
 
 /// Whatever goes wrong here, the head's failure stands.

@@ -6,8 +6,8 @@
 
 namespace fleet {
 
-/// All that one attempt does once its workspace is there: compile and check, run the cases, sanitize, compare with the
-/// base, time, and profile. Both calls throw Stopped, or any other exception for a fault of the machine.
+/// All that one attempt does once its workspace is there: compile and check, run the cases, explain, sanitize, compare
+/// with the base, time, and profile. Both calls throw Stopped, or any other exception for a fault of the machine.
 class Attempt {
  public:
   Attempt(Job& job, Machine& machine, KeepArtifact keep);
@@ -19,6 +19,8 @@ class Attempt {
   /// Returns the cell's outcome if it is not to be launched.
   std::optional<Outcome> prepare_kernel(const KernelSpec& kernel);
   void test();
+  /// True if the cases failed as the config expects, which leaves nothing more to do.
+  bool apply_expectation();
   void look_at_base();
   void measure();
   void report_on_kernel(const KernelSpec& kernel);

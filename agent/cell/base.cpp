@@ -18,7 +18,7 @@ const BaseCode& base_of(const Job& job) {
 
 /// A fault ends a trial, so both sides go on from the next case: the head may be broken in all the rest.
 bool fails_alike(Job head, Job base, Framework framework, Outcome ours) {
-  const std::size_t cases = generate_cases(head.op).size();
+  const std::size_t cases = head.agenda().required;
   while (!is_pass(ours.result.status)) {
     const Outcome theirs = run_confirmed(base, framework);
     if (theirs.machine_fault) head.log.remark("the base could not run, so the failure counts as new");
@@ -28,7 +28,7 @@ bool fails_alike(Job head, Job base, Framework framework, Outcome ours) {
         !is_same_fault(ours.interruption->reason, theirs.interruption->reason))
       return false;
     head.first_case = base.first_case = ours.interruption->at_case + 1;
-    if (head.first_case == cases) return true;
+    if (head.first_case >= cases) return true;
     ours = run_confirmed(head, framework);
     if (ours.result.status == CellStatus::timed_out) return false;  // Each more would cost two timeouts.
   }
@@ -41,12 +41,14 @@ Base::Base(const Job& job, Workspaces& workspaces, Host& host) : job_(job), work
   const BaseCode& base = base_of(job);
   shard_ = {.run = job.shard.run, .snapshot = base.snapshot, .trusted = job.shard.trusted, .settings = base.settings};
   const auto found = std::ranges::find(base.ops, job.op.name, &OpSpec::name);
+  if (found != base.ops.end()) own_op_ = as_run_by(*found, arch_of(job.device).vendor);
   if (!base.fault.empty()) {
     obstacle_ = {BaseState::broken, "the base's config cannot be read: " + base.fault};
-  } else if (found == base.ops.end() || !found->implementation) {
+  } else if (!own_op_.implementation) {
     obstacle_ = {BaseState::absent, "the base has no such op"};
   } else {
-    op_ = &*found;
+    own_op_.checks.preset_overrides = job.op.checks.preset_overrides;
+    op_ = &own_op_;
     if (digest_of_arguments(*op_) != digest_of_arguments(job.op))
       obstacle_ = {BaseState::changed, "the op takes other inputs at the base"};
   }
@@ -99,8 +101,9 @@ bool Base::shares(const Outcome& failure) {
     return !job_.workspace && failed_build_ && is_same_failure(failure.result, *failed_build_);
   if (obstacle_ || !failure.result.failure) return false;
   job_.log.remark("running the cell at the base, to see whether its failure is new");
-  const Job base{shard_,     *op_,     job_.dtype, job_.device, code_->workspace, job_.runners,
-                 job_.share, job_.log, job_.stop,  "base",      nullptr,          code_->kernel};
+  Job base{shard_,     *op_,     job_.dtype, job_.device, code_->workspace, job_.runners,
+           job_.share, job_.log, job_.stop,  "base",      nullptr,          code_->kernel};
+  base.earlier_failures = job_.earlier_failures;
   const std::vector<Framework> frameworks = frameworks_to_run(job_.op);
   bool has_failed = false;
   for (const Framework framework : frameworks) {

@@ -9,6 +9,8 @@ class Base {
  public:
   /// The job's shard must have a base.
   Base(const Job& job, Workspaces& workspaces, Host& host);
+  Base(const Base&) = delete;
+  Base& operator=(const Base&) = delete;
 
   /// Why there is nothing to compare with.
   struct Obstacle {
@@ -37,6 +39,8 @@ class Base {
   Shard shard_;
   std::optional<CellResult> failed_build_;
   std::string failed_compile_;
+  OpSpec own_op_;
+  /// Null if the base has none.
   const OpSpec* op_ = nullptr;
   std::optional<Obstacle> obstacle_;
   std::optional<Code> code_;

@@ -5,6 +5,7 @@
 
 #include "agent/cell/kernel.hpp"
 #include "shared/base/json.hpp"
+#include "shared/cases/layouts.hpp"
 #include "shared/kernels/launch.hpp"
 #include "shared/perf/results.hpp"
 #include "shared/tensor/convert.hpp"
@@ -64,7 +65,8 @@ RunnerKind kind_of(const Job& job, const Code& code, Callee::Role role, Framewor
   if (code.op.external) kind.partition += " external";
   kind.partition += job.company;
   const Tool* tool = role == Callee::Role::op ? job.tool : nullptr;
-  if (tool != nullptr) std::tie(kind.command, kind.poisons) = std::tie(tool->command, tool->poisons);
+  if (tool != nullptr)
+    std::tie(kind.command, kind.poisons, kind.guards) = std::tuple(tool->command, tool->poisons, false);
   if (code.kernel) {
     kind.command.insert(kind.command.end(), {own_executable(), "--run-kernels"});
     kind.api = choose_api(code.kernel->source, job.device);
@@ -85,7 +87,7 @@ bool Callee::runs_on_gpu(const Job& job, Role role, Framework framework) {
   return role == Role::rival && (framework != Framework::numpy || job.op.benchmark.rival != job.op.reference);
 }
 
-Callee::Callee(const Job& job, Role role, Framework framework, bool fresh)
+Callee::Callee(const Job& job, Role role, Framework framework, bool fresh, bool is_watched)
     : job_(job),
       code_(code_of(job, role)),
       entry_(entry_of(code_.op, role)),
@@ -104,8 +106,11 @@ Callee::Callee(const Job& job, Role role, Framework framework, bool fresh)
     return;
   }
   // A reference may well come from a library.
-  runner_->send(
-      {{"do", "load"}, {"entry", entry_}, {"op", job.op.name}, {"external", code_.op.external || role != Role::op}});
+  runner_->send({{"do", "load"},
+                 {"entry", entry_},
+                 {"op", job.op.name},
+                 {"external", code_.op.external || role != Role::op},
+                 {"watched", is_watched}});
 }
 
 Callee::~Callee() {
@@ -119,7 +124,7 @@ bool Callee::follows_other_ops() const {
 }
 
 const Strings& Callee::identity() {
-  if (!identity_) read_member(runner_->receive(budget_, job_.log, job_.stop), "identity", identity_.emplace());
+  if (!identity_) read_member(receive(), "identity", identity_.emplace());
   return *identity_;
 }
 
@@ -132,21 +137,52 @@ DType Callee::carrier(DType dtype) const {
              : dtype;
 }
 
-Tensors Callee::call(const CaseInputs& inputs, bool last) {
-  Json request = request_with(inputs, "call");
-  request["last"] = last;
+Answer Callee::ask(const CaseInputs& inputs, const Question& question) {
+  Json request = request_with(inputs, "call", question.instead);
+  request.update({{"last", question.is_last},
+                  {"refusal", question.refusal},
+                  {"weighs", question.weighs_memory},
+                  {"gradients", job_.op.gradients}});
+  for (std::size_t i = 0; !kind_.is_reference && i < inputs.tensors().size(); ++i) {
+    const TensorView& tensor = inputs.tensors()[i];
+    const InputSpec* declared = inputs.find_declared(tensor.name);
+    const Layout layout = inputs.layout_of(tensor);
+    Json& place = request["places"][tensor.name] = arrange(layout, tensor.shape, inputs.which().seed);
+    place.update({{"in_place", declared != nullptr && declared->in_place}, {"is_vast", layout == Layout::vast}});
+  }
+  Answer answer;
+  const Json reply = exchange(request, answer.outputs);
+  try {
+    read_member(reply, "refused", answer.refusal);
+    read_member(reply, "misdeed", answer.misdeed);
+    read_member(reply, "held", answer.held_bytes);
+  } catch (const InputError& error) {
+    throw RunnerFault(RunnerFault::Kind::code, std::string("garbled its runner's reply: ") + error.what());
+  }
+  used_gpu_ = reply.value("used_gpu", Json()) == true || used_gpu_;
+  return answer;
+}
+
+Tensors Callee::call(const CaseInputs& inputs) {
   Tensors outputs;
-  used_gpu_ = exchange(request, outputs).value("used_gpu", Json()) == true || used_gpu_;
+  exchange(request_with(inputs, "call"), outputs);
   return outputs;
 }
 
-void Callee::make_inputs(const Case& which, CaseInputs& inputs) {
+bool Callee::make_inputs(CaseInputs& inputs, Refusal refusal) {
   Json request = request_with(inputs, "make_inputs");
-  request.update({{"entry", job_.op.make_inputs}, {"dims", which.dims}, {"seed", which.seed}, {"dtype", job_.dtype}});
+  request.update({{"entry", job_.op.make_inputs},
+                  {"dims", inputs.which().dims},
+                  {"seed", inputs.which().seed},
+                  {"dtype", job_.dtype},
+                  {"refusal", refusal}});
   Tensors made;
+  const Json reply = exchange(request, made);
+  if (reply.contains("refused")) return false;
   std::vector<Scalar> scalars;
-  read_member(exchange(request, made), "scalars", scalars);
+  read_member(reply, "scalars", scalars);
   inputs.merge(made, scalars);
+  return true;
 }
 
 void Callee::begin_rehearsal(const CaseInputs& inputs) {
@@ -154,7 +190,7 @@ void Callee::begin_rehearsal(const CaseInputs& inputs) {
 }
 
 void Callee::await_rehearsal() {
-  runner_->receive(budget_, job_.log, job_.stop);
+  receive();
 }
 
 void Callee::dismiss() {
@@ -181,33 +217,49 @@ Timing Callee::time(const CaseInputs& inputs) {
 std::vector<Tensors> Callee::probe_streams(const CaseInputs& inputs, const CaseInputs& decoys) {
   clear_outputs();
   Json request = request_with(inputs, "probe_streams");
-  request["decoys"] = stage(decoys);
+  request["decoys"] = stage(decoys.tensors());
   std::vector<Tensors> bounds;
   exchange_for_bounds(request, bounds);
   return bounds;
 }
 
-Json Callee::stage(const CaseInputs& inputs) {
+Json Callee::stage(const Tensors& tensors, bool converts) {
   Arena& arena = runner_->arena();
   Json staged = Json::array();
-  for (const TensorView& input : inputs.tensors()) {
-    const TensorView copy = arena.add_input(input.name, carrier(input.dtype), input.shape);
+  for (const TensorView& input : tensors) {
+    DType dtype = converts ? carrier(input.dtype) : input.dtype;
+    if (kind_.is_reference && input.size() > kMostWidened)
+      dtype = is_floating(input.dtype) ? DType::float32 : input.dtype;
+    const TensorView copy = arena.add_input(input.name, dtype, input.shape);
     convert(input, copy);
     staged.push_back(arena.describe(copy));
   }
   return staged;
 }
 
-Json Callee::request_with(const CaseInputs& inputs, const char* action) {
+Json Callee::request_with(const CaseInputs& inputs, const char* action, const Tensors* instead) {
   identity();
   runner_->arena().clear_inputs();
   Json request{{"do", action},
-               {"inputs", stage(inputs)},
+               {"inputs", instead != nullptr ? stage(*instead, false) : stage(inputs.tensors())},
                {"scalars", inputs.scalars()},
                {"free", runner_->arena().next_output()}};
   if (code_.kernel && code_.op.kernel)
-    request["launch"] = resolve_launch(*code_.op.kernel, job_.dtype, inputs.dims(), inputs.tensors(), inputs.scalars());
+    request["launch"] =
+        resolve_launch(*code_.op.kernel, job_.dtype, inputs.which().dims, inputs.tensors(), inputs.scalars());
   return request;
+}
+
+Json Callee::receive() {
+  const Seconds before = budget_;
+  try {
+    Json reply = runner_->receive(budget_, job_.log, job_.stop);
+    spent_ += before - budget_;
+    return reply;
+  } catch (const RunnerFault&) {
+    spent_ += before - budget_;
+    throw;
+  }
 }
 
 Json Callee::exchange_for_bounds(const Json& request, std::vector<Tensors>& bounds) {
@@ -221,7 +273,7 @@ Json Callee::exchange_for_bounds(const Json& request, std::vector<Tensors>& boun
 
 Json Callee::exchange(const Json& request, Tensors& outputs) {
   runner_->send(request);
-  Json reply = runner_->receive(budget_, job_.log, job_.stop);
+  Json reply = receive();
   try {
     read_member(reply, "has_children", has_children_);
     for (const Json& output : reply.value("outputs", Json::array()))

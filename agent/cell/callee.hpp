@@ -16,6 +16,27 @@ struct Timing {
   std::vector<Tensors> bounds;
 };
 
+/// How a case is put to a callee.
+struct Question {
+  /// The last of a batch, after which the runner frees its cached GPU memory.
+  bool is_last = true;
+  Refusal refusal = Refusal::none;
+  bool weighs_memory = false;
+  /// For a reference: in place of the inputs' own values and its usual dtype.
+  const Tensors* instead = nullptr;
+};
+
+struct Answer {
+  /// With any gradients. They last until clear_outputs().
+  Tensors outputs;
+  /// What it raised, if it turned the case down.
+  std::string refusal;
+  /// What it did to memory that it should have left alone. It goes on from "the op".
+  std::string misdeed;
+  /// What its process holds of the device's memory after the call, if that was asked and can be told.
+  std::optional<std::int64_t> held_bytes;
+};
+
 /// The op or its reference, loaded in a runner for the length of one trial. Each has `test_timeout` to itself, so
 /// that a slow reference is never taken for a slow op. Calls throw RunnerFault or Stopped.
 class Callee {
@@ -25,17 +46,20 @@ class Callee {
 
   static bool runs_on_gpu(const Job& job, Role role, Framework framework);
 
-  /// Starts loading the code, and does not wait.
-  Callee(const Job& job, Role role, Framework framework, bool fresh);
+  /// Starts loading the code, and does not wait. An op that `is_watched` finds what it allocates poisoned and guarded.
+  Callee(const Job& job, Role role, Framework framework, bool fresh, bool is_watched = false);
   Callee(const Callee&) = delete;
   Callee& operator=(const Callee&) = delete;
   ~Callee();
 
   /// Waits for the code to load. Two callees are the same code if their results share an item.
   const Strings& identity();
-  /// The outputs last until clear_outputs(). After the `last` call of a batch the runner frees its cached GPU memory.
-  Tensors call(const CaseInputs& inputs, bool last);
-  void make_inputs(const Case& which, CaseInputs& inputs);
+  /// With the case's layouts, and with guards around the inputs.
+  Answer ask(const CaseInputs& inputs, const Question& question);
+  /// As a timed call is made: without those, and without gradients. The outputs last until clear_outputs().
+  Tensors call(const CaseInputs& inputs);
+  /// False if it turned the case down.
+  bool make_inputs(CaseInputs& inputs, Refusal refusal = Refusal::none);
   /// In two halves, so that several processes can rehearse a timed call at once.
   void begin_rehearsal(const CaseInputs& inputs);
   void await_rehearsal();
@@ -47,8 +71,11 @@ class Callee {
   /// Begins to end it now, without waiting.
   void dismiss();
   /// For the calls from here on.
+  Seconds budget() const { return budget_; }
   void set_budget(Seconds budget) { budget_ = budget; }
   void clear_outputs() { runner_->arena().clear_outputs(); }
+  /// Gives up the outputs that came after output_bytes() was `bytes`.
+  void rewind_outputs(std::size_t bytes) { runner_->arena().rewind_outputs(bytes); }
   std::size_t output_bytes() const { return runner_->arena().output_bytes(); }
 
   /// The dtype in which an input of `dtype` reaches the code.
@@ -60,11 +87,12 @@ class Callee {
   bool follows_other_ops() const;
   /// Ends with this cell.
   const std::vector<PastCell>& history() const { return runner_->history; }
-  Seconds spent() const { return Seconds(job_.shard.settings.test_timeout) - budget_; }
+  Seconds spent() const { return spent_; }
 
  private:
-  Json stage(const CaseInputs& inputs);
-  Json request_with(const CaseInputs& inputs, const char* action);
+  Json stage(const Tensors& tensors, bool converts = true);
+  Json request_with(const CaseInputs& inputs, const char* action, const Tensors* instead = nullptr);
+  Json receive();
   Json exchange(const Json& request, Tensors& outputs);
   Json exchange_for_bounds(const Json& request, std::vector<Tensors>& bounds);
 
@@ -74,6 +102,7 @@ class Callee {
   RunnerKind kind_;
   std::unique_ptr<Runner> runner_;
   Seconds budget_;
+  Seconds spent_{0};
   std::optional<Strings> identity_;
   bool used_gpu_ = false;
   bool has_children_ = false;

@@ -2,26 +2,38 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "agent/host/devices.hpp"
+#include "shared/cases/layouts.hpp"
 #include "shared/cases/values.hpp"
 #include "shared/tensor/convert.hpp"
 
 namespace fleet {
+namespace {
+
+void repeat_first_slice(const TensorView& tensor) {
+  const std::size_t slice = tensor.bytes() / std::max<std::size_t>(static_cast<std::size_t>(tensor.shape.front()), 1);
+  for (std::size_t at = slice; at < tensor.bytes(); at += slice) std::copy_n(tensor.data, slice, tensor.data + at);
+}
+
+}  // namespace
 
 CaseInputs::CaseInputs(const OpSpec& op, DType cell, const Case& which)
-    : op_(&op), cell_(cell), dims_(which.dims), scalars_(op.scalars) {
+    : op_(&op), cell_(cell), which_(which), scalars_(op.scalars) {
   for (const InputSpec& input : op.inputs) {
     tensors_.push_back(allocate(input.name, input.dtype.value_or(cell), shape_of(input, which.dims)));
     fill_input(input, which, tensors_.back());
+    if (layout_of(tensors_.back()) == Layout::broadcast) repeat_first_slice(tensors_.back());
   }
 }
 
 void CaseInputs::merge(const Tensors& made, const std::vector<Scalar>& made_scalars) {
   for (const TensorView& tensor : made) {
-    const auto declared = std::ranges::find(op_->inputs, tensor.name, &InputSpec::name);
+    const InputSpec* declared = find_declared(tensor.name);
     const DType undeclared = is_floating(tensor.dtype) && is_floating(cell_) ? cell_ : tensor.dtype;
-    const TensorView copy = allocate(
-        tensor.name, declared != op_->inputs.end() ? declared->dtype.value_or(cell_) : undeclared, tensor.shape);
+    const TensorView copy =
+        allocate(tensor.name, declared != nullptr ? declared->dtype.value_or(cell_) : undeclared, tensor.shape);
     convert(tensor, copy);
     const auto replaced = std::ranges::find(tensors_, tensor.name, &TensorView::name);
     (replaced != tensors_.end() ? *replaced : tensors_.emplace_back()) = copy;
@@ -34,18 +46,30 @@ void CaseInputs::merge(const Tensors& made, const std::vector<Scalar>& made_scal
   }
 }
 
+Layout CaseInputs::layout_of(const TensorView& tensor) const {
+  return fleet::layout_of(*op_, which_, tensor.name, tensor.shape.size());
+}
+
+const InputSpec* CaseInputs::find_declared(const std::string& name) const {
+  const auto found = std::ranges::find(op_->inputs, name, &InputSpec::name);
+  return found != op_->inputs.end() ? &*found : nullptr;
+}
+
 Strings CaseInputs::describe() const {
   Strings lines;
-  for (const TensorView& tensor : tensors_)
+  for (const TensorView& tensor : tensors_) {
     lines.push_back(fmt::format("{}: {}{}", tensor.name, name_of(tensor.dtype), format_shape(tensor.shape)));
+    if (const Layout layout = layout_of(tensor); layout != Layout::contiguous) lines.back() += " " + name_of(layout);
+  }
   return lines;
 }
 
 TensorView CaseInputs::allocate(const std::string& name, DType dtype, const Shape& shape) {
   const TensorView tensor{name, dtype, shape};
-  // Each input is held again for the op, and again, widened, for the reference.
-  const double needed =
-      (2.0 * static_cast<double>(bytes() + tensor.bytes())) + (8.0 * static_cast<double>(tensor.size()));
+  // Each input is held thrice more for the op, and again, widened, for the reference.
+  const std::size_t widened = tensor.size() > kMostWidened ? traits(dtype).bytes : 8;
+  const double needed = (4.0 * static_cast<double>(bytes() + tensor.bytes())) +
+                        (static_cast<double>(widened) * static_cast<double>(tensor.size()));
   if (needed > static_cast<double>(physical_memory())) {
     throw std::runtime_error(
         fmt::format("input '{}' of shape {} does not fit in the machine's memory", name, format_shape(shape)));

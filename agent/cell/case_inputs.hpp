@@ -5,6 +5,9 @@
 
 namespace fleet {
 
+/// A tensor of more elements than this is not widened for the reference, beyond float32.
+constexpr std::size_t kMostWidened = std::size_t{1} << 30U;
+
 /// One case's arguments.
 class CaseInputs {
  public:
@@ -14,11 +17,14 @@ class CaseInputs {
   /// config declares for it; an undeclared one gets the cell's if it is floating, and otherwise keeps its own.
   void merge(const Tensors& made, const std::vector<Scalar>& made_scalars);
 
-  const DimValues& dims() const { return dims_; }
+  const Case& which() const { return which_; }
   const Tensors& tensors() const { return tensors_; }
   const std::vector<Scalar>& scalars() const { return scalars_; }
+  Layout layout_of(const TensorView& tensor) const;
+  /// Null for one that only make_inputs knows.
+  const InputSpec* find_declared(const std::string& name) const;
   std::size_t bytes() const { return bytes_of(tensors_); }
-  /// "a: float16[7, 128]"
+  /// "a: float16[7, 128]", or with a layout, "a: float16[7, 128] transposed"
   Strings describe() const;
 
  private:
@@ -26,7 +32,7 @@ class CaseInputs {
 
   const OpSpec* op_;
   DType cell_;
-  DimValues dims_;
+  Case which_;
   Tensors tensors_;
   std::vector<Scalar> scalars_;
   TensorStore storage_;

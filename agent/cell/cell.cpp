@@ -17,13 +17,14 @@ bool recurs(const Job& job, const std::vector<PastCell>& cells) {
   for (const PastCell& cell : cells) {
     const Job replay{job.shard,   cell.op,   cell.dtype, job.device, job.workspace,
                      job.runners, job.share, job.log,    job.stop,   company};
-    last = run_trial(replay, cell.framework, {}).result.status;
+    last = run_trial(replay, cell.framework, {}).outcome.result.status;
   }
   return is_failure(last);
 }
 
 void add_earlier(CellResult& result, const CellResult& earlier) {
   result.cases += earlier.cases;
+  result.refused_cases += earlier.refused_cases;
   result.seconds += earlier.seconds;
   if (result.worst_error) result.worst_error = std::max(result.worst_error, earlier.worst_error);
   for (const auto& note : earlier.notes) append_unique(result.notes, note);
@@ -33,21 +34,22 @@ void add_earlier(CellResult& result, const CellResult& earlier) {
 
 Outcome run_confirmed(const Job& job, Framework framework) {
   Conditions conditions;
-  TrialOutcome outcome = run_trial(job, framework, conditions);
-  while (outcome.confirm && *outcome.confirm != conditions && !conditions.alone) {
-    conditions = *outcome.confirm;
+  TrialOutcome trial = run_trial(job, framework, conditions);
+  while (trial.confirm && *trial.confirm != conditions && !conditions.alone) {
+    conditions = *trial.confirm;
     const char* setting = conditions.alone ? "alone on the device" : "in a fresh process";
     job.log.remark(fmt::format("trying again {}", setting));
-    TrialOutcome doubted = std::exchange(outcome, run_trial(job, framework, conditions));
-    if (!is_pass(outcome.result.status)) continue;
+    TrialOutcome doubted = std::exchange(trial, run_trial(job, framework, conditions));
+    if (!is_pass(trial.outcome.result.status)) continue;
     if (!doubted.suspects.empty() && !recurs(job, doubted.suspects)) {
-      doubted.result.notes.emplace_back("this happened in one of three tries, and earlier ops do not explain it");
-      return static_cast<Outcome>(doubted);
+      doubted.outcome.result.notes.emplace_back(
+          "this happened in one of three tries, and earlier ops do not explain it");
+      return std::move(doubted.outcome);
     }
-    outcome.result.notes.push_back(
-        fmt::format("it passed only {}; beside other ops: {}", setting, doubted.result.reason));
+    trial.outcome.result.notes.push_back(
+        fmt::format("it passed only {}; beside other ops: {}", setting, doubted.outcome.result.reason));
   }
-  return static_cast<Outcome>(outcome);
+  return std::move(trial.outcome);
 }
 
 Outcome run_cell(const Job& job) {

@@ -4,6 +4,8 @@
 
 #include "agent/cell/slot_gate.hpp"
 #include "agent/runner/runner_pool.hpp"
+#include "shared/cases/shrink.hpp"
+#include "shared/cases/variations.hpp"
 #include "shared/kernels/build.hpp"
 #include "shared/perf/roofline.hpp"
 
@@ -58,6 +60,10 @@ struct Job {
   const Tool* tool = nullptr;
   /// The cases before this one are left out.
   std::size_t first_case = 0;
+  /// The ids of cases to run first.
+  Strings earlier_failures;
+  /// In place of all others.
+  std::optional<Case> only_case;
 
   Job with_stand_in(const Code& code) const {
     Job changed = *this;
@@ -65,6 +71,8 @@ struct Job {
     changed.stand_in = &code;
     return changed;
   }
+
+  Agenda agenda() const { return only_case ? Agenda{{*only_case}, 1} : make_agenda(op, dtype, earlier_failures); }
 };
 
 /// A fault that ended a trial at one of its cases.
@@ -78,6 +86,10 @@ struct Outcome {
   bool machine_fault = false;
   std::vector<Recording> recordings;
   std::optional<Interruption> interruption;
+  /// The cases that ran, in their order.
+  std::vector<TriedCase> tried_cases;
+  /// The tensors of a case that is reproduced, as .npy files by name.
+  Variables files;
 };
 
 }  // namespace fleet

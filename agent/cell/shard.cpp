@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "agent/cell/attempt.hpp"
+#include "shared/config/expectations.hpp"
 
 namespace fleet {
 namespace {
@@ -42,11 +43,15 @@ class ShardRun {
  private:
   Outcome attempt(const CellAssignment& cell, CellLog& log) {
     try {
-      const OpSpec& op = find_named(shard_.ops, cell.op, &OpSpec::name);
       const Device& device = find_named(machine_.host.profile().devices, shard_.device, &Device::id);
+      OpSpec op = as_run_by(find_named(shard_.ops, cell.op, &OpSpec::name), arch_of(device).vendor);
       Job job{shard_, op, cell.dtype, device, nullptr, machine_.runners, machine_.shares.at(device.id), log, stop_};
+      job.earlier_failures = cell.earlier_failures;
+      if (!shard_.settings.only_case.empty()) job.only_case = parse_case(op, shard_.settings.only_case);
       if (const auto failure = acquire_workspace(job, cell))
         return Attempt(job, machine_, {}).after_failed_build(*failure);
+      if (const std::string fault = add_gpucheck_overrides(op.checks); !fault.empty())
+        return {{CellStatus::error, fault}};
       return Attempt(job, machine_,
                      [&](const std::string& name, const std::string& content) {
                        reporter_.upload(shard_.token, cell.attempt, name, content, stop_);
@@ -56,6 +61,21 @@ class ShardRun {
       throw;
     } catch (const std::exception& error) {
       return {{CellStatus::error, abridged(error.what(), 1000)}, true};
+    }
+  }
+
+  /// From the nearest pyproject.toml, at or above the config. Returns why that cannot be read, if so.
+  std::string add_gpucheck_overrides(Checks& checks) const {
+    if (checks.preset != TolerancePreset::gpucheck) return {};
+    for (fs::path folder = shard_.settings.directory;; folder = folder.parent_path()) {
+      const fs::path file = (folder / "pyproject.toml").lexically_normal();
+      const std::optional<std::string> text = read_file_within(workspace_->root, file);
+      try {
+        if (text) checks.preset_overrides = read_gpucheck_overrides(*text, file);
+      } catch (const InputError& error) {
+        return error.what();
+      }
+      if (text || folder.empty()) return {};
     }
   }
 

@@ -13,7 +13,8 @@ struct Conditions {
   bool operator==(const Conditions&) const = default;
 };
 
-struct TrialOutcome : Outcome {
+struct TrialOutcome {
+  Outcome outcome;
   /// Set where the fault may not be this op's own: the conditions under which a second trial would tell.
   std::optional<Conditions> confirm;
   /// Where only earlier cells could excuse the fault: what the runner had run, this cell last.

@@ -17,7 +17,7 @@ using Kind = RunnerFault::Kind;
 
 class Server {
  public:
-  Server(const Json& settings, const Fd& arena) : poisons_(settings.value("poisons", true)) {
+  Server(const Json& settings, const Fd& arena) : poisons_(settings.at("poisons")), guards_(settings.at("guards")) {
     struct stat status{};
     void* mapping = fstat(arena.get(), &status) == 0
                         ? mmap(nullptr, static_cast<std::size_t>(status.st_size), PROT_READ | PROT_WRITE,
@@ -40,7 +40,8 @@ class Server {
     for (const Json& input : request.at("inputs")) inputs.push_back(view_of(input));
     free_ = request.at("free");
     outputs_ = Json::array();
-    StagedCall call(*backend_, request.at("launch").get<Launch>(), inputs, action == "time", poisons_);
+    StagedCall call(*backend_, request.at("launch").get<Launch>(), inputs,
+                    {action == "time", poisons_, guards_ && action == "call"});
     if (action == "time") {
       const Tensors low = add_outputs(call);
       const Values samples = take_samples(call, low, add_outputs(call));
@@ -48,7 +49,7 @@ class Server {
     }
     call.launch();
     if (action == "call") call.download(add_outputs(call));
-    return {{"outputs", outputs_}, {"used_gpu", true}};
+    return {{"outputs", outputs_}, {"used_gpu", true}, {"misdeed", call.find_misdeed(inputs)}};
   }
 
  private:
@@ -72,6 +73,7 @@ class Server {
   }
 
   bool poisons_;
+  bool guards_;
   std::span<std::byte> memory_;
   std::unique_ptr<Backend> backend_;
   std::size_t free_ = 0;

@@ -5,26 +5,31 @@
 namespace fleet {
 namespace {
 
+constexpr std::size_t kGuardBytes = 4096;
+/// The two differ, so that one that is copied to the other shows.
+constexpr std::uint8_t kInputGuard = 0xFF;
+constexpr std::uint8_t kOutputGuard = 0xA5;
+
 std::size_t bytes_of(const Output& output) {
   return element_count(output.shape) * traits(output.dtype).bytes;
 }
 
 }  // namespace
 
-StagedCall::StagedCall(Backend& backend, Launch launch, const Tensors& inputs, bool repeats, bool poisons)
-    : backend_(backend), launch_(std::move(launch)), poisons_(poisons) {
+StagedCall::StagedCall(Backend& backend, Launch launch, const Tensors& inputs, Care care)
+    : backend_(backend), launch_(std::move(launch)), care_(care) {
   for (const TensorView& input : inputs) {
-    Buffer used = buffers_[input.name] = allocate(input.bytes());
+    Buffer used = buffers_[input.name] = allocate_guarded(input.bytes(), kInputGuard);
     if (input.bytes() == 0) continue;
     backend_.upload(used, input.data, input.bytes());
-    if (!repeats) continue;
+    if (!care.repeats) continue;
     originals_.push_back({allocate(input.bytes()), used, input.bytes()});
     backend_.copy(originals_.back().kept, used, input.bytes());
   }
   for (const Output& output : launch_.outputs) {
-    if (!output.in_place) buffers_[output.name] = allocate(bytes_of(output));
+    if (!output.in_place) buffers_[output.name] = allocate_guarded(bytes_of(output), kOutputGuard);
   }
-  if (repeats && backend_.cache_bytes() > 0) flush_ = allocate(2 * backend_.cache_bytes());
+  if (care.repeats && backend_.cache_bytes() > 0) flush_ = allocate(2 * backend_.cache_bytes());
   prepare_outputs();
 }
 
@@ -54,6 +59,33 @@ void StagedCall::download(const Tensors& to) {
   }
 }
 
+std::string StagedCall::find_misdeed(const Tensors& inputs) {
+  std::vector<std::byte> held;
+  const auto overruns = [&](const std::string& name, std::size_t bytes, std::uint8_t guard) {
+    held.resize(bytes + kGuardBytes);
+    backend_.download(held.data(), buffers_.at(name), held.size());
+    return std::count(held.end() - kGuardBytes, held.end(), std::byte{guard}) < std::ptrdiff_t{kGuardBytes};
+  };
+  if (!care_.guards) return {};
+  for (const Output& output : launch_.outputs) {
+    if (!output.in_place && overruns(output.name, bytes_of(output), kOutputGuard))
+      return "wrote past the end of its output '" + output.name + "'";
+  }
+  for (const TensorView& input : inputs) {
+    if (overruns(input.name, input.bytes(), kInputGuard)) return "wrote past the end of its input '" + input.name + "'";
+    if (std::ranges::count(launch_.outputs, input.name, &Output::name) == 0 &&
+        !std::equal(input.data, input.data + input.bytes(), held.begin()))
+      return "changed its input '" + input.name + "'; if that is meant, make it an output that is \"in_place\"";
+  }
+  return {};
+}
+
+Buffer StagedCall::allocate_guarded(std::size_t bytes, std::uint8_t guard) {
+  Buffer buffer = allocate(bytes + (care_.guards ? kGuardBytes : 0));
+  if (care_.guards) backend_.fill(buffer, guard, bytes + kGuardBytes);
+  return buffer;
+}
+
 Buffer StagedCall::allocate(std::size_t bytes) {
   return allocated_.emplace_back(backend_.allocate(std::max<std::size_t>(bytes, 1)));
 }
@@ -61,7 +93,7 @@ Buffer StagedCall::allocate(std::size_t bytes) {
 /// What the kernel does not write must not hold an earlier call's right answer.
 void StagedCall::prepare_outputs() {
   for (const Output& output : launch_.outputs) {
-    if (!output.in_place && bytes_of(output) > 0 && (output.zeroed || poisons_))
+    if (!output.in_place && bytes_of(output) > 0 && (output.zeroed || care_.poisons))
       backend_.fill(buffers_.at(output.name), output.zeroed ? 0 : 0xFF, bytes_of(output));
   }
 }

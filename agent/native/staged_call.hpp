@@ -7,8 +7,16 @@ namespace fleet {
 /// One case's tensors on the device.
 class StagedCall {
  public:
-  /// With `repeats`, it keeps a copy of each input for time_again(). Without `poisons`, outputs start unwritten.
-  StagedCall(Backend& backend, Launch launch, const Tensors& inputs, bool repeats, bool poisons);
+  struct Care {
+    /// It keeps a copy of each input, for time_again().
+    bool repeats = false;
+    /// Otherwise outputs start unwritten.
+    bool poisons = true;
+    /// A band follows each tensor, for find_misdeed().
+    bool guards = false;
+  };
+
+  StagedCall(Backend& backend, Launch launch, const Tensors& inputs, Care care);
   StagedCall(const StagedCall&) = delete;
   StagedCall& operator=(const StagedCall&) = delete;
   ~StagedCall();
@@ -18,10 +26,13 @@ class StagedCall {
   double time_again();
   /// Into tensors that are shaped as outputs() says.
   void download(const Tensors& to);
+  /// What the kernel did to its inputs, or past the end of a tensor; empty if nothing.
+  std::string find_misdeed(const Tensors& inputs);
   const std::vector<Output>& outputs() const { return launch_.outputs; }
 
  private:
   Buffer allocate(std::size_t bytes);
+  Buffer allocate_guarded(std::size_t bytes, std::uint8_t guard);
   void prepare_outputs();
   bool is_empty() const;
 
@@ -33,7 +44,7 @@ class StagedCall {
 
   Backend& backend_;
   Launch launch_;
-  bool poisons_;
+  Care care_;
   Buffers buffers_;
   std::vector<Buffer> allocated_;
   std::vector<Original> originals_;

@@ -26,6 +26,7 @@ class Arena {
   Json describe(const TensorView& input) const;
 
   void clear_outputs() { next_output_ = half_; }
+  void rewind_outputs(std::size_t bytes) { next_output_ = half_ + bytes; }
   std::size_t next_output() const { return next_output_; }
   std::size_t output_bytes() const { return next_output_ - half_; }
   /// The tensor that a runner says it wrote. Throws InputError unless it lies where the next output should.

@@ -46,6 +46,7 @@ std::unique_ptr<Runner> RunnerPool::take(const RunnerKind& kind, const RunSettin
                              {"command", kind.command},
                              {"api", kind.api},
                              {"poisons", kind.poisons},
+                             {"guards", kind.guards},
                              {"vendor", kind.gpu != nullptr ? arch_of(*kind.gpu).vendor : Vendor::cpu},
                              {"device", kind.device != nullptr ? Json(*kind.device) : Json()}};
   return std::make_unique<Runner>(parent_for(kind), kind.workspace, runner_settings);

@@ -27,6 +27,8 @@ struct RunnerKind {
   std::optional<Api> api;
   const Device* device = nullptr;
   bool poisons = true;
+  /// Guard bands would hide from a sanitizer what strays into them.
+  bool guards = true;
 
   bool operator==(const RunnerKind&) const = default;
 };

@@ -43,8 +43,7 @@ CaseInputs make_inputs(const Job& job) {
   const std::vector<Benchmark> benchmarks = benchmarks_of(job.op, job.dtype);
   const Case which = benchmarks.empty() ? generate_cases(job.op).back() : benchmarks.front().which;
   CaseInputs inputs(job.op, job.dtype, which);
-  if (job.op.make_inputs)
-    Callee(job, Callee::Role::reference, job.op.reference_framework, false).make_inputs(which, inputs);
+  if (job.op.make_inputs) Callee(job, Callee::Role::reference, job.op.reference_framework, false).make_inputs(inputs);
   return inputs;
 }
 
@@ -57,7 +56,7 @@ std::string call_under(const Job& job, Host& host, const Tool& tool) {
   try {
     const CaseInputs inputs = make_inputs(job);
     const ExclusiveUse device(job, host);
-    Callee(watched, Callee::Role::op, frameworks_to_run(job.op).front(), true).call(inputs, true);
+    Callee(watched, Callee::Role::op, frameworks_to_run(job.op).front(), true).call(inputs);
   } catch (const Stopped&) {
     throw;
   } catch (const std::runtime_error& error) {

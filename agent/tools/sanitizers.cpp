@@ -45,7 +45,7 @@ bool run_one(const Job& job, Host& host, Sanitizer sanitizer, const fs::path& pr
   Job watched = job;
   watched.tool = &tool;
   job.log.remark("running the cases under " + name);
-  const CellResult trial = run_trial(watched, frameworks_to_run(job.op).front(), {.fresh = true}).result;
+  const CellResult trial = run_trial(watched, frameworks_to_run(job.op).front(), {.fresh = true}).outcome.result;
   outcome.result.seconds += trial.seconds;
   const std::string text = read_file_within(scratch.path(), "log").value_or("");
   if (!text.empty()) keep(name + ".txt", text);

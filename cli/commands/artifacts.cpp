@@ -1,3 +1,5 @@
+#include "cli/commands/artifacts.hpp"
+
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -9,27 +11,51 @@ namespace fleet {
 namespace {
 
 /// Names come from configs and agents, so none may lead out of the folder.
-std::string name_file(const Artifact& artifact) {
-  std::string name = fmt::format("{}-{}-{}-{}-{}", artifact.id, abridged(artifact.op, 100), artifact.dtype,
-                                 artifact.arch, artifact.name);
+std::string as_file_name(std::string name) {
   std::ranges::replace_if(name, [](char c) { return c == '/' || c == ' '; }, '_');
-  return name;
+  return name.starts_with('.') ? "_" + name : name;
+}
+
+std::string name_cell(const Artifact& artifact) {
+  return as_file_name(fmt::format("{}-{}-{}", abridged(artifact.op, 100), artifact.dtype, artifact.arch));
+}
+
+std::string route_of(std::int64_t run) {
+  return fmt::format("/runs/{}/artifacts", run);
+}
+
+void download(Coordinator& coordinator, const std::string& route, const Artifact& artifact, const fs::path& file) {
+  fs::create_directories(file.parent_path());
+  write_file(file, coordinator.api().exchange("GET", fmt::format("{}/{}", route, artifact.id)));
 }
 
 }  // namespace
 
+void save_tensors(Coordinator& coordinator, std::int64_t run, const Options& options) {
+  Strings folders;
+  for (const auto& artifact : coordinator.api().get(route_of(run)).at("artifacts").get<std::vector<Artifact>>()) {
+    const fs::path folder = fs::path(options.save) / name_cell(artifact);
+    download(coordinator, route_of(run), artifact, folder / as_file_name(artifact.name));
+    append_unique(folders, folder);
+  }
+  for (const fs::path folder : folders) {
+    write_file(folder / ".gitignore", "*\n");  // Which keeps them out of later snapshots too.
+    emit(text_descriptor(options), printable(fmt::format("The tensors are in {}\n", folder.string())));
+  }
+}
+
 int show_artifacts(const Options& options) {
   Coordinator coordinator(options);
-  const std::string route = fmt::format("/runs/{}/artifacts", coordinator.chosen_run());
+  const std::string route = route_of(coordinator.chosen_run());
   Json listing = coordinator.api().get(route);
   std::vector<TableRow> rows{{"OP", "DTYPE", "ARCH", "NAME", "BYTES"}};
   for (Json& entry : listing.at("artifacts")) {
     const auto artifact = entry.get<Artifact>();
     rows.push_back({artifact.op, artifact.dtype, artifact.arch, artifact.name, std::to_string(artifact.size)});
     if (options.save.empty()) continue;
-    const fs::path file = fs::path(options.save) / name_file(artifact);
-    fs::create_directories(options.save);
-    write_file(file, coordinator.api().exchange("GET", fmt::format("{}/{}", route, artifact.id)));
+    const fs::path file =
+        fs::path(options.save) / fmt::format("{}-{}-{}", artifact.id, name_cell(artifact), as_file_name(artifact.name));
+    download(coordinator, route, artifact, file);
     rows.back().emplace_back(file.string());
     entry["file"] = file.string();
   }

@@ -48,6 +48,7 @@ struct Options {
 
 int run_locally(const Options& options);
 int submit(const Options& options);
+int reproduce(const Options& options);
 int rerun(const Options& options);
 
 int show_status(const Options& options);

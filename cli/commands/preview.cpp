@@ -3,24 +3,28 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "cli/commands/fleet_view.hpp"
 #include "cli/commands/outcome.hpp"
 #include "cli/commands/preflight.hpp"
 #include "cli/report/summary.hpp"
 #include "shared/base/json.hpp"
-#include "shared/cases/case.hpp"
+#include "shared/cases/variations.hpp"
 
 namespace fleet {
 namespace {
 
-std::map<std::string, std::size_t> count_cases(const Config& config) {
-  std::map<std::string, std::size_t> cases;
-  for (const Subject& subject : config.subjects) {
-    const OpSpec& op = subject.spec;
-    if (!subject.untestable.empty() || (op.kernel && !op.kernel->can_launch())) continue;
-    cases[op.name] = generate_cases(op).size() * frameworks_to_run(op).size();
-  }
-  return cases;
+std::size_t count_cases(const Config& config, const PlannedCell& cell) {
+  const OpSpec& op =
+      std::ranges::find(config.subjects, cell.op, [](const Subject& each) { return each.spec.name; })->spec;
+  if (cell.status != CellStatus::queued || (op.kernel && !op.kernel->can_launch())) return 0;
+  const std::vector<Case> cases = make_agenda(op, cell.dtype).cases;
+  std::size_t count = 0;
+  for (const Framework framework : frameworks_to_run(op))
+    count += static_cast<std::size_t>(
+        std::ranges::count_if(cases, [&](const Case& which) { return can_take(framework, which.layout); }));
+  return count;
 }
 
 }  // namespace
@@ -52,11 +56,10 @@ int show_plan(const Options& options) {
       preflight.plan(options.selection, find_agents(options, options.pool.empty() ? kDefaultPool : options.pool));
   for (const auto& notice : plan.notices) warn(notice);
 
-  auto cases = count_cases(preflight.project.config);
   std::vector<CellReport> cells;
   std::size_t total = 0;
   for (const PlannedCell& cell : plan.cells) {
-    const std::size_t count = cell.status == CellStatus::queued ? cases[cell.op] : 0;
+    const std::size_t count = count_cases(preflight.project.config, cell);
     cells.push_back({.id = std::ssize(cells) + 1,
                      .op = cell.op,
                      .dtype = cell.dtype,

@@ -9,7 +9,7 @@
 namespace fleet {
 namespace {
 
-constexpr int kMostPerAttempt = 16;
+constexpr int kMostPerAttempt = 256;
 
 Response upload(const Call& call) {
   const std::string name = call.query("name").value_or("");

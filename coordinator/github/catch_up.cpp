@@ -3,6 +3,7 @@
 #include <fmt/chrono.h>
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <set>
 
 #include "coordinator/github/inbox.hpp"
@@ -41,15 +42,16 @@ void recover_from(const Context& context, const std::string& webhook) {
       missed.push_back(entry);
     return text_at(entry, "/delivered_at") >= oldest;
   });
-  for (auto entry = missed.rbegin(); entry != missed.rend(); ++entry) {
-    const std::string guid = text_at(*entry, "/guid");
+  std::ranges::reverse(missed);
+  for (const Json& entry : missed) {
+    const std::string guid = text_at(entry, "/guid");
     if (is_stored(context, guid)) continue;
     const Json delivery =
-        context.client.find(nullptr, fmt::format("{}/deliveries/{}", webhook, number_at(*entry, "/id")));
+        context.client.find(nullptr, fmt::format("{}/deliveries/{}", webhook, number_at(entry, "/id")));
     std::optional<Event> event;
     try {
       if (!delivery.is_null())
-        event = read_delivery(context.settings, text_at(*entry, "/event"),
+        event = read_delivery(context.settings, text_at(entry, "/event"),
                               delivery.value("/request/payload"_json_pointer, Json()));
     } catch (const InputError& error) {
       spdlog::warn("delivery {} cannot be read: {}", printable(guid), printable(error.what()));

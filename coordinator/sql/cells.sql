@@ -57,6 +57,10 @@ WHERE run = $1 AND result @> '{"regressed": true}';
 INSERT INTO durations (project, op, dtype, arch, seconds) SELECT $2, op, dtype, arch, $3 FROM cells WHERE id = $1
 ON CONFLICT (project, op, dtype, arch) DO UPDATE SET seconds = (durations.seconds + excluded.seconds) / 2;
 
+-- name: record_failed_case
+INSERT INTO failed_cases (project, op, dtype, case_id) SELECT $2, op, dtype, $3 FROM cells WHERE id = $1
+ON CONFLICT (project, op, dtype, case_id) DO UPDATE SET failed_at = excluded.failed_at;
+
 -- name: changed
 SELECT id, op, dtype, arch, optional, attempts, status, result, ran_on, coalesce(spec ->> 'line', '0') AS line
 FROM cells JOIN run_ops ON (run_ops.run, name) = (cells.run, op)

@@ -17,7 +17,10 @@ SELECT json_build_object(
   'base', base_code || jsonb_build_object('ops', coalesce(specs.of_base, '[]'))) AS shard
 FROM shards
 JOIN runs ON runs.id = shards.run,
-LATERAL (SELECT json_agg(json_build_object('attempt', attempts.id, 'op', op, 'dtype', dtype)
+LATERAL (SELECT json_agg(json_build_object('attempt', attempts.id, 'op', op, 'dtype', dtype, 'earlier_failures', ARRAY(
+                           SELECT case_id FROM failed_cases AS earlier
+                           WHERE (earlier.project, earlier.op, earlier.dtype) = (runs.project, cells.op, cells.dtype)
+                           ORDER BY failed_at DESC LIMIT 8))
                          ORDER BY attempts.id) AS cells,
                 array_agg(op) AS ops
          FROM attempts JOIN cells ON cells.id = attempts.cell

@@ -18,6 +18,9 @@ Row lock_run(Transaction& transaction, std::int64_t id) {
   return std::move(rows.front());
 }
 
+/// It is part of an index's key.
+constexpr std::size_t kLongestCaseId = 1000;
+
 std::string excuse_by(const std::string& name) {
   return "accepted by " + name;
 }
@@ -49,6 +52,10 @@ void LockedRun::report(const OpenAttempt& attempt, CellResult result) {
   if (result.regressed && !row_.text("accepted_by").empty()) result.excuse = excuse_by(row_.text("accepted_by"));
   transaction_.run("attempts.end", {attempt.id, "reported", name_of(result.status)});
   transaction_.run("cells.settle", {attempt.cell, revision(), json_param(result)});
+  const std::string failed_case =
+      is_failure(result.status) && result.failure && result.failed_cases > 0 ? result.failure->case_id : "";
+  if (!failed_case.empty() && failed_case.size() <= kLongestCaseId && row_.boolean("trusted"))
+    transaction_.run("cells.record_failed_case", {attempt.cell, project(), storable(failed_case)});
   // A cell that ended early says little about how long it takes, and a stranger's code says nothing.
   if (is_pass(result.status) && row_.boolean("trusted"))
     transaction_.run("cells.record_duration", {attempt.cell, project(), result.seconds});

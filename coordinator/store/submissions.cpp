@@ -85,6 +85,7 @@ std::int64_t submit_run(Transaction& transaction, const RunRequest& request, con
   const PlanContext context =
       make_plan_context(manifest, request.config, load_fleet(transaction, pool), request.trusted);
   Plan plan = make_plan(config, request.selection, context);
+  config.settings.only_case = request.selection.only_case;
   config.settings.benchmarks = request.selection.benchmarks;
   config.settings.benchmark_count = plan.count_benchmarks();
   const RunBase base = resolve_base(transaction, request, config, plan);

@@ -14,6 +14,7 @@ def _scaled_add(x: tl.tensor, y: tl.tensor, out: tl.tensor, alpha: float, n: int
 
 
 def scaled_add(x: torch.Tensor, y: torch.Tensor, alpha: float) -> torch.Tensor:
+    x, y = x.contiguous(), y.contiguous()
     out = torch.empty_like(x)
     _scaled_add[(triton.cdiv(x.numel(), 1024),)](x, y, out, alpha, x.numel(), block=1024)
     return out
@@ -29,6 +30,7 @@ def _softmax(x: tl.tensor, out: tl.tensor, columns: int, block: tl.constexpr) ->
 
 
 def softmax(x: torch.Tensor) -> torch.Tensor:
+    x = x.contiguous()
     out = torch.empty_like(x)
     _softmax[(x.shape[0],)](x, out, x.shape[1], block=triton.next_power_of_2(x.shape[1]))
     return out

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <set>
+#include <span>
 
 #include "shared/cases/random.hpp"
 
@@ -18,12 +19,21 @@ constexpr std::size_t kLargestFullProduct = 1024;
 /// Dims drawn from ranges shrink until a case's inputs have this many elements at most.
 constexpr double kElementBudget = 1U << 22U;
 
-bool is_range(const DimSpec& dim) {
-  return dim.values.empty() && dim.expression.empty();
-}
-
 std::int64_t least_of(const DimSpec& dim) {
   return (dim.min + dim.multiple_of - 1) / dim.multiple_of * dim.multiple_of;
+}
+
+std::size_t rank_of(const OpSpec& op) {
+  std::size_t rank = 0;
+  for (const InputSpec& input : op.inputs) rank = std::max(rank, input.shape.size());
+  return op.inputs.empty() ? op.dims.size() : rank;
+}
+
+bool is_prime(std::int64_t n) {
+  for (std::int64_t divisor = 2; divisor * divisor <= n; ++divisor) {
+    if (n % divisor == 0) return false;
+  }
+  return n > 1;
 }
 
 /// Without a `max`, one past a power of two that keeps tensors of the op's rank small.
@@ -33,7 +43,8 @@ std::int64_t most_of(const DimSpec& dim, std::size_t rank) {
   return most / dim.multiple_of * dim.multiple_of;
 }
 
-/// Every scale is as likely as any other, and two draws in three land on or beside a power of two.
+/// Every scale is as likely as any other, two draws in three land on or beside a power of two, and half of the rest are
+/// prime.
 std::int64_t draw(const DimSpec& dim, std::int64_t most, Random& random) {
   const std::int64_t least = least_of(dim) / dim.multiple_of;
   const std::int64_t greatest = most / dim.multiple_of;
@@ -44,23 +55,17 @@ std::int64_t draw(const DimSpec& dim, std::int64_t most, Random& random) {
   const std::int64_t edge = power + random.between(-1, 1);
   if (random.between(0, 2) != 0 && edge >= least && edge <= greatest) return edge * dim.multiple_of;
   const std::int64_t from = std::clamp(power, least, greatest);
-  return random.between(from, std::clamp(2 * power, from, greatest)) * dim.multiple_of;
+  std::int64_t value = random.between(from, std::clamp(2 * power, from, greatest));
+  for (const bool wants_prime = random.between(0, 1) == 0;
+       wants_prime && value > from && value < 1 << 30 && !is_prime(value);)
+    --value;
+  return value * dim.multiple_of;
 }
 
 void derive(const OpSpec& op, DimValues& dims) {
   for (const DimSpec& dim : op.dims) {
     if (!dim.expression.empty()) dims[dim.name] = evaluate(dim.expression, dims);
   }
-}
-
-double input_elements(const OpSpec& op, const DimValues& dims) {
-  double total = 0;
-  for (const InputSpec& input : op.inputs) {
-    double count = 1;
-    for (const auto& extent : input.shape) count *= static_cast<double>(evaluate(extent, dims));
-    total += count;
-  }
-  return total;
 }
 
 void shrink_to_budget(const OpSpec& op, const std::string& pinned, DimValues& dims) {
@@ -89,10 +94,7 @@ std::vector<DimValues> full_product(const OpSpec& op, std::size_t limit) {
 
 /// Rows that use every listed value and both ends of every range, as far as `count` allows.
 std::vector<DimValues> sample(const OpSpec& op, std::size_t count, Random& random) {
-  std::size_t rank = 0;
-  for (const InputSpec& input : op.inputs) rank = std::max(rank, input.shape.size());
-  if (op.inputs.empty()) rank = op.dims.size();
-
+  const std::size_t rank = rank_of(op);
   std::vector<DimValues> rows(count);
   Strings pinned;
   for (const DimSpec& dim : op.dims) {
@@ -132,7 +134,49 @@ std::vector<DimValues> choose_dims(const OpSpec& op, Random& random) {
   return rows;
 }
 
+DimValues parse_dims(const OpSpec& op, const std::string& text) {
+  DimValues dims;
+  for (const auto& assignment : split(text, ',')) {
+    const Strings sides = split(assignment, '=');
+    const std::int64_t value = sides.size() == 2 ? parse_integer(sides[1]).value_or(-1) : -1;
+    if (value < 0) throw InputError(fmt::format("'{}' gives no dim its size", abridged(assignment, 200)));
+    dims[sides[0]] = value;
+  }
+  Strings names;
+  for (const DimSpec& dim : op.dims) names.push_back(dim.name);
+  if (dims.size() != names.size() ||
+      !std::ranges::all_of(names, [&](const std::string& name) { return dims.contains(name); }))
+    throw InputError(fmt::format("a case of op '{}' has the dims {}", op.name, names.empty() ? "(none)" : join(names)));
+  return dims;
+}
+
 }  // namespace
+
+bool is_range(const DimSpec& dim) {
+  return dim.values.empty() && dim.expression.empty();
+}
+
+double input_elements(const OpSpec& op, const DimValues& dims) {
+  double total = 0;
+  for (const InputSpec& input : op.inputs) {
+    double count = 1;
+    for (const auto& extent : input.shape) count *= static_cast<double>(evaluate(extent, dims));
+    total += count;
+  }
+  return total;
+}
+
+std::pair<std::int64_t, std::int64_t> usual_range(const OpSpec& op, const DimSpec& dim) {
+  return {least_of(dim), most_of(dim, rank_of(op))};
+}
+
+bool are_usual(const OpSpec& op, const DimValues& dims) {
+  return std::ranges::all_of(op.dims, [&](const DimSpec& dim) {
+    const std::int64_t value = dims.at(dim.name);
+    if (!is_range(dim)) return dim.values.empty() || std::ranges::count(dim.values, value) > 0;
+    return value >= least_of(dim) && value <= most_of(dim, rank_of(op)) && value % dim.multiple_of == 0;
+  });
+}
 
 std::string format_dims(const DimValues& dims) {
   Strings values;
@@ -141,7 +185,35 @@ std::string format_dims(const DimValues& dims) {
 }
 
 std::string Case::id() const {
-  return fmt::format("g{}:{:08x}{}{}", kGeneratorVersion, seed, dims.empty() ? "" : ":", format_dims(dims));
+  std::string text = fmt::format("g{}:{:08x}{}{}", kGeneratorVersion, seed, dims.empty() ? "" : ":", format_dims(dims));
+  if (values != ValueKind::normal) text += ":" + name_of(values);
+  if (layout != Layout::contiguous) text += ":" + name_of(layout) + (input.empty() ? "" : "@" + input);
+  return text;
+}
+
+Case parse_case(const OpSpec& op, std::string_view id) {
+  id = trim(id);
+  const std::size_t at = std::min(id.find('@'), id.size());
+  const Strings parts = split(id.substr(0, at), ':');
+  if (parts.size() < 2 || parts[0] != fmt::format("g{}", kGeneratorVersion) || parts[1].size() != 8 ||
+      parts[1].find_first_not_of("0123456789abcdef") != std::string::npos)
+    throw InputError(fmt::format("'{}' is no case's id, which is such as g{}:5f3a09c2:M=7,N=128", abridged(id, 200),
+                                 kGeneratorVersion));
+  const bool has_dims = parts.size() > 2 && parts[2].find('=') != std::string::npos;
+  Case parsed = make_case(op, static_cast<std::uint32_t>(std::stoul(parts[1], nullptr, 16)),
+                          parse_dims(op, has_dims ? parts[2] : ""));
+  const auto kinds = enum_names(ValueKind{});
+  for (const auto& part : std::span(parts).subspan(has_dims ? 3 : 2)) {
+    if (std::ranges::count(kinds, part) > 0) {
+      parsed.values = parse_name<ValueKind>("kind of values", part);
+    } else {
+      parsed.layout = parse_name<Layout>("layout", part);
+    }
+  }
+  parsed.input = id.substr(std::min(at + 1, id.size()));
+  if (!parsed.input.empty() && std::ranges::count(op.inputs, parsed.input, &InputSpec::name) == 0)
+    throw InputError(fmt::format("op '{}' has no input '{}'", op.name, abridged(parsed.input, 200)));
+  return parsed;
 }
 
 std::vector<DimValues> extend_product(const std::vector<DimValues>& product, const std::string& name,

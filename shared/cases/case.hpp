@@ -17,10 +17,18 @@ constexpr int kGeneratorVersion = 1;
 struct Case {
   std::uint32_t seed = 0;
   DimValues dims;
+  ValueKind values = ValueKind::normal;
+  Layout layout = Layout::contiguous;
+  /// The input that has the layout; empty for all that can.
+  std::string input;
 
-  /// "g1:5f3a09c2:M=7,N=128"
+  /// "g1:5f3a09c2:M=7,N=128", or with more, "g1:5f3a09c2:M=7,N=128:shifted:transposed@a"
   std::string id() const;
+  bool operator==(const Case&) const = default;
 };
+
+/// Throws InputError unless the id is of this generator, and has the op's dims.
+Case parse_case(const OpSpec& op, std::string_view id);
 
 /// "M=7,N=128"
 std::string format_dims(const DimValues& dims);
@@ -30,8 +38,16 @@ std::vector<DimValues> extend_product(const std::vector<DimValues>& product, con
 /// Adds the dims that are expressions. Throws InputError if they give a shape or a range that cannot be.
 Case make_case(const OpSpec& op, std::uint32_t seed, DimValues dims);
 
-/// An op's cases, the smallest first. They are the same for every dtype and arch, on every machine.
-/// Throws InputError if the dims give a shape or a range that cannot be.
+/// The values that generate_cases() may give a dim that has a range.
+std::pair<std::int64_t, std::int64_t> usual_range(const OpSpec& op, const DimSpec& dim);
+bool is_range(const DimSpec& dim);
+/// Whether generate_cases() could have chosen these.
+bool are_usual(const OpSpec& op, const DimValues& dims);
+/// In all of its declared inputs.
+double input_elements(const OpSpec& op, const DimValues& dims);
+
+/// An op's plain cases, which are contiguous and have normal values, the smallest first. They are the same for every
+/// dtype and arch, on every machine. Throws InputError if the dims give a shape or a range that cannot be.
 std::vector<Case> generate_cases(const OpSpec& op);
 
 /// Each case runs once under each of these. A script imports what it likes, so the op's list means nothing to it.

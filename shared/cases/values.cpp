@@ -37,14 +37,65 @@ void generate(const TensorView& tensor, Next next) {
   });
 }
 
-void fill_normal(Random random, const TensorView& tensor) {
+template <typename Shaping>
+void fill_from_normal(Random random, const TensorView& tensor, Shaping shape) {
   static const Quantiles quantiles = normal_quantiles();
   generate(tensor, [&](std::size_t) {
     const std::uint64_t bits = random.next();
     const std::size_t at = bits % kQuantiles;
     const double fraction = static_cast<double>(static_cast<std::int64_t>(bits >> 11U)) * 0x1p-53;
-    return quantiles[at] + (fraction * (quantiles[at + 1] - quantiles[at]));
+    return shape(quantiles[at] + (fraction * (quantiles[at + 1] - quantiles[at])));
   });
+}
+
+/// How far a dtype's values may go, so that its squares stay finite and a spread still spans many of its steps.
+struct Reach {
+  double cluster_mean;
+  double cluster_deviation;
+  int wide_exponent;
+  int tiny_exponent;
+};
+
+Reach reach_of(DType dtype) {
+  switch (dtype) {
+    case DType::float64: return {1e6, 0.01, 8, -20};
+    case DType::float32: return {100, 0.01, 8, -20};
+    case DType::float16: return {4, 0.125, 5, -7};
+    case DType::bfloat16: return {4, 0.5, 8, -20};
+    default: return {4, 1, 3, -3};
+  }
+}
+
+/// A few of each, since one NaN hides all else in its row.
+void sprinkle_special_values(Random random, const TensorView& tensor) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const std::array special{std::numeric_limits<double>::quiet_NaN(), kInfinity, -kInfinity, 0.0, -0.0,
+                           traits(tensor.dtype).smallest_positive};
+  for (std::size_t i = 0; i < std::min(2 * special.size(), tensor.size()); ++i)
+    store(std::span(&special.at(i % special.size()), 1), tensor, random.next() % tensor.size());
+}
+
+void fill_floats(ValueKind kind, Random random, const TensorView& tensor) {
+  const Reach reach = reach_of(tensor.dtype);
+  Random other(Random(random).next(), "scales");
+  const auto fill = [&](auto shape) { fill_from_normal(random, tensor, shape); };
+  switch (kind) {
+    case ValueKind::shifted: return fill([](double x) { return 3 + x; });
+    case ValueKind::clustered:
+      return fill([&](double x) { return reach.cluster_mean + (reach.cluster_deviation * x); });
+    case ValueKind::wide:
+      return fill([&](double x) {
+        return std::ldexp(x, static_cast<int>(other.between(-reach.wide_exponent, reach.wide_exponent)));
+      });
+    case ValueKind::tiny: return fill([&](double x) { return std::ldexp(x, reach.tiny_exponent); });
+    // These two add up exactly, whereas equal terms that must be rounded all err to one side.
+    case ValueKind::ties:
+      return fill([](double x) { return std::copysign(std::min(std::ceil(2 * std::fabs(x)), 4.0) / 2, x); });
+    case ValueKind::constant: return generate(tensor, [](std::size_t) { return 0.75; });
+    default: break;
+  }
+  fill([](double x) { return x; });
+  if (kind == ValueKind::special) sprinkle_special_values(other, tensor);
 }
 
 /// The dtype's nearest value to `bound` that does not lie beyond it, looking in `direction`.
@@ -90,7 +141,7 @@ void fill_input(const InputSpec& input, const Case& which, const TensorView& ten
   } else if (!input.range.empty()) {
     fill_between(range_of(input, which.dims), random, tensor);
   } else if (is_floating(tensor.dtype)) {
-    fill_normal(random, tensor);
+    fill_floats(which.values, random, tensor);
   } else {
     fill_between({-10, 10}, random, tensor);
   }

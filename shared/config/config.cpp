@@ -30,7 +30,11 @@ void read_project(const Node* node, Config& config, OpSpec& defaults) {
 
 void read_validation(const Node* node, Config& config, OpSpec& defaults) {
   const Table table(node, "[validation]",
-                    {"dtypes", "check_nan", "check_inf", "seed", "tolerances", "tolerance_preset", "cases"});
+                    {"dtypes", "check_nan", "check_inf", "seed", "tolerances", "tolerance_preset", "cases", "values",
+                     "layouts", "deterministic"});
+  table.read("values", defaults.values, as_value_kinds);
+  table.read("layouts", defaults.layouts, as_layouts);
+  table.read("deterministic", defaults.checks.deterministic, as_boolean);
   table.read("dtypes", config.dtypes, as_dtypes);
   table.read("check_nan", defaults.checks.check_nan, as_boolean);
   table.read("check_inf", defaults.checks.check_inf, as_boolean);

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
-
 #include "shared/cases/expression.hpp"
 #include "shared/config/values.hpp"
 
@@ -25,7 +23,8 @@ InputSpec as_input(const Node& node) {
     input.shape = as_shape(node);
     return input;
   }
-  const Table table(&node, "an input", {"shape", "dtype", "range", "fill"});
+  const Table table(&node, "an input", {"shape", "dtype", "range", "fill", "in_place"});
+  table.read("in_place", input.in_place, as_boolean);
   input.shape = as_shape(table.require("shape"));
   table.read("dtype", input.dtype, as_dtype);
   table.read("range", input.range, as_range);
@@ -35,27 +34,8 @@ InputSpec as_input(const Node& node) {
   return input;
 }
 
-std::string string_literal(std::string_view text) {
-  std::string literal = "\"";
-  for (const char c : text) {
-    const bool plain = static_cast<unsigned char>(c) >= 0x20 && c != '"' && c != '\\';
-    literal += plain ? std::string(1, c) : fmt::format("\\u{:04x}", static_cast<unsigned char>(c));
-  }
-  return literal + '"';
-}
-
-std::string as_literal(const Node& node) {
-  if (node.kind == Node::Kind::boolean) return node.boolean ? "true" : "false";
-  if (node.kind == Node::Kind::integer) return std::to_string(node.integer);
-  if (node.kind == Node::Kind::string) return string_literal(node.text);
-  if (node.kind != Node::Kind::real) fail_type(node, "a shape, a table or a scalar");
-  if (std::isnan(node.real)) return "NaN";
-  if (std::isinf(node.real)) return node.real > 0 ? "Infinity" : "-Infinity";
-  return fmt::format("{:.17e}", node.real);
-}
-
 DimSpec as_dim(const Node& node) {
-  DimSpec dim{.name = node.key};
+  DimSpec dim{.name = node.key, .is_declared = true, .has_min = node.find("min") != nullptr};
   if (node.kind == Node::Kind::integer) {
     dim.values = {as_extent(node)};
   } else if (node.kind == Node::Kind::string) {

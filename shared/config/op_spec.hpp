@@ -9,6 +9,7 @@
 #include "shared/base/environment.hpp"
 #include "shared/base/json_fwd.hpp"
 #include "shared/cases/expression.hpp"
+#include "shared/config/checks.hpp"
 #include "shared/config/kernel_spec.hpp"
 #include "shared/protocol/benchmark.hpp"
 #include "shared/tensor/dtype.hpp"
@@ -22,9 +23,27 @@ constexpr auto enum_names(Framework /*tag*/) {
   return std::array{"numpy", "pytorch", "jax", "tensorflow"};
 }
 
-enum class TolerancePreset : std::uint8_t { automatic, gpuemu, gpucheck };
-constexpr auto enum_names(TolerancePreset /*tag*/) {
-  return std::array{"auto", "gpuemu", "gpucheck"};
+/// What a case's random floats are like.
+enum class ValueKind : std::uint8_t { normal, shifted, clustered, wide, tiny, ties, constant, special };
+constexpr auto enum_names(ValueKind /*tag*/) {
+  return std::array{"normal", "shifted", "clustered", "wide", "tiny", "ties", "constant", "special"};
+}
+
+/// How an input lies in memory.
+enum class Layout : std::uint8_t {
+  contiguous,
+  transposed,
+  sliced,
+  misaligned,
+  strided,
+  channels_last,
+  offset,
+  broadcast,
+  vast
+};
+constexpr auto enum_names(Layout /*tag*/) {
+  return std::array{"contiguous",    "transposed", "sliced",    "misaligned", "strided",
+                    "channels_last", "offset",     "broadcast", "vast"};
 }
 
 enum class Fill : std::uint8_t { random, zeros, ones, causal };
@@ -59,6 +78,8 @@ struct InputSpec {
   /// Empty, or the least and greatest value, as numbers or expressions of the dims.
   Strings range;
   Fill fill = Fill::random;
+  /// The op may change it.
+  bool in_place = false;
 };
 FLEET_DECLARE_JSON(InputSpec);
 
@@ -66,6 +87,8 @@ struct Scalar {
   std::string name;
   /// As Python's json module reads it, so Infinity and NaN are allowed.
   std::string literal;
+  /// A reference gets it only if it has such a parameter.
+  bool is_option = false;
 };
 FLEET_DECLARE_JSON(Scalar);
 
@@ -78,36 +101,20 @@ struct DimSpec {
   /// Unset: the generator's choice.
   std::optional<std::int64_t> max;
   std::int64_t multiple_of = 1;
+  /// The config names it, and so promises that the op takes its values.
+  bool is_declared = false;
+  bool has_min = false;
 };
 FLEET_DECLARE_JSON(DimSpec);
 
-struct ToleranceSpec {
-  DType dtype = DType::float32;
-  std::optional<double> atol;
-  std::optional<double> rtol;
+/// One back end's implementation of an op.
+struct Twin {
+  Vendor vendor = Vendor::cpu;
+  EntryPoint implementation;
+  /// The option's value that it does not support; empty if it does.
+  std::string lack;
 };
-FLEET_DECLARE_JSON(ToleranceSpec);
-
-struct Invariants {
-  bool non_negative = false;
-  bool shape_preserved = false;
-  bool no_nan = false;
-  bool no_inf = false;
-};
-FLEET_DECLARE_JSON(Invariants);
-
-/// What the judge holds an op's outputs to.
-struct Checks {
-  TolerancePreset preset = TolerancePreset::automatic;
-  /// Later entries win.
-  std::vector<ToleranceSpec> tolerances;
-  bool check_nan = true;
-  bool check_inf = true;
-  Invariants invariants;
-  /// Unset: any.
-  std::optional<DType> output_dtype;
-};
-FLEET_DECLARE_JSON(Checks);
+FLEET_DECLARE_JSON(Twin);
 
 /// In a benchmark's `flops` and `bytes`, the size of one element of the cell's dtype.
 constexpr const char* kItemSize = "itemsize";
@@ -140,7 +147,10 @@ struct BenchmarkChoice {
 FLEET_DECLARE_JSON(BenchmarkChoice);
 
 struct OpSpec {
+  /// With the option that is not at its default, if any: "blur[ks=2]".
   std::string name;
+  /// Without it.
+  std::string family;
   /// Unset where the config declares nothing to run.
   std::optional<EntryPoint> implementation;
   EntryPoint reference;
@@ -159,7 +169,17 @@ struct OpSpec {
   /// Unset: the generator's choice.
   std::optional<int> cases;
   std::uint64_t seed = 0;
+  /// Unset: the usual ones, which the op may refuse.
+  std::optional<std::vector<ValueKind>> values;
+  std::optional<std::vector<Layout>> layouts;
+  /// One case has an input of more than 2³¹ elements.
+  bool huge = false;
+  /// The inputs whose gradients are compared too.
+  Strings gradients;
   Checks checks;
+  std::vector<ExpectedFailure> expected_failures;
+  /// Empty where `implementation` serves every arch.
+  std::vector<Twin> twins;
   BenchmarkSpec benchmark;
   /// Set where the implementation is of the kind `kernel`.
   std::optional<KernelSpec> kernel;
@@ -169,6 +189,11 @@ struct OpSpec {
   int line = 0;
 };
 FLEET_DECLARE_JSON(OpSpec);
+
+/// Null if the op has none for the vendor.
+const Twin* find_twin(const OpSpec& op, Vendor vendor);
+/// With that vendor's twin as its implementation, or with none if it has only others.
+OpSpec as_run_by(OpSpec op, Vendor vendor);
 
 enum class Sanitizer : std::uint8_t { memcheck, racecheck, initcheck, synccheck };
 constexpr auto enum_names(Sanitizer /*tag*/) {
@@ -201,6 +226,8 @@ struct RunSettings {
   double warn_threshold = 0.1;
   std::vector<Sanitizer> sanitizers;
   std::vector<Profiler> profilers;
+  /// The id of the one case to run, whose tensors are then kept. Empty: all.
+  std::string only_case;
   BenchmarkChoice benchmarks;
   /// In the whole run.
   std::size_t benchmark_count = 0;

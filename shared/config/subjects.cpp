@@ -6,9 +6,11 @@
 
 #include "shared/cases/case.hpp"
 #include "shared/config/benchmark.hpp"
+#include "shared/config/expectations.hpp"
 #include "shared/config/inputs.hpp"
 #include "shared/config/kernel_launch.hpp"
 #include "shared/config/kernel_sources.hpp"
+#include "shared/config/twins.hpp"
 #include "shared/config/values.hpp"
 #include "shared/kernels/launch.hpp"
 
@@ -63,12 +65,12 @@ class SubjectReader {
   void read_op(const Node& node) {
     const Table table(
         &node, "[[ops]]",
-        with_common_keys({"module", "op_script", "frameworks", "input_names", "external", "execution_mode"}));
+        with_common_keys({"module", "op_script", "frameworks", "input_names", "external", "execution_mode", "twins"}));
     Subject& op = add(node, table);
     read_code(table, op);
     table.read("external", op.spec.external, as_boolean);
     read_execution_mode(table.find("execution_mode"));
-    read_common(node, table, op, {});
+    add_variants(node, table, read_common(node, table, op, {}));
   }
 
   void read_kernel(const Node& node) {
@@ -86,7 +88,7 @@ class SubjectReader {
     table.read("entry", kernel.entry, as_name);
     table.read("include_dirs", kernel.include_dirs, as_paths);
     read_kernel_launch(table, kernel);
-    read_common(node, table, subject, names_in_launch(kernel));
+    const std::vector<Option> options = read_common(node, table, subject, names_in_launch(kernel));
     for (const KernelSource& source : kernel.sources)
       config_.files.push_back({source.path, table.require("source").where, spec.name});
 
@@ -94,12 +96,12 @@ class SubjectReader {
     if (!kernel.can_launch()) {
       config_.notices.push_back(fmt::format("{}: kernel '{}' will not be tested: {}", subject.where, spec.name,
                                             kernel.sources.empty() ? subject.untestable : kNoLaunch));
-      return;
+      return add_variants(node, table, options);
     }
     add_file(spec.reference, table.find("reference"), spec.name);
     add_file(spec.make_inputs, table.find("make_inputs"), spec.name);
     add_hardware_needs(kernel, subject.requirements);
-    located(node, [&] { validate_launches(spec); });
+    add_variants(node, table, options);
   }
 
   void read_suite(const Node& node) {
@@ -113,46 +115,43 @@ class SubjectReader {
   Subject& add(const Node& node, const Table& table) {
     const Node& name = table.require("name");
     Subject subject{.spec = defaults_, .where = node.where};
-    subject.spec.name = as_name(name);
+    subject.spec.name = subject.spec.family = as_name(name);
     if (!node.from_command_line)
       subject.spec.line = static_cast<int>(parse_integer(node.where.substr(node.where.rfind(':') + 1)).value_or(0));
-    for (const Subject& other : config_.subjects) {
-      if (other.spec.name == subject.spec.name)
-        name.fail(fmt::format("the name '{}' is taken at {}", name.text, other.where));
-    }
+    return add_once(name, std::move(subject));
+  }
+
+  Subject& add_once(const Node& place, Subject subject) {
+    const auto [other, is_new] = places_.emplace(subject.spec.name, subject.where);
+    if (!is_new) place.fail(fmt::format("the name '{}' is taken at {}", subject.spec.name, other->second));
     return config_.subjects.emplace_back(std::move(subject));
   }
 
+  /// Of the subject that was added last.
+  void add_variants(const Node& node, const Table& table, const std::vector<Option>& options) {
+    for (Subject& variant : vary_options(table, config_.subjects.back(), options)) {
+      if (variant.spec.kernel && variant.spec.kernel->can_launch())
+        located(node, [&] { validate_launches(variant.spec); });
+      if (variant.spec.name != variant.spec.family) add_once(node, std::move(variant));
+    }
+  }
+
   static Strings with_common_keys(Strings keys) {
-    keys.insert(keys.begin(), {"name",
-                               "reference",
-                               "inputs",
-                               "dims",
-                               "make_inputs",
-                               "cases",
-                               "seed",
-                               "dtypes",
-                               "output_dtype",
-                               "tolerances",
-                               "tolerance_preset",
-                               "check_nan",
-                               "check_inf",
-                               "invariants",
-                               "requires",
-                               "environment",
-                               "reference_device",
-                               "reference_framework",
-                               "reference_dtype",
-                               "benchmark",
-                               "paths"});
+    const Strings common = split(
+        "name reference inputs dims make_inputs cases seed dtypes output_dtype tolerances "
+        "tolerance_preset k_dim baseline_2x compare check_nan check_inf invariants deterministic xfail "
+        "values layouts huge gradients options requires environment reference_device "
+        "reference_framework reference_dtype benchmark paths",
+        ' ');
+    keys.insert(keys.begin(), common.begin(), common.end());
     return keys;
   }
 
-  void read_common(const Node& node, const Table& table, Subject& subject, const Strings& other_names) {
+  std::vector<Option> read_common(const Node& node, const Table& table, Subject& subject, const Strings& other_names) {
     OpSpec& spec = subject.spec;
     read_frameworks(table, spec);
-    read_checks(table, spec.checks);
     read_inputs(table, spec, other_names);
+    std::vector<Option> options = read_options(table, spec);
     table.read("cases", spec.cases, as_case_count);
     table.read("seed", spec.seed, as_seed);
     table.read("dtypes", subject.dtypes, as_dtypes);
@@ -161,11 +160,13 @@ class SubjectReader {
     table.read("requires", subject.requirements, as_requirements);
     table.read("environment", spec.environment, as_name);
     located(node, [&] { return generate_cases(spec); });
+    read_expectations(table, spec);
     if (const Node* benchmark = table.find("benchmark")) {
       read_benchmark(*benchmark, spec);
       note_untimed_dtypes(*benchmark, subject);
       if (spec.benchmark.rival != spec.reference) add_file(spec.benchmark.rival, benchmark, spec.name);
     }
+    return options;
   }
 
   void mark_unimplemented(Subject& subject, std::string_view kind, const std::string& why) {
@@ -190,16 +191,20 @@ class SubjectReader {
       spec.implementation = as_callable(*module);
     }
 
+    read_twins(table, spec);
+
     if (!spec.implementation) {
       op.untestable = "nothing to run: the op has neither 'module' nor 'op_script'";
-    } else if (spec.implementation == spec.reference) {
+    } else if (spec.implementation == spec.reference && spec.twins.empty()) {
       op.untestable = "the op and its reference are the same code, and a reference is never compared with itself";
     }
     if (!op.untestable.empty()) {
       config_.notices.push_back(fmt::format("{}: op '{}' will not be tested: {}", op.where, spec.name, op.untestable));
       return;
     }
-    add_file(spec.implementation, script != nullptr ? script : module, spec.name);
+    if (spec.twins.empty()) add_file(spec.implementation, script != nullptr ? script : module, spec.name);
+    for (const Twin& twin : spec.twins)
+      add_file(twin.implementation, twin.vendor == Vendor::cpu ? module : table.find("twins"), spec.name);
     add_file(spec.reference, table.find("reference"), spec.name);
     add_file(spec.make_inputs, table.find("make_inputs"), spec.name);
   }
@@ -222,16 +227,6 @@ class SubjectReader {
     }
   }
 
-  static void read_checks(const Table& table, Checks& checks) {
-    table.read("tolerance_preset", checks.preset, as_preset);
-    table.read("check_nan", checks.check_nan, as_boolean);
-    table.read("check_inf", checks.check_inf, as_boolean);
-    table.read("invariants", checks.invariants, as_invariants);
-    table.read("output_dtype", checks.output_dtype, as_dtype);
-    if (const Node* own = table.find("tolerances"))
-      std::ranges::copy(as_tolerances(*own), std::back_inserter(checks.tolerances));
-  }
-
   void note_untimed_dtypes(const Node& benchmark, const Subject& op) const {
     for (const DType dtype : op.spec.benchmark.dtypes) {
       if (std::ranges::count(op.spec.dtypes, dtype) > 0) continue;
@@ -249,6 +244,8 @@ class SubjectReader {
 
   const OpSpec& defaults_;
   Config& config_;
+  /// Where each name is defined.
+  Variables places_;
 };
 
 std::vector<Node> tables_in(const Table& root, const std::string& key) {

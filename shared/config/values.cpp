@@ -3,10 +3,23 @@
 #include <fmt/core.h>
 
 #include <charconv>
+#include <cmath>
 
 #include "shared/arch/selector.hpp"
 
 namespace fleet {
+namespace {
+
+std::string string_literal(std::string_view text) {
+  std::string literal = "\"";
+  for (const char c : text) {
+    const bool plain = static_cast<unsigned char>(c) >= 0x20 && c != '"' && c != '\\';
+    literal += plain ? std::string(1, c) : fmt::format("\\u{:04x}", static_cast<unsigned char>(c));
+  }
+  return literal + '"';
+}
+
+}  // namespace
 
 DType as_dtype(const Node& node) {
   const std::string name = as_string(node);
@@ -148,6 +161,24 @@ Strings as_shape(const Node& node) {
   for (const Node& item : as_items(node)) shape.push_back(as_expression(item));
   if (shape.size() > kMaxRank) node.fail(fmt::format("a shape may have {} dims at most", kMaxRank));
   return shape;
+}
+
+std::string as_literal(const Node& node) {
+  if (node.kind == Node::Kind::boolean) return node.boolean ? "true" : "false";
+  if (node.kind == Node::Kind::integer) return std::to_string(node.integer);
+  if (node.kind == Node::Kind::string) return string_literal(node.text);
+  if (node.kind != Node::Kind::real) fail_type(node, "a shape, a table or a scalar");
+  if (std::isnan(node.real)) return "NaN";
+  if (std::isinf(node.real)) return node.real > 0 ? "Infinity" : "-Infinity";
+  return fmt::format("{:.17e}", node.real);
+}
+
+std::vector<ValueKind> as_value_kinds(const Node& list) {
+  return as_set(list, [](const Node& item) { return as_enum<ValueKind>(item, "kind of values"); });
+}
+
+std::vector<Layout> as_layouts(const Node& list) {
+  return as_set(list, [](const Node& item) { return as_enum<Layout>(item, "layout"); });
 }
 
 }  // namespace fleet

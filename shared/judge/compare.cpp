@@ -1,60 +1,98 @@
 #include "shared/judge/compare.hpp"
 
 #include <cmath>
-#include <limits>
+#include <numeric>
 
+#include "shared/base/vectorized.hpp"
 #include "shared/tensor/convert.hpp"
 
 namespace fleet {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr std::size_t kLanes = 16;
 
-/// Sums in four lanes, which lets the compiler use vector instructions.
-double sum_of_squares(std::span<const double> values) {
-  std::array<double, 4> lanes{};
+/// Doubles are read where they lie, so that fetching them overlaps the work on them.
+std::span<const double> read_block(const TensorView& tensor, std::size_t first, std::span<double> scratch) {
+  if (tensor.dtype == DType::float64) return {reinterpret_cast<const double*>(tensor.data) + first, scratch.size()};
+  load(tensor, first, scratch);
+  return scratch;
+}
+
+struct BlockSums {
+  double squares = 0;
+  double least = 0;
+  double most = 0;
+};
+
+/// In lanes, which lets the compiler use vector instructions without reordering a sum.
+FLEET_VECTORIZED BlockSums sum_up(std::span<const double> values) {
+  std::array<double, kLanes> squares{};
+  std::array<double, kLanes> least{};
+  std::array<double, kLanes> most{};
+  const auto take = [&](std::size_t lane, double x) {
+    squares[lane] += x * x;
+    least[lane] = x < least[lane] ? x : least[lane];
+    most[lane] = x > most[lane] ? x : most[lane];
+  };
   std::size_t i = 0;
-  for (; i + lanes.size() <= values.size(); i += lanes.size()) {
-    for (std::size_t lane = 0; lane < lanes.size(); ++lane) lanes[lane] += values[i + lane] * values[i + lane];
+  for (; i + kLanes <= values.size(); i += kLanes) {
+#pragma GCC unroll 1
+    for (std::size_t lane = 0; lane < kLanes; ++lane) take(lane, values[i + lane]);
   }
-  for (; i < values.size(); ++i) lanes[0] += values[i] * values[i];
-  return lanes[0] + lanes[1] + lanes[2] + lanes[3];
+  for (; i < values.size(); ++i) take(0, values[i]);
+  return {std::accumulate(squares.begin(), squares.end(), 0.0), std::ranges::min(least), std::ranges::max(most)};
 }
 
-template <typename Predicate>
-void count_into(Occurrences& found, std::size_t first, std::span<const double> values, Predicate is_one) {
-  const auto count = static_cast<std::size_t>(std::ranges::count_if(values, is_one));
-  if (count > 0 && found.count == 0) {
-    found.first = first + static_cast<std::size_t>(std::ranges::find_if(values, is_one) - values.begin());
+/// Whether any element errs by more than `share` of its tolerance, or is no number.
+FLEET_VECTORIZED bool any_beyond(std::span<const double> got, std::span<const double> wanted, Tolerance tolerance,
+                                 double share) {
+  const double atol = share * tolerance.atol;
+  const double rtol = share * tolerance.rtol;
+  std::int64_t within = 0;
+  for (std::size_t i = 0; i < got.size(); ++i)
+    within += std::fabs(got[i] - wanted[i]) - (atol + (rtol * std::fabs(wanted[i]))) <= 0 ? 1 : 0;
+  return within < std::ssize(got);
+}
+
+class Errors {
+ public:
+  Errors(const TensorView& actual, const TensorView& expected, const Bounds& bounds)
+      : actual_(actual), expected_(expected), bounds_(bounds) {}
+
+  bool are_integers() const { return !is_floating(actual_.dtype) && !is_floating(expected_.dtype); }
+
+  double ratio_at(std::size_t offset, double got, double wanted) const {
+    const double leeway = bounds_.leeway.empty() ? 0 : bounds_.leeway[offset];
+    const bool is_judged =
+        std::isfinite(wanted) ? std::fabs(wanted) <= bounds_.largest_judged : !bounds_.skips_non_finite;
+    if (!is_judged || std::isinf(leeway)) return 0;
+    if (std::isnan(wanted)) return std::isnan(got) && bounds_.nan_matches ? 0 : kInfinity;
+    double error = got == wanted ? 0 : std::fabs(got - wanted);
+    // Doubles lose the low bits of large 64-bit integers.
+    if (are_integers() && std::fabs(wanted) >= 0x1p53)
+      error = static_cast<double>(std::fabs(element_at(actual_, offset) - element_at(expected_, offset)));
+    if (error == 0) return 0;
+    const double ratio =
+        error / std::max(leeway, bounds_.tolerance.atol + (bounds_.tolerance.rtol * std::fabs(wanted)));
+    if (ratio <= 1) return ratio;
+    if (is_floating(bounds_.precision) && got == round_to(bounds_.precision, wanted)) return 0;
+    return std::isnan(ratio) ? kInfinity : ratio;
   }
-  found.count += count;
-}
 
-void record(Comparison& result, std::size_t offset, double ratio) {
-  if (ratio > 1) ++result.mismatches;
-  if (ratio > result.worst_ratio) {
-    result.worst_ratio = ratio;
-    result.worst = offset;
+  template <typename Visit>
+  void for_each_pair_of_blocks(Visit visit) const {
+    Block wanted;
+    for_each_block(actual_.size(), [&](std::size_t first, std::span<double> got) {
+      visit(first, read_block(actual_, first, got), read_block(expected_, first, std::span(wanted).first(got.size())));
+    });
   }
-}
 
-double error_ratio(double actual, double expected, double allowed, DType precision) {
-  if (actual == expected || (std::isnan(actual) && std::isnan(expected))) return 0;
-  const bool finite = std::isfinite(actual) && std::isfinite(expected);
-  const double ratio = finite ? std::fabs(actual - expected) / allowed : kInfinity;
-  if (ratio <= 1) return ratio;
-  if (is_floating(precision) && actual == round_to(precision, expected)) return 0;
-  return std::isnan(ratio) ? kInfinity : ratio;
-}
-
-/// Doubles would lose the low bits of large 64-bit integers.
-void compare_exactly(const TensorView& actual, const TensorView& expected, Tolerance tolerance, std::size_t offset,
-                     Comparison& result) {
-  const long double wanted = element_at(expected, offset);
-  const auto error = static_cast<double>(std::fabs(element_at(actual, offset) - wanted));
-  if (error > 0)
-    record(result, offset, error / (tolerance.atol + (tolerance.rtol * std::fabs(static_cast<double>(wanted)))));
-}
+ private:
+  const TensorView& actual_;
+  const TensorView& expected_;
+  const Bounds& bounds_;
+};
 
 }  // namespace
 
@@ -62,21 +100,21 @@ Census take_census(const TensorView& tensor) {
   Census census;
   long double squares = 0;
   const std::size_t count = tensor.size();
-  for_each_block(count, [&](std::size_t first, std::span<double> block) {
-    load(tensor, first, block);
-    count_into(census.negative, first, block, [](double x) { return x < 0; });
-    if (const double sum = sum_of_squares(block); std::isnormal(sum)) {
-      squares += sum;
+  for_each_block(count, [&](std::size_t first, std::span<double> scratch) {
+    const std::span<const double> block = read_block(tensor, first, scratch);
+    const BlockSums sums = sum_up(block);
+    if (std::isnormal(sums.squares) || (sums.squares == 0 && sums.least == sums.most)) {
+      squares += sums.squares;
+      census.largest = std::max({census.largest, sums.most, -sums.least});
       return;
     }
     for (std::size_t i = 0; i < block.size(); ++i) {
-      if (std::isnan(block[i])) {
-        census.nan.add(first + i);
-      } else if (std::isinf(block[i])) {
-        census.inf.add(first + i);
-      } else if (block[i] != 0) {
-        squares += static_cast<long double>(block[i]) * block[i];
+      if (!std::isfinite(block[i])) {
+        (std::isnan(block[i]) ? census.nan : census.inf).add(first + i);
+        continue;
       }
+      squares += static_cast<long double>(block[i]) * block[i];
+      census.largest = std::max(census.largest, std::fabs(block[i]));
     }
   });
   const std::size_t finite = count - census.nan.count - census.inf.count;
@@ -84,24 +122,41 @@ Census take_census(const TensorView& tensor) {
   return census;
 }
 
-Comparison compare(const TensorView& actual, const TensorView& expected, Tolerance tolerance, DType precision) {
-  const bool integers = !is_floating(actual.dtype) && !is_floating(expected.dtype);
+Occurrences find_negatives(const TensorView& tensor) {
+  Occurrences found;
+  for_each_block(tensor.size(), [&](std::size_t first, std::span<double> block) {
+    load(tensor, first, block);
+    for (std::size_t i = 0; i < block.size(); ++i) {
+      if (block[i] < 0) found.add(first + i);
+    }
+  });
+  return found;
+}
+
+Comparison compare(const TensorView& actual, const TensorView& expected, const Bounds& bounds) {
+  const Errors errors(actual, expected, bounds);
   Comparison result;
-  Block wanted;
-  for_each_block(actual.size(), [&](std::size_t first, std::span<double> got) {
-    load(actual, first, got);
-    load(expected, first, std::span(wanted).first(got.size()));
+  errors.for_each_pair_of_blocks([&](std::size_t first, std::span<const double> got, std::span<const double> wanted) {
+    // Most blocks hold neither a wrong element nor the worst so far.
+    const bool may_be_inexact =
+        errors.are_integers() && std::ranges::any_of(got, [](double x) { return std::fabs(x) >= 0x1p53; });
+    if (!may_be_inexact && !any_beyond(got, wanted, bounds.tolerance, std::min(result.worst_ratio, 1.0))) return;
     for (std::size_t i = 0; i < got.size(); ++i) {
-      const double allowed = tolerance.atol + (tolerance.rtol * std::fabs(wanted[i]));
-      if (integers && std::fabs(wanted[i]) >= 0x1p53) {
-        compare_exactly(actual, expected, tolerance, first + i, result);
-      } else if (!(std::fabs(got[i] - wanted[i]) < allowed * std::min(result.worst_ratio, 1.0))) {
-        // Most elements pass and are not the worst so far, and never get here. A NaN always does.
-        record(result, first + i, error_ratio(got[i], wanted[i], allowed, precision));
-      }
+      const double ratio = errors.ratio_at(first + i, got[i], wanted[i]);
+      if (ratio > 1) ++result.mismatches;
+      if (ratio > result.worst_ratio) std::tie(result.worst, result.worst_ratio) = std::pair(first + i, ratio);
     }
   });
   return result;
+}
+
+void for_each_error(const TensorView& actual, const TensorView& expected, const Bounds& bounds,
+                    const std::function<void(std::size_t, double, double, double)>& visit) {
+  const Errors errors(actual, expected, bounds);
+  errors.for_each_pair_of_blocks([&](std::size_t first, std::span<const double> got, std::span<const double> wanted) {
+    for (std::size_t i = 0; i < got.size(); ++i)
+      visit(first + i, got[i], wanted[i], errors.ratio_at(first + i, got[i], wanted[i]));
+  });
 }
 
 }  // namespace fleet

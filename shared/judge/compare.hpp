@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <limits>
+#include <span>
 
 #include "shared/judge/tolerance.hpp"
 #include "shared/tensor/tensor.hpp"
@@ -18,12 +21,13 @@ struct Occurrences {
 struct Census {
   Occurrences nan;
   Occurrences inf;
-  Occurrences negative;
   /// Of the finite elements.
   double rms = 0;
+  double largest = 0;
 };
 
 Census take_census(const TensorView& tensor);
+Occurrences find_negatives(const TensorView& tensor);
 
 struct Comparison {
   std::size_t mismatches = 0;
@@ -33,8 +37,25 @@ struct Comparison {
   double worst_ratio = 0;
 };
 
-/// The tensors have one shape and any dtypes. A value that is the expected one rounded to `precision` is always
-/// right, since nothing in that dtype could be closer. NaN and Inf must match by position.
-Comparison compare(const TensorView& actual, const TensorView& expected, Tolerance tolerance, DType precision);
+/// What makes an element right. One that is the expected value rounded to `precision` always is, since nothing in that
+/// dtype could be closer.
+struct Bounds {
+  Tolerance tolerance;
+  DType precision = DType::float32;
+  /// Empty, or for each element another error that is allowed. An infinite one excuses anything.
+  std::span<const double> leeway;
+  /// Elements whose expected value is finite and larger than this are not judged.
+  double largest_judged = std::numeric_limits<double>::infinity();
+  /// Otherwise NaN and Inf must match by position.
+  bool skips_non_finite = false;
+  bool nan_matches = true;
+};
+
+/// The tensors have one shape and any dtypes.
+Comparison compare(const TensorView& actual, const TensorView& expected, const Bounds& bounds);
+
+/// Calls `visit(offset, actual, expected, ratio)` for each element, with its error as a multiple of what is allowed.
+void for_each_error(const TensorView& actual, const TensorView& expected, const Bounds& bounds,
+                    const std::function<void(std::size_t, double, double, double)>& visit);
 
 }  // namespace fleet

@@ -11,6 +11,8 @@ namespace {
 
 /// Below this many elements, an output's rms is mostly chance.
 constexpr std::size_t kFewElements = 32;
+/// Well below the error of TF32.
+constexpr double kMostSummingSteps = 512;
 
 double norm_of(const Tensors& inputs) {
   double norm = 0;
@@ -58,8 +60,10 @@ double steps_allowed(DType dtype) {
 }
 
 Tolerance automatic_preset(DType dtype, const Scale& scale) {
-  const double rtol = steps_allowed(dtype) * traits(dtype).epsilon;
   const double accumulator_epsilon = std::min(traits(dtype).epsilon, traits(DType::float32).epsilon);
+  // Adding one term after another is sound, and errs by the root of their number.
+  const double rtol = (steps_allowed(dtype) * traits(dtype).epsilon) +
+                      (std::min(std::sqrt(scale.terms), kMostSummingSteps) * accumulator_epsilon);
   double cancellation = 4 * accumulator_epsilon * scale.input_norm;
   // That suits a sum, but would let anything pass for a mean. So it stays a small part of the expected value, unless
   // that is itself only the reference's rounding noise.
@@ -67,10 +71,34 @@ Tolerance automatic_preset(DType dtype, const Scale& scale) {
   return {(rtol * scale.typical) + cancellation + traits(dtype).smallest_positive, rtol};
 }
 
-Tolerance preset_tolerance(TolerancePreset preset, DType dtype, const Scale& scale) {
+Tolerance overridden(Tolerance tolerance, const std::vector<ToleranceSpec>& overrides, DType dtype) {
+  for (const ToleranceSpec& given : overrides) {
+    if (given.dtype == dtype) tolerance = {given.atol.value_or(tolerance.atol), given.rtol.value_or(tolerance.rtol)};
+  }
+  return tolerance;
+}
+
+Tolerance scaled_as_gpucheck_does(const Checks& checks, DType dtype, const DimValues& dims) {
+  Tolerance tolerance = overridden(gpucheck_preset(dtype), checks.preset_overrides, dtype);
+  if (!checks.k_dim.empty())
+    tolerance.atol *= std::sqrt(static_cast<double>(std::max<std::int64_t>(evaluate(checks.k_dim, dims), 1)) / 128);
+  return checks.baseline_2x ? Tolerance{2 * tolerance.atol, 2 * tolerance.rtol} : tolerance;
+}
+
+Tolerance preset_tolerance(const Checks& checks, DType dtype, const Scale& scale, const DimValues& dims) {
   if (!is_floating(dtype)) return {};
-  if (preset == TolerancePreset::gpuemu) return gpuemu_preset(dtype);
-  return preset == TolerancePreset::gpucheck ? gpucheck_preset(dtype) : automatic_preset(dtype, scale);
+  if (checks.preset == TolerancePreset::gpuemu) return gpuemu_preset(dtype);
+  return checks.preset == TolerancePreset::gpucheck ? scaled_as_gpucheck_does(checks, dtype, dims)
+                                                    : automatic_preset(dtype, scale);
+}
+
+double count_terms(const Tensors& inputs, const TensorView& output) {
+  std::int64_t terms = 1;
+  for (const TensorView& input : inputs) {
+    terms = std::max(terms, static_cast<std::int64_t>(input.size() / std::max<std::size_t>(output.size(), 1)));
+    for (const std::int64_t extent : input.shape) terms = std::max(terms, extent);
+  }
+  return static_cast<double>(terms);
 }
 
 }  // namespace
@@ -81,7 +109,7 @@ Scale measure_scale(const Tensors& inputs, const TensorView& expected, double rm
   const double bulk = 64 * low_magnitude(expected);
   const bool few = expected.size() < kFewElements;
   const double input_norm = few || rms > bulk ? norm_of(inputs) : 0;
-  return {std::min(rms, std::max(bulk, input_norm)), few ? input_norm : 0};
+  return {std::min(rms, std::max(bulk, input_norm)), few ? input_norm : 0, count_terms(inputs, expected)};
 }
 
 DType precision_of(DType cell, DType output) {
@@ -91,15 +119,20 @@ DType precision_of(DType cell, DType output) {
   return cell;
 }
 
-Tolerance resolve_tolerance(const Checks& checks, DType cell, DType output, const Scale& scale) {
-  // An output dtype that the config promises is as good as the cell's.
-  const bool narrowed = checks.output_dtype && traits(output).epsilon > traits(cell).epsilon;
-  Tolerance tolerance = preset_tolerance(checks.preset, narrowed ? output : precision_of(cell, output), scale);
-  for (const ToleranceSpec& given : checks.tolerances) {
-    if (given.dtype != (is_floating(output) ? cell : output)) continue;
-    tolerance = {given.atol.value_or(tolerance.atol), given.rtol.value_or(tolerance.rtol)};
-  }
-  return tolerance;
+Tolerance resolve_tolerance(const Checks& checks, DType cell, DType output, const Scale& scale, const DimValues& dims) {
+  // An output dtype that the config promises is as good as the cell's, and for gpucheck, the lower precision always
+  // decides.
+  const bool narrowed = (checks.output_dtype || checks.preset == TolerancePreset::gpucheck) &&
+                        traits(output).epsilon > traits(cell).epsilon;
+  const bool keeps_float8 = checks.preset == TolerancePreset::gpucheck && is_float8(cell) && is_floating(output);
+  const DType precision = keeps_float8 ? cell : precision_of(cell, output);
+  return overridden(preset_tolerance(checks, narrowed ? output : precision, scale, dims), checks.tolerances,
+                    is_floating(output) ? cell : output);
+}
+
+bool is_automatic(const Checks& checks, DType cell, DType output) {
+  return checks.preset == TolerancePreset::automatic &&
+         std::ranges::count(checks.tolerances, is_floating(output) ? cell : output, &ToleranceSpec::dtype) == 0;
 }
 
 }  // namespace fleet

@@ -51,7 +51,7 @@ std::vector<CompiledFunction> choose_functions(const OpSpec& op, const KernelSpe
                                                std::vector<CompiledFunction> all) {
   if (all.empty())
     throw CompileError(CellStatus::failed, "the source holds no kernel; a template must be instantiated");
-  const std::string& wanted = kernel.entry.empty() ? op.name : kernel.entry;
+  const std::string& wanted = kernel.entry.empty() ? op.family : kernel.entry;
   Strings names;
   std::vector<CompiledFunction> named;
   for (const CompiledFunction& function : all) {

@@ -93,7 +93,9 @@ std::vector<const Subject*> choose_subjects(const Config& config, const Selectio
   std::vector<const Subject*> chosen;
   for (const Subject& subject : config.subjects) {
     names.push_back(subject.spec.name);
-    if (selection.ops.empty() || contains(selection.ops, subject.spec.name)) chosen.push_back(&subject);
+    if (selection.ops.empty() || contains(selection.ops, subject.spec.name) ||
+        (selection.only_case.empty() && contains(selection.ops, subject.spec.family)))
+      chosen.push_back(&subject);
   }
   for (const auto& name : selection.ops) {
     if (!contains(names, name)) throw InputError(unknown_name("op", name, names));
@@ -111,6 +113,12 @@ std::pair<std::string, std::string> lacking_in_kernel(const OpSpec& op, const st
   if (!op.kernel || op.kernel->source_for(vendor_of(target)) != nullptr) return {};
   if (!op.kernel->can_launch()) return {kNoLaunch, ""};
   return {"", "the kernel has no source for " + name_of(vendor_of(target))};
+}
+
+std::string lacking_in_twins(const OpSpec& op, const std::string& target) {
+  if (op.twins.empty()) return {};
+  const Twin* twin = find_twin(op, vendor_of(target));
+  return twin != nullptr ? twin->lack : "the op has no twin for " + name_of(vendor_of(target));
 }
 
 Demand demand_of(const Subject& subject, DType dtype, const std::string& target, bool trusted) {
@@ -142,7 +150,7 @@ std::string lacking_in_fleet(const Demand& demand, const std::vector<Device>& de
 std::string find_missing_file(const Config& config, const Subject& subject, const PlanContext& context) {
   if (!config.settings.build_command.empty()) return {};  // The build may write it.
   for (const FileReference& file : config.files) {
-    if (file.subject != subject.spec.name || context.has_file(file.path)) continue;
+    if (file.subject != subject.spec.family || context.has_file(file.path)) continue;
     std::string message = fmt::format("{}: '{}' does not exist, or git ignores it", file.where, file.path);
     if (!config.is_gpuemu) throw InputError(message);
     return message;
@@ -169,6 +177,7 @@ std::string notice_of_absent_module(const Config& config, const Subject& subject
 void settle_early(PlannedCell& cell, const Subject& subject, const std::string& missing, const PlanContext& context) {
   auto [untestable, lack] = lacking_in_kernel(subject.spec, cell.demand.target);
   if (!subject.untestable.empty()) untestable = subject.untestable;
+  if (lack.empty()) lack = lacking_in_twins(subject.spec, cell.demand.target);
   if (lack.empty()) lack = lacking_in_table(cell.demand);
   if (lack.empty()) lack = lacking_in_fleet(cell.demand, context.devices);
   const std::array<std::pair<CellStatus, const std::string&>, 3> obstacles{
@@ -219,8 +228,9 @@ Plan make_plan(const Config& config, const Selection& selection, const PlanConte
   for (const Subject* subject : choose_subjects(config, selection)) {
     const std::string missing = find_missing_file(config, *subject, context);
     for (const std::string& notice : {missing, notice_of_absent_module(config, *subject, context)}) {
-      if (!notice.empty()) plan.notices.push_back(notice);
+      if (!notice.empty() && subject->spec.name == subject->spec.family) plan.notices.push_back(notice);
     }
+    if (!selection.only_case.empty()) parse_case(subject->spec, selection.only_case);
     const DTypes dtypes = choose_dtypes(config, selection, *subject);
     if (dtypes.empty())
       plan.notices.push_back(

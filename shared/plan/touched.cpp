@@ -37,7 +37,10 @@ Strings own_files(const OpSpec& op, const Strings& python_path) {
   Strings files;
   for (const KernelSource& source : op.kernel ? op.kernel->sources : std::vector<KernelSource>{})
     files.push_back(source.path);
-  for (const auto& entry : {op.implementation, std::optional(op.reference), op.make_inputs}) {
+  if (op.checks.preset == TolerancePreset::gpucheck) files.emplace_back("pyproject.toml");
+  std::vector entries{op.implementation, std::optional(op.reference), op.make_inputs};
+  for (const Twin& twin : op.twins) entries.emplace_back(twin.implementation);
+  for (const auto& entry : entries) {
     if (!entry || entry->kind == EntryPoint::Kind::kernel) continue;
     if (entry->kind != EntryPoint::Kind::module) {
       files.push_back(entry->location);

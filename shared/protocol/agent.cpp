@@ -7,7 +7,7 @@ namespace fleet {
 FLEET_DEFINE_JSON(AgentProfile, name, pool, version, labels, environments, sandboxed, accepts_untrusted, ephemeral,
                   devices);
 FLEET_DEFINE_JSON(Enrolment, protocol, session, agent);
-FLEET_DEFINE_JSON(CellAssignment, attempt, op, dtype);
+FLEET_DEFINE_JSON(CellAssignment, attempt, op, dtype, earlier_failures);
 FLEET_DEFINE_JSON(BaseCode, snapshot, settings, ops, fault);
 FLEET_DEFINE_JSON(Shard, token, run, device, snapshot, trusted, settings, ops, cells, base);
 FLEET_DEFINE_JSON(SyncRequest, session, held, wait_seconds);

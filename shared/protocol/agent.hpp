@@ -48,6 +48,8 @@ struct CellAssignment {
   std::int64_t attempt = 0;
   std::string op;
   DType dtype = DType::float32;
+  /// The ids of cases that failed in earlier runs, the latest first.
+  Strings earlier_failures;
 };
 FLEET_DECLARE_JSON(CellAssignment);
 

@@ -51,6 +51,10 @@ struct Mismatch {
   double rtol = 0;
   std::size_t wrong_elements = 0;
   std::size_t elements = 0;
+  /// How many elements err by up to 1, 2, 10 and 100 times their tolerance, by more, and without bound.
+  std::vector<std::size_t> histogram;
+  /// Where the wrong ones lie and what they have in common, such as "only the last column"; may be empty.
+  std::string pattern;
 };
 FLEET_DECLARE_JSON(Mismatch);
 
@@ -73,6 +77,10 @@ struct Failure {
   std::string trace;
   /// The line that the trace blames.
   std::optional<Location> location;
+  /// The smallest case that was found to fail in the same way; empty if none was sought.
+  std::string smallest_case;
+  /// What tells the cases that fail from those that pass, such as "only when N is not a multiple of 32"; may be empty.
+  std::string condition;
 };
 FLEET_DECLARE_JSON(Failure);
 
@@ -82,6 +90,8 @@ struct CellResult {
   /// How many were run.
   int cases = 0;
   int failed_cases = 0;
+  /// Layouts, shapes and values that the op had not promised, and turned down. They are not among `cases`.
+  int refused_cases = 0;
   /// The largest error as a fraction of its tolerance; unset if nothing was compared or it is infinite.
   std::optional<double> worst_error;
   /// Without the time spent waiting for the device.

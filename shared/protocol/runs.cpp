@@ -4,7 +4,7 @@
 
 namespace fleet {
 
-FLEET_DEFINE_JSON(Selection, quick, ops, dtypes, archs, benchmarks);
+FLEET_DEFINE_JSON(Selection, quick, ops, dtypes, archs, benchmarks, only_case);
 FLEET_DEFINE_JSON(Placement, pool, no_agent_timeout, idempotency_key);
 FLEET_DEFINE_JSON(Source, commit, branch, committed_at, dirty, folder);
 FLEET_DEFINE_JSON(BaseChoice, snapshot, config, commit, baseline);

@@ -21,6 +21,8 @@ struct Selection {
   Strings dtypes;
   Strings archs;
   BenchmarkChoice benchmarks;
+  /// The id of the one case to run.
+  std::string only_case;
 };
 FLEET_DECLARE_JSON(Selection);
 

@@ -15,9 +15,20 @@ std::string describe(const Mismatch& mismatch) {
   return fmt::format("{}{} is {}, expected {}", mismatch.output, place, mismatch.actual, mismatch.expected);
 }
 
+std::string describe_errors(const Mismatch& mismatch) {
+  constexpr std::array kBins{"within", "up to 2\u00D7", "up to 10\u00D7", "up to 100\u00D7", "beyond", "unbounded"};
+  Strings bins;
+  for (std::size_t i = 0; i < std::min(kBins.size(), mismatch.histogram.size()); ++i) {
+    if (mismatch.histogram[i] > 0) bins.push_back(fmt::format("{} {}", mismatch.histogram[i], kBins.at(i)));
+  }
+  const double share =
+      static_cast<double>(mismatch.wrong_elements) / static_cast<double>(std::max<std::size_t>(mismatch.elements, 1));
+  return fmt::format("{:.3g}% wrong; against the tolerance, {}", 100 * share, join(bins));
+}
+
 std::string quote_for_shell(std::string_view word) {
   const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("_-./=,:").find(static_cast<char>(c)) != std::string_view::npos;
+    return std::isalnum(c) != 0 || std::string_view("_-./=,:@").find(static_cast<char>(c)) != std::string_view::npos;
   };
   if (std::ranges::all_of(word, is_plain)) return std::string(word);
   std::string quoted = "'";
@@ -71,7 +82,12 @@ Strings explain_result(const CellResult& result) {
   if (const auto& mismatch = failure.mismatch) {
     lines.push_back("worst      " + describe(*mismatch));
     lines.push_back(fmt::format("tolerance  atol {:.3g} + rtol {:.3g} * |expected|", mismatch->atol, mismatch->rtol));
+    if (!mismatch->histogram.empty()) lines.push_back("errors     " + describe_errors(*mismatch));
+    if (!mismatch->pattern.empty()) lines.push_back("pattern    " + mismatch->pattern);
   }
+  if (!failure.condition.empty()) lines.push_back("fails      " + failure.condition);
+  if (!failure.smallest_case.empty() && failure.smallest_case != failure.case_id)
+    lines.push_back("smallest   " + failure.smallest_case);
   const Strings trace = split(failure.trace, '\n');
   for (auto line = trace.end() - std::min(std::ssize(trace), kTraceLines); line != trace.end(); ++line)
     lines.push_back("| " + *line);
@@ -93,7 +109,9 @@ std::string command_to_reproduce(const RunReport& run, const CellReport& cell) {
   const fs::path config = run.source.folder + run.config;
   const bool is_found = config.filename() == "fleet.toml" || config.filename() == "gpuemu.toml";
   const std::string place = is_found ? config.parent_path() : config;
-  Strings words{"fleetctl", "run"};
+  const Failure failure = cell.result.failure.value_or(Failure{});
+  Strings words =
+      failure.smallest_case.empty() ? Strings{"fleetctl", "run"} : Strings{"fleetctl", "repro", failure.smallest_case};
   if (!place.empty()) words.push_back((place.starts_with('-') ? "./" : "") + place);
   words.insert(words.end(), {"--op=" + cell.op, "--dtype=" + name_of(cell.dtype), "--arch=" + cell.arch});
   if (cell.result.regressed && run.base)

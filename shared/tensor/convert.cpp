@@ -7,6 +7,8 @@
 #include <cstring>
 #include <limits>
 
+#include "shared/base/vectorized.hpp"
+
 namespace fleet {
 namespace {
 
@@ -23,16 +25,18 @@ struct Minifloat {
   static constexpr double kSmallestNormal = std::bit_cast<double>(kRebias + (std::uint64_t{1} << 52U));
   static constexpr double kSubnormalStep = kSmallestNormal / (1U << FractionBits);
 
-  static double decode(Bits bits) {
-    const std::uint64_t magnitude = bits & kNan;
-    auto value = std::bit_cast<double>((magnitude << kDroppedBits) + kRebias);
-    if (magnitude < (1U << FractionBits)) value = static_cast<double>(magnitude) * kSubnormalStep;
-    if (magnitude >= kOverflow) {
-      value = HasInfinity && magnitude == kOverflow ? std::numeric_limits<double>::infinity()
-                                                    : std::numeric_limits<double>::quiet_NaN();
-    }
-    // Signs are unpredictable, so this one is set without a branch.
-    return std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) | (std::uint64_t{bits} / kSign << 63U));
+  /// Through float and without a branch, so that many are decoded at once.
+  static float decode(Bits bits) {
+    constexpr std::uint32_t kShift = 23 - FractionBits;
+    const auto sign = static_cast<std::uint32_t>(bits / kSign) << 31U;
+    const auto magnitude = static_cast<std::uint32_t>(bits & kNan);
+    if constexpr (ExponentBits == 8) return std::bit_cast<float>(std::uint32_t{bits} << kShift);
+    const auto subnormal = std::bit_cast<std::uint32_t>(static_cast<float>(static_cast<std::int32_t>(magnitude)) *
+                                                        static_cast<float>(kSubnormalStep));
+    std::uint32_t value =
+        magnitude < (1U << FractionBits) ? subnormal : (magnitude << kShift) + (std::uint32_t{127 - kBias} << 23U);
+    if (magnitude >= kOverflow) value |= 0x7F80'0000U;  // With its fraction's bits, that is NaN.
+    return std::bit_cast<float>(sign | value);
   }
 
   static Bits encode(double value) {
@@ -112,7 +116,7 @@ void store_from(std::span<const Real> values, const TensorView& tensor, std::siz
 
 }  // namespace
 
-void load(const TensorView& tensor, std::size_t first, std::span<double> values) {
+FLEET_VECTORIZED void load(const TensorView& tensor, std::size_t first, std::span<double> values) {
   load_as(tensor, first, values);
 }
 

@@ -33,7 +33,9 @@ def run_pytest(project):
 def run_fleet(fleetctl, command, project):
     outcome = fleetctl(command, project, "--arch", "native", "--json")
     assert outcome.code == 0, outcome.err
-    assert sum(cell["cases"] for cell in outcome.json["cells"]) == CASES
+    assert (
+        sum(cell["cases"] for cell in outcome.json["cells"]) >= CASES
+    )  # With other values and layouts, which pytest is spared.
 
 
 def measure(folder):

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support.configs import CPU_ONLY, DOUBLE, op, sleepers, timed_op
+from tests.support.configs import CPU_ONLY, DOUBLE, IN_PLACE, op, sleepers, timed_op
 from tests.support.schemas import validate
 
 
@@ -117,8 +117,9 @@ def fussy_reference(x):
     assert x.size != 8
     return x + x
 """
-    names = ["wrong", "wrong_when_large", "wrong_once", "nan_once", "crashes", "in_place", "jitters"]
+    names = ["wrong", "wrong_when_large", "wrong_once", "nan_once", "crashes", "jitters"]
     config = "".join(map(timed_op, names)) + timed_op("double", reference="ops:fussy_reference")
+    config += timed_op("in_place", inputs=IN_PLACE)
     outcome = submit(project({"fleet.toml": config, "ops.py": ops}))
     expected = {**dict.fromkeys(names, "failed"), "in_place": "passed", "jitters": "passed", "double": "error"}
     assert outcome.statuses == expected

@@ -119,7 +119,7 @@ def test_a_coordinator_restart_costs_no_work(tmp_path, project):
         cluster.start_coordinator()
         outcome = cluster.fleetctl.finish(following)
     assert outcome.code == 0, outcome
-    assert len(events_of(agent)) == 3
+    assert [cell["attempts"] for cell in outcome.json["cells"]] == [1, 1, 1]
 
 
 def test_a_stopped_agent_hands_its_work_back(cluster, project):

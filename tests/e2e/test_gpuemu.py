@@ -110,7 +110,9 @@ def test_a_script_sees_what_its_own_process_would(run_scripts):
         atexit.register(print, reply[9:])
         sys.exit()
     """
-    outcome = run_scripts({"op": script}, 'cases = 3\ninputs = { input = [2, 3, 4], axis = -1, mode = "fast" }\n')
+    outcome = run_scripts(
+        {"op": script}, 'cases = 3\nvalues = "normal"\ninputs = { input = [2, 3, 4], axis = -1, mode = "fast" }\n'
+    )
     assert (outcome.code, outcome.cell()["cases"]) == (0, 3), outcome
 
 

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from tests.support.configs import CPU_ONLY, DOUBLE, op
+from tests.support.configs import CPU_ONLY, DOUBLE, IN_PLACE, op
 from tests.support.programs import processes_under, wait_for
 
 MISBEHAVIOUR = {
@@ -128,7 +128,7 @@ def hungry(x):
 def test_an_op_that_changes_its_input_changes_nothing_else(cluster, project):
     cluster.start_agent("a", "--device", "cpu")
     ops = "def in_place(x):\n x *= 2\n return x\ndef zeroes(x):\n x[:] = 0\n return x"
-    outcome = submit(cluster, project, op("in_place") + op("zeroes"), ops)
+    outcome = submit(cluster, project, op("in_place", inputs=IN_PLACE) + op("zeroes", inputs=IN_PLACE), ops)
     assert outcome.statuses == {"in_place": "passed", "zeroes": "failed"}
 
 
@@ -167,7 +167,7 @@ def probe(x):
         cluster.stop_agents()
         agent = cluster.start_agent("open", "--device", "cpu", config="accept_untrusted = true")
         runs = [submit(cluster, project, config, ops, *flags).json["id"] for flags in [["--untrusted"], [], []] * 2]
-    logs = [cluster.attempts(run)[0]["log"].split()[1::2] for run in runs[:4]]
+    logs = [cluster.attempts(run)[0]["log"].split()[1:4:2] for run in runs[:4]]
     assert logs == [["False", "False"], ["True", "False"], ["True", "True"], ["False", "False"]]
     wait_for(lambda: not any((agent.home / "agent/untrusted").iterdir()), "untrusted files to be removed")
 

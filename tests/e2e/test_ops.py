@@ -250,7 +250,15 @@ def test_a_build_that_does_not_succeed_settles_every_cell_and_runs_once(cluster,
 )
 def test_what_an_op_writes_does_not_reach_the_next_run(cluster, submit, mess, builds):
     agent = cluster.start_agent("a", "--device", "cpu")
-    ops = DOUBLE + f"import os\ndef messy(x):\n y = int(open('factor').read()) * x\n {mess}\n return y"
+    ops = f"""{DOUBLE}
+import functools, os
+@functools.cache
+def read_factor():
+    factor = int(open('factor').read())
+    {mess}
+    return factor
+def messy(x): return read_factor() * x
+"""
     config = build("echo >> ~/builds; echo 2 > factor") + op("messy", dims={"n": [1]})
     assert [submit(config, {"ops.py": ops}).code for _ in range(2)] == [0, 0]
     assert (agent.box_home / "builds").read_text() == "\n" * builds

@@ -28,6 +28,15 @@ TABLES = [
     (op("a", tolerances={"f32": {"zzz": 1}}), CONFIG["$defs"]["tolerance"]),
     (op("a", inputs={"x": {"zzz": 1}}), CONFIG["$defs"]["input"]),
     (op("a", dims={"n": {"zzz": 1}}), CONFIG["$defs"]["dim"]),
+    (op("a", compare={"y": {"zzz": 1}}), CONFIG["$defs"]["comparison"]),
+    (op("a", compare={"y": {"regions": [{"zzz": 1}]}}), CONFIG["$defs"]["region"]),
+    (op("a", xfail={"zzz": 1}), CONFIG["$defs"]["xfail"]),
+    (op("a", options={"o": {"zzz": 1}}), CONFIG["$defs"]["option"]),
+    (op("a", twins={"cuda": {"zzz": 1}}), CONFIG["$defs"]["twin"]),
+    (
+        op("a", options={"o": [1]}, twins={"hip": {"module": "m", "options": {"o": {"zzz": 1}}}}),
+        CONFIG["$defs"]["twin_option"],
+    ),
 ]
 
 

@@ -37,7 +37,7 @@ def seen_by_agent(cluster):
     def submit(folder):
         outcome = cluster.fleetctl("submit", folder, "--json")
         assert outcome.code == 0, outcome
-        return json.loads(cluster.attempts(outcome.json["id"])[0]["log"])
+        return json.loads(cluster.attempts(outcome.json["id"])[0]["log"].splitlines()[0])
 
     return submit
 

@@ -61,7 +61,7 @@ def test_annotations_lie_at_the_faulty_line_and_the_command_reproduces(host, fle
     ]
     assert check["annotations"][1]["title"] == "failed: raises,also_raises float32,float16 cpu"
 
-    command = next(line for line in project.comment().splitlines() if line.startswith("fleetctl run"))
+    command = next(line for line in project.comment().splitlines() if line.startswith("fleetctl repro"))
     again = fleetctl(*shlex.split(command)[1:], "--json", cwd=project.repository.folder)
     assert (again.code, again.statuses) == (1, {"it's wrong": "failed"})
 
@@ -163,7 +163,7 @@ def test_a_repository_can_fail_only_on_what_is_new(host):
 
     project.commit_to("refs/heads/main", {"fleet.toml": policy + config})
     shared = project.verdict(project.propose({"fleet.toml": config}))
-    assert (shared["conclusion"], places(shared)) == ("success", [("fleet.toml", 9, "warning")])
+    assert (shared["conclusion"], places(shared)) == ("success", [("fleet.toml", 11, "warning")])
     worse = project.propose({"ops.py": DOUBLE + "def old(x): return x"})
     assert project.verdict(worse)["conclusion"] == "failure", "it fails in more cases"
     assert "#### New failures" in project.comment()

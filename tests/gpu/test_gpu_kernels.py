@@ -44,7 +44,7 @@ def test_a_tensor_map_copy_and_a_cluster_pass(fleetctl, gpu):
     assert (outcome.code, [cell["status"] for cell in outcome.json["cells"]]) == (0, ["passed"] * 4), outcome
 
 
-def test_a_race_and_an_overrun_pass_until_they_are_sanitized(fleetctl, project):
+def test_a_race_and_a_stray_read_pass_until_they_are_sanitized(fleetctl, project):
     folder = project(FILES | {"fleet.toml": copies("race", "overrun", "sound")})
     assert fleetctl("run", folder).code == 0
     outcome = fleetctl("run", folder, "--json", "--sanitize", "memcheck,racecheck,initcheck,synccheck")

@@ -3,6 +3,8 @@
 import json
 
 CPU_ONLY = '[matrix]\narchs = ["cpu"]\n'
+PLAIN_CASES = {"values": ["normal"], "layouts": ["contiguous"]}
+IN_PLACE = {"x": {"shape": ["n"], "in_place": True}}
 DOUBLE = "def double(x): return 2 * x\ndef reference(x): return x + x\n"
 
 
@@ -14,12 +16,15 @@ def toml_value(value):
     return json.dumps(value, ensure_ascii=False)
 
 
+def entry(table, keys):
+    lines = [f"{key} = {toml_value(value)}\n" for key, value in keys.items() if value is not None]
+    return f"[[{table}]]\n" + "".join(lines)
+
+
 def op(name, **keys):
-    """An [[ops]] entry for ops.py's function of that name, on a vector `x`. A key given as None is left out."""
+    """An [[ops]] entry for ops.py's function of that name, on plain vectors `x`. A key given as None is left out."""
     defaults = {"module": f"ops:{name}", "reference": "ops:reference", "inputs": {"x": ["n"]}, "dims": {"n": [1, 5]}}
-    entries = {"name": name, **defaults, **keys}
-    lines = [f"{key} = {toml_value(value)}\n" for key, value in entries.items() if value is not None]
-    return "[[ops]]\n" + "".join(lines)
+    return entry("ops", {"name": name, **defaults, **PLAIN_CASES, **keys})
 
 
 def timed_op(name, benchmark=None, **keys):
@@ -34,6 +39,5 @@ def sleepers(**milliseconds):
 
 
 def kernel(name, **keys):
-    """A [[kernels]] entry. A key given as None is left out."""
-    lines = [f"{key} = {toml_value(value)}\n" for key, value in {"name": name, **keys}.items() if value is not None]
-    return "[[kernels]]\n" + "".join(lines)
+    """A [[kernels]] entry, on plain values. A key given as None is left out."""
+    return entry("kernels", {"name": name, "values": ["normal"], **keys})

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "shared/cases/random.hpp"
 #include "tests/unit/support.hpp"
 
 namespace fleet {
@@ -46,6 +47,66 @@ TEST_P(NarrowFloat, EveryFiniteValueLoadsAndTiesRoundToEven) {
   }
   EXPECT_EQ(traits(dtype).highest, decode(largest, exponent_bits, fraction_bits));
   EXPECT_TRUE(std::isnan(round_to(dtype, NAN)));
+}
+
+/// All bit patterns of a dtype of 8 or 16 bits, in order.
+TensorView every_pattern(TensorMaker& store, DType dtype) {
+  const std::size_t bytes = traits(dtype).bytes;
+  TensorView all = store.make(dtype, {std::int64_t{1} << (8 * bytes)});
+  for (std::size_t bits = 0; bits < all.size(); ++bits) std::memcpy(all.data + (bits * bytes), &bits, bytes);
+  return all;
+}
+
+TEST_P(NarrowFloat, EveryBitPatternLoadsInBlocksAndSurvivesATripThroughWiderTypes) {
+  const auto [dtype, exponent_bits, fraction_bits, largest] = GetParam();
+  TensorMaker store;
+  const TensorView all = every_pattern(store, dtype);
+  const auto sign = static_cast<unsigned>(all.size() / 2);
+  for (const DType wider : {float32, float64}) {
+    const TensorView wide = store.make(wider, all.shape);
+    const TensorView back = store.make(dtype, all.shape);
+    convert(all, wide);
+    convert(wide, back);
+    for (const std::vector<double>& values : {values_of(wide), values_of(back)}) {
+      for (unsigned bits = 0; bits < all.size(); ++bits) {
+        const unsigned size = bits % sign;
+        const bool is_nan = size > largest + (dtype == float8_e4m3fn ? 0 : 1);
+        ASSERT_EQ(std::isnan(values[bits]), is_nan) << bits;
+        if (is_nan) continue;
+        ASSERT_EQ(std::fabs(values[bits]), size > largest ? INFINITY : decode(size, exponent_bits, fraction_bits));
+        ASSERT_EQ(std::signbit(values[bits]), bits >= sign) << bits;
+      }
+    }
+  }
+}
+
+TEST_P(NarrowFloat, ARandomValueRoundsToItsNearestNeighbour) {
+  const auto [dtype, exponent_bits, fraction_bits, largest] = GetParam();
+  Random random(1, name_of(dtype));
+  std::vector<double> given;
+  std::vector<double> nearest;
+  while (given.size() < 50'000) {
+    const auto bits = static_cast<unsigned>(random.next() % largest);
+    const double low = decode(bits, exponent_bits, fraction_bits);
+    const double high = decode(bits + 1, exponent_bits, fraction_bits);
+    given.push_back(low + (random.uniform() * (high - low)));
+    nearest.push_back(given.back() - low < high - given.back() ? low : high);
+  }
+  TensorMaker store;
+  EXPECT_EQ(values_of(store.of(dtype, given)), nearest);
+}
+
+TEST(Convert, EverySmallIntegerLoadsAndStores) {
+  for (const DType dtype : {int8, uint8, int16, uint16}) {
+    TensorMaker store;
+    const TensorView all = every_pattern(store, dtype);
+    const std::vector<double> values = values_of(all);
+    const auto count = static_cast<int>(all.size());
+    const int first_negative = dtype == int8 || dtype == int16 ? count / 2 : count;
+    for (int bits = 0; bits < count; ++bits)
+      ASSERT_EQ(values[static_cast<std::size_t>(bits)], bits < first_negative ? bits : bits - count);
+    EXPECT_EQ(std::memcmp(store.of(dtype, values).data, all.data, all.bytes()), 0);
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(All, NarrowFloat,

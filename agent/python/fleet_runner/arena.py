@@ -53,6 +53,9 @@ class Arena:
         self._free += -(-tensor.data.size // ALIGNMENT) * ALIGNMENT
         return tensor
 
+    def output_sizes(self) -> list[int]:
+        return [math.prod(each["shape"]) * ITEM_BYTES[each["dtype"]] for each in self.outputs]
+
     def _tensor(self, dtype: str, shape: Sequence[int], offset: int) -> Tensor:
         end = offset + math.prod(shape) * ITEM_BYTES[dtype]
         if end > self._bytes.size:

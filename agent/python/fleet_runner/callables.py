@@ -25,6 +25,15 @@ def bind(function: Callable[..., Any], tensors: dict[str, Any], scalars: dict[st
     return lambda: function(**tensors, **scalars)
 
 
+def without_unwanted(function: Callable[..., Any], scalars: dict[str, Any], options: list[str]) -> dict[str, Any]:
+    """Leaves out the options for which a function has no parameter, as a reference has none for a tile's size."""
+    if not options or is_builtin(function):
+        return {name: value for name, value in scalars.items() if name not in options}
+    parameters = inspect.signature(function).parameters
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    return {name: value for name, value in scalars.items() if name not in options or name in parameters or takes_any}
+
+
 def flatten(result: Any, name: str = "") -> Iterator[tuple[str, Any]]:
     """A dict's outputs are named by its keys, and a tuple's by their positions."""
     if isinstance(result, Mapping):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import errno
 import os
 import traceback
@@ -39,6 +40,28 @@ def describe(error: BaseException, root: str) -> Message:
         f"this machine cannot run it: {summary}" if kind in ("machine", "missing_package") else f"raised {summary}"
     )
     return {"kind": kind, "message": message, "trace": trace[-8000:]}
+
+
+def as_refusal(error: Exception, allowed: str, root: str, is_reference: bool) -> str:
+    """What was raised, if that turns a case down in a way that is `allowed`; otherwise nothing."""
+    report = describe(error, root)
+    if allowed == "none" or report["kind"] not in ("code", "out_of_memory"):
+        return ""
+    if isinstance(error, FaultError) and not is_reference:
+        return ""
+    return str(report["message"]).removeprefix("raised ") if allowed == "any" or _is_deliberate(error, root) else ""
+
+
+def _is_deliberate(error: Exception, root: str) -> bool:
+    """Whether the project itself says `raise` or `assert`, and no library merely stumbles over the op's mistake."""
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    if last is None or isinstance(error, NotImplementedError):
+        return True
+    code = last.tb_frame.f_code
+    is_own = code.co_filename.startswith(root) and error.__context__ is None
+    return is_own and dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
 
 
 def _kind_of(error: BaseException, root: str) -> str:

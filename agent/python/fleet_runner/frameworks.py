@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import platform
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -77,6 +77,19 @@ class PyTorch(Numpy):
         if self.on_gpu:
             self._gpu.synchronize()
         return result
+
+    def move_bytes(self, memory: Any) -> Any:
+        flat = self._torch.from_numpy(memory)
+        return flat.to(self._device) if self.on_gpu else flat
+
+    def allocate_bytes(self, size: int) -> Any:
+        return self._torch.empty(size, dtype=self._torch.uint8, device=self._device if self.on_gpu else "cpu")
+
+    def view_bytes(self, memory: Any, dtype: str, shape: Sequence[int], strides: Sequence[int], start: int) -> Any:
+        return memory.view(_torch_dtype(self._torch, dtype)).as_strided(shape, strides, start).detach()
+
+    def count_held_bytes(self) -> int:
+        return int(self._gpu.memory_allocated())
 
     def release_memory(self) -> None:
         if self.on_gpu and self._gpu.memory_reserved() > LARGE_CACHE_BYTES:
@@ -175,10 +188,14 @@ def _lies_on_gpu(value: Any) -> bool:
     return "GPU" in str(getattr(value, "backing_device", ""))  # TensorFlow
 
 
+def _torch_dtype(torch: Any, name: str) -> Any:
+    if not hasattr(torch, name):
+        raise FaultError("machine", f"this machine's PyTorch {torch.__version__} has no {name}")
+    return getattr(torch, name)
+
+
 def _torch_view(torch: Any, tensor: Tensor) -> Any:
-    dtype = getattr(torch, tensor.dtype, None)
-    if dtype is None:
-        raise FaultError("machine", f"this machine's PyTorch {torch.__version__} has no {tensor.dtype}")
+    dtype = _torch_dtype(torch, tensor.dtype)
     if tensor.data.size == 0:
         return torch.empty(tensor.shape, dtype=dtype, device="cpu")
     return torch.frombuffer(tensor.data, dtype=dtype).reshape(tensor.shape)

@@ -13,14 +13,17 @@ from collections.abc import Callable
 from typing import Any
 
 from . import callables, channel, faults, keeper
-from .arena import Arena
+from .allocations import Allocations, find_overrun
+from .arena import Arena, Tensor
 from .channel import Message
 from .envelope import Envelope
 from .faults import FaultError
 from .frameworks import FRAMEWORKS, Numpy, describe_versions, export
 from .gpu_use import GpuWatch
+from .gradients import Outputs, differentiate
 from .identity import identify
 from .peaks import measure_peaks
+from .placement import Placed, can_place
 from .project import Project
 from .scripts import Script
 from .streams import flush_streams, reopen_streams
@@ -41,6 +44,20 @@ class Server:
         self._gpu_watch = GpuWatch() if settings["on_gpu"] and type(self._framework) is Numpy else None
         self._code: Script | Callable[..., Any] | None = None
         self._external = False
+        self._allocations: Allocations | None = None
+
+    def answer(self, request: Message) -> Message:
+        try:
+            reply: Message = getattr(self, request["do"])(request)
+        except Exception as error:
+            refusal = faults.as_refusal(
+                error, request.get("refusal", "none"), self._project.root, self._framework.is_reference
+            )
+            if not refusal:
+                raise
+            self._framework.call(lambda: None)  # A fault of the device is no refusal, and raises again here.
+            return {"refused": refusal}
+        return reply
 
     def load(self, request: Message) -> Message:
         entry, self._external = request["entry"], request["external"]
@@ -48,6 +65,8 @@ class Server:
             path = self._project.find_file(entry["location"])
             self._code = Script(path, self._project.root, self._inspect_run)
             return {"identity": [str(path.resolve())]}
+        if request["watched"] and not self._allocations:
+            self._allocations = Allocations(self._framework, self._project.root)
         self._code = self._project.load(entry, request["op"], self._external)
         return {"identity": identify(self._code, self._project.own_modules)}
 
@@ -55,13 +74,36 @@ class Server:
         inputs, scalars = self._arena.begin(request), _scalars_of(request)
         if isinstance(self._code, Script):
             return self._reply(used_gpu=self._code.call(inputs, scalars, self._arena))
-        assert self._code
-        result = self._framework.call(callables.bind(self._code, self._framework.wrap_all(inputs), scalars))
-        on_gpu = [export(name, value, self._arena) for name, value in callables.flatten(result)]
-        del result
-        if request["last"]:
+        used_gpu, misdeed = self._call_function(request, inputs, scalars)
+        if self._allocations:
+            self._allocations.scrub(self._arena.output_sizes())
+        held = self._allocations.weigh() if self._allocations and request.get("weighs") else None
+        if request.get("last", True):
             self._framework.release_memory()
-        return self._reply(used_gpu=self._inspect_run() or any(on_gpu))
+        return self._reply(used_gpu=self._inspect_run() or used_gpu, misdeed=misdeed, held=held)
+
+    def _call_function(self, request: Message, inputs: dict[str, Tensor], scalars: dict[str, Any]) -> tuple[bool, str]:
+        """Puts the outputs in the arena. Says whether any lay on a GPU, and what the op did to memory not its own."""
+        function, framework = self._code, self._framework
+        assert callable(function)
+        if framework.is_reference:
+            scalars = callables.without_unwanted(function, scalars, _options_of(request))
+        places = request.get("places", {}) if can_place(framework) else {}
+        placed = {name: Placed(name, inputs[name], places[name], framework) for name in inputs if name in places}
+        tensors = {name: each.value for name, each in placed.items()} or framework.wrap_all(inputs)
+
+        def compute() -> Outputs:
+            if names := request.get("gradients"):
+                return differentiate(
+                    framework, lambda given: callables.bind(function, given, scalars)(), tensors, names
+                )
+            return list(callables.flatten(callables.bind(function, tensors, scalars)()))
+
+        with self._allocations.watch() if self._allocations else contextlib.nullcontext([]) as guards:
+            outputs = framework.call(compute)
+        on_gpu = [export(name, value, self._arena) for name, value in outputs]
+        misdeeds = [find_overrun(guards), *(each.find_misdeed() for each in placed.values())]
+        return any(on_gpu), next(filter(None, misdeeds), "")
 
     def make_inputs(self, request: Message) -> Message:
         function = self._project.load(request["entry"], "make_inputs", external=True)
@@ -102,7 +144,8 @@ class Server:
 
     def _timer_for(self, request: Message) -> HostTimer:
         assert callable(self._code)
-        bind = functools.partial(callables.bind, self._code, scalars=_scalars_of(request))
+        scalars = callables.without_unwanted(self._code, _scalars_of(request), _options_of(request))
+        bind = functools.partial(callables.bind, self._code, scalars=scalars)
         return choose_timer(self._framework, self._arena.begin(request), bind)
 
     def _inspect_run(self) -> bool:
@@ -124,7 +167,7 @@ def serve(settings: Message, control_fd: int, arena_fd: int) -> None:
         server = Server(settings, arena_fd)
         _answer(agent, {})
         while request := channel.receive(agent):
-            _answer(agent, getattr(server, request["do"])(request))
+            _answer(agent, server.answer(request))
     except BaseException as error:
         fault = faults.describe(error, settings["root"])
         with contextlib.suppress(OSError, ValueError):
@@ -139,3 +182,7 @@ def _answer(agent: socket.socket, reply: Message) -> None:
 
 def _scalars_of(request: Message) -> dict[str, Any]:
     return {scalar["name"]: json.loads(scalar["literal"]) for scalar in request["scalars"]}
+
+
+def _options_of(request: Message) -> list[str]:
+    return [scalar["name"] for scalar in request["scalars"] if scalar["is_option"]]

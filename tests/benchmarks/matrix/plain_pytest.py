@@ -1,4 +1,4 @@
-"""The baseline: the checks of fleet.toml, as someone would write them for pytest."""
+"""The baseline: the plain cases of fleet.toml, as someone would write them for pytest."""
 
 from pathlib import Path
 
@@ -20,6 +20,6 @@ def test_op(op, dtype, rows, columns):
     x = torch.randn(rows, columns, generator=torch.Generator().manual_seed(rows * columns)).to(getattr(torch, dtype))
     actual = getattr(ops, op["name"])(x.cuda()).cpu().double()
     expected = getattr(refs, op["name"])(x.double())
-    tolerance = {**CONFIG["validation"]["tolerances"], **op.get("tolerances", {})}[dtype]
+    rtol = 32 * torch.finfo(x.dtype).eps
     assert actual.shape == expected.shape
-    assert torch.allclose(actual, expected, **tolerance)
+    assert torch.allclose(actual, expected, rtol=rtol, atol=rtol * float(expected.square().mean().sqrt().clamp(min=1)))

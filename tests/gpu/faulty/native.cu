@@ -7,7 +7,7 @@ extern "C" __global__ void race(const float* x, float* out) {
 
 extern "C" __global__ void overrun(const float* x, float* out) {
   out[threadIdx.x] = x[threadIdx.x];
-  if (threadIdx.x == 0) out[64] = 0;  // overrun
+  if (threadIdx.x == 0 && x[16384] == 12345) out[0] = 0;  // overrun
 }
 
 extern "C" __global__ void sound(const float* x, float* out) { out[threadIdx.x] = x[threadIdx.x]; }

@@ -1,0 +1,69 @@
+#include "agent/cell/repeats.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "shared/tensor/convert.hpp"
+
+namespace fleet {
+namespace {
+
+constexpr int kRepeats = 2;
+/// More than a cache of recent results is likely to keep.
+constexpr int kCallsOfALeak = 48;
+constexpr int kCallsPerWeighing = 8;
+constexpr std::int64_t kLeastLeak = 200;
+
+/// Empty if the outputs have the same bits.
+std::string find_difference(const Tensors& first, const Tensors& again) {
+  if (first.size() != again.size()) return "the number of its outputs";
+  for (std::size_t i = 0; i < first.size(); ++i) {
+    const TensorView& one = first[i];
+    if (one.shape != again[i].shape || one.dtype != again[i].dtype) return "the form of " + one.name;
+    const std::byte* differing = std::mismatch(one.data, one.data + one.bytes(), again[i].data).first;
+    const std::size_t offset = static_cast<std::size_t>(differing - one.data) / traits(one.dtype).bytes;
+    if (offset < one.size())
+      return fmt::format("{}{}, which was {} and then {}", one.name, format_shape(unravel(offset, one.shape)),
+                         format_element(one, offset), format_element(again[i], offset));
+  }
+  return {};
+}
+
+/// In bytes for each call; 0 if the growth stops.
+std::int64_t measure_leak(std::int64_t held, const std::function<Answer()>& call) {
+  const std::int64_t start = held;
+  for (int calls = 0; calls < kCallsOfALeak; calls += kCallsPerWeighing) {
+    const std::int64_t before = held;
+    for (int i = 0; i < kCallsPerWeighing; ++i) held = call().held_bytes.value_or(0);
+    if (held - before < kCallsPerWeighing * kLeastLeak) return 0;
+  }
+  return (held - start) / kCallsOfALeak;
+}
+
+}  // namespace
+
+std::optional<Judgement> check_repeats(const Checks& checks, const Tensors& first, bool weighs,
+                                       const std::function<Answer()>& call,
+                                       const std::function<Judgement(const Answer&)>& judge) {
+  std::array<std::int64_t, kRepeats> held{};
+  for (std::int64_t& bytes : held) {
+    const Answer again = call();
+    bytes = again.held_bytes.value_or(0);
+    const std::string difference = find_difference(first, again.outputs);
+    if (difference.empty() && again.misdeed.empty()) continue;
+    if (Judgement judgement = judge(again); judgement.status != CellStatus::passed) {
+      judgement.reason = "its result differs from call to call: on a repeat, " + judgement.reason;
+      return judgement;
+    }
+    if (checks.deterministic)
+      return Judgement{CellStatus::failed, "it is to be deterministic, but two calls differ in " + difference};
+  }
+  const std::int64_t leak = weighs && held.back() - held.front() >= kLeastLeak ? measure_leak(held.back(), call) : 0;
+  if (leak == 0) return std::nullopt;
+  return Judgement{CellStatus::failed,
+                   fmt::format("it leaks: each of {} calls left about {} more bytes allocated", kCallsOfALeak, leak)};
+}
+
+}  // namespace fleet

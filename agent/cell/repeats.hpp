@@ -1,0 +1,16 @@
+#pragma once
+
+#include <functional>
+
+#include "agent/cell/callee.hpp"
+#include "shared/judge/judge.hpp"
+
+namespace fleet {
+
+/// Calls the op again on a case that it passed with `first`, and returns the fault if that gives a wrong result, other
+/// bits where the op is to be deterministic, or with `weighs`, a process that holds more memory after every call.
+std::optional<Judgement> check_repeats(const Checks& checks, const Tensors& first, bool weighs,
+                                       const std::function<Answer()>& call,
+                                       const std::function<Judgement(const Answer&)>& judge);
+
+}  // namespace fleet

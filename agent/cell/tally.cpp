@@ -1,0 +1,69 @@
+#include "agent/cell/tally.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+namespace fleet {
+namespace {
+
+std::string name_what_is_refused(const OpSpec& op, const Case& which) {
+  if (which.layout != Layout::contiguous) return name_of(which.layout) + " inputs";
+  if (which.values != ValueKind::normal && are_usual(op, which.dims)) return name_of(which.values) + " values";
+  return format_dims(which.dims);
+}
+
+}  // namespace
+
+void Tally::add(const CaseInputs& inputs, const Judgement& judgement) {
+  const Case& which = inputs.which();
+  CellResult& result = outcome_.result;
+  ++result.cases;
+  outcome_.tried_cases.push_back({which, judgement.status == CellStatus::failed});
+  compared_ += judgement.compared;
+  // An error is compared with the base's, and only the cases that every run has can tell of that.
+  const bool is_plain = job_.only_case || (which.layout == Layout::contiguous && !is_hostile(job_.op, which));
+  if (is_plain || judgement.status != CellStatus::passed) worst_error_ = std::max(worst_error_, judgement.worst_error);
+  result.worst_error = compared_ > 0 && std::isfinite(worst_error_) ? std::optional(worst_error_) : std::nullopt;
+  is_telling_ = is_telling_ || (judgement.is_telling && (is_plain || job_.first_case > 0));
+  plain_cases_ += is_plain ? 1 : 0;
+  for (const auto& output : is_plain ? judgement.vacuous_outputs : Strings{}) ++vacuous_[output];
+  if (!judgement.reason.empty()) job_.log.remark(fmt::format("case {}: {}", which.id(), judgement.reason));
+  if (judgement.status == CellStatus::passed) {
+    if (!judgement.reason.empty()) append_unique(warned_, name_of(which.values));
+    return;
+  }
+  result.failed_cases += judgement.status == CellStatus::failed ? 1 : 0;
+  if (result.status != CellStatus::queued) return;
+  std::tie(result.status, result.reason) = std::tie(judgement.status, judgement.reason);
+  result.failure = {which.id(), inputs.describe(), judgement.mismatch};
+}
+
+void Tally::add_refusal(const Case& which, const std::string& raised) {
+  job_.log.remark(fmt::format("case {} is refused: {}", which.id(), raised));
+  if (outcome_.result.refused_cases++ == 0) first_refusal_ = raised;
+  append_unique(refused_, name_what_is_refused(job_.op, which));
+}
+
+std::string Tally::finish() {
+  Strings& notes = outcome_.result.notes;
+  if (!refused_.empty()) {
+    notes.push_back(fmt::format("it refused {} ({}); the first with {}",
+                                count_of(static_cast<std::size_t>(outcome_.result.refused_cases), "case"),
+                                abridged(join(refused_, "; "), 200), abridged(first_refusal_, 200)));
+  }
+  if (!warned_.empty() && outcome_.result.status == CellStatus::queued)
+    notes.push_back(
+        fmt::format("it is imprecise on {} values, by too little to show at normal scale", join(warned_, " and ")));
+  for (const auto& [output, count] : vacuous_) {
+    // Under `auto`, that is a sum that happened to cancel.
+    const bool is_given = !is_automatic(job_.op.checks, job_.dtype, job_.dtype) || !job_.op.checks.outputs.empty();
+    if (is_given || count == plain_cases_)
+      notes.push_back(fmt::format("the tolerance is vacuous in {} of {}: zeros would pass for '{}'", count,
+                                  count_of(static_cast<std::size_t>(plain_cases_), "case"), output));
+  }
+  if (compared_ == 0) return "no case had an output element to compare";
+  return is_telling_ ? "" : "the tolerance is vacuous: zeros would pass every case";
+}
+
+}  // namespace fleet

@@ -1,0 +1,68 @@
+"""Calls a function, and adds the gradients of a fixed, weighted sum of its outputs."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .callables import flatten
+from .faults import FaultError
+from .frameworks import Jax, Numpy
+
+Outputs = list[tuple[str, Any]]
+Call = Callable[[dict[str, Any]], Any]
+
+
+def differentiate(framework: Numpy, call: Call, tensors: dict[str, Any], names: list[str]) -> Outputs:
+    if missing := [name for name in names if name not in tensors]:
+        raise FaultError("code", f"has no input '{missing[0]}', which 'gradients' names")
+    outputs, gradients = (_with_jax if isinstance(framework, Jax) else _with_torch)(call, tensors, names)
+    if len(outputs) == 1:
+        outputs = [("output", outputs[0][1])]
+    return outputs + [(f"grad.{name}", gradient) for name, gradient in zip(names, gradients)]
+
+
+def _weights(shape: Sequence[int], name: str) -> Any:
+    """Exact in every dtype, and uneven: equal ones give softmax a gradient of 0, and hide a wrong transpose."""
+    mixed = (np.arange(math.prod(shape), dtype=np.uint64) + np.uint64(sum(name.encode()))) * np.uint64(
+        0x9E3779B97F4A7C15
+    )
+    mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
+    return ((mixed >> np.uint64(61)).astype(np.float32) / 2 - 1.75).reshape(shape)
+
+
+def _label(name: str, outputs: Sequence[Any]) -> str:
+    return name if len(outputs) > 1 else ""
+
+
+def _with_torch(call: Call, tensors: dict[str, Any], names: list[str]) -> tuple[Outputs, list[Any]]:
+    torch: Any = sys.modules["torch"]
+    leaves = [tensors[name].requires_grad_() for name in names]
+    outputs = list(flatten(call(tensors)))
+    tracked = [(name, value) for name, value in outputs if torch.is_tensor(value) and value.requires_grad]
+    if not tracked:
+        raise FaultError("code", "returned nothing that autograd can differentiate")
+    weights = [torch.tensor(_weights(value.shape, _label(name, outputs))).to(value) for name, value in tracked]
+    found = torch.autograd.grad([value for _, value in tracked], leaves, weights, allow_unused=True)
+    return outputs, [torch.zeros_like(leaf) if each is None else each for leaf, each in zip(leaves, found)]
+
+
+def _with_jax(call: Call, tensors: dict[str, Any], names: list[str]) -> tuple[Outputs, list[Any]]:
+    jax: Any = sys.modules["jax"]
+
+    def floats_of(*leaves: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        outputs = dict(flatten(call({**tensors, **dict(zip(names, leaves))})))
+        return {
+            name: value for name, value in outputs.items() if jax.numpy.issubdtype(value.dtype, jax.numpy.floating)
+        }, outputs
+
+    floats, pull_back, outputs = jax.vjp(floats_of, *(tensors[name] for name in names), has_aux=True)
+    weights = {
+        name: jax.numpy.asarray(_weights(value.shape, _label(name, outputs)), value.dtype)
+        for name, value in floats.items()
+    }
+    return list(outputs.items()), list(pull_back(weights))

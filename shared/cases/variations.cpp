@@ -1,0 +1,266 @@
+#include "shared/cases/variations.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <set>
+
+#include "shared/base/error.hpp"
+#include "shared/cases/layouts.hpp"
+
+namespace fleet {
+namespace {
+
+/// In elements of inputs: a case that costs next to nothing, one that is still cheap, and all variations together.
+constexpr double kMedium = 1U << 16U;
+constexpr double kLarge = 1U << 21U;
+constexpr double kBudget = 1U << 23U;
+/// These run whatever their size.
+constexpr std::size_t kLeastVariations = 6;
+constexpr std::size_t kMostInputsSingledOut = 4;
+
+/// Only a callable can raise.
+bool can_refuse(const OpSpec& op) {
+  return op.implementation &&
+         (op.implementation->kind == EntryPoint::Kind::module || op.implementation->kind == EntryPoint::Kind::file);
+}
+
+/// With an extent of 1 or 2, or two that are equal, wrong strides can pass for right ones.
+int richness_of(const Case& which) {
+  std::int64_t least = 3;
+  std::set<std::int64_t> distinct;
+  for (const auto& [name, value] : which.dims) {
+    least = std::min(least, value);
+    distinct.insert(value);
+  }
+  return static_cast<int>(2 * least) + (distinct.size() == which.dims.size() ? 1 : 0);
+}
+
+/// Kernels take their vector paths for such shapes.
+int roundness_of(const Case& which) {
+  int zeros = 0;
+  for (const auto& [name, value] : which.dims)
+    zeros += value > 0 ? std::min(std::countr_zero(static_cast<std::uint64_t>(value)), 4) : -100;
+  return zeros;
+}
+
+template <typename T>
+bool is_wanted(const std::optional<std::vector<T>>& listed, T item, T only_on_request) {
+  return listed ? std::ranges::count(*listed, item) > 0 : item != only_on_request;
+}
+
+class Variations {
+ public:
+  Variations(const OpSpec& op, DType dtype, const std::vector<Case>& plain)
+      : op_(op),
+        dtype_(dtype),
+        plain_(plain),
+        small_(best_within(kLarge, richness_of)),
+        medium_(
+            best_within(kMedium, [&](const Case& each) { return std::pair(richness_of(each) / 2, size_of(each)); })),
+        round_(best_within(kMedium, roundness_of)) {
+    if (richness_of(medium_) / 2 < richness_of(small_) / 2) medium_ = small_;
+  }
+
+  std::vector<Case> generate() {
+    add(small_, ValueKind::shifted);
+    for (const Layout layout : {Layout::transposed, Layout::sliced, Layout::misaligned}) add(small_, layout);
+    add(medium_, ValueKind::clustered);
+    for (const DimSpec& dim : op_.dims) add_extremes(dim);
+    for (const auto* name : enum_names(Layout{})) add_each_input(parse_name<Layout>("layout", name));
+    for (const auto* name : enum_names(ValueKind{})) {
+      for (const Case* shape : {&small_, &medium_}) add(*shape, parse_name<ValueKind>("kind", name));
+    }
+    return std::move(cases_);
+  }
+
+ private:
+  double size_of(const Case& which) const { return input_elements(op_, which.dims); }
+
+  /// The first of the best, among those of at most `size`; the smallest of all is always among them.
+  template <typename Score>
+  Case best_within(double size, Score score) const {
+    const auto end =
+        std::find_if(plain_.begin() + 1, plain_.end(), [&](const Case& each) { return size_of(each) > size; });
+    return *std::ranges::max_element(plain_.begin(), end, {}, score);
+  }
+
+  void keep(const Case& which) {
+    if (std::ranges::count(cases_, which) == 0) cases_.push_back(which);
+  }
+
+  void add(Case which, ValueKind kind) {
+    const bool has_effect = std::ranges::any_of(op_.inputs, [&](const InputSpec& input) {
+      return takes_value_kinds(input) && is_floating(input.dtype.value_or(dtype_));
+    });
+    which.values = kind;
+    if (kind != ValueKind::normal && has_effect && is_wanted(op_.values, kind, ValueKind::special)) keep(which);
+  }
+
+  Strings inputs_with(Case which, Layout layout) const {
+    which.layout = layout;
+    Strings names;
+    for (const InputSpec& input : op_.inputs) {
+      if (layout_of(op_, which, input.name, input.shape.size()) != Layout::contiguous) names.push_back(input.name);
+    }
+    return names;
+  }
+
+  void add(Case which, Layout layout, const std::string& input = {}) {
+    const bool has_effect =
+        !inputs_with(which, layout).empty() || (op_.make_inputs && op_.inputs.empty() && layout != Layout::broadcast);
+    which.layout = layout;
+    which.input = input;
+    if (layout != Layout::contiguous && has_effect && takes_layouts(op_) &&
+        is_wanted(op_.layouts, layout, Layout::vast))
+      keep(which);
+  }
+
+  /// An op that walks one input by another's strides is right as long as they all have the same.
+  void add_each_input(Layout layout) {
+    Strings inputs = inputs_with(medium_, layout);
+    inputs.resize(inputs.size() > 1 ? std::min(inputs.size(), kMostInputsSingledOut) : 0);
+    for (const auto& input : inputs) add(layout == Layout::vast ? small_ : medium_, layout, input);
+    if (layout == Layout::vast) return inputs.empty() ? add(small_, layout) : void();
+    if (inputs.empty()) add(medium_, layout);
+    if (layout == Layout::misaligned || layout == Layout::sliced) add(round_, layout);
+  }
+
+  /// Long sums go wrong only where a dim is long, and most where the terms have one sign.
+  void add_extremes(const DimSpec& dim) {
+    if (!dim.expression.empty()) return;
+    add(best_within(kLarge, [&](const Case& each) { return std::pair(each.dims.at(dim.name), richness_of(each) / 2); }),
+        ValueKind::shifted);
+    if (!is_range(dim) || !can_refuse(op_)) return;
+    if (!dim.has_min) add_unusual(dim, 0);
+    // Past rank 2, a dim may well be squared in the work, and then times all the others.
+    const bool is_flat =
+        std::ranges::all_of(op_.inputs, [](const InputSpec& input) { return input.shape.size() <= 2; });
+    const std::int64_t long_size = ((is_flat ? 4099 : 1031) + dim.multiple_of - 1) / dim.multiple_of * dim.multiple_of;
+    if (!dim.max && long_size > usual_range(op_, dim).second) add_unusual(dim, long_size);
+  }
+
+  void add_unusual(const DimSpec& dim, std::int64_t size) {
+    DimValues dims = small_.dims;
+    std::int64_t few = 3;
+    for (const DimSpec& other : op_.dims) {
+      if (!is_range(other)) continue;
+      const auto [least, most] = usual_range(op_, other);
+      dims[other.name] = std::clamp(few / other.multiple_of * other.multiple_of, least, most);
+      few = few == 3 ? 2 : 3;
+    }
+    dims[dim.name] = size;
+    try {
+      const Case which = make_case(op_, small_.seed, dims);
+      keep(which);
+      if (size > 0) add(which, ValueKind::shifted);
+    } catch (const InputError&) {
+      return;  // Such as a range of indices into nothing.
+    }
+  }
+
+  const OpSpec& op_;
+  DType dtype_;
+  const std::vector<Case>& plain_;
+  Case small_;
+  Case medium_;
+  Case round_;
+  std::vector<Case> cases_;
+};
+
+bool is_asked_for(const OpSpec& op, const Case& which) {
+  return (which.values != ValueKind::normal && op.values && are_usual(op, which.dims)) ||
+         (which.layout != Layout::contiguous && op.layouts);
+}
+
+std::optional<Case> find_earlier(const OpSpec& op, const std::string& id) {
+  try {
+    const Case which = parse_case(op, id);
+    const bool has_values = which.values == ValueKind::normal || is_wanted(op.values, which.values, ValueKind::special);
+    const bool has_layout =
+        which.layout == Layout::contiguous || (takes_layouts(op) && is_wanted(op.layouts, which.layout, Layout::vast));
+    return are_usual(op, which.dims) && has_values && has_layout ? std::optional(which) : std::nullopt;
+  } catch (const InputError&) {
+    return std::nullopt;  // The op has changed since.
+  }
+}
+
+double largest_input(const OpSpec& op, const DimValues& dims) {
+  std::size_t most = 0;
+  for (const InputSpec& input : op.inputs) most = std::max(most, element_count(shape_of(input, dims)));
+  return static_cast<double>(most);
+}
+
+}  // namespace
+
+Agenda make_agenda(const OpSpec& op, DType dtype, const Strings& earlier_failures) {
+  Agenda agenda{generate_cases(op)};
+  std::vector<Case> further;
+  double elements = 0;
+  for (const Case& which : Variations(op, dtype, agenda.cases).generate()) {
+    const double size = input_elements(op, which.dims);
+    if (is_asked_for(op, which)) {
+      agenda.cases.push_back(which);
+    } else if (further.size() < kLeastVariations || elements + size <= kBudget) {
+      further.push_back(which);
+      elements += size;
+    }
+  }
+  if (op.huge) agenda.cases.push_back(make_huge_case(op));
+  auto place = std::ptrdiff_t{0};
+  for (const auto& id : earlier_failures) {
+    const auto planned = std::ranges::find(further, id, &Case::id);
+    const std::optional<Case> which = planned != further.end() ? std::optional(*planned) : find_earlier(op, id);
+    if (!which || std::count(agenda.cases.begin(), agenda.cases.begin() + place, *which) > 0) continue;
+    for (std::vector<Case>* list : {&agenda.cases, &further}) std::erase(*list, *which);
+    agenda.cases.insert(agenda.cases.begin() + place++, *which);
+  }
+  agenda.required = agenda.cases.size();
+  agenda.cases.insert(agenda.cases.end(), further.begin(), further.end());
+  return agenda;
+}
+
+Refusal allowed_refusal(const OpSpec& op, const Case& which) {
+  if (!can_refuse(op) || (op.huge && which == make_huge_case(op))) return Refusal::none;
+  if ((which.layout != Layout::contiguous && !op.layouts) || !are_usual(op, which.dims)) return Refusal::any;
+  const bool is_promised =
+      std::ranges::all_of(op.dims, &DimSpec::is_declared) && (which.values == ValueKind::normal || op.values);
+  return is_promised || is_asked_for(op, which) ? Refusal::none : Refusal::deliberate;
+}
+
+bool is_hostile(const OpSpec& op, const Case& which) {
+  if (op.huge && which == make_huge_case(op)) return false;
+  return which.values != ValueKind::normal || which.layout == Layout::broadcast || !are_usual(op, which.dims);
+}
+
+bool can_take(Framework framework, Layout layout) {
+  return layout == Layout::contiguous || framework == Framework::numpy || framework == Framework::pytorch;
+}
+
+bool takes_layouts(const OpSpec& op) {
+  return can_refuse(op) &&
+         std::ranges::any_of(op.frameworks, [](Framework each) { return can_take(each, Layout::strided); });
+}
+
+bool takes_value_kinds(const InputSpec& input) {
+  return input.fill == Fill::random && input.range.empty() && is_floating(input.dtype.value_or(DType::float32));
+}
+
+Case make_huge_case(const OpSpec& op) {
+  constexpr double kWanted = 0x1p31 + 0x1p20;
+  const Case largest = generate_cases(op).back();
+  const auto free = std::ranges::find(op.dims, "", &DimSpec::expression);
+  if (free == op.dims.end() || largest_input(op, largest.dims) == 0)
+    throw InputError("'huge' needs an input with a dim that can grow");
+  Case which = largest;
+  for (int step = 0; step < 4000 && largest_input(op, which.dims) < kWanted; ++step) {
+    DimValues dims = which.dims;
+    std::int64_t& size = dims[free->name];
+    size += ((size / 128) + free->multiple_of) / free->multiple_of * free->multiple_of;
+    which = make_case(op, largest.seed, dims);
+  }
+  if (largest_input(op, which.dims) < kWanted)
+    throw InputError("'huge' grows the dim '" + free->name + "', which makes no input that large");
+  return which;
+}
+
+}  // namespace fleet

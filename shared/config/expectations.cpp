@@ -1,0 +1,135 @@
+#include "shared/config/expectations.hpp"
+
+#include <fmt/core.h>
+
+#include "shared/cases/variations.hpp"
+#include "shared/config/values.hpp"
+#include "shared/judge/regions.hpp"
+
+namespace fleet {
+namespace {
+
+Strings as_selection(const Node& node) {
+  Strings axes;
+  for (const Node& item : as_items(node))
+    axes.push_back(item.kind == Node::Kind::integer ? std::to_string(item.integer) : as_string(item));
+  return axes;
+}
+
+Region as_region(const Node& node, const DimValues& dims) {
+  const Table table(&node, "a region", {"actual", "expected"});
+  const Strings actual = as_selection(table.require("actual"));
+  Region region{actual, actual};
+  table.read("expected", region.expected, as_selection);
+  for (const Strings* axes : {&region.actual, &region.expected})
+    located(node, [&] { validate_selection(*axes, dims); });
+  return region;
+}
+
+OutputChecks as_output_checks(const Node& node, const DimValues& dims) {
+  const Table table(&node, "a comparison", {"rtol", "atol", "equal_nan", "actual_encoding", "regions"});
+  OutputChecks checks{node.key};
+  table.read("rtol", checks.rtol, as_non_negative);
+  table.read("atol", checks.atol, as_non_negative);
+  table.read("equal_nan", checks.equal_nan, as_boolean);
+  table.read("actual_encoding", checks.encodes_bfloat16, [](const Node& encoding) {
+    if (as_dtype(encoding) != DType::bfloat16) encoding.fail("'actual_encoding' can only be \"bfloat16\"");
+    return true;
+  });
+  if (const Node* regions = table.find("regions")) {
+    for (const Node& region : as_items(*regions)) checks.regions.push_back(as_region(region, dims));
+  }
+  return checks;
+}
+
+ExpectedFailure as_expected_failure(const Node& node) {
+  const Table table(&node, "xfail", {"arch", "dtype", "reason"});
+  ExpectedFailure expected{.reason = as_name(table.require("reason"))};
+  table.read("arch", expected.archs, as_selectors);
+  table.read("dtype", expected.dtypes, as_dtypes);
+  return expected;
+}
+
+void read_checks(const Table& table, Checks& checks, const DimValues& dims) {
+  table.read("tolerance_preset", checks.preset, as_preset);
+  table.read("check_nan", checks.check_nan, as_boolean);
+  table.read("check_inf", checks.check_inf, as_boolean);
+  table.read("invariants", checks.invariants, as_invariants);
+  table.read("output_dtype", checks.output_dtype, as_dtype);
+  table.read("deterministic", checks.deterministic, as_boolean);
+  table.read("baseline_2x", checks.baseline_2x, as_boolean);
+  table.read("k_dim", checks.k_dim, as_expression);
+  if (const Node* k_dim = table.find("k_dim")) located(*k_dim, [&] { return evaluate(checks.k_dim, dims); });
+  for (const char* key : {"k_dim", "baseline_2x"}) {
+    if (table.find(key) != nullptr && checks.preset != TolerancePreset::gpucheck)
+      table.require(key).fail(
+          fmt::format("'{}' needs tolerance_preset = \"gpucheck\"; \"auto\" scales by itself", key));
+  }
+  if (const Node* own = table.find("tolerances"))
+    std::ranges::copy(as_tolerances(*own), std::back_inserter(checks.tolerances));
+  if (const Node* outputs = table.find("compare")) {
+    for (const Node& output : as_entries(*outputs)) checks.outputs.push_back(as_output_checks(output, dims));
+  }
+}
+
+Strings as_gradients(const Node& node, const OpSpec& spec) {
+  Strings floats;
+  for (const InputSpec& input : spec.inputs) {
+    if (is_floating(input.dtype.value_or(DType::float32)) && input.fill == Fill::random) floats.push_back(input.name);
+  }
+  if (node.kind == Node::Kind::boolean && !node.boolean) return {};
+  Strings names = node.kind == Node::Kind::boolean ? floats : as_set(node, as_name);
+  for (const auto& name : names) {
+    if (!contains(floats, name) && !spec.make_inputs) node.fail(unknown_name("float input", name, floats));
+  }
+  if (names.empty()) node.fail("'gradients' finds no float input; name those that make_inputs makes");
+  const auto differentiates = [](Framework framework) {
+    return framework == Framework::pytorch || framework == Framework::jax;
+  };
+  if (!std::ranges::all_of(frameworks_to_run(spec), differentiates) || !differentiates(spec.reference_framework) ||
+      spec.reference.kind == EntryPoint::Kind::script)
+    node.fail("'gradients' needs an op and a reference in PyTorch or JAX");
+  return names;
+}
+
+void read_variations(const Table& table, OpSpec& spec) {
+  table.read("values", spec.values, as_value_kinds);
+  table.read("layouts", spec.layouts, as_layouts);
+  table.read("huge", spec.huge, as_boolean);
+  table.read("gradients", spec.gradients, [&](const Node& node) { return as_gradients(node, spec); });
+  if (const Node* huge = table.find("huge"); spec.huge && huge != nullptr)
+    located(*huge, [&] { return make_huge_case(spec); });
+  const Node* layouts = table.find("layouts");
+  for (const Layout layout : layouts != nullptr ? as_layouts(*layouts) : std::vector<Layout>{}) {
+    if (layout != Layout::contiguous && !takes_layouts(spec))
+      layouts->fail("only a numpy or PyTorch callable can be given another layout than \"contiguous\"");
+  }
+  const Node* values = table.find("values");
+  for (const ValueKind kind : values != nullptr ? as_value_kinds(*values) : std::vector<ValueKind>{}) {
+    if (kind != ValueKind::normal && std::ranges::none_of(spec.inputs, takes_value_kinds))
+      values->fail("'values' changes only random floats that have no 'range', and the op has none");
+  }
+}
+
+}  // namespace
+
+void read_expectations(const Table& op, OpSpec& spec) {
+  read_checks(op, spec.checks, generate_cases(spec).back().dims);
+  read_variations(op, spec);
+  if (const Node* xfail = op.find("xfail")) {
+    for (const Node& entry : xfail->kind == Node::Kind::array ? xfail->children : std::vector{*xfail})
+      spec.expected_failures.push_back(as_expected_failure(entry));
+  }
+}
+
+std::vector<ToleranceSpec> read_gpucheck_overrides(std::string_view bytes, const std::string& file_name) {
+  const Node document = parse_document(bytes, file_name);
+  const Node* found = &document;
+  for (const char* key : {"tool", "gpucheck", "tolerances"}) found = found != nullptr ? found->find(key) : nullptr;
+  if (found == nullptr) return {};
+  Node table = *found;
+  std::erase_if(table.children, [](const Node& entry) { return entry.key == "tf32"; });  // A mode, and no cell's dtype.
+  return as_tolerances(table);
+}
+
+}  // namespace fleet
