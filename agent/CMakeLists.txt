@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER sources EXCLUDE REGEX "/agent/(cuda|hip|level_zero|opencl)/[^/]*$")
 add_library(fleet_agent STATIC ${sources} cuda/monitor.cpp)
 fleet_embed(fleet_agent runner_sources "python/fleet_runner/*.py")
-target_link_libraries(fleet_agent PUBLIC fleet_shared spdlog::spdlog PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(fleet_agent PUBLIC fleet_daemon PRIVATE ${CMAKE_DL_LIBS})
 
 # Only a vendor's headers are needed: its runtime is loaded at run time.
 function(fleet_backend NAME folder header)

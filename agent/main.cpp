@@ -2,6 +2,7 @@
 #include <sys/resource.h>
 
 #include "agent/link/session.hpp"
+#include "agent/link/status.hpp"
 #include "agent/native/helpers.hpp"
 #include "shared/base/json.hpp"
 #include "shared/base/signals.hpp"
@@ -16,6 +17,7 @@ struct Options {
   std::string config;
   std::string name;
   std::string pool;
+  std::string listen;
   Strings devices;
   Strings labels;
   bool ephemeral = false;
@@ -31,6 +33,7 @@ void describe_options(CLI::App& app, Options& options) {
   app.add_option("--pool", options.pool, "Runs go only to agents of their own pool");
   app.add_option("--device", options.devices, "Offer only these: cpu, gpu, cuda:0 or a UUID")->delimiter(',');
   app.add_option("--label", options.labels, "Labels that ops can require")->delimiter(',');
+  app.add_option("--listen", options.listen, "HOST:PORT for /metrics, /healthz and /readyz; by default there is none");
   app.add_flag("--ephemeral", options.ephemeral, "Have the coordinator forget this agent once it is gone");
   app.add_flag("--describe", options.describe, "Print what this machine offers, as JSON, and exit");
 }
@@ -97,6 +100,8 @@ int run(int argc, char** argv) {
   for (const auto& [api, absence] : host.absences()) spdlog::info("{}: {}", api, absence);
   if (!host.sandbox_absence().empty())
     spdlog::warn("no sandbox, so this agent takes only trusted work: {}", host.sandbox_absence());
+  std::optional<StatusServer> status;
+  if (!options.listen.empty()) status.emplace(options.listen, host.profile());
   work_for(coordinator, host, shutdown.token());
   return 0;
 }

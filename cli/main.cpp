@@ -174,6 +174,14 @@ class CommandLine {
              "The default is the latest")
         .add_option("--save", options_.save, "Download them into this folder")
         ->type_name("DIR");
+    CLI::App& ui = with_run(add("ui", "Open the dashboard, signed in", open_dashboard), "Open it at this run");
+    ui.add_option("--port", options_.port, "For this machine's own runs; by default any that is free")
+        ->check(CLI::Range(0, 65535));
+    ui.add_flag("--no-browser", options_.no_browser, "Only print the link");
+    with_run(add("report", "Write a run as one page that needs no server", write_report), "The default is the latest")
+        .add_option("--html", options_.html, "The file to write")
+        ->type_name("FILE")
+        ->required();
     with_run(add("cancel", "Stop a run", cancel), "Its number").get_option("RUN")->required();
   }
 
@@ -225,9 +233,11 @@ class CommandLine {
     with_reports(with_matrix(
         add("lint", "Compile the kernels and check their artifacts; needs no device and no database", lint)));
     add("init", "Write a first config and op", init).add_option("DIR", options_.directory, "Where to write them");
-    with_local(with_pool(add("agents", "List agents and their devices", show_agents)))
-        .add_option("--forget", options_.forget, "Remove an agent that is gone for good")
+    CLI::App& agents = with_local(with_pool(add("agents", "List agents and their devices", show_agents)));
+    agents.add_option("--drain", options_.drain, "Let an agent finish what it holds, and give it nothing more")
         ->type_name("NAME");
+    agents.add_option("--resume", options_.resume, "Give a drained agent work again")->type_name("NAME");
+    agents.add_option("--forget", options_.forget, "Remove an agent that is gone for good")->type_name("NAME");
     with_local(with_project(add("doctor", "Check that this machine is set up", doctor)));
   }
 

@@ -2,6 +2,11 @@
 #   std::span<const fleet::EmbeddedFile> fleet::embedded::FUNCTION();
 function(fleet_embed target function pattern)
   file(GLOB files CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/${pattern}")
+  fleet_embed_files(${target} ${function} "${files}")
+endfunction()
+
+# The same for a list of files, which the build may have yet to make.
+function(fleet_embed_files target function files)
   set(source "${CMAKE_CURRENT_BINARY_DIR}/embedded_${function}.cpp")
   add_custom_command(
     OUTPUT "${source}"

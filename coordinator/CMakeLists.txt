@@ -14,7 +14,7 @@ add_library(fleet_coordinator STATIC ${sources})
 target_include_directories(fleet_coordinator SYSTEM PRIVATE "${FLEET_JWT_INCLUDE_DIR}")
 fleet_embed(fleet_coordinator migrations "migrations/*.sql")
 fleet_embed(fleet_coordinator statements "sql/*.sql")
-target_link_libraries(fleet_coordinator PUBLIC fleet_shared spdlog::spdlog PRIVATE fleet_pqxx Boost::headers OpenSSL::Crypto)
+target_link_libraries(fleet_coordinator PUBLIC fleet_daemon PRIVATE fleet_pqxx fleet_web Boost::headers OpenSSL::Crypto)
 
 add_executable(fleet-coordinator main.cpp)
 target_link_libraries(fleet-coordinator PRIVATE fleet_coordinator CLI11::CLI11)

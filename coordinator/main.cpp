@@ -82,6 +82,9 @@ void describe_options(CLI::App& app, Options& options) {
   app.add_option("--workers", options.workers, "Requests handled at once, each with a database connection")
       ->check(CLI::Range(1, 256))
       ->capture_default_str();
+  app.add_flag("--anonymous-read", options.api.anonymous_read,
+               "Let anyone read runs, logs and agents, without a token");
+  app.add_option("--rerun-pool", options.api.rerun_pool, "Where reruns go that name no pool, in place of their run's");
   app.add_option("--github", options.github_file, "The settings that connect it to GitHub")
       ->type_name("FILE")
       ->envname("FLEET_GITHUB_CONFIG");

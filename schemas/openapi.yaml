@@ -11,6 +11,7 @@ servers:
   - url: /api/v1
 security:
   - bearer: []
+  - cookie: []
 
 paths:
   /version:
@@ -38,6 +39,66 @@ paths:
                 type: object
                 properties: { name: { type: string }, role: { enum: [reader, submitter, agent, admin] } }
         default: { $ref: "#/components/responses/Error" }
+
+  /session:
+    get:
+      summary: Who the cookie has signed in, and what a page must know of the coordinator
+      security: []
+      responses:
+        "200":
+          description: As the schema says
+          content: { application/json: { schema: { $ref: "views.schema.json#/$defs/session" } } }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      summary: Exchange a token or a ticket for a cookie
+      security: []
+      requestBody:
+        content:
+          application/json:
+            schema: { type: object, properties: { token: { type: string }, ticket: { type: string } } }
+      responses:
+        "200":
+          description: As the schema says
+          content: { application/json: { schema: { $ref: "views.schema.json#/$defs/session" } } }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      summary: Sign out
+      security: []
+      responses:
+        "200":
+          description: As the schema says
+          content: { application/json: { schema: { $ref: "views.schema.json#/$defs/session" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /session/tickets:
+    post:
+      summary: A ticket that signs a browser in as this token, once, within five minutes
+      x-role: reader
+      responses:
+        "200":
+          description: The ticket
+          content: { application/json: { schema: { type: object, properties: { ticket: { type: string } } } } }
+        default: { $ref: "#/components/responses/Error" }
+  /healthz:
+    servers: [{ url: / }]
+    get:
+      summary: Whether the process answers
+      security: []
+      responses:
+        "200": { description: Plain text, content: { text/plain: {} } }
+  /readyz:
+    servers: [{ url: / }]
+    get:
+      summary: Whether its database does too; 503 if not
+      security: []
+      responses:
+        "200": { description: Plain text, content: { text/plain: {} } }
+  /metrics:
+    servers: [{ url: / }]
+    get:
+      summary: Metrics for Prometheus
+      security: []
+      responses:
+        "200": { description: Plain text, content: { text/plain: {} } }
 
   /snapshots:
     post:
@@ -115,6 +176,11 @@ paths:
       parameters:
         - { name: before, in: query, description: Only runs with a lower id, schema: { type: integer } }
         - { name: limit, in: query, schema: { type: integer, default: 20, maximum: 500 } }
+        - { name: project, in: query, schema: { type: string } }
+        - { name: repository, in: query, schema: { type: string } }
+        - { name: branch, in: query, schema: { type: string } }
+        - { name: pull, in: query, schema: { type: integer } }
+        - { name: status, in: query, schema: { type: string } }
       responses:
         "200":
           description: The runs
@@ -185,6 +251,7 @@ paths:
       x-role: reader
       parameters:
         - { name: side, in: query, schema: { enum: [head, base], default: head } }
+        - { name: cell, in: query, description: Only this cell's, schema: { type: integer } }
       responses:
         "200":
           description: The samples, by process
@@ -222,6 +289,101 @@ paths:
         "201": { $ref: "#/components/responses/Run" }
         default: { $ref: "#/components/responses/Error" }
 
+  /projects:
+    get:
+      summary: Projects, with their repositories and branches
+      x-role: reader
+      responses:
+        "200":
+          description: As the schema says
+          content: { application/json: { schema: { $ref: "views.schema.json#/$defs/projects" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /grid:
+    get:
+      summary: The status of each op over a branch's latest commits
+      x-role: reader
+      parameters:
+        - { name: project, in: query, required: true, schema: { type: string } }
+        - { name: branch, in: query, required: true, schema: { type: string } }
+        - { name: limit, in: query, description: "Commits: 30, and 200 at most", schema: { type: integer } }
+      responses:
+        "200":
+          description: As the schema says
+          content: { application/json: { schema: { $ref: "views.schema.json#/$defs/grid" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /runs/{id}/matrix:
+    get:
+      summary: A run, with its cells in brief
+      x-role: reader
+      parameters:
+        - { $ref: "#/components/parameters/Run" }
+        - { name: after, in: query, description: Only cells changed since this revision, schema: { type: integer } }
+        - { name: wait, in: query, description: Seconds to wait for a change, schema: { type: integer } }
+      responses:
+        "200":
+          description: As the schema says
+          content: { application/json: { schema: { $ref: "views.schema.json#/$defs/matrix" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /runs/{id}/shards:
+    get:
+      summary: Which device held which shard, and when
+      x-role: reader
+      parameters:
+        - { $ref: "#/components/parameters/Run" }
+      responses:
+        "200":
+          description: As the schema says
+          content: { application/json: { schema: { $ref: "views.schema.json#/$defs/shards" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /runs/{id}/benchmarks:
+    get:
+      summary: The cells that have benchmarks
+      x-role: reader
+      parameters:
+        - { $ref: "#/components/parameters/Run" }
+      responses:
+        "200":
+          description: As the schema says
+          content: { application/json: { schema: { $ref: "views.schema.json#/$defs/timed_cells" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /runs/{id}/cells/{cell}:
+    get:
+      summary: One cell, with its attempts, artifacts and history
+      x-role: reader
+      parameters:
+        - { $ref: "#/components/parameters/Run" }
+        - { name: cell, in: path, required: true, schema: { type: integer } }
+      responses:
+        "200":
+          description: As the schema says
+          content: { application/json: { schema: { $ref: "views.schema.json#/$defs/cell" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /runs/{id}/attempts/{attempt}/log:
+    get:
+      summary: What an attempt has printed
+      x-role: reader
+      parameters:
+        - { $ref: "#/components/parameters/Run" }
+        - { name: attempt, in: path, required: true, schema: { type: integer } }
+        - { name: from, in: query, description: The `next` of the reply before, schema: { type: integer } }
+      responses:
+        "200":
+          description: As the schema says
+          content: { application/json: { schema: { $ref: "views.schema.json#/$defs/log" } } }
+        default: { $ref: "#/components/responses/Error" }
+
+  /benchmarks:
+    get:
+      summary: The benchmarks that have a history on a branch
+      x-role: reader
+      parameters:
+        - { name: project, in: query, required: true, schema: { type: string } }
+        - { name: branch, in: query, required: true, schema: { type: string } }
+      responses:
+        "200":
+          description: As the schema says
+          content: { application/json: { schema: { $ref: "views.schema.json#/$defs/benchmark_names" } } }
+        default: { $ref: "#/components/responses/Error" }
   /history:
     get:
       summary: A series for each benchmark, card model and branch, with its segments, change points and creep
@@ -301,6 +463,45 @@ paths:
             application/json:
               schema: { type: object, properties: { outcome: { enum: [stored, repeated, ignored] } } }
         default: { $ref: "#/components/responses/Error" }
+  /github/approvals:
+    get:
+      summary: Forks' commits that wait for approval
+      x-role: reader
+      responses:
+        "200":
+          description: As the schema says
+          content: { application/json: { schema: { $ref: "views.schema.json#/$defs/approvals" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /github/jobs/{id}/approve:
+    post:
+      summary: Let a fork's commit run
+      description: It takes effect shortly, if the commit is still the tip. 409 if a later job has taken this one's place.
+      x-role: submitter
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: integer } }
+      responses:
+        "202": { $ref: "#/components/responses/Empty" }
+        default: { $ref: "#/components/responses/Error" }
+  /github/jobs/{id}/accept:
+    post:
+      summary: Accept a pull request's regressions, and renew its check
+      description: It takes effect shortly, if the commit is still the tip. 409 if a later job has taken this one's place.
+      x-role: submitter
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: integer } }
+      responses:
+        "202": { $ref: "#/components/responses/Empty" }
+        default: { $ref: "#/components/responses/Error" }
+  /github/jobs/{id}/rerun:
+    post:
+      summary: Run again what did not pass, under a new check
+      description: It takes effect shortly, if the commit is still the tip. 409 if a later job has taken this one's place.
+      x-role: submitter
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: integer } }
+      responses:
+        "202": { $ref: "#/components/responses/Empty" }
+        default: { $ref: "#/components/responses/Error" }
   /github/health:
     get:
       summary: Whether the App or token can do all that is needed, and what is stuck; empty without --github
@@ -335,6 +536,35 @@ paths:
                 type: object
                 properties:
                   agents: { type: array, items: { $ref: "agent.schema.json#/$defs/agent" } }
+        default: { $ref: "#/components/responses/Error" }
+  /usage:
+    get:
+      summary: Demand and waits by arch, and how busy each device is
+      x-role: reader
+      responses:
+        "200":
+          description: As the schema says
+          content: { application/json: { schema: { $ref: "views.schema.json#/$defs/usage" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /agents/{name}/drain:
+    post:
+      summary: Let an agent finish what it holds, and give it nothing more
+      x-role: admin
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+        - { $ref: "#/components/parameters/Pool" }
+      responses:
+        "200": { $ref: "#/components/responses/Empty" }
+        default: { $ref: "#/components/responses/Error" }
+  /agents/{name}/resume:
+    post:
+      summary: Give it work again
+      x-role: admin
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+        - { $ref: "#/components/parameters/Pool" }
+      responses:
+        "200": { $ref: "#/components/responses/Empty" }
         default: { $ref: "#/components/responses/Error" }
   /agents/{name}:
     delete:
@@ -423,6 +653,13 @@ paths:
 components:
   securitySchemes:
     bearer: { type: http, scheme: bearer }
+    cookie:
+      type: apiKey
+      in: cookie
+      name: fleet_session
+      description: >
+        Its name ends in _PORT where the URL has a port. With it, and to sign in or out, every method but GET needs the
+        header X-Fleet-Page.
   parameters:
     Run: { name: id, in: path, required: true, schema: { type: integer } }
     Snapshot: { name: id, in: path, required: true, schema: { type: string } }

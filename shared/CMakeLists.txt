@@ -1,4 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/shared/daemon/")
 add_library(fleet_shared STATIC ${sources})
 target_include_directories(fleet_shared PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(fleet_shared
@@ -9,3 +10,8 @@ set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS FLEE
 # Fused multiply-adds would make a case's inputs depend on the machine.
 set_source_files_properties(tensor/convert.cpp cases/values.cpp judge/compare.cpp stats/series.cpp
   PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-ffp-contract=off;-fno-trapping-math")
+
+# What the coordinator and the agent share, and fleetctl need not link.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS daemon/*.cpp)
+add_library(fleet_daemon STATIC ${sources})
+target_link_libraries(fleet_daemon PUBLIC fleet_shared spdlog::spdlog prometheus-cpp::core PRIVATE Boost::headers)

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "agent/cell/attempt.hpp"
+#include "agent/link/status.hpp"
 #include "shared/config/expectations.hpp"
+#include "shared/daemon/logging.hpp"
 
 namespace fleet {
 namespace {
@@ -24,15 +26,16 @@ class ShardRun {
 
   void run(const CellAssignment& cell) {
     if (stop_.stop_requested()) throw Stopped();
+    const LogContext context({shard_.run, cell.attempt});
     reporter_.send({shard_.token, cell.attempt});
     CellLog log([&](std::int64_t offset, std::string text) {
       reporter_.send({shard_.token, cell.attempt, std::nullopt, offset, std::move(text)});
     });
     const Outcome outcome = attempt(cell, log);
     log.finish();
-    spdlog::log(outcome.machine_fault ? spdlog::level::warn : spdlog::level::info,
-                "run {} attempt {}: {} {} on {}: {} {}", shard_.run, cell.attempt, cell.op, name_of(cell.dtype),
-                shard_.device, name_of(outcome.result.status), printable(outcome.result.reason));
+    spdlog::log(outcome.machine_fault ? spdlog::level::warn : spdlog::level::info, "{} {} on {}: {} {}", cell.op,
+                name_of(cell.dtype), shard_.device, name_of(outcome.result.status), printable(outcome.result.reason));
+    count(outcome);
     reporter_.send({.token = shard_.token,
                     .attempt = cell.attempt,
                     .result = outcome.result,
@@ -41,6 +44,13 @@ class ShardRun {
   }
 
  private:
+  void count(const Outcome& outcome) const {
+    Metrics& metrics = agent_metrics();
+    if (outcome.machine_fault) return metrics.add("fleet_agent_machine_faults_total", 1, {{"device", shard_.device}});
+    metrics.add("fleet_agent_cells_total", 1, {{"status", name_of(outcome.result.status)}});
+    metrics.add("fleet_agent_cell_duration_seconds", outcome.result.seconds, {{"device", shard_.device}});
+  }
+
   Outcome attempt(const CellAssignment& cell, CellLog& log) {
     try {
       const Device& device = find_named(machine_.host.profile().devices, shard_.device, &Device::id);
@@ -109,11 +119,12 @@ Machine::Machine(Host& own_host, const Endpoint& coordinator)
 }
 
 void run_shard(const Shard& shard, Machine& machine, Reporter& reporter, const std::stop_token& stop) {
+  const LogContext context({shard.run});
   try {
     ShardRun run(shard, machine, reporter, stop);
     for (const CellAssignment& cell : shard.cells) run.run(cell);
   } catch (const Stopped&) {
-    spdlog::info("run {}: a shard on {} was stopped", shard.run, shard.device);
+    spdlog::info("a shard on {} was stopped", shard.device);
   }
 }
 

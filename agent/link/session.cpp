@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "agent/cell/shard.hpp"
+#include "agent/link/status.hpp"
 #include "shared/base/digest.hpp"
 #include "shared/base/json.hpp"
 
@@ -96,7 +97,9 @@ class Session {
       const auto& running = held_[shard.token] = std::make_unique<RunningShard>();
       running->thread =
           std::jthread([this, &done = running->done, shard = std::move(shard)](const std::stop_token& stop) {
+            agent_metrics().add("fleet_agent_shards", 1, {{"device", shard.device}});
             run_shard(shard, machine_, reporter_, stop);
+            agent_metrics().add("fleet_agent_shards", -1, {{"device", shard.device}});
             done = true;
           });
     }
@@ -115,6 +118,7 @@ class Session {
   Machine& machine_;
   std::string secret_ = random_hex(24);
   Seconds lease_;
+  Enrolled enrolled_;
   std::atomic<Deadline> expiry_;
   Reporter reporter_;
   std::stop_source ended_;
@@ -128,7 +132,10 @@ class Session {
 
 void work_for(const Endpoint& coordinator, Host& host, const std::stop_token& stop) {
   Machine machine(host, coordinator);
-  while (!stop.stop_requested()) Session(coordinator, machine, stop).run();
+  while (!stop.stop_requested()) {
+    Session(coordinator, machine, stop).run();
+    if (!stop.stop_requested()) agent_metrics().add("fleet_agent_lost_leases_total", 1);
+  }
 }
 
 }  // namespace fleet

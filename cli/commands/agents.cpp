@@ -15,12 +15,17 @@ std::string describe_trust(const AgentProfile& agent) {
   return agent.accepts_untrusted ? "takes untrusted work" : "trusted work only";
 }
 
+Styled describe_state(const AgentStatus& agent) {
+  if (!agent.connected) return {"last seen " + agent.last_seen, Tone::doubtful};
+  return agent.draining ? Styled("draining", Tone::doubtful) : Styled("connected", Tone::good);
+}
+
 TableRow row_of(const AgentStatus& agent, const Device& device) {
   const auto found = std::ranges::find(agent.use, device.id, &DeviceUse::id);
   const DeviceUse use = found != agent.use.end() ? *found : DeviceUse{};
   return {agent.profile.name,
           agent.profile.pool,
-          agent.connected ? Styled("connected", Tone::good) : Styled("last seen " + agent.last_seen, Tone::doubtful),
+          describe_state(agent),
           device.id,
           device.arch,
           device.product,
@@ -39,11 +44,14 @@ std::vector<AgentStatus> find_agents(const Options& options, const std::string& 
 }
 
 int show_agents(const Options& options) {
-  if (!options.forget.empty()) {
-    const std::string pool = options.pool.empty() ? kDefaultPool : options.pool;
-    Coordinator(Coordinator::Kind::remote, options)
-        .api()
-        .exchange("DELETE", fmt::format("/agents/{}?pool={}", url_encode(options.forget), url_encode(pool)));
+  const std::string pool = url_encode(options.pool.empty() ? kDefaultPool : options.pool);
+  for (const auto& [name, method, action] : {std::tuple{options.drain, "POST", "/drain"},
+                                             {options.resume, "POST", "/resume"},
+                                             {options.forget, "DELETE", ""}}) {
+    if (!name.empty())
+      Coordinator(Coordinator::Kind::remote, options)
+          .api()
+          .exchange(method, fmt::format("/agents/{}{}?pool={}", url_encode(name), action, pool));
   }
   const std::vector<AgentStatus> agents = find_agents(options, options.pool);
   if (options.json) {

@@ -30,6 +30,11 @@ struct Options {
   std::string pool;
   std::optional<std::int64_t> run;
   std::string forget;
+  std::string drain;
+  std::string resume;
+  std::string html;
+  int port = 0;
+  bool no_browser = false;
   std::optional<std::string> base;
   std::optional<std::string> baseline;
   std::optional<std::string> branch;
@@ -56,6 +61,8 @@ int show_logs(const Options& options);
 int show_artifacts(const Options& options);
 int cancel(const Options& options);
 int show_agents(const Options& options);
+int open_dashboard(const Options& options);
+int write_report(const Options& options);
 
 int compare_files(const Options& options);
 int show_timings(const Options& options);

@@ -36,7 +36,7 @@ std::string query_of(const std::vector<std::pair<std::string, Strings>>& flags) 
 
 Coordinator::Coordinator(Kind kind, const Options& options) : options_(options) {
   if (kind != Kind::remote) {
-    local_ = std::make_unique<LocalFleet>(kind == Kind::local_with_agent);
+    local_ = std::make_unique<LocalFleet>(kind == Kind::local_with_agent, options.port);
     endpoint_ = local_->endpoint();
     return;
   }

@@ -27,6 +27,7 @@ class Coordinator {
   /// For starting runs, wherever the options point.
   static Kind able_to_run(const Options& options) { return is_remote(options) ? Kind::remote : Kind::local_with_agent; }
 
+  const std::string& url() const { return endpoint_.url; }
   /// Ctrl-C cuts its calls short.
   ApiClient& api();
   /// For calls that must be seen through, and for calls after Ctrl-C.

@@ -10,9 +10,9 @@
 
 namespace fleet {
 
-LocalFleet::LocalFleet(bool with_agent) : pool_("local-" + random_hex(8)) {
+LocalFleet::LocalFleet(bool with_agent, int port) : pool_("local-" + random_hex(8)) {
   // Bound here, so the port is known at once and calls simply wait until the coordinator serves them.
-  const Fd listener = listen_on("127.0.0.1:0");
+  const Fd listener = listen_on("127.0.0.1:" + std::to_string(port));
   endpoint_ = {url_of(listener), random_hex(32)};
   Variables variables = current_variables();
   variables.erase("FLEET_DATABASE_URL");
@@ -20,7 +20,7 @@ LocalFleet::LocalFleet(bool with_agent) : pool_("local-" + random_hex(8)) {
   variables["FLEET_ADMIN_TOKEN"] = variables["FLEET_TOKEN"] = endpoint_.token;
   variables["FLEET_URL"] = endpoint_.url;
   // This process watches the agent, so the lease only has to outlast a machine that is swamped.
-  start("fleet-coordinator", {"--listen-fd=3", "--lease-seconds=30", "--workers=3"},
+  start("fleet-coordinator", {"--listen-fd=3", "--lease-seconds=30", "--workers=3", "--rerun-pool=" + pool_},
         {.variables = variables, .descriptors = {{3, listener.get()}}});
   if (with_agent) start("fleet-agent", {"--ephemeral", "--pool", pool_}, {.variables = variables});
 }

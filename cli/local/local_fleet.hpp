@@ -12,8 +12,8 @@ namespace fleet {
 /// own. Both end with this object, or with the thread that made it.
 class LocalFleet {
  public:
-  /// Does not wait for them.
-  explicit LocalFleet(bool with_agent);
+  /// Does not wait for them. Port 0 picks a free one.
+  LocalFleet(bool with_agent, int port);
   LocalFleet(const LocalFleet&) = delete;
   LocalFleet& operator=(const LocalFleet&) = delete;
   ~LocalFleet();

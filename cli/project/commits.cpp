@@ -15,6 +15,18 @@ std::string first_line(std::string_view output) {
   return std::string(output.substr(0, output.find('\n')));
 }
 
+/// "owner/name", if the remote "origin" lies on a GitHub server.
+std::string find_repository(const fs::path& root) {
+  std::string url = first_line(git(root, {"remote", "get-url", "origin"}).out);
+  std::ranges::replace(url, ':', '/');
+  Strings steps = split(url, '/');
+  if (steps.size() < 3) return {};
+  const std::string& server = steps[steps.size() - 3];
+  if (steps.back().ends_with(".git")) steps.back().resize(steps.back().size() - 4);
+  const bool is_github = server.substr(server.rfind('@') + 1).starts_with("github.") || server.ends_with(".ghe.com");
+  return is_github ? storable(steps[steps.size() - 2] + '/' + steps.back()) : "";
+}
+
 bool has_changes(const Project& project, const Manifest& manifest) {
   if (!git(project.root, {"--no-optional-locks", "diff", "--quiet", "--no-ext-diff", "HEAD", "--", "."}).status.ok())
     return true;
@@ -63,8 +75,12 @@ Source describe_source(const Project& project, const Manifest& manifest) {
   if (!head.status.ok() || fields.size() != 2) return {};
   const std::string ref = first_line(git(project.root, {"symbolic-ref", "--quiet", "HEAD"}).out);
   constexpr std::string_view kBranches = "refs/heads/";
-  return {fields[0], ref.starts_with(kBranches) ? storable(ref.substr(kBranches.size())) : "",
-          parse_integer(fields[1]).value_or(0), has_changes(project, manifest), folder_in_repository(project.root)};
+  return {fields[0],
+          ref.starts_with(kBranches) ? storable(ref.substr(kBranches.size())) : "",
+          parse_integer(fields[1]).value_or(0),
+          has_changes(project, manifest),
+          folder_in_repository(project.root),
+          find_repository(project.root)};
 }
 
 std::string resolve_commit(const Project& project, const std::string& ref) {

@@ -1,7 +1,10 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "coordinator/api/route.hpp"
 #include "coordinator/db/events.hpp"
+#include "coordinator/db/json_columns.hpp"
 #include "coordinator/store/leases.hpp"
 #include "coordinator/store/results.hpp"
 #include "shared/base/json.hpp"
@@ -65,6 +68,38 @@ Response forget(const Call& call) {
   return json_response(Json::object());
 }
 
+template <bool Draining>
+Response drain(const Call& call) {
+  call.database.transact([&](Transaction& transaction) {
+    set_draining(transaction, call.query("pool").value_or(kDefaultPool), call.path_values.at(0), Draining);
+  });
+  return json_response(Json::object());
+}
+
+std::ptrdiff_t count_devices(const Fleet& fleet, const std::string& selector) {
+  std::ptrdiff_t devices = 0;
+  for (const AgentStatus& agent : fleet) {
+    if (agent.connected && !agent.draining)
+      devices += std::ranges::count_if(agent.profile.devices,
+                                       [&](const Device& each) { return answers_to({selector}, each); });
+  }
+  return devices;
+}
+
+Response usage(const Call& call) {
+  return json_response(call.database.transact([](Transaction& transaction) {
+    const Fleet fleet = load_fleet(transaction, std::nullopt);
+    Json archs = Json::array();
+    for (const Row& row : transaction.run("usage.archs")) {
+      Json& load =
+          archs.emplace_back(Json{{"arch", row.text("arch")}, {"devices", count_devices(fleet, row.text("arch"))}});
+      for (const char* name : {"cells", "seconds", "oldest_wait", "median_wait", "p95_wait", "unserved"})
+        load[name] = json_column<Json>(row, name);
+    }
+    return Json{{"archs", archs}, {"devices", json_column<Json>(transaction.run("usage.devices").at(0), "devices")}};
+  }));
+}
+
 std::string work_topic(const Strings& /*values*/) {
   return kWorkTopic;
 }
@@ -77,6 +112,9 @@ Routes agent_routes() {
           {"POST", "/agent/reports", Role::agent, report, std::size_t{32} << 20U},
           {"POST", "/agent/leave", Role::agent, leave},
           {"GET", "/agents", Role::reader, list},
+          {"GET", "/usage", Role::reader, usage},
+          {"POST", "/agents/{name}/drain", Role::admin, drain<true>},
+          {"POST", "/agents/{name}/resume", Role::admin, drain<false>},
           {"DELETE", "/agents/{name}", Role::admin, forget}};
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "coordinator/api/route.hpp"
-#include "coordinator/http/server.hpp"
+#include "shared/daemon/http/server.hpp"
 
 namespace fleet {
 

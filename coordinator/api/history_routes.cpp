@@ -6,14 +6,8 @@
 namespace fleet {
 namespace {
 
-std::string project_of(const Call& call) {
-  const auto project = call.query("project");
-  if (!project) throw InputError("the parameter 'project' is needed");
-  return *project;
-}
-
 Response history(const Call& call) {
-  HistoryFilter filter{.project = project_of(call),
+  HistoryFilter filter{.project = call.needed_query("project"),
                        .branch = call.query("branch"),
                        .op = call.query("op"),
                        .benchmark = call.query("benchmark"),
@@ -26,6 +20,10 @@ Response history(const Call& call) {
     all.push_back(each.series);
   }
   return json_response({{"series", all}});
+}
+
+Response name_benchmarks(const Call& call) {
+  return document_response(call, "timings.names", {call.needed_query("project"), call.needed_query("branch")});
 }
 
 Response list(const Call& call) {
@@ -41,8 +39,9 @@ Response pin(const Call& call) {
 }
 
 Response unpin(const Call& call) {
-  call.database.transact(
-      [&](Transaction& transaction) { delete_baseline(transaction, project_of(call), call.path_values.at(0)); });
+  call.database.transact([&](Transaction& transaction) {
+    delete_baseline(transaction, call.needed_query("project"), call.path_values.at(0));
+  });
   return json_response(Json::object());
 }
 
@@ -50,6 +49,7 @@ Response unpin(const Call& call) {
 
 Routes history_routes() {
   return {{"GET", "/history", Role::reader, history},
+          {"GET", "/benchmarks", Role::reader, name_benchmarks},
           {"GET", "/baselines", Role::reader, list},
           {"POST", "/baselines", Role::submitter, pin},
           {"DELETE", "/baselines/{name}", Role::submitter, unpin}};

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <limits>
+
+#include "coordinator/db/events.hpp"
 #include "shared/base/json.hpp"
 
 namespace fleet {
@@ -21,6 +24,16 @@ std::optional<std::string> Call::query(const std::string& name) const {
   return found != target.query.end() ? std::optional(found->second) : std::nullopt;
 }
 
+std::string Call::needed_query(const std::string& name) const {
+  const auto text = query(name);
+  if (!text) throw InputError(fmt::format("the parameter '{}' is needed", name));
+  return *text;
+}
+
+std::optional<std::int64_t> Call::query_id(const std::string& name) const {
+  return query(name) ? std::optional(query_number(name, 0, std::numeric_limits<std::int64_t>::max())) : std::nullopt;
+}
+
 std::int64_t Call::query_number(const std::string& name, std::int64_t fallback, std::int64_t most) const {
   const auto text = query(name);
   const std::int64_t number = text ? parse_integer(*text).value_or(-1) : fallback;
@@ -31,6 +44,17 @@ std::int64_t Call::query_number(const std::string& name, std::int64_t fallback, 
 
 Response json_response(const Json& body, int status) {
   return {status, dump_json(body) + '\n'};
+}
+
+Response document_response(const Call& call, std::string_view statement, std::initializer_list<Param> parameters) {
+  const Rows rows =
+      call.database.transact([&](Transaction& transaction) { return transaction.run(statement, parameters); });
+  if (rows.empty()) throw HttpError(404, "there is nothing of that id");
+  return {200, rows.front().text("document") + '\n'};
+}
+
+std::string topic_of_run(const Strings& path_values) {
+  return run_topic(parse_id(path_values.at(0), "a run's id"));
 }
 
 }  // namespace fleet

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "coordinator/github/settings.hpp"
-#include "coordinator/http/message.hpp"
-#include "coordinator/http/target.hpp"
 #include "coordinator/store/tokens.hpp"
 #include "shared/base/json_fwd.hpp"
+#include "shared/daemon/http/message.hpp"
+#include "shared/daemon/http/target.hpp"
 
 namespace fleet {
 
@@ -19,6 +19,9 @@ struct ApiSettings {
   /// The hash of an admin's token that the database does not hold; empty if there is none.
   std::string bootstrap_credential;
   std::optional<github::Settings> github;
+  bool anonymous_read = false;
+  /// Where reruns go that name no pool; empty for that of their run.
+  std::string rerun_pool;
 };
 
 std::int64_t parse_id(const std::string& text, const char* what);
@@ -38,18 +41,19 @@ struct Call {
 
   /// An empty body reads as an empty object.
   Json json() const;
-  /// Empty if there is none. `name` is in lower case.
-  std::string header(const std::string& name) const { return head.headers.contains(name) ? head.headers.at(name) : ""; }
   /// Throws InputError, about `what`, unless that value of the path is a whole number.
   std::int64_t path_number(std::size_t index, const char* what) const { return parse_id(path_values.at(index), what); }
   std::optional<std::string> query(const std::string& name) const;
+  /// Throws InputError if the parameter is missing.
+  std::string needed_query(const std::string& name) const;
   /// Throws InputError unless the parameter is missing, or a whole number from 0 to `most`.
   std::int64_t query_number(const std::string& name, std::int64_t fallback, std::int64_t most) const;
+  /// The same, for a parameter without a default or a limit.
+  std::optional<std::int64_t> query_id(const std::string& name) const;
 };
 
 struct Route {
   std::string method;
-  /// Below /api/v1.
   std::string path;
   /// Unset: open to anyone.
   std::optional<Role> role;
@@ -57,17 +61,27 @@ struct Route {
   std::size_t body_limit = std::size_t{1} << 20U;
   /// For a route that holds requests: what they wait for, given the path's values.
   std::string (*topic)(const Strings&) = nullptr;
+  /// Closed to anonymous readers.
+  bool is_private = false;
 };
 
 using Routes = std::vector<Route>;
 
 Response json_response(const Json& body, int status = 200);
+/// The column "document" of a statement that writes the whole reply.
+Response document_response(const Call& call, std::string_view statement, std::initializer_list<Param> parameters = {});
+/// For routes under /runs/{id}.
+std::string topic_of_run(const Strings& path_values);
 
 Routes agent_routes();
 Routes artifact_routes();
 Routes github_routes();
 Routes history_routes();
 Routes run_routes();
+Routes session_routes();
 Routes snapshot_routes();
+Routes view_routes();
+/// These lie at the top, and not below /api/v1.
+Routes operations_routes();
 
 }  // namespace fleet

@@ -1,7 +1,6 @@
 #include <limits>
 
 #include "coordinator/api/route.hpp"
-#include "coordinator/db/events.hpp"
 #include "coordinator/store/locked_run.hpp"
 #include "coordinator/store/run_reports.hpp"
 #include "coordinator/store/submissions.hpp"
@@ -35,7 +34,8 @@ Response submit(const Call& call) {
 }
 
 Response rerun(const Call& call) {
-  const auto placement = call.json().get<Placement>();
+  auto placement = call.json().get<Placement>();
+  if (placement.pool.empty()) placement.pool = call.settings.rerun_pool;
   const auto id = call.database.transact([&](Transaction& transaction) {
     return submit_rerun(transaction, run_id(call.path_values), placement, submitter_of(call));
   });
@@ -70,10 +70,15 @@ Response show(const Call& call) {
 }
 
 Response list(const Call& call) {
-  return json_response({{"runs", call.database.transact([&](Transaction& transaction) {
-                           return list_runs(transaction, call.query_number("before", kAny, kAny),
-                                            call.query_number("limit", 20, 500));
-                         })}});
+  RunFilter filter{call.query_number("before", kAny, kAny),
+                   call.query_number("limit", 20, 500),
+                   call.query("project"),
+                   call.query("repository"),
+                   call.query("branch"),
+                   call.query_id("pull")};
+  if (const auto status = call.query("status")) filter.status = name_of(parse_name<RunStatus>("status", *status));
+  return json_response(
+      {{"runs", call.database.transact([&](Transaction& transaction) { return list_runs(transaction, filter); })}});
 }
 
 Response logs(const Call& call) {
@@ -87,12 +92,9 @@ Response logs(const Call& call) {
 
 Response timings(const Call& call) {
   const auto side = parse_name<Side>("side", call.query("side").value_or("head"));
-  return json_response(call.database.transact(
-      [&](Transaction& transaction) { return load_timings(transaction, run_id(call.path_values), side); }));
-}
-
-std::string topic_of_run(const Strings& path_values) {
-  return run_topic(run_id(path_values));
+  return json_response(call.database.transact([&](Transaction& transaction) {
+    return load_timings(transaction, run_id(call.path_values), side, call.query_id("cell"));
+  }));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "coordinator/metrics/counters.hpp"
 #include "shared/base/embedded.hpp"
 #include "shared/base/text.hpp"
 
@@ -64,7 +65,10 @@ void Database::commit(const std::function<void(Transaction&)>& body) {
     std::unique_ptr<Connection> connection = borrow();
     try {
       Transaction transaction(*connection);
+      const Clock::time_point start = Clock::now();
       connection->transact([&] { body(transaction); });
+      counters().add("fleet_database_transaction_seconds", since(start).count());
+      for (const auto& action : transaction.after_commit_) action();
       give_back(std::move(connection));
       return;
     } catch (const DatabaseError& error) {

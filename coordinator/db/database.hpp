@@ -49,9 +49,14 @@ class Transaction {
   /// Runs a statement of coordinator/sql, named as "file.statement".
   Rows run(std::string_view statement, std::initializer_list<Param> parameters = {});
   void run_script(const std::string& sql) { connection_.execute(sql, {}); }
+  /// For what must not happen twice, or for work that is undone: counting and logging.
+  void after_commit(std::function<void()> action) { after_commit_.push_back(std::move(action)); }
 
  private:
+  friend class Database;
+
   Connection& connection_;
+  std::vector<std::function<void()>> after_commit_;
 };
 
 /// A pool of connections, safe to share between threads.

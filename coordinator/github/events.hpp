@@ -43,6 +43,8 @@ struct Event {
   std::string external_id;
   /// When a comment was, as GitHub writes times.
   std::string written_at;
+  /// Its sender is a token of ours that has the role, and no GitHub account.
+  bool is_authorised = false;
 };
 constexpr auto enum_names(Event::Kind /*tag*/) {
   return std::array{"pull_request", "push", "group_made", "group_destroyed", "command", "button", "suite", "nightly"};

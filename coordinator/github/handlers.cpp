@@ -122,7 +122,8 @@ class Handler {
       return specs;
     });
     if (pressed.empty()) return nothing("it is no check of ours");
-    if (!can_write(context_.client, event_.repository, event_.sender)) return nothing("its sender has no write access");
+    if (!event_.is_authorised && !can_write(context_.client, event_.repository, event_.sender))
+      return nothing("its sender has no write access");
     std::vector<JobSpec> current;
     for (const JobSpec& spec : pressed) {
       if (const JobSpec now = read_tip(spec); now.commit == spec.commit) current.push_back(now);

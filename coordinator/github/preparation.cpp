@@ -57,6 +57,7 @@ class Preparer {
       : context_(context),
         rules_(rules),
         spec_(job.spec),
+        repository_name_(job.repository.name),
         remotes_(context, rules, job.repository),
         mirror_(remotes_.open_repository()) {}
 
@@ -72,12 +73,12 @@ class Preparer {
     folder_ = find_root(found->path, config);
 
     const bool has_history = spec_.trigger == Trigger::push || spec_.trigger == Trigger::nightly;
-    request_ = {
-        .config = found->path.substr(folder_.size()),
-        .selection = {.quick = spec_.quick},
-        .trusted = spec_.trusted,
-        .placement = {rules_.pool},
-        .source = {spec_.commit, has_history ? spec_.branch : "", mirror_.commit_time(spec_.commit), false, folder_}};
+    request_ = {.config = found->path.substr(folder_.size()),
+                .selection = {.quick = spec_.quick},
+                .trusted = spec_.trusted,
+                .placement = {rules_.pool},
+                .source = {spec_.commit, has_history ? spec_.branch : "", mirror_.commit_time(spec_.commit), false,
+                           folder_, repository_name_, spec_.pull}};
     const std::optional<CommitSnapshot> base = has_history ? std::nullopt : store_base();
     if (!spec_.trusted) remotes_.distrust();
     const CommitSnapshot head = store_commit(context_.database, remotes_, mirror_, spec_.commit, folder_);
@@ -139,6 +140,7 @@ class Preparer {
   const Context& context_;
   const Rules& rules_;
   const JobSpec& spec_;
+  std::string repository_name_;
   Remotes remotes_;
   Mirror mirror_;
   std::string folder_;

@@ -8,10 +8,10 @@
 
 #include "coordinator/github/client.hpp"
 #include "coordinator/github/permissions.hpp"
-#include "coordinator/http/server.hpp"
-#include "coordinator/http/target.hpp"
 #include "shared/base/digest.hpp"
 #include "shared/base/json.hpp"
+#include "shared/daemon/http/server.hpp"
+#include "shared/daemon/http/target.hpp"
 #include "shared/http/listener.hpp"
 
 namespace fleet::github {

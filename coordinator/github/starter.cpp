@@ -8,10 +8,10 @@
 #include "coordinator/github/announce.hpp"
 #include "coordinator/github/preparation.hpp"
 #include "coordinator/github/scope.hpp"
-#include "coordinator/http/message.hpp"
 #include "coordinator/store/locked_run.hpp"
 #include "coordinator/store/submissions.hpp"
 #include "shared/base/names.hpp"
+#include "shared/daemon/http/message.hpp"
 
 namespace fleet::github {
 namespace {

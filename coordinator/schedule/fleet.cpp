@@ -13,7 +13,7 @@ std::vector<Candidate> find_candidates(const Demand& demand, const Fleet& fleet)
   std::vector<Candidate> candidates;
   for (const AgentStatus& agent : fleet) {
     for (const Device& device : agent.profile.devices) {
-      if (!agent.connected || !can_run(demand, agent.profile, device)) continue;
+      if (!agent.connected || agent.draining || !can_run(demand, agent.profile, device)) continue;
       const auto use = std::ranges::find(agent.use, device.id, &DeviceUse::id);
       const int shards = use != agent.use.end() ? use->shards : 0;
       candidates.push_back({{agent.profile.name, device.id}, device.slots + device.lookahead, shards < device.slots});
@@ -29,6 +29,8 @@ std::string explain_unserved(const Demand& demand, const Fleet& fleet) {
     for (const Device& device : agent.profile.devices) {
       if (!answers_to(demand, device)) continue;
       if (can_run(demand, agent.profile, device)) {
+        if (agent.draining)
+          return fmt::format("no {} that can run it takes work; {} is drained", kind, agent.profile.name);
         return fmt::format("no {} that can run it is connected; {} was last seen at {}", kind, agent.profile.name,
                            agent.last_seen);
       }

@@ -27,7 +27,7 @@ struct Candidate {
   bool has_free_slot = false;
 };
 
-/// The connected devices that can run a demand.
+/// The devices that take work and can run a demand.
 std::vector<Candidate> find_candidates(const Demand& demand, const Fleet& fleet);
 /// Why find_candidates() finds none.
 std::string explain_unserved(const Demand& demand, const Fleet& fleet);

@@ -11,7 +11,7 @@ SET profile = $2, credential = $3, session_hash = $4, lease_until = now() + $5 *
 WHERE id = $1;
 
 -- name: lock_by_session
-SELECT id, profile FROM agents WHERE session_hash = $1 AND credential = $2 FOR UPDATE;
+SELECT id, profile, draining FROM agents WHERE session_hash = $1 AND credential = $2 FOR UPDATE;
 
 -- name: renew
 UPDATE agents SET lease_until = now() + $2 * interval '1 second', last_seen = now() WHERE id = $1;
@@ -23,11 +23,14 @@ SELECT id, name FROM agents WHERE lease_until < now() LIMIT 1 FOR UPDATE SKIP LO
 UPDATE agents SET session_hash = NULL, lease_until = NULL WHERE id = $1
 RETURNING (profile ->> 'ephemeral')::boolean AS ephemeral;
 
+-- name: set_draining
+UPDATE agents SET draining = $2 WHERE id = $1;
+
 -- name: forget
 DELETE FROM agents WHERE id = $1;
 
 -- name: list
-SELECT profile, session_hash IS NOT NULL AS connected,
+SELECT profile, draining, session_hash IS NOT NULL AS connected,
        to_char(last_seen AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"') AS last_seen,
        (SELECT coalesce(json_agg(json_build_object(
                  'id', device ->> 'id',

@@ -43,11 +43,11 @@ UPDATE cells SET status = $3::jsonb ->> 'status', result = $3, leased = false, r
 
 -- name: settle_queue
 UPDATE cells SET status = $3::jsonb ->> 'status', result = $3, revision = $2
-WHERE run = $1 AND queue = $4 AND status = 'queued' AND NOT leased;
+WHERE run = $1 AND queue = $4 AND status = 'queued' AND NOT leased RETURNING id;
 
 -- name: settle_rest
 UPDATE cells SET status = $3::jsonb ->> 'status', result = $3, leased = false, revision = $2
-WHERE run = $1 AND result IS NULL;
+WHERE run = $1 AND result IS NULL RETURNING id;
 
 -- name: excuse_regressions
 UPDATE cells SET result = jsonb_set(result, '{excuse}', to_jsonb($3::text)), revision = $2
@@ -62,6 +62,7 @@ INSERT INTO failed_cases (project, op, dtype, case_id) SELECT $2, op, dtype, $3 
 ON CONFLICT (project, op, dtype, case_id) DO UPDATE SET failed_at = excluded.failed_at;
 
 -- name: changed
+-- $3 narrows them to one cell.
 SELECT id, op, dtype, arch, optional, attempts, status, result, ran_on, coalesce(spec ->> 'line', '0') AS line
 FROM cells JOIN run_ops ON (run_ops.run, name) = (cells.run, op)
-WHERE cells.run = $1 AND revision > $2 ORDER BY id;
+WHERE cells.run = $1 AND revision > $2 AND ($3::bigint IS NULL OR id = $3) ORDER BY id;

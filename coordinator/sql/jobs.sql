@@ -50,3 +50,15 @@ UPDATE github_jobs SET closed = $3 WHERE repository = $1 AND scope = $2 AND clos
 -- Whether a job was made well after a time of GitHub's, such as 2011-04-14T16:00:49Z.
 SELECT 1 FROM github_jobs
 WHERE id = $1 AND to_char(created_at AT TIME ZONE 'UTC' - interval '30 seconds', 'YYYY-MM-DD"T"HH24:MI:SS') COLLATE "C" > $2;
+
+-- name: is_latest
+SELECT id = (SELECT max(id) FROM github_jobs WHERE (repository, scope) = (job.repository, job.scope)) AS is_latest
+FROM github_jobs AS job WHERE id = $1;
+
+-- name: unapproved
+SELECT json_build_object('approvals', coalesce(json_agg(listed), '[]')) AS document FROM (
+  SELECT job.id AS job, facts ->> 'name' AS repository, spec -> 'pull' AS pull, spec ->> 'commit' AS commit
+  FROM github_jobs AS job JOIN github_repositories ON github_repositories.id = repository
+  WHERE ending ->> 'kind' = 'needs_approval' AND NOT closed
+    AND job.id = (SELECT max(id) FROM github_jobs WHERE (repository, scope) = (job.repository, job.scope))
+  ORDER BY job.id DESC LIMIT 50) AS listed;

@@ -22,3 +22,11 @@ ORDER BY runs.id, queues.number;
 -- name: mark_served
 UPDATE queues SET unserved_since = CASE WHEN NOT $3 THEN coalesce(unserved_since, now()) END
 WHERE run = $1 AND number = $2;
+
+-- name: note_first_lease
+-- For the queues of the cells in $2.
+UPDATE queues SET served_at = clock_timestamp()
+FROM runs
+WHERE runs.id = $1 AND run = $1 AND served_at IS NULL
+  AND number IN (SELECT queue FROM cells WHERE id IN (SELECT json_array_elements_text($2)::bigint))
+RETURNING demand ->> 'target' AS arch, extract(epoch FROM served_at - created_at) AS seconds;

@@ -41,7 +41,10 @@ UPDATE runs SET revision = $2 WHERE id = $1
 RETURNING EXISTS (SELECT 1 FROM cells WHERE run = $1 AND result IS NULL) AS unfinished;
 
 -- name: finish
-UPDATE runs SET status = $2, reason = $3, finished_at = coalesce(finished_at, clock_timestamp()) WHERE id = $1;
+UPDATE runs
+SET status = $2, reason = $3, finished_at = coalesce(finished_at, clock_timestamp()), tally = tally_of(id),
+    op_statuses = op_statuses_of(id)
+WHERE id = $1 RETURNING extract(epoch FROM finished_at - created_at) AS seconds;
 
 -- name: accept
 UPDATE runs SET accepted_by = $2 WHERE id = $1;
@@ -50,9 +53,18 @@ UPDATE runs SET accepted_by = $2 WHERE id = $1;
 SELECT id, run_timeout FROM runs
 WHERE finished_at IS NULL AND started_at + run_timeout * interval '1 second' < now() ORDER BY id;
 
+-- name: find
+SELECT 1 FROM runs WHERE id = $1;
+
 -- name: list
+-- $3 to $7 narrow them to a project, a repository, a branch, a pull request and a status.
 SELECT id, project, version, status, reason, submitted_by, snapshot, rerun_of, revision, notices, pool, source, base,
-       config, accepted_by,
+       config, accepted_by, coalesce(tally, tally_of(id)) AS tally,
        to_char(created_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"') AS created_at,
        extract(epoch FROM coalesce(finished_at, now()) - created_at) AS seconds
-FROM runs WHERE id <= $1 ORDER BY id DESC LIMIT $2;
+FROM (SELECT * FROM runs
+      WHERE id <= $1 AND ($3::text IS NULL OR project = $3) AND ($4::text IS NULL OR source ->> 'repository' = $4)
+        AND ($5::text IS NULL OR source ->> 'branch' = $5) AND ($6::text IS NULL OR source ->> 'pull' = $6)
+        AND ($7::text IS NULL OR status = $7)
+      ORDER BY id DESC LIMIT $2) AS latest
+ORDER BY id DESC;

@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
+#include "coordinator/db/events.hpp"
 #include "coordinator/db/json_columns.hpp"
-#include "coordinator/http/message.hpp"
+#include "coordinator/metrics/counters.hpp"
 #include "coordinator/store/locked_run.hpp"
 #include "shared/base/digest.hpp"
+#include "shared/daemon/http/message.hpp"
 
 namespace fleet {
 namespace {
@@ -51,6 +53,12 @@ void end_session(Transaction& transaction, std::int64_t agent, bool lost) {
     transaction.run("agents.forget", {agent});
 }
 
+Row lock_by_name(Transaction& transaction, const std::string& pool, const std::string& name) {
+  Rows rows = transaction.run("agents.lock_by_name", {pool, name});
+  if (rows.empty()) throw HttpError(404, fmt::format("there is no agent '{}' in pool '{}'", name, pool));
+  return std::move(rows.front());
+}
+
 }  // namespace
 
 void enrol_agent(Transaction& transaction, const AgentProfile& profile, const AgentKey& key, double lease_seconds) {
@@ -72,7 +80,8 @@ void enrol_agent(Transaction& transaction, const AgentProfile& profile, const Ag
 LockedAgent lock_agent(Transaction& transaction, const AgentKey& key) {
   const Rows rows = transaction.run("agents.lock_by_session", {sha256(key.session), key.credential});
   if (rows.empty()) throw HttpError(410, "the session has ended; enrol again");
-  return {rows.front().integer("id"), json_column<AgentProfile>(rows.front(), "profile")};
+  return {rows.front().integer("id"), json_column<AgentProfile>(rows.front(), "profile"),
+          rows.front().boolean("draining")};
 }
 
 std::vector<OpenShard> load_open_shards(Transaction& transaction, std::int64_t agent) {
@@ -94,24 +103,28 @@ bool expire_one_agent(Transaction& transaction) {
   const Rows rows = transaction.run("agents.lock_expired");
   if (rows.empty()) return false;
   end_session(transaction, rows.front().integer("id"), true);
+  count_on_commit(transaction, "fleet_lost_leases_total", 1);
   spdlog::warn("agent {} stopped answering", rows.front().text("name"));
   return true;
 }
 
 void forget_agent(Transaction& transaction, const std::string& pool, const std::string& name) {
-  const Rows rows = transaction.run("agents.lock_by_name", {pool, name});
-  if (rows.empty()) throw HttpError(404, fmt::format("there is no agent '{}' in pool '{}'", name, pool));
-  if (rows.front().boolean("connected"))
-    throw HttpError(409, fmt::format("agent '{}' is connected; stop it first", name));
-  take_back_shards(transaction, rows.front().integer("id"), true);
-  transaction.run("agents.forget", {rows.front().integer("id")});
+  const Row agent = lock_by_name(transaction, pool, name);
+  if (agent.boolean("connected")) throw HttpError(409, fmt::format("agent '{}' is connected; stop it first", name));
+  take_back_shards(transaction, agent.integer("id"), true);
+  transaction.run("agents.forget", {agent.integer("id")});
+}
+
+void set_draining(Transaction& transaction, const std::string& pool, const std::string& name, bool draining) {
+  transaction.run("agents.set_draining", {lock_by_name(transaction, pool, name).integer("id"), draining});
+  announce(transaction, kWorkTopic);
 }
 
 Fleet load_fleet(Transaction& transaction, const std::optional<std::string>& pool) {
   Fleet fleet;
   for (const Row& row : transaction.run("agents.list", {pool})) {
     fleet.push_back({json_column<AgentProfile>(row, "profile"), row.boolean("connected"), row.text("last_seen"),
-                     json_column<std::vector<DeviceUse>>(row, "use")});
+                     json_column<std::vector<DeviceUse>>(row, "use"), row.boolean("draining")});
   }
   return fleet;
 }

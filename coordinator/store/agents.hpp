@@ -19,6 +19,7 @@ struct AgentKey {
 struct LockedAgent {
   std::int64_t id = 0;
   AgentProfile profile;
+  bool draining = false;
 };
 
 struct OpenShard {
@@ -41,6 +42,8 @@ void dismiss_agent(Transaction& transaction, const AgentKey& key);
 bool expire_one_agent(Transaction& transaction);
 /// Takes a machine that is gone for good out of the default matrix.
 void forget_agent(Transaction& transaction, const std::string& pool, const std::string& name);
+/// A draining agent finishes what it holds and is given nothing more, even after it restarts.
+void set_draining(Transaction& transaction, const std::string& pool, const std::string& name, bool draining);
 
 /// Without a pool, every agent.
 Fleet load_fleet(Transaction& transaction, const std::optional<std::string>& pool);

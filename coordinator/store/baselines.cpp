@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "coordinator/db/json_columns.hpp"
-#include "coordinator/http/message.hpp"
 #include "coordinator/store/run_reports.hpp"
+#include "shared/daemon/http/message.hpp"
 
 namespace fleet {
 

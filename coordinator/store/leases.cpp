@@ -3,6 +3,7 @@
 #include <set>
 
 #include "coordinator/db/json_columns.hpp"
+#include "coordinator/metrics/counters.hpp"
 #include "coordinator/schedule/policy.hpp"
 #include "coordinator/store/queues.hpp"
 #include "shared/base/digest.hpp"
@@ -26,7 +27,7 @@ class Dealer {
     std::erase_if(devices, [&](const Device& device) {
       return count(device, ShardPhase::running) >= device.slots + device.lookahead;
     });
-    if (devices.empty()) return false;
+    if (devices.empty() || agent_.draining) return false;
     std::ranges::stable_sort(devices, {}, [&](const Device& device) { return count(device, ShardPhase::running); });
 
     const std::vector<WaitingQueue> queues = load_waiting_queues(transaction_, agent_.profile.pool);
@@ -68,6 +69,8 @@ class Dealer {
     transaction_.run("shards.open",
                      {random_hex(16), run_id, agent_.id, device.id, json_param(where),
                       name_of(run.builds() ? ShardPhase::building : ShardPhase::running), json_param(cells)});
+    for (const Row& row : transaction_.run("queues.note_first_lease", {run_id, json_param(cells)}))
+      count_on_commit(transaction_, "fleet_queue_wait_seconds", row.real("seconds"), {{"arch", row.text("arch")}});
     transaction_.run("runs.start", {run_id});
     run.publish();
     return true;

@@ -1,10 +1,10 @@
 #include "coordinator/store/locked_run.hpp"
 
 #include <fmt/core.h>
-#include <spdlog/spdlog.h>
 
 #include "coordinator/db/events.hpp"
 #include "coordinator/db/json_columns.hpp"
+#include "coordinator/metrics/counters.hpp"
 #include "coordinator/schedule/policy.hpp"
 #include "coordinator/store/run_reports.hpp"
 #include "shared/plan/verdict.hpp"
@@ -52,6 +52,11 @@ void LockedRun::report(const OpenAttempt& attempt, CellResult result) {
   if (result.regressed && !row_.text("accepted_by").empty()) result.excuse = excuse_by(row_.text("accepted_by"));
   transaction_.run("attempts.end", {attempt.id, "reported", name_of(result.status)});
   transaction_.run("cells.settle", {attempt.cell, revision(), json_param(result)});
+  count_settled(result.status, 1);
+  count_on_commit(transaction_, "fleet_cell_duration_seconds", result.seconds, {{"arch", attempt.where.arch}});
+  if (!is_pass(result.status))
+    log_on_commit(transaction_, {id_, attempt.id},
+                  fmt::format("{} on {}", name_of(result.status), attempt.where.agent));
   const std::string failed_case =
       is_failure(result.status) && result.failure && result.failed_cases > 0 ? result.failure->case_id : "";
   if (!failed_case.empty() && failed_case.size() <= kLongestCaseId && row_.boolean("trusted"))
@@ -63,6 +68,10 @@ void LockedRun::report(const OpenAttempt& attempt, CellResult result) {
 
 void LockedRun::fault(const OpenAttempt& attempt, const std::string& outcome, CellResult cause) {
   transaction_.run("attempts.end", {attempt.id, outcome, cause.reason});
+  count_on_commit(transaction_, "fleet_device_faults_total", 1, {{"arch", attempt.where.arch}});
+  log_on_commit(
+      transaction_, {id_, attempt.id},
+      fmt::format("{} on {} {}: {}", outcome, attempt.where.agent, attempt.where.device, abridged(cause.reason, 400)));
   std::vector<Site> faults = attempt.faults;
   faults.push_back({attempt.where.agent, attempt.where.device});
   if (faults.size() < kMaxFaults) {
@@ -73,6 +82,7 @@ void LockedRun::fault(const OpenAttempt& attempt, const std::string& outcome, Ce
   cause.status = CellStatus::error;
   cause.reason = fmt::format("{} (on {}, the last of {} tries)", cause.reason, attempt.where.agent, faults.size());
   transaction_.run("cells.settle", {attempt.cell, revision(), json_param(cause)});
+  count_settled(cause.status, 1);
 }
 
 void LockedRun::release(const OpenAttempt& attempt, const std::string& why) {
@@ -82,12 +92,15 @@ void LockedRun::release(const OpenAttempt& attempt, const std::string& why) {
 }
 
 void LockedRun::give_up_on_queue(int queue, const std::string& why) {
-  transaction_.run("cells.settle_queue", {id_, revision(), json_param(CellResult{CellStatus::no_agent, why}), queue});
+  const CellResult result{CellStatus::no_agent, why};
+  count_settled(result.status,
+                transaction_.run("cells.settle_queue", {id_, revision(), json_param(result), queue}).size());
 }
 
 void LockedRun::cancel(const std::string& why) {
   transaction_.run("attempts.release_run", {id_, why});
-  transaction_.run("cells.settle_rest", {id_, revision(), json_param(CellResult{CellStatus::cancelled, why})});
+  const CellResult result{CellStatus::cancelled, why};
+  count_settled(result.status, transaction_.run("cells.settle_rest", {id_, revision(), json_param(result)}).size());
 }
 
 void LockedRun::accept(const std::string& by) {
@@ -97,13 +110,21 @@ void LockedRun::accept(const std::string& by) {
   accepted_ = true;
 }
 
+void LockedRun::count_settled(CellStatus status, std::size_t cells) {
+  count_on_commit(transaction_, "fleet_cells_total", static_cast<double>(cells), {{"status", name_of(status)}});
+}
+
 void LockedRun::publish() {
   if (finished() && !accepted_) return;
   const bool freed = !transaction_.run("shards.close_finished", {id_}).empty();
   if (!transaction_.run("runs.revise", {id_, revision()}).front().boolean("unfinished")) {
     const Verdict verdict = decide_verdict(load_cells(transaction_, id_, 0));
-    transaction_.run("runs.finish", {id_, name_of(verdict.status), verdict.reason});
-    spdlog::info("run {}: {}", id_, name_of(verdict.status));
+    const Rows ended = transaction_.run("runs.finish", {id_, name_of(verdict.status), verdict.reason});
+    log_on_commit(transaction_, {id_}, "the verdict is " + name_of(verdict.status));
+    if (!finished()) {
+      count_on_commit(transaction_, "fleet_runs_total", 1, {{"status", name_of(verdict.status)}});
+      count_on_commit(transaction_, "fleet_run_duration_seconds", ended.at(0).real("seconds"));
+    }
   }
   announce(transaction_, run_topic(id_));
   if (freed || requeued_) announce(transaction_, kWorkTopic);

@@ -54,6 +54,8 @@ class LockedRun {
   void publish();
 
  private:
+  void count_settled(CellStatus status, std::size_t cells);
+
   Transaction& transaction_;
   std::int64_t id_;
   Row row_;

@@ -3,17 +3,22 @@
 #include <fmt/core.h>
 
 #include "coordinator/db/json_columns.hpp"
-#include "coordinator/http/message.hpp"
 #include "coordinator/store/agents.hpp"
 #include "coordinator/store/queues.hpp"
+#include "shared/daemon/http/message.hpp"
 
 namespace fleet {
 namespace {
 
 constexpr int kLogsPerPage = 50;
 
+Rows find_runs(Transaction& transaction, std::int64_t last, const RunFilter& filter) {
+  return transaction.run(
+      "runs.list", {last, filter.limit, filter.project, filter.repository, filter.branch, filter.pull, filter.status});
+}
+
 Row find_run(Transaction& transaction, std::int64_t id) {
-  Rows rows = transaction.run("runs.list", {id, 1});
+  Rows rows = find_runs(transaction, id, {});
   if (rows.empty() || rows.front().integer("id") != id) throw_no_such_run(id);
   return std::move(rows.front());
 }
@@ -34,7 +39,8 @@ RunReport summary_of(const Row& row) {
           .source = json_column<Source>(row, "source"),
           .base = json_column<std::optional<BaseChoice>>(row, "base"),
           .config = row.text("config"),
-          .accepted_by = row.text("accepted_by")};
+          .accepted_by = row.text("accepted_by"),
+          .tally = json_column<std::map<std::string, int>>(row, "tally")};
 }
 
 std::vector<WaitingCells> explain_waits(Transaction& transaction, std::int64_t run, const std::string& pool,
@@ -60,21 +66,27 @@ void throw_no_such_run(std::int64_t id) {
 }
 
 void require_run(Transaction& transaction, std::int64_t id) {
-  find_run(transaction, id);
+  if (transaction.run("runs.find", {id}).empty()) throw_no_such_run(id);
 }
 
-RunReport load_run(Transaction& transaction, std::int64_t id, std::int64_t after, double no_agent_timeout) {
-  // The run is read first, so its revision is never ahead of its cells.
+RunReport load_summary(Transaction& transaction, std::int64_t id, double no_agent_timeout) {
   const Row row = find_run(transaction, id);
   RunReport report = summary_of(row);
-  report.cells = load_cells(transaction, id, after);
   if (!is_final(report.status)) report.waiting = explain_waits(transaction, id, row.text("pool"), no_agent_timeout);
   return report;
 }
 
-std::vector<CellReport> load_cells(Transaction& transaction, std::int64_t run, std::int64_t after) {
+RunReport load_run(Transaction& transaction, std::int64_t id, std::int64_t after, double no_agent_timeout) {
+  // The run is read first, so its revision is never ahead of its cells.
+  RunReport report = load_summary(transaction, id, no_agent_timeout);
+  report.cells = load_cells(transaction, id, after);
+  return report;
+}
+
+std::vector<CellReport> load_cells(Transaction& transaction, std::int64_t run, std::int64_t after,
+                                   std::optional<std::int64_t> only) {
   std::vector<CellReport> cells;
-  for (const Row& row : transaction.run("cells.changed", {run, after})) {
+  for (const Row& row : transaction.run("cells.changed", {run, after, only})) {
     const CellResult unfinished{parse_name<CellStatus>("status", row.text("status"))};
     cells.push_back({.id = row.integer("id"),
                      .op = row.text("op"),
@@ -89,9 +101,9 @@ std::vector<CellReport> load_cells(Transaction& transaction, std::int64_t run, s
   return cells;
 }
 
-std::vector<RunReport> list_runs(Transaction& transaction, std::int64_t before, std::int64_t limit) {
+std::vector<RunReport> list_runs(Transaction& transaction, const RunFilter& filter) {
   std::vector<RunReport> runs;
-  for (const Row& row : transaction.run("runs.list", {before - 1, limit})) runs.push_back(summary_of(row));
+  for (const Row& row : find_runs(transaction, filter.before - 1, filter)) runs.push_back(summary_of(row));
   return runs;
 }
 

@@ -12,11 +12,25 @@ namespace fleet {
 [[noreturn]] void throw_no_such_run(std::int64_t id);
 void require_run(Transaction& transaction, std::int64_t id);
 
+/// Without its cells.
+RunReport load_summary(Transaction& transaction, std::int64_t id, double no_agent_timeout);
 /// With the cells that changed after a revision; 0 gives them all.
 RunReport load_run(Transaction& transaction, std::int64_t id, std::int64_t after, double no_agent_timeout);
-std::vector<CellReport> load_cells(Transaction& transaction, std::int64_t run, std::int64_t after);
+std::vector<CellReport> load_cells(Transaction& transaction, std::int64_t run, std::int64_t after,
+                                   std::optional<std::int64_t> only = std::nullopt);
+
+struct RunFilter {
+  std::int64_t before = 0;
+  std::int64_t limit = 1;
+  std::optional<std::string> project;
+  std::optional<std::string> repository;
+  std::optional<std::string> branch;
+  std::optional<std::int64_t> pull;
+  std::optional<std::string> status;
+};
+
 /// The newest first, without their cells.
-std::vector<RunReport> list_runs(Transaction& transaction, std::int64_t before, std::int64_t limit);
+std::vector<RunReport> list_runs(Transaction& transaction, const RunFilter& filter);
 
 struct LogFilter {
   std::optional<std::string> op;

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "coordinator/db/json_columns.hpp"
-#include "coordinator/http/message.hpp"
 #include "shared/base/digest.hpp"
+#include "shared/daemon/http/message.hpp"
 
 namespace fleet {
 namespace {

@@ -1,17 +1,17 @@
 #include "coordinator/store/submissions.hpp"
 
 #include <fmt/core.h>
-#include <spdlog/spdlog.h>
 
 #include "coordinator/db/events.hpp"
 #include "coordinator/db/json_columns.hpp"
-#include "coordinator/http/message.hpp"
+#include "coordinator/metrics/counters.hpp"
 #include "coordinator/schedule/policy.hpp"
 #include "coordinator/store/agents.hpp"
 #include "coordinator/store/queues.hpp"
 #include "coordinator/store/run_base.hpp"
 #include "coordinator/store/snapshots.hpp"
 #include "coordinator/store/stored_config.hpp"
+#include "shared/daemon/http/message.hpp"
 #include "shared/plan/context.hpp"
 
 namespace fleet {
@@ -30,6 +30,7 @@ std::int64_t find_repeated(Transaction& transaction, const Placement& placement,
 void validate(const Source& source) {
   if (!source.commit.empty()) require_name("a commit", source.commit);
   if (!source.branch.empty()) require_name("a branch's name", source.branch);
+  if (!source.repository.empty()) require_name("a repository's name", source.repository);
 }
 
 /// A history holds only what a commit does as it stands, on machines that no stranger's code can sway.
@@ -40,7 +41,7 @@ std::optional<std::string> history_branch(const RunRequest& request) {
   };
   const Source& source = request.source;
   const bool belongs = request.trusted && !source.dirty && !source.commit.empty() && !source.branch.empty() &&
-                       std::ranges::none_of(request.overrides, changes_the_code);
+                       request.selection.only_case.empty() && std::ranges::none_of(request.overrides, changes_the_code);
   return belongs ? std::optional(source.branch) : std::nullopt;
 }
 
@@ -64,7 +65,7 @@ void add_cells(Transaction& transaction, const LockedRun& run, const Plan& plan)
 }
 
 std::int64_t launch(Transaction& transaction, LockedRun& run, const Submitter& submitter) {
-  spdlog::info("run {}: submitted by {}", run.id(), submitter.name);
+  log_on_commit(transaction, {run.id()}, "submitted by " + submitter.name);
   review_queues(transaction, run, submitter.no_agent_timeout);
   run.publish();
   announce(transaction, kWorkTopic);

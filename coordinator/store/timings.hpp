@@ -9,7 +9,7 @@ namespace fleet {
 void validate(const std::vector<Recording>& recordings);
 void store_recordings(Transaction& transaction, std::int64_t cell, const std::vector<Recording>& recordings);
 /// One side's raw samples, in the form that `fleetctl compare` reads.
-Json load_timings(Transaction& transaction, std::int64_t run, Side side);
+Json load_timings(Transaction& transaction, std::int64_t run, Side side, std::optional<std::int64_t> cell);
 
 struct HistoryFilter {
   std::string project;

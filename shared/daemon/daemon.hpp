@@ -1,6 +1,5 @@
 #pragma once
 
-#include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
 #include <CLI/CLI.hpp>
@@ -9,30 +8,33 @@
 #include "shared/base/error.hpp"
 #include "shared/base/text.hpp"
 #include "shared/base/version.hpp"
+#include "shared/daemon/logging.hpp"
 
 // What the coordinator's and the agent's main files share. Its headers are heavy: include it nowhere else.
 
 namespace fleet {
 
-/// Adds --version and --log-level, and parses. Returns an exit code if the program has nothing more to do.
+/// Adds --version and the logging options, parses, and starts logging. Returns an exit code if the program has nothing
+/// more to do.
 inline std::optional<int> parse_daemon_arguments(CLI::App& app, int argc, char** argv) {
   std::string level = "info";
   app.set_version_flag("--version", app.get_name() + " " + version());
   app.add_option("--log-level", level)->check(CLI::IsMember({"debug", "info", "warn", "error"}))->capture_default_str();
+  std::string form = "text";
+  app.add_option("--log-format", form)->check(CLI::IsMember({"text", "json"}))->capture_default_str();
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
+  start_logging(form == "json");
   spdlog::set_level(spdlog::level::from_str(level));
   return std::nullopt;
 }
 
-/// Logs to stderr, and turns what `run` throws into a message and an exit code.
+/// Turns what `run` throws into a message and an exit code.
 inline int run_daemon(int (*run)(int, char**), int argc, char** argv) {
   try {
-    spdlog::set_default_logger(spdlog::stderr_logger_mt("fleet"));
-    spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l %v", spdlog::pattern_time_type::utc);
     return run(argc, argv);
   } catch (const Stopped&) {
     return 0;

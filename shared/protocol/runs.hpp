@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -47,6 +48,10 @@ struct Source {
   bool dirty = false;
   /// The snapshot's folder in the repository, such as "kernels/"; empty at its top.
   std::string folder;
+  /// On GitHub, as "owner/name"; empty if unknown.
+  std::string repository;
+  /// The pull request's number; 0 if there is none.
+  std::int64_t pull = 0;
 };
 FLEET_DECLARE_JSON(Source);
 
@@ -140,6 +145,8 @@ struct RunReport {
   std::string config;
   /// Who said that its regressions are meant; empty if nobody has.
   std::string accepted_by;
+  /// How many of its cells have each status.
+  std::map<std::string, int> tally;
 };
 FLEET_DECLARE_JSON(RunReport);
 
@@ -173,6 +180,8 @@ struct AgentStatus {
   bool connected = false;
   std::string last_seen;
   std::vector<DeviceUse> use;
+  /// It finishes what it holds, and is given nothing more.
+  bool draining = false;
 };
 FLEET_DECLARE_JSON(AgentStatus);
 

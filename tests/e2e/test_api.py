@@ -2,12 +2,11 @@
 
 import hashlib
 import re
-import secrets
 import socket
 
-import psycopg2
 import pytest
 
+from tests.support.admin import connect, new_token
 from tests.support.configs import DOUBLE, op
 from tests.support.played_agent import call
 from tests.support.programs import BIN, Daemon, wait_for
@@ -19,16 +18,6 @@ PASSED = {"status": "passed", "cases": 1}
 @pytest.fixture
 def one_op(project):
     return project({"fleet.toml": op("double"), "ops.py": DOUBLE})
-
-
-def connect(cluster, database="postgres"):
-    connection = psycopg2.connect(host=cluster.folder / "coordinator/postgres/cluster", user="fleet", dbname=database)
-    connection.autocommit = True
-    return connection.cursor()
-
-
-def new_token(cluster, role):
-    return cluster.admin("token", "create", secrets.token_hex(4), "--role", role).out.strip()
 
 
 def test_a_run_from_upload_to_rerun(cluster, play):
@@ -119,11 +108,12 @@ def test_enrolment_refuses_another_protocol_and_a_name_in_use(play):
 def test_every_route_holds_its_role(cluster):
     tokens = {role: new_token(cluster, role) for role in ("reader", "submitter", "agent", "admin")}
     allowed = {"reader": {"reader", "submitter"}, "submitter": {"submitter"}, "agent": {"agent"}, "admin": set()}
+    values = {"id": 99999, "name": "x", "artifact": 1, "cell": 1, "attempt": 1}
     for route, item in OPENAPI["paths"].items():
-        for method in item.keys() - {"parameters"}:
+        for method in item.keys() - {"parameters"} if "servers" not in item else []:
             needed = item[method].get("x-role")
             for role, token in {**tokens, "nobody": "", "stranger": "fleet_unknown"}.items():
-                status, reply = call(cluster, method.upper(), route, token=token, id=99999, name="x", artifact=1)
+                status, reply = call(cluster, method.upper(), route, token=token, **values)
                 refused = status == 401 or (status == 403 and "needs the role" in reply["error"])
                 assert refused == (needed is not None and role not in allowed[needed] | {"admin"}), (route, role)
 

@@ -65,7 +65,8 @@ def test_what_was_not_promised_may_be_refused_and_is_counted(run):
     assert outcome.statuses == {"dense": "passed", "promised": "failed", "never": "failed"}, outcome
     assert outcome.cell("dense")["refused_cases"] == 4
     (note,) = outcome.cell("dense")["notes"]
-    assert "transposed inputs" in note and "needs dense rows" in note
+    assert "transposed inputs" in note
+    assert "needs dense rows" in note
     assert outcome.cell("promised")["failure"]["case_id"].endswith(":transposed")
     assert "not today" in outcome.cell("never")["reason"]
 

@@ -11,6 +11,7 @@ from tests.support.programs import REPOSITORY
 from tests.support.schemas import OPENAPI, SCHEMAS, validate
 
 CONFIG = SCHEMAS["config.schema.json"]
+NO_METHODS = {"parameters", "servers"}
 KERNEL = '[[kernels]]\nname = "k"\nreference = "r.py"\n'
 LAUNCH = KERNEL + 'source = "k.cu"\ngrid = 1\nblock = 1\nargs = ["y"]\n'
 TABLES = [
@@ -70,5 +71,5 @@ def test_reports_fit_the_report_schema(fleetctl, project):
 def test_openapi_lists_exactly_the_routes_in_the_source():
     source = "".join(path.read_text() for path in (REPOSITORY / "coordinator/api").glob("*.cpp"))
     routes = set(re.findall(r'"(GET|POST|DELETE)",\s+(?:\.path = )?"(/[^"]*)"', source))
-    listed = {(key.upper(), path) for path, item in OPENAPI["paths"].items() for key in item if key != "parameters"}
+    listed = {(key.upper(), path) for path, item in OPENAPI["paths"].items() for key in item.keys() - NO_METHODS}
     assert routes == listed

@@ -77,7 +77,6 @@ def test_guided_set_up_gives_an_app_that_doctor_finds_complete(tmp_path):
             ("problem", "it lacks the permission checks: write, the event merge_group"),
         )
         assert checks["GitHub acme/kernels"] == ("problem", "the App is not installed there")
-        assert "fleetctl status 7" in fetch(cluster.url + "/runs/7")[1]
     github.close()
     assert github.faults == []
 

@@ -12,9 +12,9 @@ def call(cluster, method, route, body=None, token=None, query="", **values):
 
 
 class PlayedAgent:
-    def __init__(self, cluster, name, token=None, arch="sm_90", slots=1):
+    def __init__(self, cluster, name, token=None, arch="sm_90", slots=1, **device):
         self.cluster, self.token, self.session = cluster, token, secrets.token_hex(16)
-        devices = [{"id": "cuda:0", "arch": arch, "slots": slots}]
+        devices = [{"id": "hip:0" if arch.startswith("gfx") else "cuda:0", "arch": arch, "slots": slots, **device}]
         self.enrolment = {"protocol": 3, "session": self.session, "agent": {"name": name, "devices": devices}}
         self.enrolled = self.post("enrol", **self.enrolment)
 

@@ -55,6 +55,19 @@ def processes_under(home):
     return found
 
 
+def fetch(url, method="GET", data=None, headers=None):
+    """Returns the status, the headers, and the content, decoded if it is JSON."""
+    call = urllib.request.Request(url, data, headers or {}, method=method)
+    try:
+        reply = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(call, timeout=PATIENCE)
+    except urllib.error.HTTPError as refusal:
+        reply = refusal
+    with reply:
+        content = reply.read()
+        is_json = reply.headers["Content-Type"] == "application/json"
+        return reply.status, reply.headers, json.loads(content) if is_json else content
+
+
 class Outcome:
     def __init__(self, code, out, err):
         self.code, self.out, self.err = code, out, err
@@ -176,14 +189,8 @@ class Cluster:
         """Returns the status and the reply. An empty token sends none."""
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         headers = {} if token == "" else {"Authorization": f"Bearer {token or self.token}"}
-        call = urllib.request.Request(f"{self.url}/api/v1{path}", data, headers, method=method)
-        try:
-            reply = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(call, timeout=PATIENCE)
-        except urllib.error.HTTPError as refusal:
-            reply = refusal
-        with reply:
-            content = reply.read()
-            return reply.status, json.loads(content) if reply.headers["Content-Type"] == "application/json" else content
+        status, _, content = fetch(f"{self.url}/api/v1{path}", method, data, headers)
+        return status, content
 
     def get(self, path):
         status, reply = self.request("GET", path)

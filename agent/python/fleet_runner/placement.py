@@ -19,7 +19,7 @@ MAP_NORESERVE = 0x4000
 
 def allocate_aligned(size: int) -> Any:
     """numpy's own are aligned to 16 bytes only."""
-    room = np.ndarray(size + ALIGNMENT, np.uint8)
+    room: Any = np.ndarray(size + ALIGNMENT, np.uint8)
     start = -room.ctypes.data % ALIGNMENT
     return room[start : start + size]
 

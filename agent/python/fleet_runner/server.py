@@ -74,7 +74,8 @@ class Server:
         inputs, scalars = self._arena.begin(request), _scalars_of(request)
         if isinstance(self._code, Script):
             return self._reply(used_gpu=self._code.call(inputs, scalars, self._arena))
-        used_gpu, misdeed = self._call_function(request, inputs, scalars)
+        assert self._code
+        used_gpu, misdeed = self._call_function(self._code, request, inputs, scalars)
         if self._allocations:
             self._allocations.scrub(self._arena.output_sizes())
         held = self._allocations.weigh() if self._allocations and request.get("weighs") else None
@@ -82,10 +83,9 @@ class Server:
             self._framework.release_memory()
         return self._reply(used_gpu=self._inspect_run() or used_gpu, misdeed=misdeed, held=held)
 
-    def _call_function(self, request: Message, inputs: dict[str, Tensor], scalars: dict[str, Any]) -> tuple[bool, str]:
+    def _call_function(self, function: Callable[..., Any], request: Message, inputs: dict[str, Tensor], scalars: dict[str, Any]) -> tuple[bool, str]:
         """Puts the outputs in the arena. Says whether any lay on a GPU, and what the op did to memory not its own."""
-        function, framework = self._code, self._framework
-        assert callable(function)
+        framework = self._framework
         if framework.is_reference:
             scalars = callables.without_unwanted(function, scalars, _options_of(request))
         places = request.get("places", {}) if can_place(framework) else {}
@@ -99,7 +99,8 @@ class Server:
                 )
             return list(callables.flatten(callables.bind(function, tensors, scalars)()))
 
-        with self._allocations.watch() if self._allocations else contextlib.nullcontext([]) as guards:
+        watch: Any = self._allocations.watch() if self._allocations else contextlib.nullcontext([])
+        with watch as guards:
             outputs = framework.call(compute)
         on_gpu = [export(name, value, self._arena) for name, value in outputs]
         misdeeds = [find_overrun(guards), *(each.find_misdeed() for each in placed.values())]

@@ -1,4 +1,4 @@
-#include "coordinator/http/target.hpp"
+#include "shared/daemon/http/target.hpp"
 
 #include <algorithm>
 #include <charconv>

@@ -1,4 +1,4 @@
-#include "coordinator/http/server.hpp"
+#include "shared/daemon/http/server.hpp"
 
 #include <fcntl.h>
 
@@ -178,6 +178,7 @@ class HttpServer::Loop {
     if (response.status >= 200) {
       message.set(http::field::content_type, response.content_type);
       message.set("X-Content-Type-Options", "nosniff");
+      for (const auto& [name, value] : response.headers) message.set(name, value);
       if (response.status == 401) message.set(http::field::www_authenticate, "Bearer");
       message.keep_alive(keep_alive);
       message.prepare_payload();

@@ -5,8 +5,8 @@
 #include <stop_token>
 #include <string>
 
-#include "coordinator/http/message.hpp"
 #include "shared/base/fd.hpp"
+#include "shared/daemon/http/message.hpp"
 
 namespace fleet {
 

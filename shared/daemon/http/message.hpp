@@ -24,6 +24,9 @@ struct RequestHead {
   std::string target;
   /// Names are in lower case.
   std::map<std::string, std::string> headers;
+
+  /// Empty if there is none.
+  std::string header(const std::string& name) const { return headers.contains(name) ? headers.at(name) : ""; }
 };
 
 struct Response {
@@ -32,6 +35,7 @@ struct Response {
   std::string content_type = "application/json";
   /// Above zero: there is no news. The request is asked again until there is, or until it is this old.
   Seconds hold{0};
+  std::map<std::string, std::string> headers;
 };
 
 }  // namespace fleet

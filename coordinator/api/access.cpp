@@ -1,0 +1,85 @@
+#include "coordinator/api/access.hpp"
+
+#include <fmt/core.h>
+
+#include "shared/base/digest.hpp"
+#include "shared/base/names.hpp"
+
+namespace fleet {
+namespace {
+
+/// Browsers do not keep cookies apart by port, and one machine may run several coordinators.
+std::string name_cookie(const RequestHead& head) {
+  const std::string host = head.header("host");
+  const auto port = parse_integer(host.substr(host.rfind(':') + 1));
+  return port ? fmt::format("fleet_session_{}", *port) : "fleet_session";
+}
+
+Principal identify_bearer(Database& database, const ApiSettings& settings, const std::string& header) {
+  const Strings words = split(header, ' ');
+  const auto caller = find_principal(database, settings, sha256(words.size() == 2 ? words[1] : ""));
+  if (!caller) throw HttpError(401, "the token is unknown or revoked");
+  return *caller;
+}
+
+}  // namespace
+
+std::optional<Principal> find_principal(Database& database, const ApiSettings& settings,
+                                        const std::string& credential) {
+  if (credential == settings.bootstrap_credential) return Principal{"admin", Role::admin, credential};
+  return database.transact([&](Transaction& transaction) { return find_token(transaction, credential); });
+}
+
+std::optional<Principal> find_signed_in(Database& database, const ApiSettings& settings, const RequestHead& head) {
+  const std::string secret = read_session_cookie(head);
+  if (secret.empty()) return std::nullopt;
+  const Rows rows =
+      database.transact([&](Transaction& transaction) { return transaction.run("sessions.find", {sha256(secret)}); });
+  return rows.empty() ? std::nullopt : find_principal(database, settings, rows.front().text("credential"));
+}
+
+Principal authorise(Database& database, const ApiSettings& settings, const RequestHead& head, const Route& route) {
+  if (!route.role) return {};
+  // A proxy's own sign-in may leave a header of another scheme.
+  const std::string header = head.header("authorization");
+  const bool has_token = lower(header).starts_with("bearer ");
+  const auto caller =
+      has_token ? identify_bearer(database, settings, header) : find_signed_in(database, settings, head);
+  if (!caller) {
+    if (settings.anonymous_read && route.role == Role::reader && !route.is_private) return {"anonymous"};
+    throw HttpError(401, "a bearer token is needed; set FLEET_TOKEN, or sign in");
+  }
+  if (!has_token && head.method != "GET") require_own_page(head);
+  require_role(*caller, *route.role);
+  return *caller;
+}
+
+void require_role(const Principal& caller, Role needed) {
+  if (grants(caller.role, needed)) return;
+  throw HttpError(403, fmt::format("this needs the role {}, and token '{}' has the role {}", name_of(needed),
+                                   caller.name, name_of(caller.role)));
+}
+
+// Another site can add a header only after a preflight, which is never granted.
+void require_own_page(const RequestHead& head) {
+  const std::string site = head.header("sec-fetch-site");
+  if (head.header("x-fleet-page").empty() || (!site.empty() && site != "same-origin"))
+    throw HttpError(403, "without a bearer token, a change must come from the dashboard's own page");
+}
+
+std::string read_session_cookie(const RequestHead& head) {
+  const std::string start = name_cookie(head) + '=';
+  for (const std::string& cookie : split(head.header("cookie"), ';')) {
+    if (trim(cookie).starts_with(start)) return std::string(trim(cookie).substr(start.size()));
+  }
+  return {};
+}
+
+std::string write_session_cookie(const RequestHead& head, const std::string& secret, std::int64_t seconds) {
+  // Behind a proxy, only the browser knows whether it spoke TLS.
+  const bool is_secure = head.header("origin").starts_with("https://");
+  return fmt::format("{}={}; Path=/; Max-Age={}; HttpOnly; SameSite=Strict{}", name_cookie(head), secret, seconds,
+                     is_secure ? "; Secure" : "");
+}
+
+}  // namespace fleet

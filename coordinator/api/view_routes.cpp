@@ -1,0 +1,93 @@
+// Routes that are shaped for the dashboard.
+
+#include <fmt/core.h>
+
+#include "coordinator/api/route.hpp"
+#include "coordinator/db/json_columns.hpp"
+#include "coordinator/store/run_reports.hpp"
+#include "shared/report/wording.hpp"
+
+namespace fleet {
+namespace {
+
+/// How many of a branch's runs are searched for a failure's like, and how many a cell's history shows.
+constexpr int kRunsSearched = 10;
+constexpr int kRunsShown = 40;
+
+std::int64_t run_id(const Call& call) {
+  return call.path_number(0, "a run's id");
+}
+
+Response list_projects(const Call& call) {
+  return document_response(call, "views.projects");
+}
+
+Response show_grid(const Call& call) {
+  return document_response(
+      call, "views.grid",
+      {call.needed_query("project"), call.needed_query("branch"), call.query_number("limit", 30, 200)});
+}
+
+Response show_matrix(const Call& call) {
+  const std::int64_t after = call.query_id("after").value_or(0);
+  const Seconds wait(static_cast<double>(call.query_number("wait", 0, 50)));
+  return call.database.transact([&](Transaction& transaction) {
+    // The run is read first, so its revision is never ahead of its cells.
+    const RunReport run = load_summary(transaction, run_id(call), call.settings.no_agent_timeout);
+    const Row around = transaction.run("views.surroundings", {run.id, kRunsSearched}).at(0);
+    const std::string cells =
+        run.revision <= after
+            ? "[]"
+            : transaction.run("views.matrix", {run.id, after, around.text("past")}).at(0).text("cells");
+    return Response{.body = fmt::format(R"({{"run":{},"job":{},"later_run":{},"cells":{}}})"
+                                        "\n",
+                                        json_param(run), around.field("job").value_or("null"),
+                                        around.field("later_run").value_or("null"), cells),
+                    .hold = run.revision <= after && !is_final(run.status) ? wait : Seconds(0)};
+  });
+}
+
+Response show_part_of_run(const Call& call) {
+  call.database.transact([&](Transaction& transaction) { require_run(transaction, run_id(call)); });
+  return document_response(call, "views." + call.target.segments.back(), {run_id(call)});
+}
+
+Response show_cell(const Call& call) {
+  return json_response(call.database.transact([&](Transaction& transaction) {
+    const RunReport run = load_summary(transaction, run_id(call), call.settings.no_agent_timeout);
+    const std::vector<CellReport> found = load_cells(transaction, run.id, 0, call.path_number(1, "a cell's id"));
+    if (found.empty()) throw HttpError(404, fmt::format("run {} has no such cell", run.id));
+    const CellReport& cell = found.front();
+    const Row around = transaction.run("views.surroundings", {run.id, kRunsShown}).at(0);
+    const Row own = transaction.run("views.around_cell", {cell.id, around.text("past")}).at(0);
+    Json details{{"run", run},
+                 {"cell", cell},
+                 {"reproduce", command_to_reproduce(run, cell)},
+                 {"branch", around.text("branch")}};
+    for (const char* name : {"attempts", "artifacts", "history"}) details[name] = json_column<Json>(own, name);
+    return details;
+  }));
+}
+
+Response show_log(const Call& call) {
+  return document_response(call, "views.log",
+                           {run_id(call), call.path_number(1, "an attempt's id"), call.query_id("from").value_or(0)});
+}
+
+}  // namespace
+
+Routes view_routes() {
+  return {{"GET", "/projects", Role::reader, list_projects},
+          {"GET", "/grid", Role::reader, show_grid},
+          {.method = "GET",
+           .path = "/runs/{id}/matrix",
+           .role = Role::reader,
+           .handle = show_matrix,
+           .topic = topic_of_run},
+          {"GET", "/runs/{id}/shards", Role::reader, show_part_of_run},
+          {"GET", "/runs/{id}/benchmarks", Role::reader, show_part_of_run},
+          {"GET", "/runs/{id}/cells/{cell}", Role::reader, show_cell},
+          {"GET", "/runs/{id}/attempts/{attempt}/log", Role::reader, show_log}};
+}
+
+}  // namespace fleet

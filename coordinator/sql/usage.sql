@@ -1,0 +1,35 @@
+-- name: archs
+-- What the unfinished runs, and those of the last day, ask of each selector.
+SELECT demand ->> 'target' AS arch, coalesce(sum(waiting.cells), 0) AS cells, coalesce(sum(waiting.seconds), 0) AS seconds,
+       coalesce(extract(epoch FROM now() - min(created_at) FILTER (WHERE waiting.cells > 0)), 0) AS oldest_wait,
+       percentile_disc(0.5) WITHIN GROUP (ORDER BY waited) AS median_wait,
+       percentile_disc(0.95) WITHIN GROUP (ORDER BY waited) AS p95_wait,
+       count(DISTINCT runs.id) FILTER (WHERE unserved_since IS NOT NULL AND served_at IS NULL) AS unserved
+FROM runs JOIN queues ON queues.run = runs.id,
+extract(epoch FROM served_at - created_at) AS waited,
+LATERAL (SELECT count(*) AS cells, sum(estimate) AS seconds FROM cells
+         WHERE finished_at IS NULL AND run = runs.id AND queue = number AND status = 'queued' AND NOT leased) AS waiting
+WHERE finished_at IS NULL OR created_at > now() - interval '1 day'
+GROUP BY 1 ORDER BY 1;
+
+-- name: devices
+-- The share of the last day for which each held a shard. A shard counts from where those before it ended.
+SELECT coalesce(json_agg(used), '[]') AS devices FROM (
+  SELECT pool, name AS agent, device,
+         sum(greatest(extract(epoch FROM ended - greatest(granted_at, covered, now() - interval '1 day')), 0)) / 86400 AS busy
+  FROM (SELECT agent, device, granted_at, coalesce(closed_at, now()) AS ended,
+               max(coalesce(closed_at, now())) OVER (PARTITION BY agent, device ORDER BY id
+                                                     ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS covered
+        FROM shards WHERE closed_at IS NULL OR closed_at > now() - interval '1 day') AS held
+  JOIN agents ON agents.id = held.agent
+  GROUP BY pool, name, device) AS used;
+
+-- name: backlog
+SELECT (SELECT count(*) FROM runs WHERE finished_at IS NULL) AS runs,
+       (SELECT coalesce(extract(epoch FROM now() - min(received_at)), 0) FROM github_deliveries WHERE outcome IS NULL)
+         AS webhook_lag,
+       (SELECT coalesce(extract(epoch FROM now() - min(created_at)), 0) FROM github_outbox WHERE abandoned_at IS NULL)
+         AS outbox_lag;
+
+-- name: ping
+SELECT 1;

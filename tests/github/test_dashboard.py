@@ -1,0 +1,37 @@
+"""The dashboard's buttons, on what GitHub started."""
+
+from tests.support.configs import CPU_ONLY, DOUBLE, op, sleepers, timed_op
+from tests.support.played_agent import call
+from tests.web.browser import run_in_browser
+
+
+def test_a_fork_is_approved_in_a_browser_and_only_at_its_tip(hub, host):
+    project = host()
+    project.verdict(project.propose({"a": ""}, fork=True))
+    (stale,) = call(hub.cluster, "GET", "/github/approvals")[1]["approvals"]
+    commit = project.change_pull({"b": ""})
+    assert call(hub.cluster, "POST", "/github/jobs/{id}/approve", id=stale["job"])[0] == 202
+    hub.settle()
+    assert project.runs() == []
+    project.tell_of_pull()
+    project.verdict(commit)
+    assert call(hub.cluster, "POST", "/github/jobs/{id}/approve", id=stale["job"])[0] == 409
+    run_in_browser("approval", hub.cluster, commit=commit)
+    assert [(run["source"]["commit"], run["source"]["pull"]) for run in project.runs()] == [(commit, 1)]
+
+
+def test_a_rerun_and_an_acceptance_renew_the_check(hub, host, agent):
+    config = CPU_ONLY + timed_op("nap") + op("flaky")
+    flaky = "import os\ndef flaky(x): return x * (2 if os.path.exists(os.path.expanduser('~/fixed')) else 3)\n"
+    project = host({"fleet.toml": config, "ops.py": DOUBLE + sleepers(nap=1) + flaky})
+    commit = project.propose({"ops.py": DOUBLE + sleepers(nap=8) + flaky})
+    assert project.verdict(commit)["conclusion"] == "failure"
+    (agent.box_home / "fixed").touch()
+    for action, conclusion in (("rerun", "failure"), ("accept", "success")):
+        job = hub.cluster.get(f"/runs/{project.runs()[-1]['id']}/matrix")["job"]
+        assert call(hub.cluster, "POST", f"/github/jobs/{{id}}/{action}", id=job)[0] == 202
+        assert project.verdict(commit)["conclusion"] == conclusion
+    first, second = project.runs()
+    assert (len(project.checks(commit)), second["accepted_by"]) == (3, "admin (token)")
+    assert hub.cluster.get(f"/runs/{first['id']}/matrix")["later_run"] == second["id"]
+    assert second["source"]["repository"] == project.repository.describe()["full_name"]

@@ -1,0 +1,52 @@
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+interface Report {
+  run: number;
+  replies: Record<string, unknown>;
+}
+
+const embedded = document.getElementById("replies")?.textContent;
+/** Set in a static report, which carries every reply that it needs. */
+export const report: Report | undefined = embedded ? (JSON.parse(embedded) as Report) : undefined;
+
+export const apiUrl = (path: string): string => `/api/v1${path}`;
+
+/** Empty values are left out. */
+export function withQuery(path: string, values: Record<string, string | number | undefined>): string {
+  const given = Object.entries(values).filter(([, value]) => value);
+  const query = new URLSearchParams(given.map(([name, value]) => [name, String(value)])).toString();
+  return query ? `${path}?${query}` : path;
+}
+
+async function exchange<T>(path: string, request: RequestInit): Promise<T> {
+  const response = await fetch(apiUrl(path), request).catch(() => {
+    throw new ApiError(0, "the coordinator cannot be reached");
+  });
+  if (response.ok) return (await response.json()) as T;
+  // A proxy's refusal is no JSON.
+  const refusal = (await response.json().catch(() => ({}))) as { error?: string };
+  throw new ApiError(response.status, refusal.error ?? `the server answered with ${response.status}`);
+}
+
+export async function get<T>(path: string, signal?: AbortSignal): Promise<T> {
+  if (!report) return exchange(path, { signal });
+  const reply = report.replies[path];
+  if (!reply) throw new ApiError(404, "this report does not hold that");
+  if (!/\/cells\/\d+$/.test(path)) return reply as T;
+  // Of a large run, most cells come with their result alone.
+  const { run } = report.replies[`/runs/${report.run}/matrix`] as { run: unknown };
+  return { run, attempts: [], artifacts: [], history: [], ...reply } as T;
+}
+
+/** No other site can send the header, which is what keeps it from forging the request. */
+export function send<T>(method: "POST" | "DELETE", path: string, body: object = {}): Promise<T> {
+  const headers = { "Content-Type": "application/json", "X-Fleet-Page": "1" };
+  return exchange(path, { method, headers, body: JSON.stringify(body) });
+}

@@ -1,0 +1,7 @@
+export const AXIS = { stroke: "var(--line)", tick: { fill: "var(--muted)", fontSize: 12 }, tickLine: false };
+export const GRID = { stroke: "var(--faint-line)" };
+export const MARGIN = { top: 16, right: 24, bottom: 0, left: 0 };
+export const TOOLTIP = {
+  isAnimationActive: false,
+  contentStyle: { background: "var(--surface)", border: "1px solid var(--line)", borderRadius: 6 },
+};

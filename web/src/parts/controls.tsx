@@ -1,0 +1,105 @@
+import { useState, type JSX } from "react";
+import { useSearchParams } from "wouter";
+
+import { useCommand } from "../api/queries";
+
+/** A value that lives in the URL's query. Setting it drops the values named in `resets`. */
+export function useParameter(name: string, resets: string[] = []): [string, (value: string) => void] {
+  const [query, setQuery] = useSearchParams();
+  const set = (value: string): void => {
+    const next = new URLSearchParams(query);
+    for (const each of [name, ...resets]) next.delete(each);
+    if (value) next.set(name, value);
+    setQuery(next, { replace: true });
+  };
+  return [query.get(name) ?? "", set];
+}
+
+interface Field {
+  label: string;
+  value: string;
+  onChange: (value: string) => void;
+}
+
+/** With `any`, the first choice is that word, for no value. */
+export function Choice({
+  label,
+  value,
+  onChange,
+  options,
+  any,
+}: Field & { options: string[]; any?: string }): JSX.Element {
+  return (
+    <label className="field">
+      <span>{label}</span>
+      <select value={value} onChange={(event) => onChange(event.target.value)}>
+        {any && <option value="">{any}</option>}
+        {(value && !options.includes(value) ? [value, ...options] : options).map((option) => (
+          <option key={option} value={option}>
+            {option}
+          </option>
+        ))}
+      </select>
+    </label>
+  );
+}
+
+export function Search({ label, value, onChange }: Field): JSX.Element {
+  return (
+    <label className="field">
+      <span>{label}</span>
+      <input type="search" value={value} onChange={(event) => onChange(event.target.value)} />
+    </label>
+  );
+}
+
+interface Command<T> {
+  label: string;
+  path: string;
+  /** Asked first, for what cannot be taken back. */
+  question?: string;
+  /** Stands for the label once it is done, where the effect takes a while to show. */
+  done?: string;
+  onDone?: (reply: T) => void;
+}
+
+export function CommandButton<T>({ label, path, question, done, onDone }: Command<T>): JSX.Element {
+  const command = useCommand<T>(path, onDone);
+  const isDone = command.isSuccess && done !== undefined;
+  return (
+    <>
+      <button
+        disabled={command.isPending || isDone}
+        onClick={() => (!question || confirm(question)) && command.mutate()}
+      >
+        {isDone ? done : label}
+      </button>
+      {command.error && (
+        <span className="bad" role="alert">
+          {command.error.message}
+        </span>
+      )}
+    </>
+  );
+}
+
+export function ShellCommand({ text }: { text: string }): JSX.Element {
+  const [label, setLabel] = useState("Copy");
+  const copy = async (button: HTMLElement): Promise<void> => {
+    getSelection()?.selectAllChildren(button.previousElementSibling ?? button);
+    try {
+      await navigator.clipboard.writeText(text);
+      setLabel("Copied");
+    } catch {
+      setLabel("Selected"); // Over plain HTTP there is no clipboard.
+    }
+  };
+  return (
+    <div className="command">
+      <code>{text}</code>
+      <button aria-live="polite" onClick={(event) => void copy(event.currentTarget)}>
+        {label}
+      </button>
+    </div>
+  );
+}

@@ -1,0 +1,166 @@
+import type { JSX } from "react";
+
+import { withQuery } from "../api/client";
+import { useApi, useMay } from "../api/queries";
+import type { Agent, ArchLoad, Usage } from "../api/types";
+import { most, sortedBy } from "../model/collections";
+import { bytes, count, duration, integer, percent } from "../model/format";
+import { CommandButton } from "../parts/controls";
+import { Ago, Card, Paged, Table, Title } from "../parts/layout";
+import { Empty, Loaded } from "../parts/Loaded";
+import { Meter } from "../parts/Meter";
+import { StatusBadge } from "../parts/Status";
+
+function Demand({ archs }: { archs: ArchLoad[] }): JSX.Element {
+  if (archs.length === 0) return <Empty title="No run has asked for a device in the last day." />;
+  const longest = most(archs.map((load) => load.p95_wait ?? 0));
+  const pressure = (load: ArchLoad): number =>
+    -Math.max(load.p95_wait ?? 0, load.oldest_wait) - (load.unserved ? 1e9 : 0);
+  return (
+    <Table
+      label="Demand by arch"
+      columns={["Arch", "Devices", "Queued now", "Work queued", "Oldest", "Median wait", "95th percentile"]}
+    >
+      {sortedBy(archs, pressure).map((load) => (
+        <tr key={load.arch}>
+          <th scope="row">{load.arch}</th>
+          <td>
+            <span className="line">
+              {load.devices}
+              {load.unserved > 0 && (
+                <StatusBadge status="no_agent" label={`${count(load.unserved, "run")} found none`} />
+              )}
+            </span>
+          </td>
+          <td>{load.cells ? count(load.cells, "cell") : "–"}</td>
+          <td>{load.cells ? duration(load.seconds) : "–"}</td>
+          <td>{load.cells ? duration(load.oldest_wait) : "–"}</td>
+          <td>{load.median_wait === null ? "–" : duration(load.median_wait)}</td>
+          <td>
+            {load.p95_wait === null ? (
+              "–"
+            ) : (
+              <Meter share={load.p95_wait / (longest || 1)} text={duration(load.p95_wait)} />
+            )}
+          </td>
+        </tr>
+      ))}
+    </Table>
+  );
+}
+
+function AgentState({ agent }: { agent: Agent }): JSX.Element {
+  const isWorking = agent.use.some((use) => use.shards > 0);
+  if (!agent.connected)
+    return (
+      <>
+        <StatusBadge status="no_agent" label={agent.draining ? "offline, drained" : "offline"} />{" "}
+        <span className="muted">
+          <Ago time={agent.last_seen} />
+        </span>
+      </>
+    );
+  if (agent.draining) return <StatusBadge status="cancelled" label={isWorking ? "draining" : "drained"} />;
+  return <StatusBadge status={isWorking ? "running" : "passed"} label={isWorking ? "working" : "ready"} />;
+}
+
+function AgentRows({ agent, usage }: { agent: Agent; usage?: Usage }): JSX.Element {
+  const mayDrain = useMay("admin");
+  const path = withQuery(`/agents/${encodeURIComponent(agent.name)}/${agent.draining ? "resume" : "drain"}`, {
+    pool: agent.pool,
+  });
+  const rows = agent.devices.length;
+  return (
+    <>
+      {agent.devices.map((device, index) => {
+        const { shards = 0, faults = 0 } = agent.use.find((use) => use.id === device.id) ?? {};
+        const busy =
+          usage?.devices.find(
+            (each) => each.pool === agent.pool && each.agent === agent.name && each.device === device.id,
+          )?.busy ?? 0;
+        return (
+          <tr key={device.id}>
+            {index === 0 && (
+              <>
+                <th scope="row" rowSpan={rows}>
+                  {agent.name}
+                  <small>{[agent.pool, agent.version, ...agent.labels].filter(Boolean).join(" · ")}</small>
+                </th>
+                <td rowSpan={rows}>
+                  <span className="line">
+                    <span className="grow">
+                      <AgentState agent={agent} />
+                    </span>
+                    {mayDrain && <CommandButton label={agent.draining ? "Resume" : "Drain"} path={path} />}
+                  </span>
+                </td>
+              </>
+            )}
+            <td>
+              {device.product || device.arch}
+              <small>
+                {device.id} · {device.arch} · {bytes(device.memory_bytes)}
+              </small>
+            </td>
+            <td>{device.driver || "–"}</td>
+            <td>
+              {faults ? (
+                <StatusBadge status="error" label={count(faults, "fault")} />
+              ) : (
+                <span className="muted">no faults</span>
+              )}
+            </td>
+            <td>
+              {integer(shards)} of {device.slots + device.lookahead}
+            </td>
+            <td>
+              <Meter share={busy} text={percent(Math.round(100 * busy) / 100)} />
+            </td>
+          </tr>
+        );
+      })}
+    </>
+  );
+}
+
+export function FleetView(): JSX.Element {
+  const usage = useApi<Usage>("/usage", { refresh: 10 });
+  const fleet = useApi<{ agents: Agent[] }>("/agents", { refresh: 2 });
+  return (
+    <>
+      <Title text="Fleet" />
+      <Card
+        title="Demand by arch"
+        aside={
+          <span className="muted">Waits are of the last 24 hours. The top row is where a card would help most.</span>
+        }
+      >
+        <Loaded query={usage}>{({ archs }) => <Demand archs={archs} />}</Loaded>
+      </Card>
+      <Card title="Agents">
+        <Loaded query={fleet}>
+          {({ agents }) =>
+            agents.length === 0 ? (
+              <Empty title="No agent is enrolled.">
+                Start <code>fleet-agent</code> on a machine, with <code>FLEET_URL</code> and an agent's token.
+              </Empty>
+            ) : (
+              <Paged items={agents} size={100} noun="agents">
+                {(shown) => (
+                  <Table
+                    label="Agents"
+                    columns={["Agent", "State", "Device", "Driver", "Health", "Shards", "Busy, 24 h"]}
+                  >
+                    {shown.map((agent) => (
+                      <AgentRows key={JSON.stringify([agent.pool, agent.name])} agent={agent} usage={usage.data} />
+                    ))}
+                  </Table>
+                )}
+              </Paged>
+            )
+          }
+        </Loaded>
+      </Card>
+    </>
+  );
+}
