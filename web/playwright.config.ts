@@ -11,6 +11,9 @@ export default defineConfig({
     baseURL: process.env.FLEET_URL,
     actionTimeout: 60_000,
     viewport: { width: 1280, height: 800 },
-    launchOptions: { executablePath: process.env.CHROMIUM, args: ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"] },
+    launchOptions: {
+      executablePath: process.env.CHROMIUM,
+      args: ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+    },
   },
 });

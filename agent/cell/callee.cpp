@@ -142,6 +142,7 @@ Answer Callee::ask(const CaseInputs& inputs, const Question& question) {
   request.update({{"last", question.is_last},
                   {"refusal", question.refusal},
                   {"weighs", question.weighs_memory},
+                  {"jitter", question.jitter},
                   {"gradients", job_.op.gradients}});
   for (std::size_t i = 0; !kind_.is_reference && i < inputs.tensors().size(); ++i) {
     const TensorView& tensor = inputs.tensors()[i];

@@ -24,6 +24,8 @@ struct Question {
   bool weighs_memory = false;
   /// For a reference: in place of the inputs' own values and its usual dtype.
   const Tensors* instead = nullptr;
+  /// By what share of their size the values that a backward pass works with are moved, as rounding would.
+  double jitter = 0;
 };
 
 struct Answer {

@@ -26,7 +26,13 @@ bool may_nudge(const CaseInputs& inputs, const TensorView& tensor, bool is_made)
 
 /// Sound kernels lose such values in what they add them to, and break ties as they like.
 bool only_warns(ValueKind kind) {
-  return kind == ValueKind::tiny || kind == ValueKind::ties || kind == ValueKind::constant;
+  return kind == ValueKind::negative || kind == ValueKind::tiny || kind == ValueKind::ties ||
+         kind == ValueKind::constant;
+}
+
+/// There, how much cancels in a backward pass depends on its formula, which the reference's need not share.
+bool strains_gradients(ValueKind kind) {
+  return kind != ValueKind::normal && kind != ValueKind::shifted && kind != ValueKind::special;
 }
 
 }  // namespace
@@ -34,9 +40,10 @@ bool only_warns(ValueKind kind) {
 Judgement CaseJudge::judge(const CaseInputs& inputs, const Tensors& actual, const Tensors& expected,
                            Calibration& calibration) {
   const Case& which = inputs.which();
-  Circumstances circumstances{which.dims, is_test_ && is_hostile(job_.op, which), which.values == ValueKind::special};
+  Circumstances circumstances{which.dims, is_test_ && is_hostile(job_.op, which), which.values};
   if (!calibration.leeway)
-    calibration.leeway.emplace(job_.dtype, circumstances.is_hostile, which.values == ValueKind::clustered);
+    calibration.leeway.emplace(job_.dtype, circumstances.is_hostile,
+                               which.values == ValueKind::clustered || which.values == ValueKind::negative);
   circumstances.leeway = &*calibration.leeway;
   Checks checks = job_.op.checks;
   if (!is_test_) std::erase_if(checks.outputs, [](const OutputChecks& own) { return own.name.starts_with("grad."); });
@@ -46,7 +53,7 @@ Judgement CaseJudge::judge(const CaseInputs& inputs, const Tensors& actual, cons
   Judgement judgement = judge_now();
   while (judgement.takes_leeway && calibrate(inputs, expected, calibration)) judgement = judge_now();
   if (which.values == ValueKind::normal) at_normal_scale_.emplace(which.dims, judgement.tolerances);
-  if (!judgement.takes_leeway || !only_warns(which.values)) return judgement;
+  if (!judgement.takes_leeway || !strains_gradients(which.values)) return judgement;
 
   // A case that runs before its plain one is held to values of about 1.
   const double margin = traits(job_.dtype).bytes >= 4 ? 16 : 2;
@@ -55,8 +62,10 @@ Judgement CaseJudge::judge(const CaseInputs& inputs, const Tensors& actual, cons
     const Tolerance usual = plain.contains(output.name)
                                 ? plain.at(output.name)
                                 : resolve_tolerance({}, job_.dtype, output.dtype, {.typical = 1});
-    circumstances.least[output.name] = {margin * usual.atol, margin * usual.rtol};
+    if (only_warns(which.values)) circumstances.least[output.name] = {margin * usual.atol, margin * usual.rtol};
+    if (output.name.starts_with("grad.")) circumstances.least[output.name] = {std::numeric_limits<float>::max()};
   }
+  if (circumstances.least.empty()) return judgement;
   Judgement lenient = judge_now();
   if (lenient.status != CellStatus::passed) return judgement;
   lenient.reason = judgement.reason;
@@ -107,7 +116,8 @@ Tensors CaseJudge::rerun(const CaseInputs& inputs, std::optional<int> draw) {
   }
   if (!is_any_nudged) return {};
   reference_->clear_outputs();
-  const Answer answer = reference_->ask(inputs, {.refusal = Refusal::any, .instead = &nudged});
+  const Answer answer = reference_->ask(
+      inputs, {.refusal = Refusal::any, .instead = &nudged, .jitter = draw ? Leeway::step_of(job_.dtype) : 0});
   if (answer.refusal.empty() || !in_float32) return answer.outputs;
   takes_float32_ = false;
   return rerun(inputs, draw);

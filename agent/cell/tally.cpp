@@ -53,8 +53,7 @@ std::string Tally::finish() {
                                 abridged(join(refused_, "; "), 200), abridged(first_refusal_, 200)));
   }
   if (!warned_.empty() && outcome_.result.status == CellStatus::queued)
-    notes.push_back(
-        fmt::format("it is imprecise on {} values, by too little to show at normal scale", join(warned_, " and ")));
+    notes.push_back(fmt::format("it is imprecise on {} values, as sound kernels can be", join(warned_, " and ")));
   for (const auto& [output, count] : vacuous_) {
     // Under `auto`, that is a sum that happened to cancel.
     const bool is_given = !is_automatic(job_.op.checks, job_.dtype, job_.dtype) || !job_.op.checks.outputs.empty();

@@ -19,6 +19,9 @@ constexpr std::size_t kBatchCases = 64;
 
 /// What a slow op may spend on cases that nobody asked for.
 constexpr Seconds kSpareTime{3};
+/// These may take longer, up to a quarter of the timeout.
+constexpr double kLikeliestCases = 6;
+constexpr Seconds kUnknownTime{1e9};
 /// In elements of inputs.
 constexpr double kLargestRepeated = 1U << 20U;
 
@@ -63,21 +66,29 @@ class Trial {
     run_up_to(agenda_.required);
     if (!tally_.has_run_any() && result_.refused_cases > 0 && job_.first_case == 0) return insist();
     // Each of the two has had its test_timeout for what was asked of it, and gets as much for the rest.
-    for (Callee* callee : {&op_, &reference_}) callee->set_budget(Seconds(job_.shard.settings.test_timeout));
-    const double affordable = kSpareTime / (fastest_op_call_ + fastest_reference_call_);
-    const std::size_t further = agenda_.cases.size() - agenda_.required;
-    const std::size_t afforded =
-        affordable < static_cast<double>(further) ? static_cast<std::size_t>(affordable) : further;
-    run_up_to(agenda_.required + afforded);
-    if (afforded < further && result_.status == CellStatus::queued) {
+    for (Callee* callee : {&op_, &reference_}) callee->set_budget(timeout());
+    // A first call may have compiled, so each later one can show that more is affordable.
+    for (std::size_t end = next_; next_ == end && end < affordable_end();) run_up_to(end = affordable_end());
+    if (next_ < agenda_.cases.size() && result_.status == CellStatus::queued && !trial_.confirm) {
       result_.notes.push_back(
           fmt::format("it is slow, so {} of {} cases with other values and layouts were left out; list 'values' and "
                       "'layouts' to run them",
-                      further - afforded, further));
+                      agenda_.cases.size() - next_, agenda_.cases.size() - agenda_.required));
     }
     if (result_.status != CellStatus::queued && result_.status != CellStatus::not_tested && op_.on_gpu() &&
         !op_.has_used_gpu())
       result_.notes.emplace_back("the op showed no use of the GPU");
+  }
+
+  Seconds timeout() const { return Seconds(job_.shard.settings.test_timeout); }
+
+  std::size_t affordable_end() const {
+    const Seconds cost = fastest_op_call_ + fastest_reference_call_;
+    const double end = cost >= kUnknownTime
+                           ? static_cast<double>(next_ + 1)
+                           : static_cast<double>(agenda_.required) +
+                                 std::max(kSpareTime / cost, std::min(kLikeliestCases, timeout() / 4 / cost));
+    return static_cast<std::size_t>(std::min(end, static_cast<double>(agenda_.cases.size())));
   }
 
   void run_up_to(std::size_t end) {
@@ -204,7 +215,7 @@ class Trial {
     Answer answer;
     op_.rewind_outputs(kept_bytes);
     const Seconds left = op_.budget();
-    op_.set_budget(Seconds(job_.shard.settings.test_timeout));
+    op_.set_budget(timeout());
     current_ = static_cast<std::size_t>(&prepared - batch_.data());
     on_device([&] { answer = op_.ask(prepared.inputs, {.weighs_memory = weighs}); });
     op_.set_budget(left);
@@ -242,8 +253,11 @@ class Trial {
 
   /// One case stands for all, unless the bits are to be the same.
   std::optional<Judgement> repeat(PreparedCase& prepared, const Answer& first) {
-    const bool is_chosen =
-        prepared.place == repeated_ && job_.tool == nullptr && (job_.only_case || fastest_op_call_ < kSpareTime / 30);
+    bool is_chosen = prepared.place == repeated_ && job_.tool == nullptr;
+    if (is_chosen && !job_.only_case && fastest_op_call_ > timeout() / 20) {
+      is_chosen = false;
+      result_.notes.emplace_back("it is too slow for its timeout to be called again, so leaks were not looked for");
+    }
     if (!is_chosen && !job_.op.checks.deterministic) return std::nullopt;
     const std::size_t kept_bytes = op_.output_bytes();
     return check_repeats(
@@ -366,8 +380,8 @@ class Trial {
   bool device_was_shared_ = false;
 
   bool may_refuse_ = true;
-  Seconds fastest_op_call_ = kSpareTime;
-  Seconds fastest_reference_call_ = kSpareTime;
+  Seconds fastest_op_call_ = kUnknownTime;
+  Seconds fastest_reference_call_ = kUnknownTime;
 
   TrialOutcome trial_;
   Outcome& outcome_ = trial_.outcome;

@@ -52,17 +52,18 @@ void fill_from_normal(Random random, const TensorView& tensor, Shaping shape) {
 struct Reach {
   double cluster_mean;
   double cluster_deviation;
+  double negative_mean;
   int wide_exponent;
   int tiny_exponent;
 };
 
 Reach reach_of(DType dtype) {
   switch (dtype) {
-    case DType::float64: return {1e6, 0.01, 8, -20};
-    case DType::float32: return {100, 0.01, 8, -20};
-    case DType::float16: return {4, 0.125, 5, -7};
-    case DType::bfloat16: return {4, 0.5, 8, -20};
-    default: return {4, 1, 3, -3};
+    case DType::float64: return {1e6, 0.01, -800, 8, -20};
+    case DType::float32: return {100, 0.01, -200, 8, -20};
+    case DType::float16: return {4, 0.125, -8, 5, -7};
+    case DType::bfloat16: return {4, 0.5, -8, 8, -20};
+    default: return {4, 1, -6, 3, -3};
   }
 }
 
@@ -83,6 +84,7 @@ void fill_floats(ValueKind kind, Random random, const TensorView& tensor) {
     case ValueKind::shifted: return fill([](double x) { return 3 + x; });
     case ValueKind::clustered:
       return fill([&](double x) { return reach.cluster_mean + (reach.cluster_deviation * x); });
+    case ValueKind::negative: return fill([&](double x) { return reach.negative_mean + x; });
     case ValueKind::wide:
       return fill([&](double x) {
         return std::ldexp(x, static_cast<int>(other.between(-reach.wide_exponent, reach.wide_exponent)));

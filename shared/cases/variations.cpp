@@ -131,22 +131,24 @@ class Variations {
     add(best_within(kLarge, [&](const Case& each) { return std::pair(each.dims.at(dim.name), richness_of(each) / 2); }),
         ValueKind::shifted);
     if (!is_range(dim) || !can_refuse(op_)) return;
-    if (!dim.has_min) add_unusual(dim, 0);
+    if (!dim.has_min) add_unusual(dim, 0, {3, 2});
     // Past rank 2, a dim may well be squared in the work, and then times all the others.
     const bool is_flat =
         std::ranges::all_of(op_.inputs, [](const InputSpec& input) { return input.shape.size() <= 2; });
     const std::int64_t long_size = ((is_flat ? 4099 : 1031) + dim.multiple_of - 1) / dim.multiple_of * dim.multiple_of;
-    if (!dim.max && long_size > usual_range(op_, dim).second) add_unusual(dim, long_size);
+    // A product then has enough elements for the size of its errors to be more than chance.
+    if (!dim.max && long_size > usual_range(op_, dim).second)
+      add_unusual(dim, long_size, is_flat ? std::pair(13, 11) : std::pair(3, 2));
   }
 
-  void add_unusual(const DimSpec& dim, std::int64_t size) {
+  /// The other dims take the sizes of `few` in turn.
+  void add_unusual(const DimSpec& dim, std::int64_t size, std::pair<std::int64_t, std::int64_t> few) {
     DimValues dims = small_.dims;
-    std::int64_t few = 3;
     for (const DimSpec& other : op_.dims) {
       if (!is_range(other)) continue;
       const auto [least, most] = usual_range(op_, other);
-      dims[other.name] = std::clamp(few / other.multiple_of * other.multiple_of, least, most);
-      few = few == 3 ? 2 : 3;
+      dims[other.name] = std::clamp(few.first / other.multiple_of * other.multiple_of, least, most);
+      std::swap(few.first, few.second);
     }
     dims[dim.name] = size;
     try {

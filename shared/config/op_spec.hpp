@@ -24,9 +24,9 @@ constexpr auto enum_names(Framework /*tag*/) {
 }
 
 /// What a case's random floats are like.
-enum class ValueKind : std::uint8_t { normal, shifted, clustered, wide, tiny, ties, constant, special };
+enum class ValueKind : std::uint8_t { normal, shifted, clustered, negative, wide, tiny, ties, constant, special };
 constexpr auto enum_names(ValueKind /*tag*/) {
-  return std::array{"normal", "shifted", "clustered", "wide", "tiny", "ties", "constant", "special"};
+  return std::array{"normal", "shifted", "clustered", "negative", "wide", "tiny", "ties", "constant", "special"};
 }
 
 /// How an input lies in memory.

@@ -62,11 +62,17 @@ class Errors {
 
   bool are_integers() const { return !is_floating(actual_.dtype) && !is_floating(expected_.dtype); }
 
+  double ratio_at_tie(double got, double wanted) const {
+    const auto [least, most] = bounds_.plausible_integers;
+    return std::fabs(got - wanted) <= 1 || (least <= got && got <= most) ? 0 : kInfinity;
+  }
+
   double ratio_at(std::size_t offset, double got, double wanted) const {
     const double leeway = bounds_.leeway.empty() ? 0 : bounds_.leeway[offset];
     const bool is_judged =
         std::isfinite(wanted) ? std::fabs(wanted) <= bounds_.largest_judged : !bounds_.skips_non_finite;
-    if (!is_judged || std::isinf(leeway)) return 0;
+    if (!is_judged) return 0;
+    if (std::isinf(leeway)) return is_floating(expected_.dtype) ? 0 : ratio_at_tie(got, wanted);
     if (std::isnan(wanted)) return std::isnan(got) && bounds_.nan_matches ? 0 : kInfinity;
     double error = got == wanted ? 0 : std::fabs(got - wanted);
     // Doubles lose the low bits of large 64-bit integers.

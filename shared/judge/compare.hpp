@@ -42,8 +42,10 @@ struct Comparison {
 struct Bounds {
   Tolerance tolerance;
   DType precision = DType::float32;
-  /// Empty, or for each element another error that is allowed. An infinite one excuses anything.
+  /// Empty, or for each element another error that is allowed. An infinite one excuses any float, and an integer
+  /// that is 1 off or lies in `plausible_integers`.
   std::span<const double> leeway;
+  std::pair<double, double> plausible_integers{0, 0};
   /// Elements whose expected value is finite and larger than this are not judged.
   double largest_judged = std::numeric_limits<double>::infinity();
   /// Otherwise NaN and Inf must match by position.

@@ -28,13 +28,25 @@ void add(Judgement& all, Judgement one) {
   all = std::move(one);
 }
 
+std::string describe_wrong_shape(const JudgedOutput& output) {
+  return fmt::format("the shape is {}, but the reference's is {}", format_shape(output.actual.shape),
+                     format_shape(output.expected.shape));
+}
+
+bool fits(const Strings& selection, const JudgedOutput& output) {
+  try {
+    return !pick(selection, output.expected.shape, output.circumstances.dims).offsets.empty();
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
 /// Empty if the output has the form that it should.
 std::string check_form(const JudgedOutput& output) {
   const TensorView& actual = output.actual;
   const Checks& checks = output.checks;
   if (actual.shape != output.expected.shape && (output.own == nullptr || output.own->regions.empty()))
-    return fmt::format("the shape is {}, but the reference's is {}", format_shape(actual.shape),
-                       format_shape(output.expected.shape));
+    return describe_wrong_shape(output);
   if (checks.output_dtype && actual.dtype != *checks.output_dtype)
     return fmt::format("the dtype is {}, but output_dtype is {}", name_of(actual.dtype), name_of(*checks.output_dtype));
   if (checks.invariants.shape_preserved && !output.inputs.empty() && actual.shape != output.inputs.front().shape) {
@@ -90,6 +102,10 @@ Judgement judge_output(JudgedOutput output) {
     try {
       if (all.status == CellStatus::passed) add(all, judge_region(output, region));
     } catch (const InputError& error) {
+      // An unusual shape may leave no room for a region, but that is no excuse for an output of the wrong shape.
+      if (output.circumstances.is_hostile && region.actual == region.expected &&
+          output.actual.shape != output.expected.shape && fits(region.expected, output))
+        return {CellStatus::failed, describe_wrong_shape(output)};
       if (!output.circumstances.is_hostile)
         return {CellStatus::error, fmt::format("a region cannot be compared: {}", error.what())};
     }

@@ -18,8 +18,7 @@ struct Circumstances {
   /// Its values or shape are the generator's idea. The tolerance is then no tighter than `auto`'s, and what the
   /// reference cannot give, or the dtype cannot hold, is not judged.
   bool is_hostile = false;
-  /// Its inputs hold NaN and Inf, so those in the outputs must match by position.
-  bool has_special_values = false;
+  ValueKind values = ValueKind::normal;
   const Leeway* leeway = nullptr;
   Tolerances least;
 };

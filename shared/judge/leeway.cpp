@@ -16,9 +16,9 @@ constexpr double kMostRunningSteps = 32;
 constexpr double kFewestRunningSteps = 3;
 
 /// How many times the scatter a sound kernel errs by. One in half precision rounds only a few times; but nudges to
-/// clustered values cancel in a sum, while the rounding of that large sum does not.
-double factor_for(DType cell, bool is_hostile, bool is_clustered) {
-  if (traits(cell).bytes >= 4 || is_clustered) return 32;
+/// values far from 0 cancel in a sum, while the rounding of that large sum does not.
+double factor_for(DType cell, bool is_hostile, bool is_far_from_zero) {
+  if (traits(cell).bytes >= 4 || is_far_from_zero) return 32;
   return is_hostile ? 8 : 2;
 }
 
@@ -46,15 +46,18 @@ const TensorView* find_alike(const Tensors& tensors, const TensorView& wanted) {
 
 }  // namespace
 
-Leeway::Leeway(DType cell, bool is_hostile, bool is_clustered)
-    : cell_(cell), is_hostile_(is_hostile), factor_(factor_for(cell, is_hostile, is_clustered)) {}
+Leeway::Leeway(DType cell, bool is_hostile, bool is_far_from_zero)
+    : cell_(cell), is_hostile_(is_hostile), factor_(factor_for(cell, is_hostile, is_far_from_zero)) {}
+
+double Leeway::step_of(DType dtype) {
+  // A step of float8 would excuse anything, and kernels do not compute in it.
+  return std::min(traits(dtype).epsilon, traits(is_float8(dtype) ? DType::float16 : DType::bfloat16).epsilon);
+}
 
 void Leeway::nudge(const TensorView& input, const TensorView& nudged, std::uint32_t seed, std::optional<int> draw) {
   Random random(seed, std::to_string(draw.value_or(0) / 2) + input.name);
   const double side = draw.value_or(0) % 2 == 0 ? 1 : -1;
-  // A step of float8 would excuse anything, and kernels do not compute in it.
-  const double step =
-      std::min(traits(input.dtype).epsilon, traits(is_float8(input.dtype) ? DType::float16 : DType::bfloat16).epsilon);
+  const double step = step_of(input.dtype);
   for_each_block(input.size(), [&](std::size_t first, std::span<double> block) {
     load(input, first, block);
     for (double& x : block) {
@@ -72,12 +75,14 @@ void Leeway::add_scatter(const Tensors& expected, const Tensors& nudged) {
     if (other == nullptr) continue;
     std::vector<double>& errors = errors_[output.name];
     errors.resize(output.size());
+    // A backward pass rounds many times over.
+    const double factor = std::max(factor_, output.name.starts_with("grad.") ? 8.0 : 0.0);
     scatter_[output.name] = walk(output, *other, [&](std::size_t offset, double wanted, double moved) {
       if (!std::isfinite(wanted) || moved == wanted) return;
       // An index or a quantised value that hangs on a tie may fall either way.
       const bool is_excused = std::isfinite(moved) ? !is_floating(output.dtype) : is_hostile_;
       if (is_excused || std::isfinite(moved))
-        errors[offset] = is_excused ? kInfinity : std::max(errors[offset], factor_ * std::fabs(moved - wanted));
+        errors[offset] = is_excused ? kInfinity : std::max(errors[offset], factor * std::fabs(moved - wanted));
     });
   }
 }
@@ -99,6 +104,10 @@ void Leeway::add_drift(const Tensors& inputs, const Tensors& expected, const Ten
         errors[offset] = std::max(errors[offset], steps * traits(cell_).epsilon * (std::fabs(wanted) + rms));
     });
   }
+}
+
+double Leeway::scatter_of(const std::string& output) const {
+  return scatter_.contains(output) ? scatter_.at(output) : 0;
 }
 
 std::span<const double> Leeway::of(const std::string& output) const {

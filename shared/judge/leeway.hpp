@@ -11,8 +11,10 @@ namespace fleet {
 /// What rerunning the reference has shown about one case: by how much a sound implementation may miss each element.
 class Leeway {
  public:
-  Leeway(DType cell, bool is_hostile, bool is_clustered);
+  Leeway(DType cell, bool is_hostile, bool is_far_from_zero);
 
+  /// As a share of a value in that dtype.
+  static double step_of(DType dtype);
   /// Writes `input` to `nudged`, with each element moved by about a step of its dtype. Each even `draw` is to either
   /// side, and the next is its mirror image, so that the two break a tie both ways. Without one, all move up.
   static void nudge(const TensorView& input, const TensorView& nudged, std::uint32_t seed, std::optional<int> draw);
@@ -24,13 +26,14 @@ class Leeway {
 
   /// Empty if nothing is known of that output.
   std::span<const double> of(const std::string& output) const;
+  /// The root mean square of what the latest nudge moved that output by; 0 before the first.
+  double scatter_of(const std::string& output) const;
 
  private:
   DType cell_;
   bool is_hostile_;
   double factor_;
   std::map<std::string, std::vector<double>> errors_;
-  /// The root mean square of the latest scatter.
   std::map<std::string, double> scatter_;
 };
 

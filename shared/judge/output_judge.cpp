@@ -10,6 +10,10 @@
 namespace fleet {
 namespace {
 
+constexpr std::int64_t kLongSum = 1024;
+/// In eps. One rounding at the end makes 0.2.
+constexpr double kMostSummingError = 0.9;
+
 Tolerance looser_of(Tolerance one, Tolerance other) {
   return {std::max(one.atol, other.atol), std::max(one.rtol, other.rtol)};
 }
@@ -29,7 +33,8 @@ class OutputJudge : JudgedOutput {
                        wanted_.largest < traits(actual.dtype).highest && !checks.invariants.non_negative &&
                        (leeway.empty() || circumstances.is_hostile);
     Judgement judgement = plain ? Judgement{} : check_values(comparison);
-    judgement.worst_error = comparison.worst_ratio;
+    if (judgement.status == CellStatus::passed && is_long_sum_in_half()) judgement = check_summing();
+    judgement.worst_error = std::max(judgement.worst_error, comparison.worst_ratio);
     judgement.compared = expected.size() - wanted_.nan.count;
     judgement.tolerances[expected.name] = bounds_.tolerance;
     if (judgement.status == CellStatus::passed && is_vacuous()) judgement.vacuous_outputs = {expected.name};
@@ -58,18 +63,68 @@ class OutputJudge : JudgedOutput {
                                  : resolve_tolerance(checks, cell, actual.dtype, scale, circumstances.dims),
                   precision()};
     if (takes_leeway()) bounds.leeway = leeway;
+    if (!bounds.leeway.empty() && !is_floating(expected.dtype)) {
+      bounds.plausible_integers = {find_negatives(expected).count > 0 ? -wanted_.largest : 0,
+                                   std::max(wanted_.largest, longest_input() - 1)};
+    }
+    if (takes_leeway() && wanted_.largest == 0 && is_floating(actual.dtype) && !inputs.empty())
+      bounds.tolerance.atol = std::max(bounds.tolerance.atol, noise_around_zero());
     if (circumstances.least.contains(expected.name))
       bounds.tolerance = looser_of(bounds.tolerance, circumstances.least.at(expected.name));
     bounds.nan_matches = own == nullptr || own->equal_nan || circumstances.is_hostile;
     if (!circumstances.is_hostile) return bounds;
     bounds.tolerance =
         looser_of(bounds.tolerance, resolve_tolerance({.output_dtype = precision()}, cell, actual.dtype, scale));
-    bounds.skips_non_finite = !circumstances.has_special_values;
+    bounds.skips_non_finite = circumstances.values != ValueKind::special;
     bounds.largest_judged =
         is_floating(actual.dtype)
             ? std::min(traits(actual.dtype).highest, traits(precision_of(cell, actual.dtype)).highest) / 2
             : traits(actual.dtype).highest;
     return bounds;
+  }
+
+  /// Fused kernels leave this where the reference's terms cancel exactly, as in a norm of one column, and nothing gives
+  /// a scale. A backward pass starts from values that were rounded to the cell's dtype.
+  double noise_around_zero() const {
+    const double step = Leeway::step_of(precision());
+    if (expected.name.starts_with("grad.")) return 4 * std::sqrt(step);
+    return std::sqrt(std::min(step, traits(DType::float32).epsilon));
+  }
+
+  /// No index into an input is larger. It is one into a row if there is an output for each.
+  double longest_input() const { return measure_scale(inputs, expected, wanted_.rms).terms; }
+
+  bool is_long_sum_in_half() const {
+    const auto is_summed = [&](std::int64_t extent) {
+      return extent >= kLongSum && std::ranges::count(expected.shape, extent) == 0;
+    };
+    const double telling_elements = static_cast<double>(expected.size()) * std::pow(wanted_.rms / wanted_.largest, 2);
+    return is_floating(cell) && traits(cell).bytes == 2 && is_floating(actual.dtype) &&
+           traits(precision()).epsilon <= traits(cell).epsilon && own == nullptr &&
+           is_automatic(checks, cell, actual.dtype) && circumstances.values == ValueKind::normal &&
+           expected.size() >= 64 && telling_elements >= 8 && wanted_.largest < traits(cell).highest / 2 &&
+           std::ranges::any_of(
+               inputs, [&](const TensorView& each) { return std::ranges::any_of(each.shape, is_summed); });
+  }
+
+  /// A total that is rounded after each tile errs by too little to tell from one element, but plainly over all.
+  Judgement check_summing() const {
+    double squares = 0;
+    for_each_error(actual, expected, bounds_, [&](std::size_t, double got, double wanted, double) {
+      if (std::isfinite(got - wanted)) squares += (got - wanted) * (got - wanted);
+    });
+    const double error = std::sqrt(squares / static_cast<double>(expected.size()));
+    const double step = traits(cell).epsilon * wanted_.rms;
+    const double scatter = circumstances.leeway != nullptr ? circumstances.leeway->scatter_of(expected.name) : 0;
+    const double allowed = std::max((kMostSummingError * step) + traits(cell).smallest_positive, 0.6 * scatter);
+    if (error <= allowed) return {};
+    return {
+        .status = CellStatus::failed,
+        .reason = fmt::format("the errors' root mean square is {:.2g} eps of the output's, outside the tolerance of "
+                              "{:.2g}; a long sum that is carried in {} errs like that",
+                              error / step, allowed / step, name_of(cell)),
+        .worst_error = error / allowed,
+        .takes_leeway = true};
   }
 
   bool is_vacuous() const {

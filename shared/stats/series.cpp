@@ -30,17 +30,22 @@ Split best_split(std::span<const double> values) {
     for (std::size_t i = 0; i < j; ++i) among[j + 1] += std::fabs(values[j] - values[i]);
   }
   Values across(size);
+  // Divisions would take most of the inner loop's time.
+  Values inverse(size);
+  for (std::size_t k = 1; k < size; ++k) inverse[k] = 1 / static_cast<double>(k);
   Split best;
   for (std::size_t cut = 1; cut + kShortestLevel <= size; ++cut) {
     const auto m = static_cast<double>(cut);
+    const double before = among[cut] * inverse[cut - 1];
     double between = 0;
+    double n = 0;
     for (std::size_t j = cut; j < size; ++j) {
       between += across[j] += std::fabs(values[j] - values[cut - 1]);
+      ++n;
       if (cut < kShortestLevel || j + 1 - cut < kShortestLevel) continue;
-      const auto n = static_cast<double>(j + 1 - cut);
       const double after = among[j + 1] - among[cut] - between;
-      const double energy = (between - (among[cut] * n / (m - 1)) - (after * m / (n - 1))) / (m + n);
-      if (energy > best.energy) best = {cut, energy};
+      const double gain = between - (before * n) - (after * m * inverse[j - cut]);
+      if (gain > best.energy * (m + n)) best = {cut, gain / (m + n)};
     }
   }
   return best;

@@ -47,8 +47,12 @@ SELECT max(id) FROM runs
 def fill(cluster, name):
     """Plans one run, and has Postgres copy it. Returns the last copy's id."""
     ops, runs = PROJECTS[name]
-    config = f'[project]\nname = "{name}"\n[matrix]\narchs = {ARCHS}\n[validation]\ndtypes = ["f32", "f16", "i8", "i32"]\n'
-    first = cluster.submit(write_files(cluster.folder / name, {"fleet.toml": config + "".join(op(f"op{i}") for i in range(ops))}))
+    config = (
+        f'[project]\nname = "{name}"\n[matrix]\narchs = {ARCHS}\n[validation]\ndtypes = ["f32", "f16", "i8", "i32"]\n'
+    )
+    first = cluster.submit(
+        write_files(cluster.folder / name, {"fleet.toml": config + "".join(op(f"op{i}") for i in range(ops))})
+    )
     cluster.request("POST", f"/runs/{first}/cancel")
     database = connect(cluster)
     database.execute(FILL, {"first": first, "runs": runs, "wrong": json.dumps(WRONG)})
@@ -72,16 +76,32 @@ def main():
         database.execute("VACUUM ANALYZE")
         database.execute("SELECT count(*) FROM cells")
         print(database.fetchone()[0], "cells")
-        routes = ["/version", "/runs?limit=31", "/runs?repository=a/small&status=failed", "/runs?pull=7", "/projects", "/usage"]
+        routes = [
+            "/version",
+            "/runs?limit=31",
+            "/runs?repository=a/small&status=failed",
+            "/runs?pull=7",
+            "/projects",
+            "/usage",
+        ]
         for name, run in latest.items():
             cell = cluster.get(f"/runs/{run}/matrix")["cells"][0]["id"]
             place = f"project={name}&branch=main"
-            routes += [f"/grid?{place}", f"/benchmarks?{place}", f"/history?{place}&op=op1&dtype=f16", f"/runs/{run}/cells/{cell}"]
+            routes += [
+                f"/grid?{place}",
+                f"/benchmarks?{place}",
+                f"/history?{place}&op=op1&dtype=f16",
+                f"/runs/{run}/cells/{cell}",
+            ]
         slowest = max(time_route(cluster, route) for route in routes)
         printed = run_in_browser("speed", cluster, runs=",".join(map(str, latest.values())))
-    pages = {name: [float(each) for each in re.findall(rf"run {run} took ([\d.]+)", printed)] for name, run in latest.items()}
+    pages = {
+        name: [float(each) for each in re.findall(rf"run {run} took ([\d.]+)", printed)] for name, run in latest.items()
+    }
     for name, times in pages.items():
-        print(f"{statistics.median(times):6.0f} ms (at most {max(times):6.0f})  the page of {40 * PROJECTS[name][0]} cells")
+        print(
+            f"{statistics.median(times):6.0f} ms (at most {max(times):6.0f}) a page of {40 * PROJECTS[name][0]} cells"
+        )
     return 0 if slowest <= 100 and statistics.median(pages["large"]) <= 1000 else 1
 
 

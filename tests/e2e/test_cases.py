@@ -173,3 +173,87 @@ def test_a_case_that_failed_runs_first_from_then_on(run, fleetctl):
     assert run(ops.format(0), entry).cell("remembered")["cases"] == 3
     assert [line for line in printed_by(fleetctl, "remembered") if line != "9"] == ["1", "5"]
     assert printed_by(fleetctl, "remembered")[0] == "9"
+
+
+def test_a_fused_backward_pass_is_allowed_its_rounding(run):
+    ops = """
+        import torch
+        def softmax(x): return x.float().softmax(-1).to(x.dtype)
+        def in_steps(x):
+            powers = (x - x.amax(-1, keepdim=True)).exp()
+            return powers / powers.sum(-1, keepdim=True)
+        def reference(x): return x.softmax(-1)
+        def norm(x): return torch.nn.functional.layer_norm(x, x.shape[-1:])
+        def norm_in_steps(x): return (x - x.mean(-1, keepdim=True)) / (x.var(-1, False, keepdim=True) + 1e-5).sqrt()
+    """
+    keys = {**ROWS, "dims": {"m": [1, 9], "n": [1, 2, 3, 130]}, "frameworks": "pytorch", "values": None}
+    entries = [op("softmax", dtypes=["bfloat16"], gradients=True, **keys), op("in_steps", gradients=True, **keys)]
+    outcome = run(ops, *entries, op("norm", reference="ops:norm_in_steps", gradients=True, **keys))
+    assert outcome.code == 0, outcome
+
+
+def test_a_backward_pass_is_guarded_and_gets_strided_gradients(run):
+    ops = """
+        import ctypes, torch
+        def doubling(backward):
+            steps = {"forward": lambda _, x: 2 * x, "backward": lambda _, given: backward(given)}
+            return type("Double", (torch.autograd.Function,), {k: staticmethod(v) for k, v in steps.items()}).apply
+        def overrun(given):
+            out = torch.empty_like(given).copy_(2 * given)
+            ctypes.memset(out.data_ptr() + 4 * out.numel(), 0, 4)
+            return out
+        def overruns(x): return doubling(overrun)(x)
+        def ignores_strides(x): return doubling(lambda given: 2 * given.as_strided(given.shape, (7, 1)))(x)
+        def reference(x): return x + x
+    """
+    keys = {**ROWS, "frameworks": "pytorch", "gradients": True, "layouts": None}
+    outcome = run(ops, op("overruns", **keys), op("ignores_strides", **keys))
+    assert "wrote past the end" in outcome.cell("overruns")["reason"], outcome
+    assert outcome.cell("ignores_strides")["failure"]["case_id"].endswith(":transposed"), outcome
+
+
+def test_a_misspelt_name_is_no_refusal(run):
+    ops = DOUBLE + "def misspelt(x): return 2 * (x if x.flags.c_contiguous else x.contigous())"
+    cell = run(ops, op("misspelt", **ROWS, layouts=None)).cell("misspelt")
+    assert (cell["status"], "AttributeError" in cell["reason"]) == ("failed", True)
+
+
+def test_a_slow_first_call_costs_no_variations_and_no_repeats(run):
+    ops = """
+        import functools, itertools, time
+        compile_once = functools.cache(lambda name: time.sleep(3.1))
+        calls = itertools.count()
+        def compiles(x): compile_once("compiles"); return 2 * x
+        def varies(x): compile_once("varies"); return 2 * x + next(calls)
+        def double(x): return 2 * x
+        def reference(x): return x + x
+    """
+    varied = [op(name, **ROWS, values=None, layouts=None) for name in ("compiles", "double")]
+    outcome = run(ops, *varied, op("varies", **ROWS))
+    assert outcome.cell("compiles")["cases"] == outcome.cell("double")["cases"] > 10
+    assert "differs from call to call" in outcome.cell("varies")["reason"]
+
+
+def test_a_maximum_that_starts_from_zero_is_caught(run):
+    ops = """
+        import numpy as np
+        def softmax(x, start=-np.inf):
+            powers = np.exp(x - x.max(1, keepdims=True, initial=start))
+            return powers / powers.sum(1, keepdims=True)
+        def from_zero(x): return softmax(x, 0)
+        def reference(x): return np.exp(x - np.logaddexp.reduce(x, 1, keepdims=True))
+    """
+    outcome = run(ops, *(op(name, **ROWS, values=None) for name in ("softmax", "from_zero")))
+    assert outcome.statuses == {"softmax": "passed", "from_zero": "failed"}, outcome
+    assert outcome.cell("from_zero")["failure"]["case_id"].endswith(":negative")
+
+
+def test_a_tie_excuses_another_index_but_not_any_number(run):
+    ops = """
+        import numpy as np
+        def last(x): return x.shape[1] - 1 - x[:, ::-1].argmax(1)
+        def adds_them(x): return ((x == x.max(1, keepdims=True)) * np.arange(x.shape[1])).sum(1)
+        def reference(x): return x.argmax(1)
+    """
+    outcome = run(ops, *(op(name, **ROWS, values=["ties", "constant"]) for name in ("last", "adds_them")))
+    assert outcome.statuses == {"last": "passed", "adds_them": "failed"}, outcome

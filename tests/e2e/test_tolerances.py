@@ -23,6 +23,33 @@ def test_a_long_half_precision_matmul_passes_if_it_accumulates_in_float32(fleetc
     assert outcome.statuses == {"wide": "passed", "narrow": "failed"}, outcome
 
 
+def test_a_total_that_is_rounded_after_each_tile_fails_though_no_dim_was_said_to_be_long(fleetctl, project):
+    ops = """
+        import numpy as np
+        def product(a, b, kind):
+            total = np.zeros((len(a), b.shape[1]), kind)
+            for k in range(0, len(b), 32):
+                total = (total + a[:, k : k + 32].astype(np.float32) @ b[k : k + 32].astype(np.float32)).astype(kind)
+            return total.astype(np.float16)
+        def wide(a, b): return product(a, b, np.float32)
+        def narrow(a, b): return product(a, b, np.float16)
+        def reference(a, b): return a @ b
+    """
+    keys = {"inputs": {"a": ["M", "K"], "b": ["K", "N"]}, "dims": None, "dtypes": ["float16"]}
+    config = CPU_ONLY + op("wide", **keys) + op("narrow", **keys)
+    outcome = fleetctl("run", project({"fleet.toml": config, "ops.py": ops}), "--json")
+    assert outcome.statuses == {"wide": "passed", "narrow": "failed"}, outcome
+    assert "carried in float16" in outcome.cell("narrow")["reason"]
+
+
+def test_a_region_does_not_hide_a_wrong_shape(fleetctl, project):
+    ops = DOUBLE + "def cut_off(x): return 2 * x[:4098]"
+    keys = {"dims": None, "compare": {"output": {"regions": [{"actual": [":"]}]}}}
+    config = CPU_ONLY + op("double", **keys) + op("cut_off", **keys)
+    outcome = fleetctl("run", project({"fleet.toml": config, "ops.py": ops}), "--json")
+    assert outcome.statuses == {"double": "passed", "cut_off": "failed"}, outcome
+
+
 def test_gpucheck_scales_doubles_and_takes_overrides_from_pyproject(fleetctl, project):
     ops = DOUBLE + "def wrong(x): return x * 0 + 50\ndef narrow(x): return wrong(x).astype('float16')"
     keys = {"module": "ops:wrong", "tolerance_preset": "gpucheck", "dims": {"n": [512]}}

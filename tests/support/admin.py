@@ -1,12 +1,18 @@
 """What only a fleet's owner can do."""
 
+import os
 import secrets
 
 import psycopg2
 
 
 def connect(cluster, database="postgres"):
-    connection = psycopg2.connect(host=cluster.folder / "coordinator/postgres/cluster", user="fleet", dbname=database)
+    # The path of a socket must be short.
+    folder = os.open(cluster.folder / "coordinator/postgres/cluster", os.O_PATH)
+    try:
+        connection = psycopg2.connect(host=f"/proc/self/fd/{folder}", user="fleet", dbname=database)
+    finally:
+        os.close(folder)
     connection.autocommit = True
     return connection.cursor()
 

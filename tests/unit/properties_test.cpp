@@ -77,7 +77,7 @@ TEST(GeneratorProperty, AnEarlierFailureMovesToTheFrontAndNothingIsLost) {
 TEST(GeneratorProperty, ValuesAreFiniteAndDependOnlyOnTheCase) {
   for (std::uint32_t seed = 0; seed < kSeeds; ++seed) {
     constexpr std::array kDTypes{DType::float32, DType::float16, DType::bfloat16, DType::float8_e4m3fn};
-    const Case which{.seed = seed, .values = static_cast<ValueKind>(seed % 7)};
+    const Case which{.seed = seed, .values = static_cast<ValueKind>(seed / 4 % 8)};
     TensorMaker store;
     const Tensors twice{store.make(kDTypes.at(seed % 4), {1500}), store.make(kDTypes.at(seed % 4), {1500})};
     for (const TensorView& tensor : twice) fill_input({.name = "x"}, which, tensor);

@@ -15,6 +15,7 @@ CARDS = {
     "ada-1": ("sm_89", "NVIDIA L40S", "575.57", 3.1),
     "cdna-1": ("gfx942", "AMD Instinct MI300X", "6.4.1", 1.2),
 }
+ABILITIES = {"memory_bytes": 80 * 10**9, "capabilities": ["bf16"]}
 OPS = ["attention", "cross_entropy", "gelu", "layer_norm", "matmul", "rms_norm", "rope", "softmax", "swiglu", "top_k"]
 TIMED = {"attention": 410, "matmul": 185, "softmax": 24}
 COMMITS = 24
@@ -57,10 +58,10 @@ class SampleFleet:
     def __init__(self, cluster):
         self.cluster, self.noise, self.database = cluster, random.Random(1), connect(cluster)
         self.agents = {
-            name: PlayedAgent(cluster, name, arch=arch, slots=2, product=product, driver=driver, memory_bytes=80 * 10**9)
+            name: PlayedAgent(cluster, name, arch=arch, slots=2, product=product, driver=driver, **ABILITIES)
             for name, (arch, product, driver, _) in CARDS.items()
         }
-        first = cluster.submit(write_files(cluster.folder / "sample", {"fleet.toml": CONFIG}))
+        first = cluster.submit(write_files(cluster.folder / "sample", {"fleet.toml": CONFIG, "ops.py": ""}))
         self.snapshot = cluster.request("POST", f"/runs/{first}/cancel")[1]["snapshot"]
         self.database.execute("DELETE FROM runs WHERE id = %s", [first])
         self.runs = [self.run(number, SOURCE) for number in range(COMMITS)]
@@ -79,7 +80,9 @@ class SampleFleet:
 
     def work(self, name, number):
         def post(route, **body):
-            status, reply = self.cluster.request("POST", f"/agent/{route}", {"session": self.agents[name].session, **body})
+            status, reply = self.cluster.request(
+                "POST", f"/agent/{route}", {"session": self.agents[name].session, **body}
+            )
             assert status == 200, reply
             return reply
 
@@ -116,7 +119,12 @@ class SampleFleet:
         change = 0.074 if is_slower else self.noise.gauss(0, 0.004)
         sides = {"head": usual * (1 + change)} | ({"base": usual} if number == COMMITS else {})
         flops = 9e10 / sides["head"] * 1e6
-        roofline = {"intensity": 128, "flops_per_second": flops, "bytes_per_second": flops / 128, "bound": "memory_bound"}
+        roofline = {
+            "intensity": 128,
+            "flops_per_second": flops,
+            "bytes_per_second": flops / 128,
+            "bound": "memory_bound",
+        }
         roofline |= {"peak_flops_per_second": 8e14 / slowness, "peak_bytes_per_second": 4.5e12 / slowness}
         roofline["efficiency"] = flops / 128 / roofline["peak_bytes_per_second"]
         benchmark = {"name": "M=4096,N=4096", "speedup": 3.4, "roofline": roofline}
@@ -128,7 +136,12 @@ class SampleFleet:
             result |= {"status": "failed", "regressed": True, "reason": "benchmark M=4096,N=4096 is 7.4% slower"}
         platform = {"product": product, "driver": "590.44" if is_upgraded else driver}
         recordings = [
-            {"name": benchmark["name"], "side": side, "platform": platform, "processes": self.samples(median, len(sides))}
+            {
+                "name": benchmark["name"],
+                "side": side,
+                "platform": platform,
+                "processes": self.samples(median, len(sides)),
+            }
             for side, median in sides.items()
         ]
         return {"result": result | {"benchmarks": [benchmark]}, "recordings": recordings}

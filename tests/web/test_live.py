@@ -29,4 +29,6 @@ def test_watching_rerunning_accepting_and_draining(cluster, project, repository)
     wrong = op(MARKUP, module="ops:wrong", inputs={"x": [8, 33]}, dims=None)
     folder = project({"fleet.toml": CPU_ONLY + op("double") + op("gated") + wrong, "ops.py": OPS})
     tokens = {"viewer": new_token(cluster, "reader")}
-    run_in_browser("live", cluster, project=folder, gate=agent.box_home / "open", markup=MARKUP, regressed=regressed, **tokens)
+    run_in_browser(
+        "live", cluster, project=folder, gate=agent.box_home / "open", markup=MARKUP, regressed=regressed, **tokens
+    )

@@ -66,7 +66,9 @@ test("a viewer is offered no change, and is refused any", async ({ page }) => {
 test("a regression is read and accepted", async ({ page }) => {
   await signIn(page, `/runs/${env.REGRESSED}`);
   await page.getByRole("link", { name: "See the timings" }).click();
-  await expect(page.getByRole("row").filter({ hasText: "nap float32 n=8" })).toContainText(/slower.*\+[\d,.]+% \(\+.* to \+.*\)/);
+  await expect(page.getByRole("row").filter({ hasText: "nap float32 n=8" })).toContainText(
+    /slower.*\+[\d,.]+% \(\+.* to \+.*\)/,
+  );
   await expect(page.getByRole("img", { name: "Distributions of the samples" })).toBeVisible();
   await button(page, "Accept regressions").click();
   await expect(verdict(page)).toHaveText("passed");

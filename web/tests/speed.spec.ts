@@ -5,7 +5,8 @@ test("from navigation until a run's matrix is painted and the page is idle", asy
   await signIn(page, "/fleet");
   await page.addInitScript(() => {
     window.interactive = new Promise((resolve) => {
-      const look = () => document.querySelector(".tile") ? setTimeout(() => resolve(performance.now())) : requestAnimationFrame(look);
+      const look = () =>
+        document.querySelector(".tile") ? setTimeout(() => resolve(performance.now())) : requestAnimationFrame(look);
       look();
     });
   });

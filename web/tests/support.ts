@@ -10,15 +10,23 @@ export const test = base.extend({
   page: async ({ page }, run) => {
     const mishaps = [];
     page.on("pageerror", (error) => mishaps.push(error.message));
-    page.on("console", (message) => /Content Security Policy|Trusted/.test(message.text()) && mishaps.push(message.text()));
-    page.on("request", (request) => request.url().startsWith(env.FLEET_URL) || request.isNavigationRequest() || mishaps.push(request.url()));
+    page.on(
+      "console",
+      (message) => /Content Security Policy|Trusted/.test(message.text()) && mishaps.push(message.text()),
+    );
+    page.on(
+      "request",
+      (request) =>
+        request.url().startsWith(env.FLEET_URL) || request.isNavigationRequest() || mishaps.push(request.url()),
+    );
     page.on("dialog", (dialog) => (dialog.type() === "confirm" || mishaps.push(dialog.message())) && dialog.accept());
     await run(page);
     expect(mishaps).toEqual([]);
   },
 });
 
-export const fleetctl = (...words) => JSON.parse(execFileSync(env.FLEETCTL, [...words, "--json"], { encoding: "utf8", stdio: "pipe" }));
+export const fleetctl = (...words) =>
+  JSON.parse(execFileSync(env.FLEETCTL, [...words, "--json"], { encoding: "utf8", stdio: "pipe" }));
 
 export async function signIn(page, path = "/", token = env.FLEET_TOKEN) {
   await page.goto(path);

@@ -25,7 +25,9 @@ for (const [look, settings] of Object.entries(LOOKS)) {
         await expect(page.getByText("Loading…")).toHaveCount(0);
         if (env.SCREENSHOTS) await page.screenshot({ path: `${env.SCREENSHOTS}/${name}-${look}.png`, fullPage: true });
         await expectAccessible(page);
-        expect(await page.evaluate(() => document.documentElement.scrollWidth - innerWidth), name).toBeLessThanOrEqual(0);
+        expect(await page.evaluate(() => document.documentElement.scrollWidth - innerWidth), name).toBeLessThanOrEqual(
+          0,
+        );
       };
       await check("sign-in", "/", "Token");
       await signIn(page);
@@ -35,7 +37,11 @@ for (const [look, settings] of Object.entries(LOOKS)) {
       await check("cell", await cellOf(page), "32 → 96 registers, now spills");
       await check("performance", `${run}/performance`, "+7.4% (+6.6% to +8.2%)");
       await check("timeline", `${run}/timeline`, "hopper-1 cuda:0");
-      await check("history", "/history?op=matmul&dtype=float16&benchmark=M%3D4096%2CN%3D4096", "driver 580.95 -> 590.44");
+      await check(
+        "history",
+        "/history?op=matmul&dtype=float16&benchmark=M%3D4096%2CN%3D4096",
+        "driver 580.95 -> 590.44",
+      );
       await check("fleet", "/fleet", "AMD Instinct MI300X");
       await check("missing", "/runs/99999", "there is no run 99999");
     });
@@ -46,7 +52,9 @@ test("a red run says what broke, where, whose fault it is, and how to see it aga
   await signIn(page, run);
   const problems = page.getByRole("listitem").filter({ has: page.getByRole("heading") });
   await expect(problems.getByRole("heading")).toHaveText(["attention", "softmax", "rope"]);
-  await expect(problems.nth(1)).toContainText(/new with this change.*4 cells: float16, bfloat16 on NVIDIA H100 \(sm_90\), NVIDIA L40S/);
+  await expect(problems.nth(1)).toContainText(
+    /new with this change.*4 cells: float16, bfloat16 on NVIDIA H100 \(sm_90\), NVIDIA L40S/,
+  );
   await expect(problems.nth(1)).toContainText("fleetctl repro g1:5f3a09c2:M=1,N=33 --op=softmax --dtype=float16");
   await expect(problems.nth(2)).toContainText("the base fails too");
 });
@@ -66,7 +74,10 @@ test("filters live in the URL, and a grid is walked by keyboard to the commit th
   await expect(page.getByRole("link", { name: `rope at ${env.BROKEN_AT}: failed, new` })).toBeFocused();
   await page.keyboard.press("Enter");
   await expect(page.getByText(`Red on main since ${env.BROKEN_AT}`)).toBeVisible();
-  await expect(page.getByRole("link", { name: env.BROKEN_AT }).first()).toHaveAttribute("href", new RegExp(`^https://github.com/example/kernels/commit/${env.BROKEN_AT}`));
+  await expect(page.getByRole("link", { name: env.BROKEN_AT }).first()).toHaveAttribute(
+    "href",
+    new RegExp(`^https://github.com/example/kernels/commit/${env.BROKEN_AT}`),
+  );
 });
 
 test("the theme is kept, and an outage is said and outlived", async ({ page }) => {

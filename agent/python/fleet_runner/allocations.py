@@ -40,6 +40,9 @@ class Allocations:
         self._framework, self._root = framework, root
         self._guards: list[tuple[str, Any]] | None = None
         self._guarded_bytes = 0
+        self._uses_compiler = False
+        if isinstance(framework, PyTorch) and hasattr(sys.modules["torch"], "compile"):
+            self._notice_compiling(sys.modules["torch"])
         if type(framework) is Numpy:
             for name in ("empty", "empty_like", "zeros", "zeros_like"):
                 setattr(np, name, self._wrap_numpy(getattr(np, name), POISON if "empty" in name else 0))
@@ -73,6 +76,16 @@ class Allocations:
         use = libc.mallinfo2()
         return int(use.used + use.mapped)
 
+    def _notice_compiling(self, torch: Any) -> None:
+        original = torch.compile
+
+        @functools.wraps(original)
+        def compile_and_tell(*arguments: Any, **keywords: Any) -> Any:
+            self._uses_compiler = True
+            return original(*arguments, **keywords)
+
+        torch.compile = compile_and_tell
+
     def _add_guard(self, memory: Any, size: int, fill: int, made: Any) -> None:
         memory[:size] = fill
         memory[size:] = GUARD
@@ -97,14 +110,14 @@ class Allocations:
     def _make_torch_mode(self) -> Any:
         torch: Any = sys.modules.get("torch")
         # torch.compile would have to trace the mode, and would then compile something else than it does for its users.
-        if not isinstance(self._framework, PyTorch) or "torch._dynamo" in sys.modules:
+        if not isinstance(self._framework, PyTorch) or self._uses_compiler:
             return None
         fills = dict.fromkeys([torch.empty, torch.empty_like, torch.Tensor.new_empty], POISON)
         fills |= dict.fromkeys([torch.zeros, torch.zeros_like, torch.Tensor.new_zeros], 0)
 
         def intercept(_mode: Any, function: Any, _types: Any, arguments: Any = (), keywords: Any = None) -> Any:
             made = function(*arguments, **(keywords or {}))
-            if "torch._dynamo" in sys.modules or function not in fills or "out" in (keywords or {}):
+            if self._uses_compiler or function not in fills or "out" in (keywords or {}):
                 return made
             return self._guard_tensor(torch, made, fills[function])
 

@@ -49,7 +49,9 @@ def as_refusal(error: Exception, allowed: str, root: str, is_reference: bool) ->
         return ""
     if isinstance(error, FaultError) and not is_reference:
         return ""
-    return str(report["message"]).removeprefix("raised ") if allowed == "any" or _is_deliberate(error, root) else ""
+    # A name that does not exist is a mistake in the code, whatever input leads there.
+    may_be_loud = allowed == "any" and (is_reference or not isinstance(error, (NameError, AttributeError)))
+    return str(report["message"]).removeprefix("raised ") if may_be_loud or _is_deliberate(error, root) else ""
 
 
 def _is_deliberate(error: Exception, root: str) -> bool:

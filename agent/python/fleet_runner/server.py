@@ -83,7 +83,9 @@ class Server:
             self._framework.release_memory()
         return self._reply(used_gpu=self._inspect_run() or used_gpu, misdeed=misdeed, held=held)
 
-    def _call_function(self, function: Callable[..., Any], request: Message, inputs: dict[str, Tensor], scalars: dict[str, Any]) -> tuple[bool, str]:
+    def _call_function(
+        self, function: Callable[..., Any], request: Message, inputs: dict[str, Tensor], scalars: dict[str, Any]
+    ) -> tuple[bool, str]:
         """Puts the outputs in the arena. Says whether any lay on a GPU, and what the op did to memory not its own."""
         framework = self._framework
         if framework.is_reference:
@@ -95,7 +97,11 @@ class Server:
         def compute() -> Outputs:
             if names := request.get("gradients"):
                 return differentiate(
-                    framework, lambda given: callables.bind(function, given, scalars)(), tensors, names
+                    framework,
+                    lambda given: callables.bind(function, given, scalars)(),
+                    tensors,
+                    names,
+                    request["jitter"],
                 )
             return list(callables.flatten(callables.bind(function, tensors, scalars)()))
 

@@ -49,9 +49,10 @@ function CommitGrid({ commits, repository }: { commits: Commit[]; repository: st
                     </>
                   )}
                 </td>
-                {commits.map((commit) => {
+                {commits.map((commit, age) => {
                   const verdict = commit.ops.get(op);
-                  const isNew = broken?.lastGood !== undefined && broken.first === commit;
+                  const upToHere = findBreak(commits.slice(age), (each) => each.ops.get(op)?.status);
+                  const isNew = upToHere?.lastGood !== undefined && upToHere.first === commit;
                   return (
                     <td key={commit.id}>
                       {verdict && (

@@ -88,9 +88,7 @@ function AgentRows({ agent, usage }: { agent: Agent; usage?: Usage }): JSX.Eleme
                 </th>
                 <td rowSpan={rows}>
                   <span className="line">
-                    <span className="grow">
-                      <AgentState agent={agent} />
-                    </span>
+                    <AgentState agent={agent} />
                     {mayDrain && <CommandButton label={agent.draining ? "Resume" : "Drain"} path={path} />}
                   </span>
                 </td>

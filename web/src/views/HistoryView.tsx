@@ -62,20 +62,22 @@ function Histories({
         series.length === 0 ? (
           <Empty title="That benchmark has no history on this branch." />
         ) : (
-          series.map((each) => (
-            <Card
-              key={each.product}
-              title={each.product}
-              aside={<span className="muted">Now {micros(each.segments.at(-1)?.points.at(-1)?.median ?? 0)}</span>}
-            >
-              <HistoryChart series={each} />
-              <ul className="events">
-                {each.segments.map((segment, number) => (
-                  <Events key={number} segment={segment} repository={repository} />
-                ))}
-              </ul>
-            </Card>
-          ))
+          <div className="halves">
+            {series.map((each) => (
+              <Card
+                key={each.product}
+                title={each.product}
+                aside={<span className="muted">Now {micros(each.segments.at(-1)?.points.at(-1)?.median ?? 0)}</span>}
+              >
+                <HistoryChart series={each} />
+                <ul className="events">
+                  {each.segments.map((segment, number) => (
+                    <Events key={number} segment={segment} repository={repository} />
+                  ))}
+                </ul>
+              </Card>
+            ))}
+          </div>
         )
       }
     </Loaded>

@@ -4,6 +4,7 @@ import { Link, useLocation } from "wouter";
 
 import { report, send } from "../api/client";
 import { queries, useSession } from "../api/queries";
+import { unique } from "../model/collections";
 
 const PLACES = { "/": "Runs", "/commits": "Commits", "/history": "Performance", "/fleet": "Fleet" };
 
@@ -39,9 +40,7 @@ function Account(): JSX.Element | null {
   if (!session?.user) return session?.anonymous_read ? <Link href="/sign-in">Sign in</Link> : null;
   return (
     <>
-      <span className="muted who">
-        {session.user.name}, {session.user.role}
-      </span>
+      <span className="muted who">{unique([session.user.name, session.user.role]).join(", ")}</span>
       <button className="quiet" onClick={() => signOut.mutate()}>
         Sign out
       </button>

@@ -10,7 +10,7 @@ import { StatusGrid, Tile } from "../../parts/StatusGrid";
 
 export function RedSince({ details: { run, branch, history } }: { details: CellDetails }): JSX.Element | null {
   const broken = findBreak(history, (past) => past.status);
-  if (!broken) return null;
+  if (!broken || history.every((past) => past.run === run.id)) return null;
   const { first, lastGood } = broken;
   const commit = (id: string): JSX.Element => <CommitLink repository={run.source.repository} commit={id} />;
   return (

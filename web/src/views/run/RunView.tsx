@@ -6,7 +6,7 @@ import type { Matrix, Run } from "../../api/types";
 import { count, duration } from "../../model/format";
 import { isOver } from "../../model/status";
 import { CommandButton } from "../../parts/controls";
-import { Ago, Card, Title } from "../../parts/layout";
+import { Ago, Card, Paged, Title } from "../../parts/layout";
 import { CommitLink, Origin, OuterLink } from "../../parts/links";
 import { Loaded } from "../../parts/Loaded";
 import { StatusBadge, TallyLine } from "../../parts/Status";
@@ -104,12 +104,21 @@ function Results({ matrix: { run, cells } }: { matrix: Matrix }): JSX.Element {
       )}
       <Card title="Matrix" aside={<TallyLine tally={run.tally} />}>
         <MatrixTable run={run.id} cells={cells} />
+        {cells.some((cell) => cell.age === "new") && <small>A filled tile is a new failure.</small>}
       </Card>
-      {run.notices.map((notice) => (
-        <p key={notice} className="notice">
-          {notice}
-        </p>
-      ))}
+      {run.notices.length > 0 && (
+        <Card title="Notices">
+          <Paged items={run.notices} size={3} noun="notices">
+            {(shown) => (
+              <ul className="rows">
+                {shown.map((notice) => (
+                  <li key={notice}>{notice}</li>
+                ))}
+              </ul>
+            )}
+          </Paged>
+        </Card>
+      )}
     </>
   );
 }
