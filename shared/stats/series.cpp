@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
+#include "shared/base/vectorized.hpp"
 #include "shared/cases/random.hpp"
 #include "shared/stats/distributions.hpp"
 
@@ -13,6 +15,9 @@ namespace {
 constexpr std::size_t kShortestLevel = 3;
 /// A split stands if at most one of these shuffles does as well, which is p <= 0.01.
 constexpr int kShuffles = 199;
+/// One that leads the first few by so much is spared the rest.
+constexpr int kFirstShuffles = 20;
+constexpr double kPlainLead = 4;
 constexpr double kDriftLevel = 0.001;
 
 struct Split {
@@ -21,31 +26,38 @@ struct Split {
 };
 
 /// The best cut of any prefix, by the energy statistic of Matteson and James. Prefixes let it see a passing change.
-Split best_split(std::span<const double> values) {
+FLEET_VECTORIZED Split best_split(std::span<const double> values) {
   const std::size_t size = values.size();
   // among[k]: the distances among the first k values. across[j]: from value j to all before the cut.
   Values among(size + 1);
-  for (std::size_t j = 0; j < size; ++j) {
-    among[j + 1] = among[j];
-    for (std::size_t i = 0; i < j; ++i) among[j + 1] += std::fabs(values[j] - values[i]);
-  }
   Values across(size);
+  const auto add_distances_from = [&](std::size_t i) {
+    const double value = values[i];
+    for (std::size_t j = i + 1; j < size; ++j) across[j] += std::fabs(values[j] - value);
+  };
+  for (std::size_t i = 0; i < size; ++i) {
+    among[i + 1] = among[i] + across[i];
+    add_distances_from(i);
+  }
+  std::ranges::fill(across, 0);
   // Divisions would take most of the inner loop's time.
   Values inverse(size);
   for (std::size_t k = 1; k < size; ++k) inverse[k] = 1 / static_cast<double>(k);
   Split best;
   for (std::size_t cut = 1; cut + kShortestLevel <= size; ++cut) {
+    add_distances_from(cut - 1);
+    if (cut < kShortestLevel) continue;
     const auto m = static_cast<double>(cut);
     const double before = among[cut] * inverse[cut - 1];
-    double between = 0;
-    double n = 0;
-    for (std::size_t j = cut; j < size; ++j) {
-      between += across[j] += std::fabs(values[j] - values[cut - 1]);
+    double n = kShortestLevel - 1;
+    double between = std::accumulate(&across[cut], &across[cut + kShortestLevel - 1], 0.0);
+    for (std::size_t j = cut + kShortestLevel - 1; j < size; ++j) {
+      between += across[j];
       ++n;
-      if (cut < kShortestLevel || j + 1 - cut < kShortestLevel) continue;
       const double after = among[j + 1] - among[cut] - between;
       const double gain = between - (before * n) - (after * m * inverse[j - cut]);
-      if (gain > best.energy * (m + n)) best = {cut, gain / (m + n)};
+      if (gain > best.energy * (m + n)) [[unlikely]]
+        best = {cut, gain / (m + n)};
     }
   }
   return best;
@@ -55,9 +67,13 @@ bool beats_shuffles(std::span<const double> values, double energy) {
   Values shuffled(values.begin(), values.end());
   Random random(values.size(), "shuffles");
   int as_good = 0;
+  double most = 0;
   for (int i = 0; i < kShuffles && as_good < 2; ++i) {
+    if (i == kFirstShuffles && energy > kPlainLead * most) break;
     random.shuffle(shuffled);
-    as_good += best_split(shuffled).energy >= energy ? 1 : 0;
+    const double reached = best_split(shuffled).energy;
+    as_good += reached >= energy ? 1 : 0;
+    most = std::max(most, reached);
   }
   return as_good < 2;
 }
