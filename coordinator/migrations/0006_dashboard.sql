@@ -27,6 +27,9 @@ $$;
 
 ALTER TABLE runs
   ADD COLUMN committed_at bigint GENERATED ALWAYS AS (coalesce((source -> 'committed_at')::bigint, 0)) STORED,
+  ADD COLUMN overrides jsonb NOT NULL DEFAULT '[]',
+  -- Empty unless it was asked for only some dtypes or arches. Runs that were asked for the same have the same.
+  ADD COLUMN narrowing text NOT NULL DEFAULT '',
   -- These two are kept once it has finished, so that lists need not read its cells.
   ADD COLUMN tally jsonb,
   ADD COLUMN op_statuses jsonb;

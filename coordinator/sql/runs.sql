@@ -3,18 +3,19 @@ SELECT id FROM runs WHERE submitted_by = $1 AND idempotency_key = $2;
 
 -- name: create
 INSERT INTO runs (submitted_by, idempotency_key, pool, no_agent_timeout, project, version, snapshot, trusted, settings,
-                  notices, parallel_jobs, run_timeout, source, history_branch, base, base_code, config)
+                  notices, parallel_jobs, run_timeout, source, history_branch, base, base_code, config, overrides,
+                  narrowing)
 VALUES ($1, nullif($2, ''), $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, nullif($15::jsonb, 'null'),
-        nullif($16::jsonb, 'null') - 'ops', $17)
+        nullif($16::jsonb, 'null') - 'ops', $17, $18, $19)
 ON CONFLICT DO NOTHING RETURNING id;
 
 -- name: copy
 INSERT INTO runs (submitted_by, idempotency_key, pool, no_agent_timeout, project, version, snapshot, trusted, settings,
                   notices, parallel_jobs, run_timeout, source, history_branch, base, base_code, config,
-                  accepted_by, rerun_of)
+                  overrides, narrowing, accepted_by, rerun_of)
 SELECT $1, nullif($2, ''), coalesce(nullif($3, ''), pool), coalesce($4, no_agent_timeout), project, version, snapshot,
        trusted, settings, notices, parallel_jobs, run_timeout, source, history_branch, base, base_code, config,
-       accepted_by, id
+       overrides, narrowing, accepted_by, id
 FROM runs WHERE id = $5
 ON CONFLICT DO NOTHING RETURNING id;
 
@@ -59,7 +60,7 @@ SELECT 1 FROM runs WHERE id = $1;
 -- name: list
 -- $3 to $7 narrow them to a project, a repository, a branch, a pull request and a status.
 SELECT id, project, version, status, reason, submitted_by, snapshot, rerun_of, revision, notices, pool, source, base,
-       config, accepted_by, coalesce(tally, tally_of(id)) AS tally,
+       config, overrides, accepted_by, coalesce(tally, tally_of(id)) AS tally,
        to_char(created_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"') AS created_at,
        extract(epoch FROM coalesce(finished_at, now()) - created_at) AS seconds
 FROM (SELECT * FROM runs

@@ -9,39 +9,42 @@ SELECT json_build_object('projects', coalesce(json_agg(listed), '[]')) AS docume
   GROUP BY project ORDER BY max(id) DESC) AS listed;
 
 -- name: grid
--- The runs of a branch's latest $3 commits. A rerun holds all that the run before it did.
+-- The runs of a branch's latest $3 commits.
 WITH latest AS (
-  SELECT id, source ->> 'commit' AS commit, committed_at, op_statuses FROM runs
-  WHERE project = $1 AND history_branch = $2 AND NOT EXISTS (SELECT 1 FROM runs AS later WHERE later.rerun_of = runs.id)
+  SELECT id, source ->> 'commit' AS commit, committed_at, rerun_of, narrowing, op_statuses FROM runs
+  WHERE project = $1 AND history_branch = $2
   ORDER BY committed_at DESC, id DESC LIMIT 8 * $3
 ), commits AS (
   SELECT commit, min(id) AS first FROM latest GROUP BY commit ORDER BY max(committed_at) DESC, first DESC LIMIT $3
 )
 SELECT json_build_object('runs', coalesce(json_agg(
-         json_build_object('id', id, 'commit', commit, 'committed_at', committed_at,
-                           'ops', coalesce(op_statuses, op_statuses_of(id)))
+         json_build_object('id', id, 'commit', commit, 'committed_at', committed_at, 'rerun_of', rerun_of,
+                           'narrowing', narrowing, 'ops', coalesce(op_statuses, op_statuses_of(id)))
          ORDER BY committed_at DESC, first DESC, id DESC), '[]')) AS document
 FROM latest JOIN commits USING (commit);
 
 -- name: surroundings
 -- What stands around a run. Its `past` is the $2 runs up to it on its branch, or on the one that it is to be merged into.
-SELECT job.id AS job, coalesce(branch, '') AS branch,
+SELECT CASE WHEN NOT EXISTS (SELECT 1 FROM github_jobs WHERE (repository, scope) = (job.repository, job.scope) AND id > job.id)
+            THEN job.id END AS job,
+       coalesce(branch, '') AS branch,
        (SELECT max(id) FROM runs WHERE rerun_of = this.id) AS later_run,
        ARRAY(SELECT id FROM runs
              WHERE project = this.project AND history_branch = branch AND id <= this.id
                AND (this.history_branch IS NULL OR committed_at <= this.committed_at)
              ORDER BY committed_at DESC, id DESC LIMIT $2) AS past
 FROM runs AS this
-LEFT JOIN LATERAL (SELECT id, spec FROM github_jobs WHERE run = this.id ORDER BY id DESC LIMIT 1) AS job ON true,
+LEFT JOIN LATERAL (SELECT * FROM github_jobs WHERE run = this.id ORDER BY id DESC LIMIT 1) AS job ON true,
 coalesce(nullif(job.spec ->> 'base_branch', ''), this.source ->> 'branch') AS branch
 WHERE this.id = $1;
 
 -- name: matrix
 -- The cells that changed after revision $2. A failure is told from the base's, or else from that of the runs in $3.
-WITH earlier AS MATERIALIZED (
-  SELECT past.id, place FROM unnest($3::bigint[]) WITH ORDINALITY AS past (id, place)
-  JOIN runs ON runs.id = past.id JOIN runs AS this ON this.id = $1
-  WHERE this.history_branch IS NULL OR runs.source -> 'commit' <> this.source -> 'commit'
+WITH RECURSIVE tries AS (
+  SELECT id, rerun_of FROM runs WHERE id = $1
+  UNION ALL SELECT runs.id, runs.rerun_of FROM runs JOIN tries ON runs.id = tries.rerun_of
+), earlier AS MATERIALIZED (
+  SELECT id, place FROM unnest($3::bigint[]) WITH ORDINALITY AS past (id, place) WHERE id NOT IN (SELECT id FROM tries)
 )
 SELECT coalesce(json_agg(
   CASE WHEN cells.status IN ('passed', 'xfailed', 'queued', 'running', 'unsupported')
@@ -53,7 +56,7 @@ SELECT coalesce(json_agg(
     'age', CASE WHEN cells.status NOT IN ('failed', 'timed_out') THEN NULL
                 WHEN result @> '{"fails_at_base": true}' THEN 'old'
                 WHEN (SELECT base IS NOT NULL FROM runs WHERE id = $1) THEN 'new'
-                ELSE (SELECT CASE WHEN before.status = 'passed' THEN 'new' ELSE 'old' END
+                ELSE (SELECT CASE WHEN before.status IN ('passed', 'xfailed') THEN 'new' ELSE 'old' END
                       FROM earlier JOIN cells AS before
                         ON (before.run, before.op, before.dtype, before.arch) = (earlier.id, cells.op, cells.dtype, cells.arch)
                       WHERE before.status IN ('passed', 'xfailed', 'failed', 'timed_out') ORDER BY place LIMIT 1) END))
@@ -70,7 +73,8 @@ SELECT json_build_object('shards', coalesce(json_agg(listed), '[]')) AS document
   FROM shards JOIN runs ON runs.id = run,
   LATERAL (SELECT count(*) AS cells,
                   count(*) FILTER (WHERE outcome = 'reported' AND detail IN ('failed', 'timed_out')) AS failed,
-                  count(*) FILTER (WHERE outcome IN ('lost', 'machine_fault')) AS lost
+                  count(*) FILTER (WHERE outcome IN ('lost', 'machine_fault')) AS lost,
+                  count(*) FILTER (WHERE outcome = 'released' OR detail IN ('error', 'not_tested')) AS unanswered
            FROM attempts WHERE shard = shards.id) AS work
   WHERE run = $1 ORDER BY shards.id) AS listed;
 

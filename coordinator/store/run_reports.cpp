@@ -40,7 +40,8 @@ RunReport summary_of(const Row& row) {
           .base = json_column<std::optional<BaseChoice>>(row, "base"),
           .config = row.text("config"),
           .accepted_by = row.text("accepted_by"),
-          .tally = json_column<std::map<std::string, int>>(row, "tally")};
+          .tally = json_column<std::map<std::string, int>>(row, "tally"),
+          .overrides = json_column<Strings>(row, "overrides")};
 }
 
 std::vector<WaitingCells> explain_waits(Transaction& transaction, std::int64_t run, const std::string& pool,

@@ -45,6 +45,25 @@ std::optional<std::string> history_branch(const RunRequest& request) {
   return belongs ? std::optional(source.branch) : std::nullopt;
 }
 
+/// Those that running one cell again takes. A variable may be a secret.
+Strings shown_overrides(const RunRequest& request) {
+  Strings shown = request.overrides;
+  std::erase_if(shown, [](const std::string& assignment) {
+    return assignment.starts_with("matrix.") || assignment.starts_with("policies.") ||
+           assignment.find("variables") != std::string::npos;
+  });
+  return shown;
+}
+
+std::string describe_narrowing(const RunRequest& request) {
+  Strings words = request.selection.dtypes;
+  std::ranges::copy(request.selection.archs, std::back_inserter(words));
+  std::ranges::copy_if(request.overrides, std::back_inserter(words),
+                       [](const std::string& assignment) { return assignment.starts_with("matrix."); });
+  if (request.selection.quick) words.emplace_back("quick");
+  return join(words);
+}
+
 void add_cells(Transaction& transaction, const LockedRun& run, const Plan& plan) {
   Json demands = Json::array();
   Json cells = Json::array();
@@ -97,7 +116,8 @@ std::int64_t submit_run(Transaction& transaction, const RunRequest& request, con
        placement.no_agent_timeout ? placement.no_agent_timeout : config.no_agent_timeout, config.project,
        config.version, request.snapshot, request.trusted, json_param(config.settings), json_param(plan.notices),
        config.parallel_jobs, config.run_timeout, json_param(request.source), history_branch(request),
-       json_param(base.choice), json_param(base.code), fs::path(request.config).lexically_normal().string()});
+       json_param(base.choice), json_param(base.code), fs::path(request.config).lexically_normal().string(),
+       json_param(shown_overrides(request)), describe_narrowing(request)});
   if (created.empty()) return find_repeated(transaction, placement, submitter);
 
   LockedRun run(transaction, created.front().integer("id"));

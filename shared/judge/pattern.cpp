@@ -40,7 +40,7 @@ std::string describe_reach(const Reach& reach, const Shape& shape, std::size_t a
     return fmt::format("one in {} {}", reach.step, name_axis(axis, shape.size(), 2));
   const double chance = std::pow(static_cast<double>(count) / static_cast<double>(extent), static_cast<double>(wrong));
   const bool is_at_edge = reach.least == 0 || reach.most == extent - 1;
-  if (count == extent || (chance > 0.01 && !(is_all_wrong && reach.most == extent - 1))) return {};
+  if (count == extent || (chance > 0.01 && (!is_all_wrong || reach.most != extent - 1))) return {};
   const std::string name = name_axis(axis, shape.size(), count);
   if (is_at_edge)
     return fmt::format("the {} {}{}", reach.least == 0 ? "first" : "last", count > 1 ? fmt::format("{} ", count) : "",

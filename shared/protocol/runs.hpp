@@ -147,6 +147,8 @@ struct RunReport {
   std::string accepted_by;
   /// How many of its cells have each status.
   std::map<std::string, int> tally;
+  /// What --set changed in its config, but for the matrix, policies and variables.
+  Strings overrides;
 };
 FLEET_DECLARE_JSON(RunReport);
 

@@ -114,6 +114,7 @@ std::string command_to_reproduce(const RunReport& run, const CellReport& cell) {
       failure.smallest_case.empty() ? Strings{"fleetctl", "run"} : Strings{"fleetctl", "repro", failure.smallest_case};
   if (!place.empty()) words.push_back((place.starts_with('-') ? "./" : "") + place);
   words.insert(words.end(), {"--op=" + cell.op, "--dtype=" + name_of(cell.dtype), "--arch=" + cell.arch});
+  for (const auto& assignment : run.overrides) words.push_back("--set=" + assignment);
   if (cell.result.regressed && run.base)
     words.push_back(run.base->baseline.empty() ? "--base=" + run.base->commit : "--baseline=" + run.base->baseline);
   for (std::string& word : words) word = quote_for_shell(word);

@@ -93,3 +93,23 @@ def test_a_drained_agent_finishes_what_it_holds_and_takes_nothing_until_it_is_re
     cluster.fleetctl("agents", "--resume", "gpu/1")
     assert [shard["run"] for shard in agent.sync()["granted"]] == [waiting]
     assert "there is no agent 'gpu'" in cluster.fleetctl("agents", "--drain", "gpu").err
+
+
+def test_the_grid_counts_no_pass_that_proves_nothing(sample):
+    run_in_browser("commits", sample.cluster)
+
+
+def test_a_failure_is_as_old_as_the_last_run_makes_it_and_is_reproduced_with_its_overrides(cluster, play, repository):
+    agent = play("a")
+    repository.commit({"fleet.toml": op("a")})
+
+    def age_of(status, *flags):
+        run = cluster.submit(repository.folder, *flags)
+        agent.report(agent.sync()["granted"][0], result={"status": status, "cases": 1})
+        return run, get(cluster, "/runs/{id}/matrix", id=run)["cells"][0].get("age")
+
+    assert [age_of(status)[1] for status in ("failed", "xfailed", "failed", "failed")] == [None, None, "new", "old"]
+    run, _ = age_of("error", "--set", "validation.seed=7")
+    cell = get(cluster, "/runs/{id}/matrix", id=run)["cells"][0]["id"]
+    assert get(cluster, "/runs/{id}/cells/{cell}", id=run, cell=cell)["reproduce"].endswith(" --set=validation.seed=7")
+    assert get(cluster, "/runs/{id}/shards", id=run)["shards"][0]["unanswered"] == 1

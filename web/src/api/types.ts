@@ -50,6 +50,8 @@ export interface GridRun {
   id: number;
   commit: string;
   committed_at: number;
+  rerun_of: number | null;
+  narrowing: string;
   ops: Record<string, CellStatus>;
 }
 
@@ -85,6 +87,7 @@ export interface Shard {
   cells: number;
   failed: number;
   lost: number;
+  unanswered: number;
 }
 
 export interface Timing {

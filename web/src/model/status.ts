@@ -30,4 +30,5 @@ export const labelOf = (status: string): string =>
   status === "xfailed" ? "expected failure" : status.replaceAll("_", " ");
 export const isOver = (status: Status): boolean => status !== "queued" && status !== "running";
 export const isFailure = (status: Status): boolean => toneOf(status) === "bad";
+export const isPass = (status: Status): boolean => status === "passed" || status === "xfailed";
 export const isTrouble = (status: Status): boolean => isFailure(status) || toneOf(status) === "doubtful";

@@ -1,6 +1,7 @@
 import { useState, type JSX } from "react";
 import { useSearchParams } from "wouter";
 
+import { report } from "../api/client";
 import { useCommand } from "../api/queries";
 
 /** A value that lives in the URL's query. Setting it drops the values named in `resets`. */
@@ -12,7 +13,9 @@ export function useParameter(name: string, resets: string[] = []): [string, (val
     if (value) next.set(name, value);
     setQuery(next, { replace: true });
   };
-  return [query.get(name) ?? "", set];
+  // A static report has only the fragment of its URL to itself.
+  const kept = useState("");
+  return report ? kept : [query.get(name) ?? "", set];
 }
 
 interface Field {

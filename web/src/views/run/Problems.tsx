@@ -53,7 +53,9 @@ function Problem({ run, cells }: { run: Run; cells: [MatrixCell, ...MatrixCell[]
       </div>
       <p className="sentence">
         {first.reason}{" "}
-        {first.regressed && <Link href={`/runs/${run.id}/performance/${first.id}`}>See the timings</Link>}
+        {first.regressed && first.reason?.includes("slower") && (
+          <Link href={`/runs/${run.id}/performance/${first.id}`}>See the timings</Link>
+        )}
       </p>
       {isFailure(first.status) && <Diagnosis path={path} />}
     </li>

@@ -28,7 +28,7 @@ function Actions({ matrix: { run, job, later_run, cells } }: { matrix: Matrix })
       {mayAccept && (
         <CommandButton
           label="Accept regressions"
-          done="Accepted"
+          done="Asked to accept"
           path={`${path}/accept`}
           question="Record, in your name, that these regressions are meant?"
         />

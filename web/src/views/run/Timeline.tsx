@@ -13,12 +13,14 @@ const LEGEND = {
   passed: "done",
   failed: "with a failure",
   error: "with a machine's fault",
+  not_tested: "with a cell that got no answer",
   running: "running",
 } as const;
 
 function stateOf(shard: Shard): keyof typeof LEGEND {
   if (shard.failed > 0) return "failed";
   if (shard.lost > 0) return "error";
+  if (shard.unanswered > 0) return "not_tested";
   return shard.open ? "running" : "passed";
 }
 
