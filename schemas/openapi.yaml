@@ -358,6 +358,19 @@ paths:
           description: As the schema says
           content: { application/json: { schema: { $ref: "views.schema.json#/$defs/cell" } } }
         default: { $ref: "#/components/responses/Error" }
+  /runs/{id}/cells/{cell}/history:
+    get:
+      summary: One test of a suite, in the runs of its branch up to this one
+      x-role: reader
+      parameters:
+        - { $ref: "#/components/parameters/Run" }
+        - { name: cell, in: path, required: true, schema: { type: integer } }
+        - { name: test, in: query, required: true, schema: { type: string } }
+      responses:
+        "200":
+          description: As the schema says
+          content: { application/json: { schema: { $ref: "views.schema.json#/$defs/test_history" } } }
+        default: { $ref: "#/components/responses/Error" }
   /runs/{id}/attempts/{attempt}/log:
     get:
       summary: What an attempt has printed

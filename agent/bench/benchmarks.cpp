@@ -1,14 +1,10 @@
 #include "agent/bench/benchmarks.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "agent/bench/rounds.hpp"
 #include "agent/bench/yardsticks.hpp"
 #include "agent/cell/blame.hpp"
-#include "agent/host/toolchain.hpp"
-#include "shared/perf/results.hpp"
 
 namespace fleet {
 namespace {
@@ -20,31 +16,10 @@ bool declares(const OpSpec& op, DType dtype, const std::string& name) {
   return std::ranges::count(op.dtypes, dtype) > 0 && !benchmarks_of(op, dtype, {.names = {name}}).empty();
 }
 
-void note_conditions(Measurement& measurement, const ExclusiveUse& device) {
-  Strings& notes = measurement.result.notes;
-  Strings throttles;
-  for (const Recording* recording : {&measurement.head, &measurement.base}) {
-    for (const CardState& card : recording->card_states) {
-      for (const auto& reason : card.throttle_reasons.value_or(Strings{})) append_unique(throttles, reason);
-    }
-  }
-  std::erase(throttles, "application_clocks");  // Its owner has fixed them, which only helps.
-  if (!throttles.empty()) notes.push_back("the card was throttled: " + join(throttles));
-  if (device.has_seen_idle_process()) notes.emplace_back("another process was on the card, though idle");
-  if (measurement.head.timer == Timer::events)
-    notes.emplace_back("the op waits for the device, so its time includes launching");
-}
-
 class BenchmarkRun {
  public:
   BenchmarkRun(const Job& job, Base* base, Host& host, Outcome& outcome)
-      : job_(job),
-        base_(base),
-        host_(host),
-        outcome_(outcome),
-        platform_{job.device.product, job.device.uuid.empty() ? host.profile().name : job.device.uuid,
-                  job.device.driver,
-                  describe_toolchain(host.interpreter(job.op.environment), arch_of(job.device).vendor)} {
+      : job_(job), base_(base), host_(host), outcome_(outcome), platform_(describe_platform(job, host)) {
     if (job.kernel) platform_.versions = {{"compiler", job.kernel->compiler}};
   }
 
@@ -60,12 +35,7 @@ class BenchmarkRun {
     outcome_.result.seconds += since(start).count();
     time(group, at_base ? &*at_base : nullptr);
     if (!rival_uses_device(job_)) add_speedups(job_, group);
-    for (Measurement& each : group) {
-      outcome_.result.benchmarks.push_back(std::move(each.result));
-      for (Recording* recording : {&each.head, &each.base}) {
-        if (!recording->processes.empty()) outcome_.recordings.push_back(std::move(*recording));
-      }
-    }
+    for (Measurement& each : group) each.move_into(outcome_);
   }
 
  private:
@@ -91,15 +61,11 @@ class BenchmarkRun {
   }
 
   Measurement begin_measurement(TimedCase timed) const {
-    const double declared = job_.op.benchmark.min_effect;
     const Recording head{.name = timed.benchmark().name,
                          .definition = digest_of_arguments(job_.op),
-                         .min_effect = declared,
+                         .min_effect = job_.op.benchmark.min_effect,
                          .platform = platform_};
-    Measurement measurement{std::move(timed), {.name = head.name}, head, head};
-    measurement.result.min_effect = job_.shard.settings.benchmarks.min_effect.value_or(declared);
-    measurement.base.side = Side::base;
-    return measurement;
+    return {Pairing::begin(head, job_.shard.settings.benchmarks), std::move(timed)};
   }
 
   void find_at_base(Measurement& measurement) {
@@ -108,23 +74,15 @@ class BenchmarkRun {
       measurement.give_up_on_base(BaseState::absent, "the base has no such benchmark");
     } else if (const auto& obstacle = base_->prepare()) {
       measurement.give_up_on_base(obstacle->state, obstacle->reason);
-    } else if (const double least = base_->op()->benchmark.min_effect;
-               least < measurement.result.min_effect && !job_.shard.settings.benchmarks.min_effect) {
-      measurement.result.min_effect = least;  // A change cannot loosen its own check.
-      measurement.result.notes.push_back(
-          fmt::format("the base's min_effect of {:g} holds, since it is the smaller", least));
+    } else {
+      measurement.heed_base_min_effect(base_->op()->benchmark.min_effect, job_.shard.settings.benchmarks);
     }
   }
 
   void time(std::span<Measurement> group, const Job* at_base) {
     ExclusiveUse device(job_, host_);
     time_in_rounds(job_, at_base, group, device);
-    for (Measurement& each : group) {
-      if (each.head.processes.empty()) continue;
-      each.result.head = summarise(each.head.processes);
-      each.result.timer = each.head.timer;
-      note_conditions(each, device);
-    }
+    for (Measurement& each : group) each.sum_up(device);
     if (rival_uses_device(job_)) add_speedups(job_, group);
     add_rooflines(job_, host_, group);
     outcome_.result.seconds += device.held_for().count();
@@ -138,23 +96,11 @@ class BenchmarkRun {
   Platform platform_;
 };
 
-void settle(CellResult& result) {
-  for (const BenchmarkResult& benchmark : result.benchmarks) {
-    if (benchmark.verdict != SpeedVerdict::slower || !benchmark.change || !benchmark.interval) continue;
-    result.add_regression(fmt::format("benchmark {} is slower than at the base: {} ({})", benchmark.name,
-                                      format_change(*benchmark.change), format_interval(*benchmark.interval)));
-  }
-  const auto untimed = std::ranges::find_if(result.benchmarks, [](const BenchmarkResult& each) { return !each.head; });
-  if (untimed == result.benchmarks.end() || !is_pass(result.status)) return;
-  result.status = CellStatus::error;
-  result.reason = fmt::format("benchmark {} could not be timed: {}", untimed->name, untimed->reason);
-}
-
 void record_fault(const BenchmarkFault& fault, Outcome& outcome) {
   CellResult& result = outcome.result;
   const Outcome& faulted = fault.outcome();
   const bool op_is_wrong = is_failure(faulted.result.status);
-  if (!op_is_wrong) settle(result);
+  if (!op_is_wrong) settle_benchmarks(result);
   if (!op_is_wrong && result.regressed) {
     result.notes.emplace_back(fault.what());  // A regression stands, whatever broke after it.
     return;
@@ -177,7 +123,7 @@ void run_benchmarks(const Job& job, Base* base, Host& host, Outcome& outcome) {
   try {
     BenchmarkRun run(job, base, host, outcome);
     for (std::span waiting(benchmarks); !waiting.empty();) run.run_group(waiting);
-    settle(outcome.result);
+    settle_benchmarks(outcome.result);
   } catch (const BenchmarkFault& fault) {
     job.log.remark(fault.what());
     record_fault(fault, outcome);

@@ -1,26 +1,13 @@
 #pragma once
 
+#include "agent/bench/pairing.hpp"
 #include "agent/bench/timed_case.hpp"
 
 namespace fleet {
 
-/// One benchmark, from its inputs to its result.
-struct Measurement {
+/// One benchmark of an op, from its inputs to its result.
+struct Measurement : Pairing {
   TimedCase timed;
-  BenchmarkResult result;
-  Recording head;
-  Recording base;
-  /// No more processes are wanted.
-  bool done = false;
-
-  bool is_compared() const { return result.base_state == BaseState::compared; }
-  /// From here on, only the head is timed.
-  void give_up_on_base(BaseState state, std::string reason) {
-    result.base_state = state;
-    result.verdict = SpeedVerdict::inconclusive;
-    result.reason = std::move(reason);
-    base.processes.clear();
-  }
 };
 
 /// Ends a cell's benchmarks, since what was to be timed is wrong or cannot be judged.

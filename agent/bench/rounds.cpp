@@ -1,13 +1,10 @@
 #include "agent/bench/rounds.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <list>
 
 #include "agent/cell/blame.hpp"
 #include "agent/cuda/monitor.hpp"
-#include "shared/perf/results.hpp"
 
 namespace fleet {
 namespace {
@@ -164,25 +161,6 @@ Round run_round(const Job& head, const Job* base, const std::vector<Measurement*
   return round;
 }
 
-void decide(Measurement& measurement, const RunSettings& settings, bool out_of_time) {
-  const Processes& head = measurement.head.processes;
-  const Processes& base = measurement.base.processes;
-  if (measurement.is_compared() && measurement.base.timer > measurement.head.timer)
-    measurement.give_up_on_base(
-        BaseState::changed, "the base waits for the device, so its time includes launching, as the head's does not");
-  if (head.size() < kFewestProcesses) return;
-  if (measurement.is_compared()) {
-    const Stakes stakes{measurement.result.min_effect, settings.benchmark_count};
-    const auto decision = decide_sequentially(process_medians(base), process_medians(head), stakes);
-    if (!decision && !out_of_time) return;
-    record_decision(measurement.result, base, head, decision ? *decision : decide_once(base, head, stakes));
-    if (!decision)
-      measurement.result.notes.push_back(
-          fmt::format("sampling stopped at test_timeout = {:g} s", settings.test_timeout));
-  }
-  measurement.done = true;
-}
-
 }  // namespace
 
 void time_in_rounds(const Job& head, const Job* base, std::span<Measurement> measurements, ExclusiveUse& device) {
@@ -201,7 +179,7 @@ void time_in_rounds(const Job& head, const Job* base, std::span<Measurement> mea
       if (each->done || (each->is_compared() && !of_base.contains(each))) continue;
       add_process(each->head, std::move(of_head.at(each)));
       if (each->is_compared()) add_process(each->base, std::move(of_base.at(each)));
-      decide(*each, settings, device.held_for() > Seconds(settings.test_timeout));
+      each->decide(settings.benchmark_count, settings.test_timeout, device);
     }
   }
 }

@@ -90,6 +90,8 @@ struct Outcome {
   std::vector<TriedCase> tried_cases;
   /// The tensors of a case that is reproduced, as .npy files by name.
   Variables files;
+  /// Above 0, the result only lists a suite's tests.
+  int most_parts = 0;
 };
 
 }  // namespace fleet

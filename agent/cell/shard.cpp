@@ -6,6 +6,7 @@
 
 #include "agent/cell/attempt.hpp"
 #include "agent/link/status.hpp"
+#include "agent/suite/attempt.hpp"
 #include "shared/config/expectations.hpp"
 #include "shared/daemon/logging.hpp"
 
@@ -40,13 +41,15 @@ class ShardRun {
                     .attempt = cell.attempt,
                     .result = outcome.result,
                     .machine_fault = outcome.machine_fault,
-                    .recordings = outcome.recordings});
+                    .recordings = outcome.recordings,
+                    .most_parts = outcome.most_parts});
   }
 
  private:
   void count(const Outcome& outcome) const {
     Metrics& metrics = agent_metrics();
     if (outcome.machine_fault) return metrics.add("fleet_agent_machine_faults_total", 1, {{"device", shard_.device}});
+    if (outcome.most_parts > 0) return;
     metrics.add("fleet_agent_cells_total", 1, {{"status", name_of(outcome.result.status)}});
     metrics.add("fleet_agent_cell_duration_seconds", outcome.result.seconds, {{"device", shard_.device}});
   }
@@ -56,17 +59,19 @@ class ShardRun {
       const Device& device = find_named(machine_.host.profile().devices, shard_.device, &Device::id);
       OpSpec op = as_run_by(find_named(shard_.ops, cell.op, &OpSpec::name), arch_of(device).vendor);
       Job job{shard_, op, cell.dtype, device, nullptr, machine_.runners, machine_.shares.at(device.id), log, stop_};
+      const KeepArtifact keep = [&](const std::string& name, const std::string& content) {
+        reporter_.upload(shard_.token, cell.attempt, name, content, stop_);
+      };
+      if (op.suite)
+        return attempt_suite(job, machine_, cell.part, keep,
+                             [&] { reporter_.send({shard_.token, cell.attempt, ShardPhase::running}); });
       job.earlier_failures = cell.earlier_failures;
       if (!shard_.settings.only_case.empty()) job.only_case = parse_case(op, shard_.settings.only_case);
       if (const auto failure = acquire_workspace(job, cell))
         return Attempt(job, machine_, {}).after_failed_build(*failure);
       if (const std::string fault = add_gpucheck_overrides(op.checks); !fault.empty())
         return {{CellStatus::error, fault}};
-      return Attempt(job, machine_,
-                     [&](const std::string& name, const std::string& content) {
-                       reporter_.upload(shard_.token, cell.attempt, name, content, stop_);
-                     })
-          .run();
+      return Attempt(job, machine_, keep).run();
     } catch (const Stopped&) {
       throw;
     } catch (const std::exception& error) {

@@ -26,7 +26,9 @@ void turn_into_faults(std::vector<AttemptReport>& reports, const std::string& re
 
 std::size_t estimate_size(const AttemptReport& report) {
   constexpr std::size_t kBytesPerProcess = 1000;
+  constexpr std::size_t kBytesPerTest = 500;
   std::size_t bytes = report.log.size();
+  if (report.result) bytes += kBytesPerTest * report.result->tests.size();
   for (const Recording& recording : report.recordings) bytes += kBytesPerProcess * recording.processes.size();
   return bytes;
 }

@@ -12,9 +12,8 @@ namespace fleet {
 namespace {
 
 /// As in KernelFoundry. Nothing where the device has no profiler.
-std::optional<Profiler> choose(Profiler asked, const Job& job) {
+std::optional<Profiler> choose(Profiler asked, const Job& job, bool is_opencl) {
   const Vendor vendor = arch_of(job.device).vendor;
-  const bool is_opencl = job.kernel && job.kernel->source.language == Language::opencl;
   if (vendor == Vendor::nvidia && !is_opencl && (asked == Profiler::usual || asked == Profiler::ncu))
     return Profiler::ncu;
   if (vendor != Vendor::intel || asked == Profiler::ncu) return std::nullopt;
@@ -67,16 +66,21 @@ std::string call_under(const Job& job, Host& host, const Tool& tool) {
   return printed;
 }
 
-/// Returns what is to be said of it.
-std::string profile(const Job& job, Host& host, Profiler profiler, const KeepArtifact& keep) {
+}  // namespace
+
+std::string profile(const Job& job, Host& host, Profiler asked, bool is_opencl, const Profiled& work,
+                    const KeepArtifact& keep) {
+  const std::optional<Profiler> chosen = choose(asked, job, is_opencl);
+  if (!chosen) return fmt::format("there is no profile: the profiler '{}' does not cover this cell", name_of(asked));
+  const Profiler profiler = *chosen;
   const std::string name = name_of(profiler);
   const Interpreter python = host.interpreter(job.op.environment);
   const auto program = find_tool(name, python.variables);
   if (!program) return fmt::format("there is no profile: {} is not installed", name);
   const Scratch scratch(job, host);
-  Tool tool{arguments_of(profiler, scratch.path()), python.executable};
-  tool.command.insert(tool.command.begin(), *program);
-  const std::string printed = call_under(job, host, tool);
+  Strings words = arguments_of(profiler, scratch.path());
+  words.insert(words.begin(), *program);
+  const std::string printed = work(words);
 
   // unitrace puts a process's id into its file's name, and VTune makes a folder.
   const std::string file = profiler == Profiler::ncu ? "profile.ncu-rep" : name + ".tar.gz";
@@ -95,15 +99,13 @@ std::string profile(const Job& job, Host& host, Profiler profiler, const KeepArt
                      error != lines.end() ? ": " + abridged(*error, 300) : "");
 }
 
-}  // namespace
-
 void run_profilers(const Job& job, Host& host, const KeepArtifact& keep, CellResult& result) {
-  for (const Profiler asked : job.shard.settings.profilers) {
-    const std::optional<Profiler> profiler = choose(asked, job);
-    result.notes.push_back(
-        profiler ? profile(job, host, *profiler, keep)
-                 : fmt::format("there is no profile: the profiler '{}' does not cover this cell", name_of(asked)));
-  }
+  const bool is_opencl = job.kernel && job.kernel->source.language == Language::opencl;
+  const auto call = [&](const Strings& profiler) {
+    return call_under(job, host, {profiler, host.interpreter(job.op.environment).executable});
+  };
+  for (const Profiler asked : job.shard.settings.profilers)
+    result.notes.push_back(profile(job, host, asked, is_opencl, call, keep));
 }
 
 }  // namespace fleet

@@ -13,6 +13,12 @@ using KeepArtifact = std::function<void(const std::string& name, const std::stri
 /// one that had failed. A sanitizer that cannot run makes a pass an error. Throws Stopped.
 void run_sanitizers(const Job& job, Host& host, const KeepArtifact& keep, Outcome& outcome);
 
+/// Does the work behind a profiler's words, and returns what was printed.
+using Profiled = std::function<std::string(const Strings& profiler)>;
+/// Returns what is to be said of it.
+std::string profile(const Job& job, Host& host, Profiler asked, bool is_opencl, const Profiled& work,
+                    const KeepArtifact& keep);
+
 /// Runs one call under each profiler that the run asks for, with the device to itself. What goes wrong is only noted.
 void run_profilers(const Job& job, Host& host, const KeepArtifact& keep, CellResult& result);
 

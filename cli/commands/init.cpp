@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include "cli/commands/outcome.hpp"
+#include "cli/project/project.hpp"
+#include "cli/project/survey.hpp"
 #include "cli/report/terminal.hpp"
 #include "shared/base/embedded.hpp"
 #include "shared/base/json.hpp"
@@ -11,26 +13,45 @@ namespace embedded {
 std::span<const EmbeddedFile> templates();
 }
 
-int init(const Options& options) {
-  const fs::path folder = options.directory;
-  if (fs::exists(folder / "gpuemu.toml"))
-    throw InputError("this folder has a gpuemu.toml, which works as it is: try 'fleetctl run'");
-  for (const EmbeddedFile& file : embedded::templates()) {
+namespace {
+
+Strings write_new_files(const fs::path& folder, std::span<const EmbeddedFile> files) {
+  for (const EmbeddedFile& file : files) {
     if (fs::exists(fs::symlink_status(folder / file.name)))
       throw InputError((folder / file.name).string() + " exists already; nothing was written");
   }
   Strings written;
   try {
     fs::create_directories(folder);
-    for (const EmbeddedFile& file : embedded::templates()) {
+    for (const EmbeddedFile& file : files) {
       write_file(folder / file.name, file.text);
       written.push_back((folder / file.name).lexically_normal());
     }
   } catch (const std::system_error& error) {
     throw InputError(fmt::format("cannot write in {}: {}", folder.string(), error.code().message()));
   }
-  emit(text_descriptor(options),
-       printable(fmt::format("Wrote {}. Run them with 'fleetctl run' in that folder.\n", join(written, " and "))));
+  return written;
+}
+
+}  // namespace
+
+int init(const Options& options) {
+  const fs::path folder = options.directory;
+  Strings written;
+  std::string message;
+  // A fleet.toml would only hide these.
+  if (!fs::exists(folder / "fleet.toml") && (fs::exists(folder / "gpuemu.toml") || is_task(folder))) {
+    load_project(folder, {});
+    message = fmt::format("This folder {}, which works as it is: try 'fleetctl run'.\n",
+                          is_task(folder) ? "is a KernelFoundry task" : "has a gpuemu.toml");
+  } else {
+    const auto proposal = fs::is_directory(folder) ? survey_project(fs::canonical(folder)) : std::nullopt;
+    written = proposal ? write_new_files(folder, std::array{EmbeddedFile{"fleet.toml", proposal->config}})
+                       : write_new_files(folder, embedded::templates());
+    message = fmt::format("Wrote {}. Try 'fleetctl {}' in that folder.\n", join(written, " and "),
+                          proposal.value_or(Proposal{}).command);
+  }
+  emit(text_descriptor(options), printable(message));
   if (options.json) print_json({{"written", written}});
   return kExitPassed;
 }

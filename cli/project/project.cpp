@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "cli/project/archive.hpp"
+#include "shared/config/task.hpp"
+
 namespace fleet {
 namespace {
 
@@ -17,14 +20,32 @@ std::optional<ConfigFile> config_from(const char* variable, bool is_gpuemu) {
   return ConfigFile{locate(*path), is_gpuemu && fs::path(*path).filename() != "fleet.toml"};
 }
 
+/// An archive is made of a task's files as often as of its folder.
+ConfigFile unpack_task(const fs::path& archive) {
+  auto unpacked = std::make_shared<const TempDir>();
+  unpack_archive(archive, unpacked->path());
+  std::vector<fs::path> tasks;
+  if (is_task(unpacked->path())) return {fs::canonical(unpacked->path()) / kTaskConfig, false, unpacked};
+  for (const auto& entry : fs::recursive_directory_iterator(unpacked->path())) {
+    if (!entry.is_symlink() && is_task(entry.path())) tasks.push_back(fs::canonical(entry.path()));
+  }
+  if (tasks.size() != 1)
+    throw InputError(fmt::format("'{}' must hold one task, a folder with {} and {}, but has {}", archive.string(),
+                                 kTaskConfig, kTaskTests, tasks.size()));
+  return {tasks.front() / kTaskConfig, false, unpacked};
+}
+
 }  // namespace
+
+bool is_task(const fs::path& folder) {
+  return fs::is_regular_file(folder / kTaskConfig) && fs::is_regular_file(folder / kTaskTests);
+}
 
 std::optional<ConfigFile> find_config(const fs::path& directory) {
   if (!fs::exists(directory)) throw InputError(fmt::format("'{}' does not exist", directory.string()));
   if (!fs::is_directory(directory)) {
-    if (directory.extension() != ".toml")
-      throw InputError(fmt::format("'{}' is neither a folder nor a .toml file", directory.string()));
-    return ConfigFile{locate(directory)};
+    const bool is_config = directory.extension() == ".toml" || directory.extension() == ".yaml";
+    return is_config ? ConfigFile{locate(directory)} : unpack_task(directory);
   }
   if (auto named = config_from("FLEET_CONFIG", false)) return named;
   if (auto named = config_from("GPUEMU_CONFIG", true)) return named;
@@ -33,6 +54,7 @@ std::optional<ConfigFile> find_config(const fs::path& directory) {
       // A broken link counts, so that it is reported and no config further up is used in its place.
       if (fs::exists(fs::symlink_status(folder / name))) return ConfigFile{folder / name};
     }
+    if (is_task(folder)) return ConfigFile{folder / kTaskConfig};
     if (folder == folder.root_path()) return std::nullopt;
   }
 }
@@ -44,7 +66,8 @@ Project load_project(const fs::path& directory, const Strings& overrides) {
                                  fs::canonical(directory).string()));
   }
   const fs::path relative = file->path.lexically_relative(fs::current_path());
-  const std::string shown = relative.native().size() < file->path.native().size() ? relative : file->path;
+  std::string shown = relative.native().size() < file->path.native().size() ? relative : file->path;
+  if (file->unpacked) shown = directory / kTaskConfig;
   Project project{*file, file->path.parent_path()};
   try {
     project.config = parse_config(read_file(file->path), shown, overrides, file->is_gpuemu);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "shared/config/config.hpp"
@@ -10,10 +11,16 @@ struct ConfigFile {
   fs::path path;
   /// Named by GPUEMU_CONFIG, and so given gpuemu's defaults whatever it is called.
   bool is_gpuemu = false;
+  /// Holds the files of a task that came as an archive.
+  std::shared_ptr<const TempDir> unpacked;
 };
 
-/// The one that FLEET_CONFIG or GPUEMU_CONFIG names, else the nearest fleet.toml or gpuemu.toml from `directory` up.
+/// The one that FLEET_CONFIG or GPUEMU_CONFIG names, else the nearest fleet.toml or gpuemu.toml from `directory` up. A
+/// KernelFoundry task's counts too, and `directory` may be a config or a task's archive.
 std::optional<ConfigFile> find_config(const fs::path& directory);
+
+/// Whether a folder is a KernelFoundry task.
+bool is_task(const fs::path& folder);
 
 struct Project {
   ConfigFile file;

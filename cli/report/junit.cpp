@@ -33,6 +33,10 @@ void count(pugi::xml_node suite, const char* counter) {
     node.attribute(counter) = node.attribute(counter).as_int() + 1;
 }
 
+std::string name_cell(const CellReport& cell) {
+  return fmt::format("{}[{}-{}]", cell.op, name_of(cell.dtype), cell.arch);
+}
+
 void add_test(pugi::xml_node suite, const std::string& name, const CellResult& result, bool blocks) {
   pugi::xml_node test = suite.append_child("testcase");
   test.append_attribute("classname") = suite.attribute("name").value();
@@ -53,6 +57,26 @@ void add_test(pugi::xml_node suite, const std::string& name, const CellResult& r
   if (!result.notes.empty()) test.append_child("system-out").text() = xml_text(join(result.notes, "\n")).c_str();
 }
 
+/// A suite's own test. A flaky one is marked as Maven's Surefire marks it.
+void add_own_test(pugi::xml_node suite, const CellReport& cell, const TestResult& test) {
+  CellResult result{.status = CellStatus::passed, .reason = test.message, .seconds = test.seconds};
+  if (is_failure(test.status))
+    result.status = test.status == TestStatus::failed ? CellStatus::failed : CellStatus::timed_out;
+  if (!test.trace.empty()) result.failure = {.trace = test.trace};
+  add_test(suite, test.name, result, blocks(cell));
+  pugi::xml_node node = suite.last_child();
+  node.attribute("classname") = xml_text(name_cell(cell)).c_str();
+  if (test.location) {
+    node.append_attribute("file") = xml_text(test.location->path).c_str();
+    node.append_attribute("line") = test.location->line;
+  }
+  if (test.status == TestStatus::passed || is_failure(test.status)) return;
+  const bool is_flaky = test.status == TestStatus::flaky;
+  node.append_child(is_flaky ? "flakyFailure" : "skipped").append_attribute("message") =
+      xml_text(test.status == TestStatus::skipped ? test.message : name_of(test.status) + ": " + test.message).c_str();
+  if (!is_flaky) count(suite, "skipped");
+}
+
 }  // namespace
 
 std::string format_junit(const RunReport& run) {
@@ -62,8 +86,10 @@ std::string format_junit(const RunReport& run) {
   std::map<std::string, pugi::xml_node> suites;
   for (const CellReport& cell : run.cells) {
     if (!suites.contains(cell.op)) suites[cell.op] = add_counted(root, "testsuite", cell.op);
-    add_test(suites[cell.op], fmt::format("{}[{}-{}]", cell.op, name_of(cell.dtype), cell.arch), cell.result,
-             blocks(cell));
+    const CellResult& result = cell.result;
+    for (const TestResult& test : result.tests) add_own_test(suites[cell.op], cell, test);
+    const bool is_told_by_tests = !result.tests.empty() && (is_pass(result.status) || result.failed_cases > 0);
+    if (!is_told_by_tests) add_test(suites[cell.op], name_cell(cell), result, blocks(cell));
   }
   if (run.status != RunStatus::passed && root.attribute("failures").as_int() + root.attribute("errors").as_int() == 0) {
     add_test(add_counted(root, "testsuite", "gpufleet"), "verdict", {CellStatus::error, run.reason}, true);

@@ -109,7 +109,7 @@ std::string work_topic(const Strings& /*values*/) {
 Routes agent_routes() {
   return {{"POST", "/agent/enrol", Role::agent, enrol},
           {.method = "POST", .path = "/agent/sync", .role = Role::agent, .handle = sync, .topic = work_topic},
-          {"POST", "/agent/reports", Role::agent, report, std::size_t{32} << 20U},
+          {"POST", "/agent/reports", Role::agent, report, std::size_t{64} << 20U},
           {"POST", "/agent/leave", Role::agent, leave},
           {"GET", "/agents", Role::reader, list},
           {"GET", "/usage", Role::reader, usage},

@@ -69,6 +69,15 @@ Response show_cell(const Call& call) {
   }));
 }
 
+Response show_test_history(const Call& call) {
+  const std::string past = call.database.transact([&](Transaction& transaction) {
+    require_run(transaction, run_id(call));
+    return transaction.run("views.surroundings", {run_id(call), kRunsShown}).at(0).text("past");
+  });
+  return document_response(call, "suites.test_history",
+                           {run_id(call), call.path_number(1, "a cell's id"), past, call.needed_query("test")});
+}
+
 Response show_log(const Call& call) {
   return document_response(call, "views.log",
                            {run_id(call), call.path_number(1, "an attempt's id"), call.query_id("from").value_or(0)});
@@ -87,6 +96,7 @@ Routes view_routes() {
           {"GET", "/runs/{id}/shards", Role::reader, show_part_of_run},
           {"GET", "/runs/{id}/benchmarks", Role::reader, show_part_of_run},
           {"GET", "/runs/{id}/cells/{cell}", Role::reader, show_cell},
+          {"GET", "/runs/{id}/cells/{cell}/history", Role::reader, show_test_history},
           {"GET", "/runs/{id}/attempts/{attempt}/log", Role::reader, show_log}};
 }
 

@@ -16,7 +16,8 @@ std::vector<Candidate> find_candidates(const Demand& demand, const Fleet& fleet)
       if (!agent.connected || agent.draining || !can_run(demand, agent.profile, device)) continue;
       const auto use = std::ranges::find(agent.use, device.id, &DeviceUse::id);
       const int shards = use != agent.use.end() ? use->shards : 0;
-      candidates.push_back({{agent.profile.name, device.id}, device.slots + device.lookahead, shards < device.slots});
+      candidates.push_back(
+          {{agent.profile.name, device.id}, device.slots + device.lookahead, shards < device.slots, device.slots});
     }
   }
   return candidates;

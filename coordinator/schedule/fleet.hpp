@@ -25,6 +25,8 @@ struct Candidate {
   /// How many shards it can hold.
   int lanes = 1;
   bool has_free_slot = false;
+  /// How many of those can execute at once.
+  int slots = 1;
 };
 
 /// The devices that take work and can run a demand.

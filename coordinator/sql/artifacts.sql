@@ -10,7 +10,7 @@ INSERT INTO artifacts (attempt, name, digest) VALUES ($1, $2, $3) ON CONFLICT DO
 -- name: of_run
 SELECT artifacts.id, op, dtype, arch, name, digest, size
 FROM cells
-JOIN attempts ON attempts.cell = coalesce(cells.origin, cells.id)
+JOIN attempts ON attempts.whole = coalesce(cells.origin, cells.id)
 JOIN artifacts ON artifacts.attempt = attempts.id
 JOIN blobs USING (digest)
 WHERE run = $1 AND ($2::bigint IS NULL OR artifacts.id = $2)

@@ -1,5 +1,5 @@
 -- name: open_in_shard
-SELECT attempts.id, cell, started_at IS NOT NULL AS started, faults, whereabouts
+SELECT attempts.id, cell, attempts.whole, started_at IS NOT NULL AS started, faults, whereabouts
 FROM attempts JOIN cells ON cells.id = attempts.cell JOIN shards ON shards.id = attempts.shard
 WHERE shard = $1 AND outcome = 'open'
 ORDER BY attempts.id;
@@ -27,7 +27,7 @@ SELECT json_build_object(
   'log', (SELECT coalesce(string_agg(content, '' ORDER BY byte_offset), '')
           FROM logs WHERE attempt = attempts.id)) AS entry
 FROM cells
-JOIN attempts ON attempts.cell = coalesce(cells.origin, cells.id)
+JOIN attempts ON attempts.whole = coalesce(cells.origin, cells.id)
 JOIN shards ON shards.id = attempts.shard
 WHERE cells.run = $1 AND started_at IS NOT NULL AND attempts.id > $5
   AND ($2::text IS NULL OR op = $2) AND ($3::text IS NULL OR dtype = $3) AND ($4::text IS NULL OR arch = $4)

@@ -20,7 +20,7 @@ SELECT $1, queue, op, dtype, arch, optional,
        CASE WHEN carried THEN coalesce(origin, id) END, $2, estimate
 FROM cells, LATERAL (SELECT status IN ('passed', 'xfailed')
                          OR (attempts = 0 AND status IN ('unsupported', 'not_tested', 'error')) AS carried) AS choice
-WHERE run = $3
+WHERE run = $3 AND part = 0
 ORDER BY id
 RETURNING status;
 
@@ -43,11 +43,11 @@ UPDATE cells SET status = $3::jsonb ->> 'status', result = $3, leased = false, r
 
 -- name: settle_queue
 UPDATE cells SET status = $3::jsonb ->> 'status', result = $3, revision = $2
-WHERE run = $1 AND queue = $4 AND status = 'queued' AND NOT leased RETURNING id;
+WHERE run = $1 AND queue = $4 AND status = 'queued' AND NOT leased RETURNING part;
 
 -- name: settle_rest
 UPDATE cells SET status = $3::jsonb ->> 'status', result = $3, leased = false, revision = $2
-WHERE run = $1 AND result IS NULL RETURNING id;
+WHERE run = $1 AND result IS NULL AND NOT is_split RETURNING part;
 
 -- name: excuse_regressions
 UPDATE cells SET result = jsonb_set(result, '{excuse}', to_jsonb($3::text)), revision = $2
@@ -63,6 +63,7 @@ ON CONFLICT (project, op, dtype, case_id) DO UPDATE SET failed_at = excluded.fai
 
 -- name: changed
 -- $3 narrows them to one cell.
-SELECT id, op, dtype, arch, optional, attempts, status, result, ran_on, coalesce(spec ->> 'line', '0') AS line
+SELECT id, op, dtype, arch, optional, attempts, status, result, ran_on, coalesce(spec ->> 'line', '0') AS line,
+       jsonb_typeof(spec -> 'suite') IS NOT DISTINCT FROM 'object' AS is_suite
 FROM cells JOIN run_ops ON (run_ops.run, name) = (cells.run, op)
-WHERE cells.run = $1 AND revision > $2 AND ($3::bigint IS NULL OR id = $3) ORDER BY id;
+WHERE cells.run = $1 AND part = 0 AND revision > $2 AND ($3::bigint IS NULL OR id = $3) ORDER BY id;

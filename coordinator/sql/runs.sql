@@ -29,7 +29,7 @@ LEFT JOIN jsonb_array_elements($3) AS base_spec ON base_spec ->> 'name' = spec -
 INSERT INTO run_ops (run, name, spec, base_spec) SELECT $1, name, spec, base_spec FROM run_ops WHERE run = $2;
 
 -- name: lock
-SELECT project, pool, revision, trusted, accepted_by, settings ->> 'fail_on' AS fail_on,
+SELECT project, pool, parallel_jobs, revision, trusted, accepted_by, settings ->> 'fail_on' AS fail_on,
        finished_at IS NOT NULL AS finished,
        jsonb_array_length(settings -> 'build_command') > 0 AS builds
 FROM runs WHERE id = $1 FOR NO KEY UPDATE;

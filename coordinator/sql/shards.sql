@@ -2,9 +2,11 @@
 WITH shard AS (
   INSERT INTO shards (token, run, agent, device, whereabouts, phase) VALUES ($1, $2, $3, $4, $5, $6) RETURNING id
 ), taken AS (
-  UPDATE cells SET leased = true WHERE id IN (SELECT json_array_elements_text($7)::bigint) RETURNING id, estimate
+  UPDATE cells SET leased = true WHERE id IN (SELECT json_array_elements_text($7)::bigint)
+  RETURNING id, whole, estimate
 )
-INSERT INTO attempts (cell, shard) SELECT taken.id, shard.id FROM taken, shard ORDER BY estimate DESC, taken.id;
+INSERT INTO attempts (cell, whole, shard)
+SELECT taken.id, coalesce(whole, taken.id), shard.id FROM taken, shard ORDER BY estimate DESC, taken.id;
 
 -- name: of_agent
 SELECT id, token, run, device, phase FROM shards WHERE agent = $1 AND closed_at IS NULL ORDER BY run, id;
@@ -17,7 +19,8 @@ SELECT json_build_object(
   'base', base_code || jsonb_build_object('ops', coalesce(specs.of_base, '[]'))) AS shard
 FROM shards
 JOIN runs ON runs.id = shards.run,
-LATERAL (SELECT json_agg(json_build_object('attempt', attempts.id, 'op', op, 'dtype', dtype, 'earlier_failures', ARRAY(
+LATERAL (SELECT json_agg(json_build_object('attempt', attempts.id, 'op', op, 'dtype', dtype, 'part', assignment,
+                         'earlier_failures', ARRAY(
                            SELECT case_id FROM failed_cases AS earlier
                            WHERE (earlier.project, earlier.op, earlier.dtype) = (runs.project, cells.op, cells.dtype)
                            ORDER BY failed_at DESC LIMIT 8))

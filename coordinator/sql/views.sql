@@ -59,10 +59,10 @@ SELECT coalesce(json_agg(
                 ELSE (SELECT CASE WHEN before.status IN ('passed', 'xfailed') THEN 'new' ELSE 'old' END
                       FROM earlier JOIN cells AS before
                         ON (before.run, before.op, before.dtype, before.arch) = (earlier.id, cells.op, cells.dtype, cells.arch)
-                      WHERE before.status IN ('passed', 'xfailed', 'failed', 'timed_out') ORDER BY place LIMIT 1) END))
+                      WHERE before.part = 0 AND before.status IN ('passed', 'xfailed', 'failed', 'timed_out') ORDER BY place LIMIT 1) END))
   END ORDER BY cells.id), '[]') AS cells
 FROM cells, LATERAL (SELECT cells.id, cells.op, cells.dtype, cells.arch, cells.status) AS brief
-WHERE run = $1 AND revision > $2;
+WHERE run = $1 AND part = 0 AND revision > $2;
 
 -- name: shards
 -- Times are in seconds since the run was submitted.
@@ -81,24 +81,25 @@ SELECT json_build_object('shards', coalesce(json_agg(listed), '[]')) AS document
 -- name: benchmarks
 SELECT json_build_object('cells', coalesce(json_agg(listed), '[]')) AS document FROM (
   SELECT id, op, dtype, arch, coalesce(nullif(ran_on ->> 'product', ''), arch) AS product, result -> 'benchmarks' AS benchmarks
-  FROM cells WHERE run = $1 AND result -> 'benchmarks' <> '[]' ORDER BY id) AS listed;
+  FROM cells WHERE run = $1 AND part = 0 AND result -> 'benchmarks' <> '[]' ORDER BY id) AS listed;
 
 -- name: around_cell
 -- Its attempts, their artifacts, and its like in the runs of $2.
 SELECT
   (SELECT coalesce(json_agg(json_build_object(
             'id', attempts.id, 'agent', whereabouts ->> 'agent', 'device', device, 'outcome', outcome, 'detail', detail,
+            'part', (SELECT part FROM cells WHERE id = cell),
             'seconds', extract(epoch FROM coalesce(finished_at, clock_timestamp()) - started_at)) ORDER BY attempts.id), '[]')
    FROM attempts JOIN shards ON shards.id = shard
-   WHERE cell = coalesce(this.origin, this.id) AND started_at IS NOT NULL) AS attempts,
+   WHERE attempts.whole = coalesce(this.origin, this.id) AND started_at IS NOT NULL) AS attempts,
   (SELECT coalesce(json_agg(json_build_object('id', artifacts.id, 'name', name, 'size', size) ORDER BY artifacts.id), '[]')
    FROM attempts JOIN artifacts ON attempt = attempts.id JOIN blobs USING (digest)
-   WHERE cell = coalesce(this.origin, this.id)) AS artifacts,
+   WHERE attempts.whole = coalesce(this.origin, this.id)) AS artifacts,
   (SELECT coalesce(json_agg(json_build_object(
             'run', run, 'cell', cells.id, 'commit', source ->> 'commit', 'status', cells.status,
             'created_at', to_char(created_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"')) ORDER BY place), '[]')
    FROM unnest($2::bigint[]) WITH ORDINALITY AS past (run, place) JOIN cells USING (run) JOIN runs ON runs.id = run
-   WHERE (op, dtype, arch) = (this.op, this.dtype, this.arch)) AS history
+   WHERE (op, dtype, arch, part) = (this.op, this.dtype, this.arch, 0)) AS history
 FROM cells AS this WHERE id = $1;
 
 -- name: log
@@ -109,4 +110,4 @@ LATERAL (SELECT string_agg(content, '' ORDER BY byte_offset) AS text, max(byte_o
          FROM logs WHERE attempt = attempts.id AND byte_offset >= $3) AS printed
 WHERE id = $2
   AND EXISTS (SELECT 1 FROM cells AS tried JOIN cells AS listed USING (op, dtype, arch)
-              WHERE tried.id = attempts.cell AND listed.run = $1 AND coalesce(listed.origin, listed.id) = tried.id);
+              WHERE tried.id = attempts.whole AND listed.run = $1 AND coalesce(listed.origin, listed.id) = tried.id);

@@ -7,6 +7,7 @@
 #include "coordinator/metrics/counters.hpp"
 #include "coordinator/schedule/policy.hpp"
 #include "coordinator/store/run_reports.hpp"
+#include "coordinator/store/suites.hpp"
 #include "shared/plan/verdict.hpp"
 
 namespace fleet {
@@ -25,15 +26,24 @@ std::string excuse_by(const std::string& name) {
   return "accepted by " + name;
 }
 
+std::size_t count_whole(const Rows& cells) {
+  return static_cast<std::size_t>(
+      std::ranges::count_if(cells, [](const Row& cell) { return cell.count("part") == 0; }));
+}
+
 }  // namespace
 
 LockedRun::LockedRun(Transaction& transaction, std::int64_t id)
     : transaction_(transaction), id_(id), row_(lock_run(transaction, id)) {}
 
+std::optional<int> LockedRun::parallel_jobs() const {
+  return json_column<std::optional<int>>(row_, "parallel_jobs");
+}
+
 std::vector<OpenAttempt> LockedRun::open_attempts(std::int64_t shard) {
   std::vector<OpenAttempt> attempts;
   for (const Row& row : transaction_.run("attempts.open_in_shard", {shard})) {
-    attempts.push_back({row.integer("id"), row.integer("cell"), row.boolean("started"),
+    attempts.push_back({row.integer("id"), row.integer("cell"), row.integer("whole"), row.boolean("started"),
                         json_column<Whereabouts>(row, "whereabouts"), json_column<std::vector<Site>>(row, "faults")});
   }
   return attempts;
@@ -46,24 +56,39 @@ void LockedRun::start(OpenAttempt& attempt) {
 }
 
 void LockedRun::report(const OpenAttempt& attempt, CellResult result) {
-  result.excuse.clear();
-  if (is_failure(result.status) && result.fails_at_base && row_.field("fail_on") == name_of(FailOn::new_only))
-    result.excuse = "the base fails too";
-  if (result.regressed && !row_.text("accepted_by").empty()) result.excuse = excuse_by(row_.text("accepted_by"));
   transaction_.run("attempts.end", {attempt.id, "reported", name_of(result.status)});
-  transaction_.run("cells.settle", {attempt.cell, revision(), json_param(result)});
-  count_settled(result.status, 1);
   count_on_commit(transaction_, "fleet_cell_duration_seconds", result.seconds, {{"arch", attempt.where.arch}});
   if (!is_pass(result.status))
     log_on_commit(transaction_, {id_, attempt.id},
                   fmt::format("{} on {}", name_of(result.status), attempt.where.agent));
+  store_tests(transaction_, *this, attempt, result);
+  if (attempt.is_part()) {
+    transaction_.run("cells.settle", {attempt.cell, revision(), json_param(result)});
+  } else {
+    settle(attempt.cell, std::move(result));
+  }
+}
+
+void LockedRun::settle(std::int64_t cell, CellResult result) {
+  result.excuse.clear();
+  if (is_failure(result.status) && result.fails_at_base && row_.field("fail_on") == name_of(FailOn::new_only))
+    result.excuse = "the base fails too";
+  if (result.regressed && !row_.text("accepted_by").empty()) result.excuse = excuse_by(row_.text("accepted_by"));
+  transaction_.run("cells.settle", {cell, revision(), json_param(result)});
+  count_settled(result.status, 1);
   const std::string failed_case =
       is_failure(result.status) && result.failure && result.failed_cases > 0 ? result.failure->case_id : "";
-  if (!failed_case.empty() && failed_case.size() <= kLongestCaseId && row_.boolean("trusted"))
-    transaction_.run("cells.record_failed_case", {attempt.cell, project(), storable(failed_case)});
+  if (!failed_case.empty() && failed_case.size() <= kLongestCaseId && trusted())
+    transaction_.run("cells.record_failed_case", {cell, project(), storable(failed_case)});
   // A cell that ended early says little about how long it takes, and a stranger's code says nothing.
-  if (is_pass(result.status) && row_.boolean("trusted"))
-    transaction_.run("cells.record_duration", {attempt.cell, project(), result.seconds});
+  if (is_pass(result.status) && trusted()) transaction_.run("cells.record_duration", {cell, project(), result.seconds});
+}
+
+void LockedRun::split(const OpenAttempt& attempt, const CellResult& listing, int most_parts) {
+  if (attempt.is_part()) throw InputError("a part cannot be split");
+  transaction_.run("attempts.end", {attempt.id, "reported", "listed " + count_of(listing.tests.size(), "test")});
+  split_suite(transaction_, *this, attempt.cell, listing, most_parts);
+  requeued_ = true;
 }
 
 void LockedRun::fault(const OpenAttempt& attempt, const std::string& outcome, CellResult cause) {
@@ -82,7 +107,7 @@ void LockedRun::fault(const OpenAttempt& attempt, const std::string& outcome, Ce
   cause.status = CellStatus::error;
   cause.reason = fmt::format("{} (on {}, the last of {} tries)", cause.reason, attempt.where.agent, faults.size());
   transaction_.run("cells.settle", {attempt.cell, revision(), json_param(cause)});
-  count_settled(cause.status, 1);
+  count_settled(cause.status, attempt.is_part() ? 0 : 1);
 }
 
 void LockedRun::release(const OpenAttempt& attempt, const std::string& why) {
@@ -94,13 +119,14 @@ void LockedRun::release(const OpenAttempt& attempt, const std::string& why) {
 void LockedRun::give_up_on_queue(int queue, const std::string& why) {
   const CellResult result{CellStatus::no_agent, why};
   count_settled(result.status,
-                transaction_.run("cells.settle_queue", {id_, revision(), json_param(result), queue}).size());
+                count_whole(transaction_.run("cells.settle_queue", {id_, revision(), json_param(result), queue})));
 }
 
 void LockedRun::cancel(const std::string& why) {
   transaction_.run("attempts.release_run", {id_, why});
   const CellResult result{CellStatus::cancelled, why};
-  count_settled(result.status, transaction_.run("cells.settle_rest", {id_, revision(), json_param(result)}).size());
+  count_settled(result.status,
+                count_whole(transaction_.run("cells.settle_rest", {id_, revision(), json_param(result)})));
 }
 
 void LockedRun::accept(const std::string& by) {
@@ -116,6 +142,8 @@ void LockedRun::count_settled(CellStatus status, std::size_t cells) {
 
 void LockedRun::publish() {
   if (finished() && !accepted_) return;
+  AdvancedSuites suites = advance_suites(transaction_, *this);
+  for (auto& [cell, result] : suites.results) settle(cell, std::move(result));
   const bool freed = !transaction_.run("shards.close_finished", {id_}).empty();
   if (!transaction_.run("runs.revise", {id_, revision()}).front().boolean("unfinished")) {
     const Verdict verdict = decide_verdict(load_cells(transaction_, id_, 0));
@@ -127,7 +155,7 @@ void LockedRun::publish() {
     }
   }
   announce(transaction_, run_topic(id_));
-  if (freed || requeued_) announce(transaction_, kWorkTopic);
+  if (freed || requeued_ || suites.has_queued_more) announce(transaction_, kWorkTopic);
 }
 
 }  // namespace fleet

@@ -12,10 +12,14 @@ namespace fleet {
 struct OpenAttempt {
   std::int64_t id = 0;
   std::int64_t cell = 0;
+  /// The cell that this one is a part of, or else itself.
+  std::int64_t whole = 0;
   bool started = false;
   Whereabouts where;
   /// Where the cell's earlier attempts met a machine's fault.
   std::vector<Site> faults;
+
+  bool is_part() const { return cell != whole; }
 };
 
 /// Every change to a run's cells, shards and attempts goes through this, under the lock on the run's row. That one
@@ -35,12 +39,16 @@ class LockedRun {
   std::int64_t revision() const { return row_.integer("revision") + 1; }
   const std::string& project() const { return row_.text("project"); }
   const std::string& pool() const { return row_.text("pool"); }
+  bool trusted() const { return row_.boolean("trusted"); }
+  std::optional<int> parallel_jobs() const;
   bool finished() const { return row_.boolean("finished"); }
   bool builds() const { return row_.boolean("builds"); }
 
   std::vector<OpenAttempt> open_attempts(std::int64_t shard);
   void start(OpenAttempt& attempt);
   void report(const OpenAttempt& attempt, CellResult result);
+  /// Ends an attempt that has listed a suite's tests. Its cell runs on until their parts have ended.
+  void split(const OpenAttempt& attempt, const CellResult& listing, int most_parts);
   /// Ends an attempt through a machine's fault: `outcome` is "machine_fault" or "lost".
   void fault(const OpenAttempt& attempt, const std::string& outcome, CellResult cause);
   /// Puts the cell back without counting it against anything.
@@ -54,6 +62,7 @@ class LockedRun {
   void publish();
 
  private:
+  void settle(std::int64_t cell, CellResult result);
   void count_settled(CellStatus status, std::size_t cells);
 
   Transaction& transaction_;

@@ -4,6 +4,7 @@
 
 #include "coordinator/db/events.hpp"
 #include "coordinator/store/locked_run.hpp"
+#include "coordinator/store/suites.hpp"
 #include "coordinator/store/timings.hpp"
 
 namespace fleet {
@@ -21,6 +22,10 @@ void validate(const AttemptReport& report) {
   const auto is_slower = [](const BenchmarkResult& each) { return each.verdict == SpeedVerdict::slower; };
   if (is_pass(result.status) && (result.regressed || std::ranges::any_of(result.benchmarks, is_slower)))
     throw InputError("a cell that regressed cannot pass");
+  if (is_pass(result.status) &&
+      std::ranges::any_of(result.tests, [](const TestResult& test) { return is_failure(test.status); }))
+    throw InputError("a suite in which a test failed cannot pass");
+  fleet::validate(result.tests);
   fleet::validate(report.recordings);
   if (result.seconds < 0 || result.seconds > 1e9) throw InputError("a cell's seconds must lie from 0 to 1e9");
 }
@@ -50,9 +55,11 @@ class ShardRecorder {
     if (report.machine_fault) {
       run_.fault(*attempt, "machine_fault", *report.result);
       transaction_.run("agents.count_fault", {agent_, shard_.device});
+    } else if (report.most_parts > 0) {
+      run_.split(*attempt, *report.result, report.most_parts);
     } else {
       run_.report(*attempt, *report.result);
-      store_recordings(transaction_, attempt->cell, report.recordings);
+      store_recordings(transaction_, attempt->whole, report.recordings);
     }
     open_.erase(attempt);
     return true;

@@ -5,6 +5,7 @@
 #include "coordinator/db/json_columns.hpp"
 #include "coordinator/store/agents.hpp"
 #include "coordinator/store/queues.hpp"
+#include "coordinator/store/suites.hpp"
 #include "shared/daemon/http/message.hpp"
 
 namespace fleet {
@@ -98,6 +99,8 @@ std::vector<CellReport> load_cells(Transaction& transaction, std::int64_t run, s
                      .ran_on = json_column<std::optional<Whereabouts>>(row, "ran_on"),
                      .result = json_column<std::optional<CellResult>>(row, "result").value_or(unfinished),
                      .line = row.count("line")});
+    CellReport& cell = cells.back();
+    if (row.boolean("is_suite") && is_final(cell.result.status)) cell.result.tests = load_tests(transaction, cell.id);
   }
   return cells;
 }

@@ -143,6 +143,7 @@ std::int64_t submit_rerun(Transaction& transaction, std::int64_t run, const Plac
   if (std::ranges::none_of(cells, [](const Row& cell) { return cell.text("status") == "queued"; })) {
     throw HttpError(409, fmt::format("run {} has no cell that running again could change", run));
   }
+  transaction.run("suites.copy_kept_tests", {rerun.id(), run});
   return launch(transaction, rerun, submitter);
 }
 

@@ -2,6 +2,7 @@
 
 #include "shared/config/overrides.hpp"
 #include "shared/config/subjects.hpp"
+#include "shared/config/task.hpp"
 #include "shared/config/values.hpp"
 
 namespace fleet {
@@ -116,6 +117,7 @@ void widen_root(Config& config) {
 }  // namespace
 
 Config parse_config(std::string_view bytes, const std::string& file_name, const Strings& overrides, bool is_gpuemu) {
+  if (fs::path(file_name).extension() == ".yaml") return parse_task(bytes, file_name, overrides);
   Node document = parse_document(bytes, file_name);
   for (const auto& assignment : overrides) apply_override(document, assignment);
   const Table root(&document, "the top level",

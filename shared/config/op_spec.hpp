@@ -11,6 +11,7 @@
 #include "shared/cases/expression.hpp"
 #include "shared/config/checks.hpp"
 #include "shared/config/kernel_spec.hpp"
+#include "shared/config/suite_spec.hpp"
 #include "shared/protocol/benchmark.hpp"
 #include "shared/tensor/dtype.hpp"
 
@@ -183,6 +184,8 @@ struct OpSpec {
   BenchmarkSpec benchmark;
   /// Set where the implementation is of the kind `kernel`.
   std::optional<KernelSpec> kernel;
+  /// Set for a suite, which has no implementation or reference.
+  std::optional<SuiteSpec> suite;
   /// Those that the config tests it in.
   std::vector<DType> dtypes;
   /// Where the config defines it; 0 if --set does.
@@ -198,11 +201,6 @@ OpSpec as_run_by(OpSpec op, Vendor vendor);
 enum class Sanitizer : std::uint8_t { memcheck, racecheck, initcheck, synccheck };
 constexpr auto enum_names(Sanitizer /*tag*/) {
   return std::array{"memcheck", "racecheck", "initcheck", "synccheck"};
-}
-
-enum class Profiler : std::uint8_t { usual, ncu, unitrace, vtune };
-constexpr auto enum_names(Profiler /*tag*/) {
-  return std::array{"default", "ncu", "unitrace", "vtune"};
 }
 
 /// Which failures block a run that has a base.

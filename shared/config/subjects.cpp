@@ -10,6 +10,7 @@
 #include "shared/config/inputs.hpp"
 #include "shared/config/kernel_launch.hpp"
 #include "shared/config/kernel_sources.hpp"
+#include "shared/config/suites.hpp"
 #include "shared/config/twins.hpp"
 #include "shared/config/values.hpp"
 #include "shared/kernels/launch.hpp"
@@ -82,12 +83,13 @@ class SubjectReader {
     OpSpec& spec = subject.spec;
     KernelSpec& kernel = spec.kernel.emplace();
     spec.implementation = {EntryPoint::Kind::kernel};
-    spec.reference = as_reference(table.require("reference"));
     table.read("make_inputs", spec.make_inputs, as_callable);
     kernel.sources = read_kernel_sources(table, config_.is_gpuemu);
     table.read("entry", kernel.entry, as_name);
     table.read("include_dirs", kernel.include_dirs, as_paths);
     read_kernel_launch(table, kernel);
+    if (kernel.can_launch() || table.find("reference") != nullptr)
+      spec.reference = as_reference(table.require("reference"));
     const std::vector<Option> options = read_common(node, table, subject, names_in_launch(kernel));
     for (const KernelSource& source : kernel.sources)
       config_.files.push_back({source.path, table.require("source").where, spec.name});
@@ -105,10 +107,16 @@ class SubjectReader {
   }
 
   void read_suite(const Node& node) {
-    const Table table(&node, "[[suites]]", {"name", "command"});
+    Strings keys{"name", "dtypes", "requires", "environment", "external", "paths"};
+    std::ranges::copy(suite_keys(), std::back_inserter(keys));
+    const Table table(&node, "[[suites]]", keys);
     Subject& suite = add(node, table);
-    as_command(table.require("command"));
-    mark_unimplemented(suite, "suite", "this version does not run test suites");
+    // Most suites choose their own dtypes, and would only repeat themselves.
+    const bool has_float32 = std::ranges::count(config_.dtypes, DType::float32) > 0;
+    suite.dtypes = {has_float32 ? DType::float32 : config_.dtypes.front()};
+    read_placement(table, suite);
+    table.read("external", suite.spec.external, as_boolean);
+    read_suite_keys(table, suite.spec);
   }
 
  private:
@@ -154,11 +162,7 @@ class SubjectReader {
     std::vector<Option> options = read_options(table, spec);
     table.read("cases", spec.cases, as_case_count);
     table.read("seed", spec.seed, as_seed);
-    table.read("dtypes", subject.dtypes, as_dtypes);
-    spec.dtypes = subject.dtypes.empty() ? config_.dtypes : subject.dtypes;
-    table.read("paths", subject.paths, as_paths);
-    table.read("requires", subject.requirements, as_requirements);
-    table.read("environment", spec.environment, as_name);
+    read_placement(table, subject);
     located(node, [&] { return generate_cases(spec); });
     read_expectations(table, spec);
     if (const Node* benchmark = table.find("benchmark")) {
@@ -169,10 +173,12 @@ class SubjectReader {
     return options;
   }
 
-  void mark_unimplemented(Subject& subject, std::string_view kind, const std::string& why) {
-    subject.untestable = why;
-    config_.notices.push_back(
-        fmt::format("{}: {} '{}' is not applied: {}", subject.where, kind, subject.spec.name, why));
+  void read_placement(const Table& table, Subject& subject) const {
+    table.read("dtypes", subject.dtypes, as_dtypes);
+    subject.spec.dtypes = subject.dtypes.empty() ? config_.dtypes : subject.dtypes;
+    table.read("paths", subject.paths, as_paths);
+    table.read("requires", subject.requirements, as_requirements);
+    table.read("environment", subject.spec.environment, as_name);
   }
 
   void read_code(const Table& table, Subject& op) {

@@ -192,6 +192,8 @@ void settle_early(PlannedCell& cell, const Subject& subject, const std::string& 
 }
 
 Strings benchmark_names(const OpSpec& op, DType dtype, const BenchmarkChoice& choice) {
+  // A suite's are known only once it has run, and share the allowance of one.
+  if (op.suite) return op.suite->timings.empty() || choice.skip ? Strings{} : Strings{op.name};
   Strings names;
   for (const Benchmark& benchmark : benchmarks_of(op, dtype, choice)) names.push_back(benchmark.name);
   return names;
@@ -204,6 +206,7 @@ void validate(const BenchmarkChoice& choice, const Config& config, const Plan& p
   for (const PlannedCell& cell : plan.cells) {
     const auto subject =
         std::ranges::find(config.subjects, cell.op, [](const Subject& each) { return each.spec.name; });
+    if (subject->spec.suite && !cell.benchmarks.empty()) return;
     for (auto& name : benchmark_names(subject->spec, cell.dtype, {})) declared.insert(std::move(name));
   }
   for (const auto& name : choice.names) {
@@ -230,6 +233,8 @@ Plan make_plan(const Config& config, const Selection& selection, const PlanConte
     for (const std::string& notice : {missing, notice_of_absent_module(config, *subject, context)}) {
       if (!notice.empty() && subject->spec.name == subject->spec.family) plan.notices.push_back(notice);
     }
+    if (!selection.only_case.empty() && subject->spec.suite)
+      throw InputError("a suite has no cases to reproduce; use 'run'");
     if (!selection.only_case.empty()) parse_case(subject->spec, selection.only_case);
     const DTypes dtypes = choose_dtypes(config, selection, *subject);
     if (dtypes.empty())

@@ -44,12 +44,20 @@ struct Enrolment {
 };
 FLEET_DECLARE_JSON(Enrolment);
 
+/// A share of a suite's work, once its tests are known.
+struct SuitePart {
+  /// Empty: the part that times it.
+  Strings tests;
+};
+FLEET_DECLARE_JSON(SuitePart);
+
 struct CellAssignment {
   std::int64_t attempt = 0;
   std::string op;
   DType dtype = DType::float32;
   /// The ids of cases that failed in earlier runs, the latest first.
   Strings earlier_failures;
+  std::optional<SuitePart> part;
 };
 FLEET_DECLARE_JSON(CellAssignment);
 
@@ -115,6 +123,8 @@ struct AttemptReport {
   bool machine_fault = false;
   /// They come with the result.
   std::vector<Recording> recordings;
+  /// Above 0, the result only lists a suite's tests, which are to run in so many parts at most.
+  int most_parts = 0;
 };
 FLEET_DECLARE_JSON(AttemptReport);
 

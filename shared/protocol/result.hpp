@@ -84,6 +84,27 @@ struct Failure {
 };
 FLEET_DECLARE_JSON(Failure);
 
+enum class TestStatus : std::uint8_t { passed, flaky, xfailed, skipped, failed, timed_out, not_run };
+constexpr auto enum_names(TestStatus /*tag*/) {
+  return std::array{"passed", "flaky", "xfailed", "skipped", "failed", "timed_out", "not_run"};
+}
+inline bool is_failure(TestStatus status) {
+  return status == TestStatus::failed || status == TestStatus::timed_out;
+}
+
+/// One test of a suite.
+struct TestResult {
+  std::string name;
+  TestStatus status = TestStatus::not_run;
+  /// Why it failed or was skipped; for a flaky one, how it failed at first.
+  std::string message;
+  std::string trace;
+  double seconds = 0;
+  /// Where it failed, or else where it is defined.
+  std::optional<Location> location;
+};
+FLEET_DECLARE_JSON(TestResult);
+
 struct CellResult {
   CellStatus status = CellStatus::queued;
   std::string reason;
@@ -112,6 +133,8 @@ struct CellResult {
   std::string excuse;
   /// Set for a native kernel that compiled.
   std::optional<KernelReport> kernel;
+  /// Those of a suite. The ones that ran are its `cases`.
+  std::vector<TestResult> tests;
 
   /// Fails a cell that passed, or adds to the reason of one that has regressed already.
   void add_regression(const std::string& what);

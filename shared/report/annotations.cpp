@@ -21,6 +21,7 @@ Location locate(const RunReport& run, const CellReport& cell) {
 
 /// Empty for a cell that calls for no annotation. A cancelled one says nothing about any line.
 std::string rule_of(const CellResult& result) {
+  if (result.failed_cases > 0 && !result.tests.empty() && !result.failure) return {};  // Its tests have their own.
   if (is_failure(result.status)) return result.regressed ? "regressed" : "failed";
   const bool lacks_answer = result.status == CellStatus::error || result.status == CellStatus::not_tested ||
                             result.status == CellStatus::no_agent;
@@ -40,10 +41,37 @@ std::string explain(const RunReport& run, const Cells& cells) {
   return printable(join(lines, "\n"));
 }
 
+/// One for each test that failed or is flaky, whatever the number of its cells.
+std::vector<Annotation> annotate_tests(const RunReport& run) {
+  std::map<std::tuple<std::string, std::string, bool, bool>, std::pair<const TestResult*, Cells>> groups;
+  for (const CellReport& cell : run.cells) {
+    for (const TestResult& test : cell.result.tests) {
+      const bool is_flaky = test.status == TestStatus::flaky;
+      if (!is_flaky && !is_failure(test.status)) continue;
+      auto& [first, cells] = groups[{cell.op, test.name, is_flaky, !is_flaky && blocks(cell)}];
+      if (first == nullptr) first = &test;
+      cells.push_back(&cell);
+    }
+  }
+  std::vector<Annotation> annotations;
+  for (const auto& [key, group] : groups) {
+    const auto& [test, cells] = group;
+    const Location place = test->location.value_or(Location{run.config, std::max(cells.front()->line, 1)});
+    Strings lines = explain_test(*test);
+    lines.insert(lines.end(), {"In " + title_of(cells), "To reproduce: " + command_to_reproduce(run, *cells.front())});
+    annotations.push_back({{run.source.folder + place.path, place.line},
+                           std::get<3>(key),
+                           std::get<2>(key) ? "flaky" : "failed",
+                           printable(name_of(test->status) + ": " + abridged(test->name, 200)),
+                           printable(join(lines, "\n"))});
+  }
+  return annotations;
+}
+
 }  // namespace
 
 std::vector<Annotation> annotate(const RunReport& run) {
-  std::vector<Annotation> annotations;
+  std::vector<Annotation> annotations = annotate_tests(run);
   for (const Cells& cells : group_by(run.cells, [&](const CellReport& cell) {
          return std::tuple(rule_of(cell.result), blocks(cell), locate(run, cell));
        })) {

@@ -10,13 +10,13 @@ struct Annotation {
   Location location;
   /// Whether it blocks the run.
   bool is_error = true;
-  /// "failed", "regressed", "incomplete" or "config".
+  /// "failed", "regressed", "flaky", "incomplete" or "config".
   std::string rule;
   std::string title;
   std::string message;
 };
 
-/// For each cell that failed or has no answer. Those that block come first.
+/// For each cell or test that failed, is flaky or has no answer. Those that block come first.
 std::vector<Annotation> annotate(const RunReport& run);
 
 /// For a refusal that begins "FILE:LINE: ". Any other is put at the first line.

@@ -123,6 +123,18 @@ std::string format_resource_changes(const RunReport& run) {
   return format_section("#### Registers and memory\n\n", items, kList);
 }
 
+std::string format_flaky_tests(const RunReport& run) {
+  Strings items;
+  for (const CellReport& cell : run.cells) {
+    for (const TestResult& test : cell.result.tests) {
+      if (test.status == TestStatus::flaky)
+        items.push_back(fmt::format("- {} in {}: {}\n", code_span(test.name, 200), code_span(title_of(cell)),
+                                    code_span(test.message, 200)));
+    }
+  }
+  return format_section("#### Flaky tests, which passed only on a retry\n\n", items, kList);
+}
+
 std::string describe_benchmarks(const RunReport& run) {
   std::map<std::string, int> counts;
   for (const CellReport& cell : run.cells) {
@@ -178,6 +190,7 @@ std::string format_markdown(const RunReport& run, const MarkdownContext& context
       format_new_failures(run),
       format_regressions(run, context),
       format_resource_changes(run),
+      format_flaky_tests(run),
       format_list("Failures that the base shares", run,
                   [](const CellReport& cell) { return cell.result.fails_at_base; }),
       format_list("Without an answer", run,

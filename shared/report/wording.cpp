@@ -9,6 +9,27 @@ namespace fleet {
 namespace {
 
 constexpr std::ptrdiff_t kTraceLines = 20;
+constexpr std::ptrdiff_t kTraceLinesOfTests = 8;
+constexpr int kMostTestsShown = 10;
+
+void add_trace(const std::string& text, std::ptrdiff_t most, Strings& lines) {
+  const Strings trace = split(text, '\n');
+  // A stack that Python dumps for a crash or a hang has the innermost frame first.
+  const auto dump =
+      std::ranges::find_if(trace, [](const std::string& line) { return line.ends_with("(most recent call first):"); });
+  const auto first = dump != trace.end() ? dump : trace.end() - std::min(std::ssize(trace), most);
+  for (auto line = first; line != trace.end() && line - first < most; ++line) lines.push_back("| " + *line);
+}
+
+void add_failed_tests(const std::vector<TestResult>& tests, Strings& lines) {
+  int shown = 0;
+  for (const TestResult& test : tests) {
+    if (!is_failure(test.status) || ++shown > kMostTestsShown) continue;
+    const std::string place = test.location ? fmt::format(" at {}:{}", test.location->path, test.location->line) : "";
+    lines.push_back(fmt::format("{:<10} {}{}", name_of(test.status), test.name, place));
+    for (const auto& line : explain_test(test)) lines.push_back("  " + line);
+  }
+}
 
 std::string describe(const Mismatch& mismatch) {
   const std::string place = mismatch.index.empty() ? "" : format_shape(mismatch.index);
@@ -71,6 +92,7 @@ Strings explain_result(const CellResult& result) {
   Strings lines = split(result.reason, '\n');
   if (result.fails_at_base || !result.excuse.empty())
     lines.push_back(result.excuse.empty() ? "the base fails too" : "it does not block: " + result.excuse);
+  add_failed_tests(result.tests, lines);
   if (!result.failure) return lines;
   const Failure& failure = *result.failure;
   if (!failure.case_id.empty()) {
@@ -88,9 +110,13 @@ Strings explain_result(const CellResult& result) {
   if (!failure.condition.empty()) lines.push_back("fails      " + failure.condition);
   if (!failure.smallest_case.empty() && failure.smallest_case != failure.case_id)
     lines.push_back("smallest   " + failure.smallest_case);
-  const Strings trace = split(failure.trace, '\n');
-  for (auto line = trace.end() - std::min(std::ssize(trace), kTraceLines); line != trace.end(); ++line)
-    lines.push_back("| " + *line);
+  add_trace(failure.trace, kTraceLines, lines);
+  return lines;
+}
+
+Strings explain_test(const TestResult& test) {
+  Strings lines = split(test.message, '\n');
+  add_trace(test.trace, kTraceLinesOfTests, lines);
   return lines;
 }
 

@@ -31,6 +31,8 @@ std::string title_of(const Cells& cells);
 std::string tally(const std::vector<CellReport>& cells);
 /// The failing case, the worst element, both values, the tolerance and any traceback, as lines.
 Strings explain_result(const CellResult& result);
+/// Why it failed or was skipped, and the end of its trace.
+Strings explain_test(const TestResult& test);
 /// Its verdict; or "new", "changed" or "broken"; or without a base, "timed".
 std::string name_outcome(const BenchmarkResult& benchmark);
 std::string short_commit(const std::string& commit);

@@ -29,7 +29,6 @@ class Locator {
     return found;
   }
 
- private:
   const SnapshotFile* resolve(const fs::path& path, bool root_first) const {
     if (path.is_absolute()) return manifest_.resolve(path.lexically_relative(root_));
     for (const fs::path& folder :
@@ -44,6 +43,7 @@ class Locator {
                                                                 : nullptr;
   }
 
+ private:
   const Manifest& manifest_;
   fs::path root_;
   fs::path directory_;
@@ -51,14 +51,22 @@ class Locator {
 
 }  // namespace
 
+std::optional<Location> locate_line(const Location& named, const Manifest& manifest, const fs::path& root,
+                                    const fs::path& directory) {
+  const SnapshotFile* file = Locator(manifest, root, directory).resolve(named.path, false);
+  return file != nullptr ? std::optional(Location{file->path, std::max(named.line, 1)}) : std::nullopt;
+}
+
 std::optional<Location> locate_fault(std::string_view trace, const Manifest& manifest, const fs::path& root,
                                      const fs::path& directory) {
   static const std::vector<std::regex> errors{std::regex(R"(^\s*([^:]+):(\d{1,9}):(?:\d+:)? (?:fatal )?error)"),
                                               std::regex(R"(^\s*([^:]+)\((\d{1,9})\): (?:catastrophic )?error)"),
                                               std::regex(R"(^error: ([^:]+):(\d{1,9}):)"),
                                               std::regex(R"(^=+ .* in (?:.*/workspaces/\w+/)?([^:]+):(\d{1,9}))"),
+                                              std::regex(R"(^([^:]+):(\d{1,9}): Failure)"),
                                               std::regex(R"(^CMake Error at ([^:]+):(\d{1,9}))")};
-  static const std::vector<std::regex> frames{std::regex(R"re(^\s*File "(.+)", line (\d{1,9}))re")};
+  static const std::vector<std::regex> frames{std::regex(R"re(^\s*File "(.+)", line (\d{1,9}))re"),
+                                              std::regex(R"(^([^: ]+\.py):(\d{1,9}): )")};
   static const std::regex colours("\x1b\\[[0-9;]{0,20}[mK]");
   const Strings lines = split(std::regex_replace(std::string(trace), colours, ""), '\n');
   const Locator locator(manifest, root, directory);

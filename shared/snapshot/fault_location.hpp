@@ -10,5 +10,8 @@ namespace fleet {
 /// innermost frame. The snapshot lies at `root`, and the code ran in `directory` below that.
 std::optional<Location> locate_fault(std::string_view trace, const Manifest& manifest, const fs::path& root,
                                      const fs::path& directory);
+/// The same for a line that a tool names by a path of its own.
+std::optional<Location> locate_line(const Location& named, const Manifest& manifest, const fs::path& root,
+                                    const fs::path& directory);
 
 }  // namespace fleet

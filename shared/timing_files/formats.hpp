@@ -15,6 +15,8 @@ T member_or(const Json& object, const char* key, T fallback) {
   return fallback;
 }
 
+/// It takes NaN and Infinity, as Python and Google Benchmark write them, for null.
+Json parse_lenient_json(std::string_view text);
 /// Throws InputError unless it is there and a list.
 const Json& list_in(const Json& object, const char* key);
 /// A number, or a string that holds one. NaN for anything else.
@@ -25,6 +27,7 @@ FiledBenchmark read_gpucheck_entry(const Json& entry);
 /// A repetition. One that only sums others up has no process.
 FiledBenchmark read_google_entry(const Json& entry);
 /// One for each state. `path` is that of the document, beside which any sample files lie.
-std::vector<FiledBenchmark> read_nvbench_entry(const Json& entry, const Json& document, const fs::path& path);
+std::vector<FiledBenchmark> read_nvbench_entry(const Json& entry, const Json& document, const fs::path& path,
+                                               const ReadFile& read);
 
 }  // namespace fleet

@@ -21,15 +21,13 @@ Json summary_value(const Json& state, std::string_view tag, std::string_view nam
 
 /// Empty unless a file beside the document holds samples with this mean. A document is often renamed, and the folder
 /// that it names then belongs to the next run.
-Values find_samples(const Json& state, const fs::path& document, double mean) {
+Values find_samples(const Json& state, const fs::path& document, const ReadFile& read, double mean) {
   const Json named = summary_value(state, "nv/json/bin:nv/cold/sample_times", "filename");
   if (!named.is_string()) return {};
   const fs::path file = named.get<std::string>();
   for (const fs::path& folder : {fs::path(document.string() + "-bin"),
                                  document.parent_path() / file.parent_path().filename(), document.parent_path()}) {
-    std::error_code missing;
-    if (!fs::is_regular_file(folder / file.filename(), missing)) continue;
-    const std::string bytes = read_file(folder / file.filename());
+    const std::string bytes = read(folder / file.filename()).value_or("");
     Values samples;
     for (std::size_t at = 0; at + sizeof(float) <= bytes.size(); at += sizeof(float)) {
       float seconds = 0;
@@ -51,7 +49,8 @@ std::string product_of(const Json& state, const Json& document) {
 
 }  // namespace
 
-std::vector<FiledBenchmark> read_nvbench_entry(const Json& entry, const Json& document, const fs::path& path) {
+std::vector<FiledBenchmark> read_nvbench_entry(const Json& entry, const Json& document, const fs::path& path,
+                                               const ReadFile& read) {
   const auto name = member_or<std::string>(entry, "name", "");
   std::vector<FiledBenchmark> benchmarks;
   for (const Json& state : list_in(entry, "states")) {
@@ -70,7 +69,7 @@ std::vector<FiledBenchmark> read_nvbench_entry(const Json& entry, const Json& do
         number_in(is_cpu_only ? summary_value(state, "nv/cpu_only/time/cpu/mean") : on_gpu) * kMicrosecondsPerSecond;
     const double calls =
         number_in(summary_value(state, is_cpu_only ? "nv/cpu_only/sample_size" : "nv/cold/sample_size"));
-    const Values samples = find_samples(state, path, mean);
+    const Values samples = find_samples(state, path, read, mean);
     benchmark.is_mean = samples.empty();
     benchmark.processes = {benchmark.is_mean ? Values{mean} : samples};
     benchmark.calls = std::fmax(calls, static_cast<double>(benchmark.processes.front().size()));

@@ -12,7 +12,6 @@
 namespace fleet {
 namespace {
 
-/// Python and Google Benchmark write NaN and Infinity as bare words, which JSON does not have.
 std::string without_bare_words(std::string_view text) {
   const Strings words{"nan", "-nan", "inf", "-inf", "infinity", "-infinity"};
   std::string clean;
@@ -29,22 +28,24 @@ std::string without_bare_words(std::string_view text) {
   return clean;
 }
 
+/// As KernelFoundry writes them, in milliseconds.
+bool holds_times_by_test(const Json& document) {
+  return document.is_object() && !document.empty() && !document.contains("benchmarks") &&
+         std::all_of(document.begin(), document.end(), [](const Json& times) {
+           return times.is_array() && (times.empty() || times.front().is_number());
+         });
+}
+
 class TimingFile {
  public:
-  explicit TimingFile(const fs::path& path)
-      : path_(path), document_(parse_json(without_bare_words(decode_text_file(read_file(path))))) {}
+  TimingFile(std::string_view bytes, const fs::path& path, const ReadFile& read)
+      : path_(path), read_(read), document_(parse_lenient_json(decode_text_file(bytes))) {}
 
   std::vector<FiledBenchmark> read() {
-    if (!document_.is_object() || !document_.contains("benchmarks"))
-      throw InputError("it has no 'benchmarks', so it is no file of gpufleet, Google Benchmark, NVBench or gpucheck");
-    std::size_t number = 0;
-    for (const Json& entry : list_in(document_, "benchmarks")) {
-      ++number;
-      try {
-        read_entry(entry);
-      } catch (const InputError& error) {
-        throw InputError(fmt::format("benchmark {}: {}", number, error.what()));
-      }
+    if (holds_times_by_test(document_)) {
+      read_times_by_test();
+    } else {
+      read_entries();
     }
     const char* lack = document_.contains("context")
                            ? "it has only aggregates; run without --benchmark_report_aggregates_only"
@@ -58,12 +59,34 @@ class TimingFile {
   }
 
  private:
+  void read_times_by_test() {
+    for (const auto& [test, times] : document_.items()) {
+      Values samples;
+      for (const Json& time : times) samples.push_back(1000 * number_in(time));
+      add({test, {samples}, static_cast<double>(samples.size())}, false);
+    }
+  }
+
+  void read_entries() {
+    if (!document_.is_object() || !document_.contains("benchmarks"))
+      throw InputError("it has no 'benchmarks', so it is no file of gpufleet, Google Benchmark, NVBench or gpucheck");
+    std::size_t number = 0;
+    for (const Json& entry : list_in(document_, "benchmarks")) {
+      ++number;
+      try {
+        read_entry(entry);
+      } catch (const InputError& error) {
+        throw InputError(fmt::format("benchmark {}: {}", number, error.what()));
+      }
+    }
+  }
+
   void read_entry(const Json& entry) {
     const auto has = [&](const char* key) { return find_member(entry, key) != nullptr; };
     if (has("processes")) {
       add(read_own_entry(entry), false);
     } else if (has("states")) {
-      for (FiledBenchmark& state : read_nvbench_entry(entry, document_, path_)) add(std::move(state), false);
+      for (FiledBenchmark& state : read_nvbench_entry(entry, document_, path_, read_)) add(std::move(state), false);
     } else if (has("times") || has("median_ms")) {
       FiledBenchmark benchmark = read_gpucheck_entry(entry);
       const Json gpu = member_or(document_, "gpu_info", Json());
@@ -97,6 +120,7 @@ class TimingFile {
   }
 
   const fs::path& path_;
+  const ReadFile& read_;
   Json document_;
   std::vector<FiledBenchmark> benchmarks_;
   std::map<std::string, std::size_t> places_;
@@ -104,9 +128,21 @@ class TimingFile {
 
 }  // namespace
 
+Json parse_lenient_json(std::string_view text) {
+  return parse_json(without_bare_words(text));
+}
+
+std::vector<FiledBenchmark> parse_timing_file(std::string_view bytes, const fs::path& path, const ReadFile& read) {
+  return TimingFile(bytes, path, read).read();
+}
+
 std::vector<FiledBenchmark> read_timing_file(const fs::path& path) {
+  const auto read = [](const fs::path& file) {
+    std::error_code missing;
+    return fs::is_regular_file(file, missing) ? std::optional(read_file(file)) : std::nullopt;
+  };
   try {
-    return TimingFile(path).read();
+    return parse_timing_file(read_file(path), path, read);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", path.string(), error.what()));
   } catch (const std::system_error& error) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "shared/base/files.hpp"
@@ -24,8 +25,13 @@ struct FiledBenchmark {
   std::optional<double> min_effect;
 };
 
-/// Reads our own format, Google Benchmark's, NVBench's or gpucheck's. A file of the last three is one process.
-/// Throws InputError, naming the file, for one that is none of them.
+/// Gives nothing for what is no file.
+using ReadFile = std::function<std::optional<std::string>(const fs::path&)>;
+
+/// Reads our own format, Google Benchmark's, NVBench's, gpucheck's or KernelFoundry's. A file of the last four is one
+/// process. Throws InputError for one that is none of them. `read` gets the files of samples beside `path`.
+std::vector<FiledBenchmark> parse_timing_file(std::string_view bytes, const fs::path& path, const ReadFile& read);
+/// The same from the disk, with the file's name in any error.
 std::vector<FiledBenchmark> read_timing_file(const fs::path& path);
 
 }  // namespace fleet

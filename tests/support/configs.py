@@ -27,6 +27,10 @@ def op(name, **keys):
     return entry("ops", {"name": name, **defaults, **PLAIN_CASES, **keys})
 
 
+def suite(name, command="python3 -m pytest", **keys):
+    return entry("suites", {"name": name, "command": command, **keys})
+
+
 def timed_op(name, benchmark=None, **keys):
     """With one benchmark, "n=8". Only a change of a half counts, which no busy machine makes of a sleep."""
     return op(name, benchmark={"cases": {"n": 8}, "min_effect": 0.5, "reference": False, **(benchmark or {})}, **keys)

@@ -83,6 +83,13 @@ class Outcome:
     def statuses(self):
         return {cell["op"]: cell["status"] for cell in self.json["cells"]}
 
+    def tests(self, op=None):
+        """A suite's, by the last part of their names."""
+        return {test["name"].rpartition("::")[2]: test for test in self.cell(op)["tests"]}
+
+    def test_statuses(self, op=None):
+        return {name: test["status"] for name, test in self.tests(op).items()}
+
     def cell(self, op=None, **more):
         wanted = {"op": op, **more} if op else more
         (found,) = [cell for cell in self.json["cells"] if wanted.items() <= cell.items()]

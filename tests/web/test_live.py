@@ -1,7 +1,7 @@
 """A browser against the real programs: a real agent runs real ops while it watches."""
 
 from tests.support.admin import new_token
-from tests.support.configs import CPU_ONLY, DOUBLE, op, sleepers, timed_op
+from tests.support.configs import CPU_ONLY, DOUBLE, op, sleepers, suite, timed_op
 from tests.web.browser import run_in_browser
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
@@ -32,3 +32,12 @@ def test_watching_rerunning_accepting_and_draining(cluster, project, repository)
     run_in_browser(
         "live", cluster, project=folder, gate=agent.box_home / "open", markup=MARKUP, regressed=regressed, **tokens
     )
+
+
+def test_a_suite_shows_each_test_and_its_history(cluster, repository):
+    cluster.start_agent("a", "--device", "cpu")
+    tests = "import pytest\ndef test_gated(): pytest.skip('needs sm_90')\ndef test_sum(): assert {} == 2"
+    for value in (2, 3):
+        repository.commit({"fleet.toml": CPU_ONLY + suite("unit"), "test_a.py": tests.format(value)})
+        outcome = cluster.fleetctl("submit", repository.folder, "--json")
+    run_in_browser("suite", cluster, run=outcome.json["id"])

@@ -170,6 +170,25 @@ export interface Kernel {
   change: string;
 }
 
+export type TestStatus = "passed" | "flaky" | "xfailed" | "skipped" | "failed" | "timed_out" | "not_run";
+
+export interface Test {
+  name: string;
+  status: TestStatus;
+  message: string;
+  trace: string;
+  seconds: number;
+  location: { path: string; line: number } | null;
+}
+
+export interface PastTest {
+  run: number;
+  cell: number;
+  commit: string;
+  status: TestStatus;
+  seconds: number;
+}
+
 export interface Cell {
   id: number;
   op: string;
@@ -188,11 +207,13 @@ export interface Cell {
   fails_at_base: boolean;
   excuse: string;
   kernel: Kernel | null;
+  tests: Test[];
   ran_on: { agent: string; device: string; product: string; driver: string } | null;
 }
 
 export interface Attempt {
   id: number;
+  part: number;
   agent: string;
   device: string;
   outcome: string;

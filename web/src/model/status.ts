@@ -1,6 +1,6 @@
-import type { CellStatus, RunStatus, SpeedVerdict } from "../api/types";
+import type { CellStatus, RunStatus, SpeedVerdict, TestStatus } from "../api/types";
 
-export type Status = CellStatus | RunStatus | SpeedVerdict;
+export type Status = CellStatus | RunStatus | SpeedVerdict | TestStatus;
 export type Tone = "bad" | "doubtful" | "active" | "good" | "idle";
 
 /** From the most to the least in need of attention. */
@@ -13,9 +13,12 @@ const TONES: Record<Status, Tone> = {
   not_tested: "doubtful",
   cancelled: "doubtful",
   incomplete: "doubtful",
+  not_run: "doubtful",
+  flaky: "doubtful",
   inconclusive: "doubtful",
   running: "active",
   queued: "idle",
+  skipped: "idle",
   faster: "good",
   xfailed: "good",
   passed: "good",

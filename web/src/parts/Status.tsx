@@ -1,11 +1,11 @@
 import type { JSX } from "react";
 
-import type { CellStatus, Tally } from "../api/types";
 import { sortedBy } from "../model/collections";
 import { integer } from "../model/format";
 import { labelOf, rankOf, toneOf, type Status } from "../model/status";
 
 const RING = "M8 2.5a5.5 5.5 0 1 0 0 11a5.5 5.5 0 1 0 0-11";
+const QUESTION = "M5.5 5.5a2.5 2.5 0 1 1 2.5 2.5v1.5M8 12.5v.1";
 const WARNING = "M8 3v6M8 12.5v.1";
 
 /** Each has a shape of its own, so that none is told by its colour alone. */
@@ -17,7 +17,10 @@ const SHAPES: Record<Status, string> = {
   error: WARNING,
   incomplete: WARNING,
   no_agent: "M3 4h10v6H3zM6 13h4",
-  not_tested: "M5.5 5.5a2.5 2.5 0 1 1 2.5 2.5v1.5M8 12.5v.1",
+  not_tested: QUESTION,
+  not_run: QUESTION,
+  flaky: "M2 10l3-5l3 6l3-6l3 5",
+  skipped: "M4 4l5 4l-5 4M12 4v8",
   cancelled: `${RING}M4.2 4.2l7.6 7.6`,
   running: "M8 2.5a5.5 5.5 0 1 1-5.5 5.5",
   queued: "M3.5 8h.1M8 8h.1M12.5 8h.1",
@@ -45,8 +48,8 @@ export function StatusBadge({ status, label }: { status: Status; label?: string 
   );
 }
 
-export function TallyLine({ tally }: { tally: Tally }): JSX.Element {
-  const entries = sortedBy(Object.entries(tally) as [CellStatus, number][], ([status]) => rankOf(status));
+export function TallyLine({ tally }: { tally: Partial<Record<Status, number>> }): JSX.Element {
+  const entries = sortedBy(Object.entries(tally) as [Status, number][], ([status]) => rankOf(status));
   return (
     <ul className="tally">
       {entries.map(([status, cells]) => (

@@ -41,6 +41,7 @@ function AttemptRow({ run, attempt, number }: { run: number; attempt: Attempt; n
     <li>
       <p className="line">
         <strong>Attempt {number}</strong>
+        {attempt.part > 0 && <span>part {attempt.part}</span>}
         <span>{describe(attempt)}</span>
         <span className="muted">
           on {attempt.agent}, {attempt.device}, for {duration(attempt.seconds)}

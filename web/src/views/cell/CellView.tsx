@@ -14,6 +14,7 @@ import { StatusBadge } from "../../parts/Status";
 import { Attempts } from "./Attempts";
 import { FailingCase } from "./FailingCase";
 import { PastResults } from "./PastResults";
+import { Tests } from "./Tests";
 
 const RESOURCES: [keyof Resources, string][] = [
   ["registers", "Registers"],
@@ -71,7 +72,7 @@ function Artifacts({ details: { run, artifacts } }: { details: CellDetails }): J
 
 function Summary({ details: { run, cell, reproduce } }: { details: CellDetails }): JSX.Element {
   const counts = [
-    count(cell.cases, "case"),
+    count(cell.cases, cell.tests.length > 0 ? "test" : "case"),
     cell.failed_cases && `${integer(cell.failed_cases)} failed`,
     cell.refused_cases && `${integer(cell.refused_cases)} more refused`,
   ];
@@ -126,6 +127,7 @@ function Details({ details }: { details: CellDetails }): JSX.Element {
       </p>
       <Summary details={details} />
       {cell.failure && <FailingCase failure={cell.failure} />}
+      {cell.tests.length > 0 && <Tests details={details} />}
       {details.history.length > 0 && <PastResults details={details} />}
       {(cell.kernel || artifacts.length > 0) && (
         <div className="halves">

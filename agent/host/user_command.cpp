@@ -1,0 +1,124 @@
+#include "agent/host/user_command.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "agent/host/keeper.hpp"
+
+namespace fleet {
+namespace {
+
+constexpr int kCommandNotFound = 127;
+constexpr int kKilledBySignal = 128;
+constexpr std::size_t kLongestLine = std::size_t{1} << 20U;
+
+Command confine(Host& host, const Confinement& confinement, const UserCommand& command) {
+  // The config's variables are for the command, not for the sandbox that is started around it.
+  Strings argv{"/usr/bin/env"};
+  for (const auto& [name, value] : command.variables) argv.push_back(fmt::format("{}={}", name, value));
+  // By way of the shell, a missing program gives the same status inside and outside the sandbox.
+  argv.insert(argv.end(), {"/bin/sh", "-c", "exec \"$@\"", "sh"});
+  argv.insert(argv.end(), command.argv.begin(), command.argv.end());
+  return host.confine(confinement, argv, command.directory);
+}
+
+class OutputReader {
+ public:
+  OutputReader(const UserCommand& command, CellLog& log, OutputTail& tail)
+      : command_(command), log_(log), tail_(tail) {}
+
+  /// False if there was nothing to read.
+  bool read_from(int fd) {
+    std::array<char, 65536> buffer;
+    const ssize_t count = sign == Sign::enough ? 0 : read(fd, buffer.data(), buffer.size());
+    for (const char c : std::string_view(buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(count, 0)))) {
+      if (sign == Sign::enough) break;
+      line_ += c;
+      if (c == '\n' || line_.size() == kLongestLine) pass_on();
+    }
+    if (!command_.watch) pass_on();
+    return count > 0;
+  }
+
+  void pass_on() {
+    if (command_.watch) sign = std::max(sign, command_.watch(line_));
+    if (!line_.empty()) log_.write(line_);
+    tail_.append(std::exchange(line_, {}));
+  }
+
+  Sign sign = Sign::none;
+
+ private:
+  const UserCommand& command_;
+  CellLog& log_;
+  OutputTail& tail_;
+  std::string line_;
+};
+
+}  // namespace
+
+bool CommandEnd::lacks_program() const {
+  // A program that is named by a relative path is the snapshot's to bring.
+  const std::string line = output.last_line();
+  const Strings words = split(line, ' ');
+  const auto is_relative = [](const std::string& word) {
+    return word.find('/') != std::string::npos && word.front() != '/';
+  };
+  return status && ((status->code == kCommandNotFound && std::ranges::none_of(words, is_relative)) ||
+                    (status->code == 1 && line.ends_with(": No module named pytest")));
+}
+
+bool CommandEnd::lacks_disk() const {
+  return !ok() && output.text().find("No space left on device") != std::string::npos;
+}
+
+std::string CommandEnd::describe() const {
+  const ExitStatus ending = status.value_or(ExitStatus{});
+  const int signal = ending.code - kKilledBySignal;
+  return (signal > 0 && signal < 32 ? ExitStatus{.signal = signal} : ending).describe();
+}
+
+Variables arch_variables(const Device& device) {
+  Variables variables{{"FLEET_ARCH", device.arch}};
+  if (const int capability = arch_of(device).compute_capability) {
+    variables["CUDAARCHS"] = std::to_string(capability);
+    variables["TORCH_CUDA_ARCH_LIST"] = fmt::format("{}.{}", capability / 10, capability % 10);
+  }
+  return variables;
+}
+
+CommandEnd run_user_command(Host& host, const Confinement& confinement, const UserCommand& command, CellLog& log,
+                            const std::stop_token& stop) {
+  const Fd input(memfd_create("input", MFD_CLOEXEC), "cannot pass input");
+  write_all(input.get(), command.input);
+  lseek(input.get(), 0, SEEK_SET);
+  Pipe output = Pipe::open();
+  fcntl(output.read.get(), F_SETFL, O_NONBLOCK);
+  Command confined = confine(host, confinement, command);
+  confined.descriptors = {{0, input.get()}, {1, output.write.get()}, {2, output.write.get()}};
+  KeptProcess process(confined);
+
+  CommandEnd end;
+  OutputReader reader(command, log, end.output);
+  for (Deadline deadline = after(command.patience); !end.status && reader.sign != Sign::enough;) {
+    if (stop.stop_requested()) throw Stopped();
+    if (std::exchange(reader.sign, Sign::none) == Sign::progress) deadline = after(command.patience);
+    end.has_timed_out = Clock::now() > deadline;
+    if (end.has_timed_out) break;
+    pollfd readable{output.read.get(), POLLIN};
+    poll(&readable, 1, 10);
+    end.status = process.poll();
+    while (reader.read_from(output.read.get()) && end.status) {
+    }
+  }
+  if (reader.sign == Sign::enough) end.status.reset();
+  if (reader.sign != Sign::enough) reader.pass_on();
+  return end;
+}
+
+}  // namespace fleet

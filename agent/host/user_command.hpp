@@ -1,0 +1,43 @@
+#pragma once
+
+#include "agent/host/host.hpp"
+#include "agent/link/cell_log.hpp"
+
+namespace fleet {
+
+/// What a line of a command's output means.
+enum class Sign : std::uint8_t { none, progress, enough };
+
+/// A build's command, or a suite's.
+struct UserCommand {
+  Strings argv;
+  Variables variables;
+  fs::path directory;
+  /// From its start, or from its latest progress.
+  Seconds patience{0};
+  std::string input;
+  /// Gets each line before the log does, and may cut from it.
+  std::function<Sign(std::string& line)> watch;
+};
+
+struct CommandEnd {
+  /// Unset if it was stopped: for its patience, or since its watcher had seen enough.
+  std::optional<ExitStatus> status;
+  bool has_timed_out = false;
+  OutputTail output;
+
+  bool ok() const { return status && status->ok(); }
+  bool lacks_program() const;
+  bool lacks_disk() const;
+  /// Of one that ended by itself: "exited with status 1", "was killed by SIGSEGV".
+  std::string describe() const;
+};
+
+/// Those that tell a command its arch.
+Variables arch_variables(const Device& device);
+
+/// None of its processes is left when this returns. Throws Stopped.
+CommandEnd run_user_command(Host& host, const Confinement& confinement, const UserCommand& command, CellLog& log,
+                            const std::stop_token& stop);
+
+}  // namespace fleet

@@ -1,0 +1,124 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <set>
+
+#include "agent/suite/harness.hpp"
+#include "agent/suite/harvest.hpp"
+#include "shared/suites/result_files.hpp"
+#include "shared/timing_files/formats.hpp"
+
+namespace fleet {
+namespace {
+
+/// CMake's expressions are limited in size.
+constexpr std::size_t kLongestPattern = 8000;
+
+/// The line of the outermost call that led to add_test.
+std::optional<Location> find_definition(const Json& test, const Json& graph) {
+  const Json& nodes = list_in(graph, "nodes");
+  const Json& files = list_in(graph, "files");
+  std::optional<Location> place;
+  std::size_t at = member_or(test, "backtrace", nodes.size());
+  for (int depth = 0; at < nodes.size() && depth < 64; ++depth, at = member_or(nodes[at], "parent", nodes.size())) {
+    const std::size_t file = member_or(nodes[at], "file", files.size());
+    if (file < files.size() && files[file].is_string() && nodes[at].contains("line"))
+      place = {files[file].get<std::string>(), member_or(nodes[at], "line", 1)};
+  }
+  return place;
+}
+
+bool is_tied_to_others(const Json& test) {
+  return std::ranges::any_of(member_or(test, "properties", Json::array()), [](const Json& property) {
+    const auto name = member_or<std::string>(property, "name", "");
+    return name.starts_with("FIXTURES_") || contains({"DEPENDS", "RESOURCE_LOCK", "RUN_SERIAL"}, name);
+  });
+}
+
+Sitting list_ctests(const Stage& stage) {
+  UserCommand command = stage.command(stage.suite().command);
+  command.argv.emplace_back("--show-only=json-v1");
+  std::string printed;
+  command.watch = [&](std::string& line) {
+    if (!printed.empty() || line == "{\n") printed += std::exchange(line, {});
+    return Sign::none;
+  };
+  const CommandEnd end = stage.run(command);
+  if (!end.ok()) return {.trouble = trouble_of(stage, end, "asked for its tests, ctest")};
+  Sitting listing;
+  try {
+    const Json document = parse_json(storable(printed));
+    for (const Json& test : list_in(document, "tests")) {
+      listing.tests.push_back({.name = member_or<std::string>(test, "name", ""),
+                               .location = find_definition(test, member_or(document, "backtraceGraph", Json()))});
+      listing.is_indivisible = listing.is_indivisible || is_tied_to_others(test);
+    }
+  } catch (const InputError& error) {
+    listing.trouble = {CellStatus::error, std::string("ctest did not list its tests: ") + error.what()};
+  }
+  // Tests in two folders may share a name, and then run and count as one.
+  std::set<std::string> seen;
+  std::erase_if(listing.tests, [&](const TestResult& test) { return !seen.insert(test.name).second; });
+  return listing;
+}
+
+/// For as many from the front as fit.
+std::string pattern_for(const Strings& names) {
+  std::string pattern;
+  for (auto name = names.begin(); name != names.end() && pattern.size() < kLongestPattern; ++name) {
+    pattern += pattern.empty() ? "^(" : "|";
+    for (const char c : *name)
+      pattern += std::string(std::ispunct(static_cast<unsigned char>(c)) != 0 && c != '_' ? "\\" : "") + c;
+  }
+  return pattern + ")$";
+}
+
+/// Older versions only print it: "2/7 Test #4: name ....***Timeout   3.00 sec".
+void add_cause(const Strings& verdicts, TestResult& test) {
+  if (test.status != TestStatus::failed || !test.message.empty()) return;
+  for (const auto& line : verdicts) {
+    const std::size_t stars = line.rfind("***");
+    const std::size_t name = line.find(": " + test.name + ' ');
+    if (name == std::string::npos || line.find_first_not_of('.', name + test.name.size() + 3) != stars) continue;
+    test.message = line.substr(stars + 3, line.find("  ", stars) - stars - 3);
+    if (test.message == "Timeout") test.status = TestStatus::timed_out;
+  }
+}
+
+Sitting run_ctests(const Stage& stage, const Strings& names) {
+  const Harvest harvest(stage, {"{output}/ctest.xml"}, false);
+  UserCommand command = stage.command(stage.suite().command);
+  command.argv.insert(
+      command.argv.end(),
+      {"-R", pattern_for(names), "--timeout", fmt::format("{:g}", stage.test_timeout()), "--output-on-failure",
+       "--test-output-size-failed", "30000", "--output-junit", stage.output_folder() / "ctest.xml"});
+  // CTest ends a test that hangs, and a test's own TIMEOUT may be longer than ours.
+  command.patience = Seconds(std::max(10 * stage.test_timeout(), 3600.0));
+  Strings verdicts;
+  command.watch = [&](const std::string& line) {
+    if (line.find(" Test ") == std::string::npos) return Sign::none;
+    if (line.find("***") != std::string::npos) verdicts.push_back(line);
+    return Sign::progress;
+  };
+  const CommandEnd end = stage.run(command);
+  Sitting sitting;
+  try {
+    harvest.read_each(
+        [&](const fs::path& /*file*/, const std::string& content) { sitting.tests = read_test_results(content); });
+  } catch (const InputError& error) {
+    sitting.trouble = {CellStatus::error, error.what()};
+  }
+  for (TestResult& test : sitting.tests) add_cause(verdicts, test);
+  const auto has_failed = [](const TestResult& test) { return is_failure(test.status); };
+  if (!end.ok() && std::ranges::none_of(sitting.tests, has_failed)) sitting.trouble = trouble_of(stage, end, "ctest");
+  return sitting;
+}
+
+}  // namespace
+
+Harness ctest_harness() {
+  return {list_ctests, run_ctests};
+}
+
+}  // namespace fleet

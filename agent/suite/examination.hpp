@@ -1,0 +1,32 @@
+#pragma once
+
+#include "agent/suite/harness.hpp"
+
+namespace fleet {
+
+/// Runs a suite's tests, in as many processes as their crashes take. Calls throw as Stage::run() does.
+class Examination {
+ public:
+  explicit Examination(const Stage& stage);
+
+  bool can_list() const { return harness_.list != nullptr; }
+  Sitting list();
+  /// With the suite's retries. A plain command takes no names.
+  Sitting run(const Strings& names);
+  /// Whether each of the failures among `tests` is one here too.
+  bool fails_alike(const std::vector<TestResult>& tests);
+  /// Without the waits for the device.
+  Seconds spent() const { return spent_; }
+
+ private:
+  Sitting sit(const Strings& names, bool alone);
+  Sitting run_to_the_end(Strings names) const;
+  void try_again(Sitting& sitting, const Strings& names, bool alone);
+
+  const Stage& stage_;
+  Harness harness_;
+  bool was_shared_ = false;
+  Seconds spent_{0};
+};
+
+}  // namespace fleet

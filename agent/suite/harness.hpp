@@ -1,0 +1,50 @@
+#pragma once
+
+#include "agent/suite/stage.hpp"
+
+namespace fleet {
+
+/// What came of one or more of a suite's processes.
+struct Sitting {
+  std::vector<TestResult> tests;
+  /// What went wrong that is none of the tests' doing.
+  std::optional<CellResult> trouble;
+  /// Of a listing: the tests depend on each other, or must not run side by side.
+  bool is_indivisible = false;
+};
+
+/// How one kind of runner is asked for its tests. Both calls throw as Stage::run() does.
+struct Harness {
+  /// Those that can run have the status `not_run`. Null for a plain command.
+  Sitting (*list)(const Stage& stage);
+  /// In one process, which may end before all of `names` have a result. A plain command runs all that it has.
+  Sitting (*run)(const Stage& stage, const Strings& names);
+};
+
+Harness command_harness();
+Harness ctest_harness();
+Harness gtest_harness();
+Harness pytest_harness();
+
+/// For a command that did not end well. `subject` is such as "pytest".
+CellResult trouble_of(const Stage& stage, const CommandEnd& end, const std::string& subject);
+
+/// Follows a process that says when each test starts and ends, so that a crash or a hang falls on the right one.
+class Witness {
+ public:
+  bool is_in(std::string_view name) const { return running_ == name; }
+  void start(std::string name);
+  void hear(std::string_view output) { output_.append(output); }
+  /// Since the latest start.
+  std::string heard() const { return output_.text(); }
+  void add(TestResult test);
+  Sitting finish(const Stage& stage, const CommandEnd& end, const std::string& subject);
+
+ private:
+  Sitting sitting_;
+  std::optional<std::string> running_;
+  Clock::time_point start_;
+  OutputTail output_;
+};
+
+}  // namespace fleet

@@ -1,0 +1,40 @@
+#include <algorithm>
+
+#include "agent/suite/harness.hpp"
+#include "agent/suite/harvest.hpp"
+#include "shared/suites/result_files.hpp"
+
+namespace fleet {
+namespace {
+
+/// The command itself stands as a test, under the suite's name, where its files do not account for its end.
+Sitting run_whole_command(const Stage& stage, const Strings& /*names*/) {
+  const Harvest harvest(stage, stage.suite().results, true);
+  const Clock::time_point start = Clock::now();
+  const CommandEnd end = stage.run(stage.command(stage.suite().command));
+  Sitting sitting;
+  try {
+    harvest.read_each([&](const fs::path& /*file*/, const std::string& content) {
+      std::ranges::move(read_test_results(content), std::back_inserter(sitting.tests));
+    });
+  } catch (const InputError& error) {
+    sitting.trouble = {CellStatus::error, error.what()};
+  }
+  const bool has_failure =
+      std::ranges::any_of(sitting.tests, [](const TestResult& test) { return is_failure(test.status); });
+  if (end.ok() && stage.suite().results.empty()) {
+    sitting.tests.push_back({.name = stage.op().name, .status = TestStatus::passed, .seconds = since(start).count()});
+  } else if (end.has_timed_out || (!end.ok() && (!has_failure || end.status.value_or(ExitStatus{}).code > 128))) {
+    sitting.tests.push_back({stage.op().name, end.has_timed_out ? TestStatus::timed_out : TestStatus::failed,
+                             "the command " + stage.describe(end), end.output.text(), since(start).count()});
+  }
+  return sitting;
+}
+
+}  // namespace
+
+Harness command_harness() {
+  return {nullptr, run_whole_command};
+}
+
+}  // namespace fleet
