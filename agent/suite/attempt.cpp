@@ -69,7 +69,8 @@ class SuiteAttempt {
     CellResult tested = test({});
     std::vector<TestResult> tests = std::exchange(tested.tests, {});
     const bool is_timed = !head_.suite().timings.empty() && !job_.shard.settings.benchmarks.skip;
-    Outcome outcome = is_pass(tested.status) && is_timed ? time() : Outcome{};
+    const bool is_excused = tested.fails_at_base && job_.shard.settings.fail_on == FailOn::new_only;
+    Outcome outcome = (is_pass(tested.status) || is_excused) && is_timed ? time() : Outcome{};
     outcome.result = conclude_suite(std::move(tests), {tested, outcome.result});
     return outcome;
   }

@@ -74,25 +74,29 @@ std::string pattern_for(const Strings& names) {
   return pattern + ")$";
 }
 
-/// Older versions only print it: "2/7 Test #4: name ....***Timeout   3.00 sec".
+/// A try that --repeat made good is only printed, as is a cause by older versions: "2/7 Test #4: name ...***Timeout".
 void add_cause(const Strings& verdicts, TestResult& test) {
-  if (test.status != TestStatus::failed || !test.message.empty()) return;
+  if (test.status != TestStatus::passed && (test.status != TestStatus::failed || !test.message.empty())) return;
   for (const auto& line : verdicts) {
     const std::size_t stars = line.rfind("***");
     const std::size_t name = line.find(": " + test.name + ' ');
     if (name == std::string::npos || line.find_first_not_of('.', name + test.name.size() + 3) != stars) continue;
     test.message = line.substr(stars + 3, line.find("  ", stars) - stars - 3);
-    if (test.message == "Timeout") test.status = TestStatus::timed_out;
+    if (test.status == TestStatus::passed) test.status = TestStatus::flaky;
+    if (test.status == TestStatus::failed && test.message == "Timeout") test.status = TestStatus::timed_out;
   }
 }
 
 Sitting run_ctests(const Stage& stage, const Strings& names) {
   const Harvest harvest(stage, {"{output}/ctest.xml"}, false);
   UserCommand command = stage.command(stage.suite().command);
-  command.argv.insert(
-      command.argv.end(),
-      {"-R", pattern_for(names), "--timeout", fmt::format("{:g}", stage.test_timeout()), "--output-on-failure",
-       "--test-output-size-failed", "30000", "--output-junit", stage.output_folder() / "ctest.xml"});
+  const auto add = [&](const Strings& flags) { command.argv.insert(command.argv.end(), flags.begin(), flags.end()); };
+  // Tests that are tied to each other need one process, however many they are.
+  const std::string pattern = pattern_for(names);
+  if (pattern.size() < kLongestPattern || list_ctests(stage).tests.size() != names.size()) add({"-R", pattern});
+  if (!contains(command.argv, "--timeout")) add({"--timeout", fmt::format("{:g}", stage.test_timeout())});
+  add({"--output-on-failure", "--test-output-size-failed", "30000", "--output-junit",
+       stage.output_folder() / "ctest.xml"});
   // CTest ends a test that hangs, and a test's own TIMEOUT may be longer than ours.
   command.patience = Seconds(std::max(10 * stage.test_timeout(), 3600.0));
   Strings verdicts;

@@ -11,6 +11,8 @@ namespace {
 constexpr std::size_t kMostTests = 100'000;
 /// Later failures keep only their message, so that a report stays within its limit.
 constexpr int kMostTraces = 500;
+/// A fixture that hangs would otherwise cost a timeout for each test.
+constexpr int kMostHungSetups = 3;
 
 Harness harness_for(TestRunner runner) {
   switch (runner) {
@@ -47,15 +49,33 @@ Strings names_of(const std::vector<TestResult>& tests, Wanted is_wanted) {
   return names;
 }
 
+bool is_any(const TestResult& /*test*/) {
+  return true;
+}
+
 bool has_failed(const TestResult& test) {
   return is_failure(test.status);
 }
 
+/// A teardown may be that of a whole session, which the test alone would not repeat.
+bool may_retry(const TestResult& test) {
+  return has_failed(test) && !test.message.starts_with(kInTeardown);
+}
+
 bool may_be_crowded_out(const TestResult& test) {
-  const std::string text = lower(test.message + test.trace);
-  return test.status == TestStatus::timed_out ||
-         (test.status == TestStatus::failed &&
-          (text.find("out of memory") != std::string::npos || text.find("outofmemory") != std::string::npos));
+  const std::string text = lower(test.message + (test.message.starts_with("the command") ? test.trace : ""));
+  return may_retry(test) && (test.status == TestStatus::timed_out || text.find("out of memory") != std::string::npos);
+}
+
+/// The tests up to the last of `wanted`, since those before it may be why it failed.
+Strings names_up_to(const std::vector<TestResult>& tests, const Strings& wanted) {
+  Strings names = names_of(tests, is_any);
+  while (!names.empty() && !contains(wanted, names.back())) names.pop_back();
+  return names;
+}
+
+bool is_hung_setup(const std::vector<TestResult>& tests) {
+  return tests.size() == 1 && tests[0].status == TestStatus::timed_out && tests[0].message.starts_with(kInSetup);
 }
 
 }  // namespace
@@ -77,13 +97,13 @@ Sitting Examination::run(const Strings& names) {
   Sitting sitting = sit(names, false);
   if (const Strings crowded = names_of(sitting.tests, may_be_crowded_out); was_shared_ && !crowded.empty()) {
     stage_.job().log.remark("trying again alone on the device: " + some_of(crowded));
-    try_again(sitting, crowded, true);
+    try_again(sitting, names_up_to(sitting.tests, crowded), crowded, true);
   }
   for (int retry = 0; retry < stage_.suite().retries; ++retry) {
-    const Strings failed = names_of(sitting.tests, has_failed);
+    const Strings failed = names_of(sitting.tests, may_retry);
     if (failed.empty()) break;
     stage_.job().log.remark("retrying " + some_of(failed));
-    try_again(sitting, failed, false);
+    try_again(sitting, failed, failed, false);
   }
   return sitting;
 }
@@ -93,7 +113,7 @@ bool Examination::fails_alike(const std::vector<TestResult>& tests) {
   // That a whole command fails on both sides says nothing of why.
   if (failed.empty() || (!can_list() && contains(failed, stage_.op().name))) return false;
   std::set<std::pair<std::string, TestStatus>> here;
-  for (const TestResult& test : sit(failed, false).tests) here.emplace(test.name, test.status);
+  for (const TestResult& test : sit(names_of(tests, is_any), false).tests) here.emplace(test.name, test.status);
   return std::ranges::all_of(
       tests, [&](const TestResult& test) { return !has_failed(test) || here.contains({test.name, test.status}); });
 }
@@ -113,30 +133,35 @@ Sitting Examination::sit(const Strings& names, bool alone) {
 }
 
 Sitting Examination::run_to_the_end(Strings names) const {
+  const Strings asked = names;
   Sitting all;
-  while (!names.empty()) {
+  std::map<std::string, TestResult> ended;
+  for (int hung_setups = 0; !names.empty();) {
     Sitting sitting = harness_.run(stage_, names);
+    hung_setups = is_hung_setup(sitting.tests) ? hung_setups + 1 : 0;
+    if (hung_setups == kMostHungSetups)
+      sitting.trouble = {CellStatus::timed_out, "one test after another hung in its setup"};
     if (!all.trouble) all.trouble = std::move(sitting.trouble);
-    // Of namesakes, a failure counts.
-    std::map<std::string, TestResult> ended;
+    // Of a test that runs again, such as a fixture, a failure counts.
     for (TestResult& test : sitting.tests) {
       if (TestResult& known = ended[test.name]; !has_failed(known)) known = std::move(test);
     }
-    const std::size_t before = names.size();
-    for (const auto& name : names) {
-      if (ended.contains(name)) all.tests.push_back(ended.at(name));
-    }
-    std::erase_if(names, [&](const std::string& name) { return ended.contains(name); });
-    if (names.size() == before) break;
+    const auto has_ended = [&](const std::string& name) { return ended.contains(name); };
+    if (std::erase_if(names, has_ended) == 0 || hung_setups == kMostHungSetups) break;
   }
-  for (const auto& name : names)
-    all.tests.push_back({name, TestStatus::not_run,
-                         all.trouble ? "" : "it was listed, but a later process did not have it; its name may vary"});
+  const char* absent = all.trouble ? "" : "it was listed, but a later process did not have it; its name may vary";
+  for (const auto& name : asked) {
+    const auto found = ended.extract(name);
+    all.tests.push_back(found ? found.mapped() : TestResult{name, TestStatus::not_run, absent});
+  }
+  for (const auto& [name, test] : ended) {
+    if (has_failed(test) && !all.trouble)
+      all.trouble = {CellStatus::failed, abridged(name, 200) + " failed, which ran unasked"};
+  }
   return all;
 }
 
-/// A pass that only the device's crowding had kept from it is a plain one.
-void Examination::try_again(Sitting& sitting, const Strings& names, bool alone) {
+void Examination::try_again(Sitting& sitting, const Strings& names, const Strings& doubted, bool alone) {
   Sitting again = sit(names, alone);
   std::map<std::string, TestResult> later;
   for (const TestResult& test : again.tests) later[test.name] = test;
@@ -145,14 +170,18 @@ void Examination::try_again(Sitting& sitting, const Strings& names, bool alone) 
     later[stage_.op().name] = {stage_.op().name, TestStatus::passed};
   for (TestResult& test : sitting.tests) {
     const auto found = later.extract(test.name);
-    if (!found || !contains(names, test.name) || found.mapped().status != TestStatus::passed) continue;
-    if (alone) test = found.mapped();
-    if (!alone) test.status = TestStatus::flaky;
+    if (!found) continue;
+    const bool is_forgiven = found.mapped().status == TestStatus::passed && contains(doubted, test.name);
+    const bool has_turned = test.status == TestStatus::passed && has_failed(found.mapped());
+    if (has_turned) test = found.mapped();
+    if (is_forgiven && alone) test.message = "beside other cells on its device, " + test.message;
+    if (is_forgiven || has_turned) test.status = TestStatus::flaky;
   }
+  if (!is_whole) return;
   // A command that broke off has told of only some of its tests.
   std::ranges::copy_if(again.tests, std::back_inserter(sitting.tests),
                        [&](const TestResult& test) { return later.contains(test.name); });
-  if (is_whole || !sitting.trouble) sitting.trouble = std::move(again.trouble);
+  sitting.trouble = std::move(again.trouble);
 }
 
 }  // namespace fleet

@@ -13,7 +13,7 @@ class Examination {
   Sitting list();
   /// With the suite's retries. A plain command takes no names.
   Sitting run(const Strings& names);
-  /// Whether each of the failures among `tests` is one here too.
+  /// Whether each of the failures among `tests` is one here too, after the same tests before it.
   bool fails_alike(const std::vector<TestResult>& tests);
   /// Without the waits for the device.
   Seconds spent() const { return spent_; }
@@ -21,7 +21,8 @@ class Examination {
  private:
   Sitting sit(const Strings& names, bool alone);
   Sitting run_to_the_end(Strings names) const;
-  void try_again(Sitting& sitting, const Strings& names, bool alone);
+  /// Runs `names`, and forgives those of `doubted` that pass.
+  void try_again(Sitting& sitting, const Strings& names, const Strings& doubted, bool alone);
 
   const Stage& stage_;
   Harness harness_;

@@ -79,13 +79,20 @@ Sign watch_gtest(const std::string& line, Witness& witness) {
 }
 
 Sitting run_gtests(const Stage& stage, const Strings& names) {
-  UserCommand command = gtest_with(stage, {"--gtest_color=no", "--gtest_brief=0", "--gtest_print_time=1",
-                                           "--gtest_repeat=1", "--gtest_flagfile=/dev/stdin"});
+  UserCommand command =
+      gtest_with(stage, {"--gtest_color=no", "--gtest_brief=0", "--gtest_print_time=1", "--gtest_flagfile=/dev/stdin"});
   command.input = "--gtest_filter=" + join(names, ":") + '\n';
   Witness witness;
-  command.watch = [&](const std::string& line) { return watch_gtest(line, witness); };
+  std::string stray_failure;
+  command.watch = [&](const std::string& line) {
+    if (!witness.is_in_test() && line.ends_with(": Failure\n")) stray_failure = line;
+    return watch_gtest(line, witness);
+  };
   const CommandEnd end = stage.run(command);
-  return witness.finish(stage, end, "the program");
+  Sitting sitting = witness.finish(stage, end, "the program");
+  if (!stray_failure.empty() && !sitting.trouble)
+    sitting.trouble = {CellStatus::failed, "outside any test, " + abridged(trim(stray_failure), 300)};
+  return sitting;
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 #include "agent/suite/harness.hpp"
 
-#include <algorithm>
-
 namespace fleet {
 
 CellResult trouble_of(const Stage& stage, const CommandEnd& end, const std::string& subject) {
@@ -12,7 +10,8 @@ CellResult trouble_of(const Stage& stage, const CommandEnd& end, const std::stri
           .failure = Failure{.trace = output.trace, .location = output.location}};
 }
 
-void Witness::start(std::string name) {
+void Witness::start(std::string name, std::string_view phase) {
+  phase_ = phase;
   running_ = std::move(name);
   start_ = Clock::now();
   output_ = {};
@@ -24,13 +23,11 @@ void Witness::add(TestResult test) {
 }
 
 Sitting Witness::finish(const Stage& stage, const CommandEnd& end, const std::string& subject) {
-  const bool has_failure =
-      std::ranges::any_of(sitting_.tests, [](const TestResult& test) { return is_failure(test.status); });
-  const bool is_explained = end.status ? end.ok() || (end.status->code == 1 && has_failure) : !end.has_timed_out;
   if (running_) {
     add({*running_, end.has_timed_out ? TestStatus::timed_out : TestStatus::failed,
-         (end.has_timed_out ? "it " : "its process ") + stage.describe(end), heard(), since(start_).count()});
-  } else if (!is_explained) {
+         std::string(phase_) + (end.has_timed_out ? "it " : "its process ") + stage.describe(end), heard(),
+         since(start_).count()});
+  } else if (end.has_timed_out || (end.status && !end.ok())) {
     sitting_.trouble = trouble_of(stage, end, "outside any test, " + subject);
   }
   return std::move(sitting_);

@@ -4,6 +4,10 @@
 
 namespace fleet {
 
+/// How the message of a test begins that failed outside its own body.
+constexpr std::string_view kInSetup = "in its setup: ";
+constexpr std::string_view kInTeardown = "in its teardown: ";
+
 /// What came of one or more of a suite's processes.
 struct Sitting {
   std::vector<TestResult> tests;
@@ -33,16 +37,21 @@ CellResult trouble_of(const Stage& stage, const CommandEnd& end, const std::stri
 class Witness {
  public:
   bool is_in(std::string_view name) const { return running_ == name; }
-  void start(std::string name);
+  bool is_in_test() const { return running_.has_value(); }
+  /// `phase` goes before the message of a crash or a hang.
+  void start(std::string name, std::string_view phase = {});
+  void leave_phase() { phase_ = {}; }
   void hear(std::string_view output) { output_.append(output); }
   /// Since the latest start.
   std::string heard() const { return output_.text(); }
   void add(TestResult test);
+  /// A process that was not stopped must end well, whether or not its tests failed.
   Sitting finish(const Stage& stage, const CommandEnd& end, const std::string& subject);
 
  private:
   Sitting sitting_;
   std::optional<std::string> running_;
+  std::string_view phase_;
   Clock::time_point start_;
   OutputTail output_;
 };

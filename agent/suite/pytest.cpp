@@ -31,7 +31,9 @@ class PytestSession {
     const CommandEnd end = stage_.run(command);
     Sitting sitting = witness_.finish(stage_, end, "pytest");
     if (!has_collected_ && end.ok())
-      error_ = "the command did not run pytest, or kept its variables, input or output from it";
+      error_ =
+          "the command did not run pytest, or kept its variables, input or output from it; runner = \"command\" runs "
+          "it whole";
     if (!error_.empty()) sitting.trouble = {CellStatus::error, error_};
     return sitting;
   }
@@ -57,7 +59,8 @@ class PytestSession {
     read_member(event, "test", test);
     read_member(event, "collected", has_collected_);
     read_member(event, "error", error_);
-    if (started) witness_.start(*started);
+    if (started) witness_.start(*started, kInSetup);
+    if (event.contains("set_up")) witness_.leave_phase();
     if (test) witness_.add(*test);
   }
 

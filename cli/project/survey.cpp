@@ -24,8 +24,10 @@ class Survey {
  public:
   explicit Survey(const fs::path& folder) : folder_(folder), files_(list_files(folder)) {
     std::erase_if(files_, [](const std::string& file) {
-      return file.starts_with('.') || file.find("site-packages/") != std::string::npos ||
-             file.find("node_modules/") != std::string::npos;
+      const Strings of_others{"site-packages", "node_modules", "third_party", "thirdparty", "3rdparty",
+                              "external",      "extern",       "vendor",      "_deps"};
+      return file.starts_with('.') ||
+             std::ranges::any_of(split(file, '/'), [&](const std::string& part) { return contains(of_others, part); });
     });
     std::ranges::sort(files_);
   }
@@ -59,9 +61,14 @@ class Survey {
           return (name.starts_with("test_") && name.ends_with(".py")) || name.ends_with("_test.py");
         }))
       return {};
-    const bool has_src =
-        has_file([](const auto& path, const auto& name) { return path.starts_with("src/") && name.ends_with(".py"); });
-    return std::string(has_src ? "\n[project]\npython_path = [\"src\", \".\"]\n" : "") +
+    Strings python_path{"."};
+    for (const std::string folder : {"python", "src"}) {
+      if (has_file([&](const auto& path, const auto& name) {
+            return path.starts_with(folder + '/') && name.ends_with(".py");
+          }))
+        python_path.insert(python_path.begin(), folder);
+    }
+    return (python_path.size() > 1 ? fmt::format("\n[project]\npython_path = {}\n", in_toml(python_path)) : "") +
            "\n[[suites]]\nname = \"pytest\"\ncommand = \"python3 -m pytest\"\n";
   }
 

@@ -40,6 +40,10 @@ std::optional<int> LockedRun::parallel_jobs() const {
   return json_column<std::optional<int>>(row_, "parallel_jobs");
 }
 
+bool LockedRun::excuses(const CellResult& result) const {
+  return is_failure(result.status) && result.fails_at_base && row_.field("fail_on") == name_of(FailOn::new_only);
+}
+
 std::vector<OpenAttempt> LockedRun::open_attempts(std::int64_t shard) {
   std::vector<OpenAttempt> attempts;
   for (const Row& row : transaction_.run("attempts.open_in_shard", {shard})) {
@@ -71,8 +75,7 @@ void LockedRun::report(const OpenAttempt& attempt, CellResult result) {
 
 void LockedRun::settle(std::int64_t cell, CellResult result) {
   result.excuse.clear();
-  if (is_failure(result.status) && result.fails_at_base && row_.field("fail_on") == name_of(FailOn::new_only))
-    result.excuse = "the base fails too";
+  if (excuses(result)) result.excuse = "the base fails too";
   if (result.regressed && !row_.text("accepted_by").empty()) result.excuse = excuse_by(row_.text("accepted_by"));
   transaction_.run("cells.settle", {cell, revision(), json_param(result)});
   count_settled(result.status, 1);

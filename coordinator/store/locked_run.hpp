@@ -41,6 +41,8 @@ class LockedRun {
   const std::string& pool() const { return row_.text("pool"); }
   bool trusted() const { return row_.boolean("trusted"); }
   std::optional<int> parallel_jobs() const;
+  /// Whether a failure blocks nothing, since the base has it too.
+  bool excuses(const CellResult& result) const;
   bool finished() const { return row_.boolean("finished"); }
   bool builds() const { return row_.boolean("builds"); }
 

@@ -56,7 +56,7 @@ AdvancedSuites advance_suites(Transaction& transaction, const LockedRun& run) {
     const std::int64_t cell = row.integer("id");
     CellResult result =
         conclude_suite(load_tests(transaction, cell), json_column<std::vector<CellResult>>(row, "parts"));
-    if (is_pass(result.status) && row.boolean("awaits_timing")) {
+    if ((is_pass(result.status) || run.excuses(result)) && row.boolean("awaits_timing")) {
       const Json timing{{"tests", Json::array()}, {"seconds", kUnknownDuration}};
       transaction.run("suites.add_parts", {cell, dump_json(Json::array({timing})), std::optional<std::int64_t>()});
       advanced.has_queued_more = true;

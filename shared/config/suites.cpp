@@ -8,23 +8,50 @@ namespace {
 
 constexpr int kMostRetries = 10;
 
-/// Flags can be added to a list of words, but not to a line for the shell.
-Strings as_suite_command(const Node& node) {
-  const Strings command = as_command(node);
-  const bool is_plain = node.kind == Node::Kind::string &&
-                        node.text.find_first_of("|&;<>()$`\\\"'*?[#~\n\t") == std::string::npos &&
-                        split(node.text, ' ').front().find('=') == std::string::npos;
-  return is_plain && !contains({"exit", "cd", "exec", ".", ":"}, split(node.text, ' ').front()) ? split(node.text, ' ')
-                                                                                                : command;
+/// Nothing for a line that needs a shell for more than its quotes.
+std::optional<Strings> split_words(std::string_view line) {
+  Strings words;
+  bool in_word = false;
+  char quote = 0;
+  for (const char c : line) {
+    const std::string_view special = quote == 0 ? "|&;<>()$`\\*?[#~\n" : "$`\\";
+    const bool is_in_filter = in_word && words.back().starts_with('-') && (c == '*' || c == '?');
+    if (quote != '\'' && !is_in_filter && special.find(c) != std::string_view::npos) return std::nullopt;
+    const bool is_gap = quote == 0 && (c == ' ' || c == '\t');
+    if (!std::exchange(in_word, !is_gap) && !is_gap) words.emplace_back();
+    if (c == quote || (quote == 0 && (c == '\'' || c == '"'))) {
+      quote = quote == 0 ? c : '\0';
+    } else if (!is_gap) {
+      words.back() += c;
+    }
+  }
+  return quote == 0 ? std::optional(words) : std::nullopt;
 }
 
-/// It may stand behind a launcher, as in "uv run pytest".
+/// Flags can be added to a list of words, but not to a line for the shell.
+Strings as_suite_command(const Node& node) {
+  Strings command = as_command(node);
+  std::optional<Strings> words = node.kind == Node::Kind::string ? split_words(node.text) : std::nullopt;
+  if (!words || words->empty() || contains({"exit", "cd", "exec", ".", ":", "!"}, words->front())) return command;
+  if (words->front().find('=') != std::string::npos) words->insert(words->begin(), "env");
+  return *words;
+}
+
+bool is_for_shell(const Strings& command) {
+  return command.size() > 2 && command[0].ends_with("sh") && command[1].starts_with('-') && command[1].ends_with('c');
+}
+
+/// It may stand behind a launcher, as in "uv run pytest", or in a line for the shell.
 TestRunner recognise_runner(const Strings& command) {
-  if (fs::path(command.front()).filename() == "ctest") return TestRunner::ctest;
-  for (std::size_t i = 0; i < command.size(); ++i) {
-    const bool is_program = i == 0 || command[i - 1] == "-m" || command[i - 1] == "run";
-    if (is_program && contains({"pytest", "pytest-3", "py.test"}, fs::path(command[i]).filename().string()))
-      return TestRunner::pytest;
+  std::string line = is_for_shell(command) ? command[2] : "";
+  std::ranges::replace_if(
+      line, [](char c) { return std::string_view(";&|()\n\t").find(c) != std::string_view::npos; }, ' ');
+  const Strings words = line.empty() ? command : split(line, ' ');
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const std::string program = fs::path(words[i]).filename();
+    if (i > 0 && contains({"cd", "echo", "install"}, words[i - 1])) continue;
+    if (contains({"pytest", "pytest-3", "py.test"}, program)) return TestRunner::pytest;
+    if (program == "ctest") return TestRunner::ctest;
   }
   return TestRunner::command;
 }
@@ -56,8 +83,11 @@ void read_suite_keys(const Table& table, OpSpec& spec) {
   if (suite.runner != TestRunner::command && !suite.results.empty())
     table.require("results").fail("'results' is for a plain command; the runner tells its own");
   const bool takes_flags = suite.runner == TestRunner::ctest || suite.runner == TestRunner::gtest;
-  if (takes_flags && table.require("command").kind == Node::Kind::string && suite.command.front() == "/bin/sh")
-    table.require("command").fail("this runner is given flags, so write 'command' as a list of words");
+  if (takes_flags && is_for_shell(suite.command)) {
+    table.require("command").fail(name_of(suite.runner) +
+                                  " is given flags, so it cannot stand in a line for the shell; name it alone (ctest "
+                                  "takes --test-dir), or set runner = \"command\"");
+  }
 
   table.read("build", suite.build, as_command);
   table.read("variables", suite.variables, as_variables);

@@ -29,6 +29,7 @@ constexpr const char* kUnusedKeys =
 
 /// A name such as 2024 is a number to YAML.
 std::string as_scalar_name(Node node) {
+  if (is_null(node)) node.fail("'" + node.key + "' has no value");
   if (node.kind != Node::Kind::table && node.kind != Node::Kind::array) node.kind = Node::Kind::string;
   return as_name(node);
 }

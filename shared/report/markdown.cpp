@@ -132,7 +132,7 @@ std::string format_flaky_tests(const RunReport& run) {
                                     code_span(test.message, 200)));
     }
   }
-  return format_section("#### Flaky tests, which passed only on a retry\n\n", items, kList);
+  return format_section("#### Flaky tests, which both failed and passed\n\n", items, kList);
 }
 
 std::string describe_benchmarks(const RunReport& run) {

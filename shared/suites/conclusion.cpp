@@ -81,7 +81,7 @@ CellResult conclude_suite(std::vector<TestResult> tests, const std::vector<CellR
     reasons.push_back(tests.empty() ? "the suite has no test" : "every test was skipped: " + describe_skips(tests));
   result.reason = join(reasons, "\n");
 
-  if (!flaky.empty()) result.notes.push_back("flaky, since they passed only on a retry: " + some_of(flaky));
+  if (!flaky.empty()) result.notes.push_back("flaky, since they both failed and passed: " + some_of(flaky));
   if (skipped > 0 && run > 0)
     result.notes.push_back(fmt::format("it skipped {}: {}", count_of(skipped, "test"), describe_skips(tests)));
   result.fails_at_base = !failed.empty() && unrun.empty() && std::ranges::all_of(parts, [](const CellResult& part) {

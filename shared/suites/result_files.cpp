@@ -51,6 +51,8 @@ TestResult read_test_case(pugi::xml_node node, const std::string& suites) {
     // CTest files a test whose program or fixture is missing as a skip.
     if (status == "notrun" && node.attribute("result").empty() && !test.message.starts_with("SKIP_"))
       test.status = TestStatus::failed;
+    const Strings printed = split(trim(node.child("system-out").text().get()), '\n');
+    if (test.message.starts_with("SKIP_") && !printed.empty()) test.message = printed.back();
   } else if (contains({"notrun", "disabled", "skipped"}, status) || attribute_of(node, "result") == "skipped") {
     std::tie(test.status, test.message) = std::pair(TestStatus::skipped, "it is disabled");
   } else if (const auto earlier = find_child(node, {"flakyFailure", "flakyError"}); !earlier.empty()) {

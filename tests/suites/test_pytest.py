@@ -98,6 +98,8 @@ def test_each_test_has_its_result_and_its_line_in_every_report(run, tmp_path):
         ({"test_a.py": "def test_a(): pass", "conftest.py": "raise ValueError"}, "failed", "exited with status 4"),
         ({"test_a.py": "import ctypes; ctypes.string_at(0)"}, "failed", "SIGSEGV"),
         ({"test_a.py": "import atexit, os; atexit.register(os.abort)\ndef test_a(): pass"}, "failed", "SIGABRT"),
+        ({"test_a.py": "import pytest\n@pytest.mark.xfail(run=False)\ndef test_a(): pass"}, "not_tested", "skipped"),
+        ({"test_a.py": "def test_a(): raise OSError(28, 'No space left on device')"}, "failed", "test_a"),
         ({"helper.py": ""}, "not_tested", "has no test"),
         ({"test_a.py": "import pytest\ndef test_a(): pytest.skip('no GPU')"}, "not_tested", "skipped: no GPU (1)"),
         ({"test_a.py": "import pytest\npytest.importorskip('absent')"}, "not_tested", "could not import 'absent'"),
@@ -112,6 +114,40 @@ def test_each_test_has_its_result_and_its_line_in_every_report(run, tmp_path):
 def test_what_did_not_run_is_never_green(run, files, status, cause):
     cell = run(suite("unit"), files).cell()
     assert (cell["status"], cause in cell["reason"]) == (status, True), cell
+
+
+def test_a_runner_is_known_however_its_command_is_written(run):
+    commands = ["python3 -m pytest -m 'not slow'", "A=1 python3 -m pytest", "cd . && python3 -m pytest test_*.py"]
+    commands += [["sh", "-c", "python3 -m pytest | cat"], "python3 -m pytest --setup-plan", "ctest -R 'gemm.*'"]
+    files = {"test_a.py": "import pytest\ndef test_a(): pytest.skip('no GPU')"}
+    outcome = run("".join(suite(str(number), each) for number, each in enumerate(commands)), files)
+    assert list(outcome.statuses.values()) == ["not_tested"] * 6, outcome
+    assert "ctest takes --test-dir" in run(suite("c", "cd out && ctest"), {}).json["error"]
+
+
+@pytest.mark.parametrize(
+    "conftest",
+    [
+        "def pytest_sessionfinish(session): session.exitstatus = 1",
+        "import pytest\n@pytest.fixture(scope='session', autouse=True)\n"
+        "def leak(request): yield; assert len(request.session.items) == 1",
+    ],
+)
+def test_a_retry_does_not_hide_a_failure_of_the_session(run, conftest):
+    config = suite("unit", "python3 -m pytest -k 'not wrong'", retries=1, parts=1)
+    assert run(config, {"test_a.py": FAILS_ONCE, "conftest.py": conftest}).code == 1
+
+
+def test_a_fixture_that_hangs_costs_three_timeouts(run):
+    tests = """
+        import pytest, time
+        @pytest.fixture(scope="session")
+        def device(): time.sleep(600)
+        @pytest.mark.parametrize("n", range(5))
+        def test_a(device, n): pass
+    """
+    outcome = run(suite("unit", test_timeout=4, parts=1), {"test_a.py": tests})
+    assert list(outcome.test_statuses().values()) == ["timed_out"] * 3 + ["not_run"] * 2, outcome
 
 
 def test_an_installed_copy_does_not_pass_for_the_change(run):
@@ -147,6 +183,14 @@ def test_a_failure_is_old_only_if_the_base_fails_each_of_its_tests(fleetctl, rep
     repository.commit({"fleet.toml": config, "test_a.py": "def test_old(): assert False\ndef test_fine(): pass"})
     assert fleetctl("run", repository.folder, "--base", "HEAD", "--json").cell("unit")["excuse"] == "the base fails too"
     repository.write({"test_a.py": "def test_old(): assert False\ndef test_fine(): assert False"})
+    assert fleetctl("run", repository.folder, "--base", "HEAD").code == 1
+
+
+def test_the_base_runs_the_tests_that_a_failed_one_leans_on(fleetctl, repository):
+    config = CPU_ONLY + suite("unit", parts=1) + '[policies]\nfail_on = "new"\n' + suite("other", "true")
+    tests = "kept = []\ndef test_1(): kept.append({})\ndef test_2(): assert kept == [4]"
+    repository.commit({"fleet.toml": config, "test_a.py": tests.format(4)})
+    repository.write({"test_a.py": tests.format(60)})
     assert fleetctl("run", repository.folder, "--base", "HEAD").code == 1
 
 

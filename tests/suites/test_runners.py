@@ -23,6 +23,9 @@ TEST(A, DISABLED_Off) {}
 struct B : testing::TestWithParam<int> {};
 TEST_P(B, IsOdd) { EXPECT_EQ(GetParam() % 2, 1); }
 INSTANTIATE_TEST_SUITE_P(Small, B, testing::Values(2, 3));
+struct C : testing::Test { static void SetUpTestSuite() { FAIL(); } };
+TEST_F(C, IsNotReached) {}
+TEST(D, FailsThirdTime) { static int runs = 0; EXPECT_NE(++runs, 3); }
 """
 GTEST_STATUSES = {"A.Passes": "passed", "A.Fails": "failed", "A.Skips": "skipped", "A.DISABLED_Off": "skipped"}
 PASSING = '<testsuite name="s"><testcase name="t"/></testsuite>'
@@ -57,13 +60,50 @@ def test_ctests_that_share_a_fixture_stay_together(run):
     assert (cell["status"], cell["cases"]) == ("passed", 3), cell
 
 
+def test_ctest_keeps_its_own_flags_and_runs_a_long_suite_with_a_fixture_once(run):
+    tests = """
+        project(sample NONE)
+        enable_testing()
+        add_test(NAME check COMMAND test ! -e leaked)
+        foreach(n RANGE 150)
+          add_test(NAME Kernels/MatrixMultiplication.AgreesWithTheReferenceInHalf/${n} COMMAND true)
+        endforeach()
+        add_test(NAME leaks COMMAND touch leaked)
+        add_test(NAME shaky COMMAND sh -c "test -e tried || { touch tried; exit 1; }")
+        add_test(NAME slow COMMAND sleep 60)
+        set_tests_properties(check PROPERTIES FIXTURES_CLEANUP memory)
+        set_tests_properties(leaks PROPERTIES FIXTURES_REQUIRED memory)
+    """
+    config = suite("c", "ctest --test-dir out --timeout 2 --repeat until-pass:2", build="cmake -B out")
+    statuses = run(config, {"CMakeLists.txt": tests}).test_statuses()
+    unusual = {name: status for name, status in statuses.items() if status != "passed"}
+    assert (len(statuses), unusual) == (155, {"check": "failed", "shaky": "flaky", "slow": "timed_out"})
+
+
 def test_googletest_is_listed_split_and_isolated(run, gtest_files):
-    config = suite("g", "./built --gtest_brief=1", runner="gtest", build="chmod +x built", test_timeout=3)
+    config = suite(
+        "g", "./built --gtest_brief=1 --gtest_filter=-C.*:D.*", runner="gtest", build="chmod +x built", test_timeout=3
+    )
     outcome = run(config, gtest_files)
     more = {"A.Crashes": "failed", "A.Hangs": "timed_out", "Small/B.IsOdd/0": "failed", "Small/B.IsOdd/1": "passed"}
     assert outcome.test_statuses() == GTEST_STATUSES | more, outcome
     assert [outcome.tests()[name]["location"]["line"] for name in ("A.Fails", "A.Crashes")] == [5, 7]
     assert outcome.tests()["A.Skips"]["message"] == "needs sm_90"
+
+
+def test_googletest_repeats_as_asked_and_a_failure_outside_a_test_counts(run, gtest_files):
+    keys = {"runner": "gtest", "build": "chmod +x built", "parts": 1}
+    config = suite("set-up", "./built --gtest_filter=C.*:D.* --gtest_repeat=3", **keys)
+    outcome = run(config, gtest_files)
+    assert outcome.test_statuses()["D.FailsThirdTime"] == "failed"
+    assert "outside any test, sample.cpp:14: Failure" in outcome.cell()["reason"]
+
+
+def test_a_command_that_fails_another_test_on_each_try_has_both_flaky(run):
+    case = '<testcase name="{}"><failure/></testcase><testcase name="{}"/>'
+    files = {f"{n}.xml": f"<testsuite>{case.format(*names)}</testsuite>" for n, names in enumerate(["ab", "ba"])}
+    config = suite("s", "cp $(test -e out && echo 1 || echo 0).xml out; exit 1", results="out", retries=1)
+    assert run(config, files).test_statuses() == {"a": "flaky", "b": "flaky"}
 
 
 def test_junit_files_of_the_real_tools_are_read(run, gtest_files):

@@ -41,6 +41,17 @@ def test_base_and_head_take_turns_and_a_slowdown_fails(cluster, repository):
     assert (untimed.code, untimed.cell()["benchmarks"]) == (0, [])
 
 
+def test_a_failure_that_the_base_shares_does_not_hide_a_slowdown(fleetctl, repository):
+    config = CPU_ONLY + suite("bench", timing_command="python3 tell.py out.json", timings="out.json")
+    config += suite("other", "true") + '[policies]\nfail_on = "new"\n'
+    files = {"fleet.toml": config, "tell.py": TELLS_TIMES, "test_a.py": "def test_a(): assert False"}
+    repository.commit(files | {"times.json": '{"a": 100}'})
+    assert fleetctl("run", repository.folder, "--base", "HEAD").code == 0
+    repository.write({"times.json": '{"a": 200}'})
+    outcome = fleetctl("run", repository.folder, "--base", "HEAD", "--json")
+    assert (outcome.code, outcome.cell("bench")["benchmarks"][0]["verdict"]) == (1, "slower")
+
+
 def test_google_benchmark_is_read_in_any_unit_and_a_bad_file_is_an_error(run):
     config = suite(
         "real", "./bench --benchmark_out=b.json", build="g++ -o bench bench.cpp -lbenchmark", timings="b.json"

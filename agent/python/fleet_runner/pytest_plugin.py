@@ -55,10 +55,11 @@ def as_text(text: object) -> str:
 
 def explain(report: Any) -> dict[str, Any]:
     if hasattr(report, "wasxfail") and report.skipped:
-        return {"status": "xfailed", "message": as_text(report.wasxfail)[:1000]}
+        reason = as_text(report.wasxfail)[:1000]
+        return {"status": "skipped" if "[NOTRUN]" in reason else "xfailed", "message": reason}
     if report.skipped:
-        reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longrepr
-        return {"status": "skipped", "message": as_text(reason).replace("Skipped: ", "", 1)[:1000]}
+        reason = as_text(report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longrepr)
+        return {"status": "skipped", "message": reason.replace("Skipped: ", "", 1)[:1000]}
     if report.passed:
         return {"status": "passed"}
     trace = as_text(report.longreprtext)
@@ -82,6 +83,8 @@ class Reporter:
         self._names: dict[Any, str] = {}
         self._test: dict[str, Any] | None = None
         self._has_collection_error = False
+        self._failed_reports = 0
+        self._was_called = False
 
     def _tell(self, **news: object) -> None:
         line = f"{self._request['mark']}{json.dumps(news)}\n".encode()
@@ -94,7 +97,10 @@ class Reporter:
         if hasattr(config.option, "numprocesses"):  # The fleet does what pytest-xdist would.
             config.option.numprocesses, config.option.dist, config.option.tx = 0, "no", []
         if self._is_listing:
-            config.option.collectonly = True  # Plugins such as pytest-cov then judge nothing.
+            # Plugins such as pytest-cov then judge nothing.
+            config.option.collectonly = config.known_args_namespace.collectonly = True
+        if getattr(config.option, "basetemp", None):  # pytest empties it, under the feet of other parts.
+            config.option.basetemp = f"{os.path.normpath(config.option.basetemp)}-{self._request['mark']}"
         yield
 
     def pytest_collectreport(self, report: Any) -> None:
@@ -137,6 +143,7 @@ class Reporter:
     def pytest_runtest_protocol(self, item: Any) -> Hook:
         name = self._names.get(item, item.nodeid)
         self._test = test = {"name": name, "status": "passed", "seconds": 0.0, "location": self._place(item)}
+        self._was_called = False
         self._tell(start=name)
         timeout = self._request["timeout"]
         faulthandler.dump_traceback_later(timeout - min(timeout / 5, 1), file=self._output)
@@ -145,6 +152,8 @@ class Reporter:
         self._test = None
         if outcome.excinfo:
             return  # It has ended the session, and the agent holds that against it.
+        if test["status"] == "passed" and not self._was_called:
+            test.update(status="skipped", message="pytest did not call it")
         code = find_sticky_error()
         if code and test["status"] != "failed":
             test.update(status="failed", message=f"it left its CUDA context unusable, with error {code}")
@@ -153,16 +162,22 @@ class Reporter:
         if code:
             with contextlib.suppress(OSError, ValueError):
                 sys.stdout.flush()
-            os._exit(1)
+            os._exit(0)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if self._test is None:
             return
+        if report.when == "setup":
+            self._tell(set_up=True)
+        self._was_called |= report.when == "call"
+        self._failed_reports += report.failed
         self._test["seconds"] += report.duration
         found = explain(report)
         # A subtest that is skipped does not make its test so.
         is_aside = hasattr(report, "context") and found["status"] != "failed"
-        if not is_aside and BEST_TO_WORST.index(found["status"]) > BEST_TO_WORST.index(self._test["status"]):
+        if report.when == "teardown" and report.failed and self._test["status"] == "failed":
+            self._test["message"] = f"{found['message']}\nand before: {self._test['message']}"
+        elif not is_aside and BEST_TO_WORST.index(found["status"]) > BEST_TO_WORST.index(self._test["status"]):
             self._test.update(found)
 
     def _refuse_installed_copies(self) -> None:
@@ -177,8 +192,12 @@ class Reporter:
                     error=as_text(f"'{name}' was imported from {origin}, not from the snapshot's {folder}; {cure}")
                 )
 
-    def pytest_sessionfinish(self, session: Any) -> None:
-        # The agent has been told of these, and judges them itself.
-        is_told = session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED
-        if is_told or (self._is_listing and self._has_collection_error):
-            session.exitstatus = pytest.ExitCode.OK
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self, session: Any) -> Hook:
+        """Takes back a status that the agent has been told the cause of, so that any other stands out."""
+        codes = pytest.ExitCode
+        is_of_tests = session.exitstatus == codes.TESTS_FAILED and 0 < session.testsfailed <= self._failed_reports
+        is_of_listing = self._is_listing and self._has_collection_error
+        if is_of_tests or is_of_listing or session.exitstatus == codes.NO_TESTS_COLLECTED:
+            session.exitstatus = codes.OK
+        yield
