@@ -71,10 +71,12 @@ class SuiteTiming {
  public:
   SuiteTiming(const Stage& head, std::optional<SuiteBase> base)
       : head_(head), settings_(head.job().shard.settings), base_(std::move(base)), device_(head.job(), head.host()) {
-    if (base_ && base_->stage != nullptr && base_->stage->suite().timings.empty())
+    const Stage* other = base_ ? base_->stage : nullptr;
+    if (other != nullptr && other->suite().timings.empty()) {
       base_ = {nullptr, BaseState::absent, "the base does not time this suite"};
-    if (base_ && base_->stage != nullptr && digest_of_timing(base_->stage->suite()) != digest_of_timing(head.suite()))
+    } else if (other != nullptr && digest_of_timing(other->suite()) != digest_of_timing(head.suite())) {
       base_ = {nullptr, BaseState::changed, "the base has another command or other variables"};
+    }
   }
 
   Outcome run() {
