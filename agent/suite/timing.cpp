@@ -83,8 +83,8 @@ class SuiteTiming {
     Outcome outcome{{CellStatus::passed}};
     for (std::int64_t round = head_.job().shard.run; !trouble_ && (pairings_.empty() || is_any_open()); ++round)
       run_round(round % 2 == 0);
-    if (!trouble_ && head_.suite().task && head_.suite().task->tests_reference && !settings_.benchmarks.times_only)
-      add_speedups();
+    const std::optional<TaskSpec>& task = head_.suite().task;
+    if (!trouble_ && task && task->tests_reference && !settings_.benchmarks.times_only) add_speedups();
     if (trouble_) outcome.result = *trouble_;
     for (std::size_t i = 0; !trouble_ && i < pairings_.size(); ++i) {
       pairings_[i].sum_up(device_);
