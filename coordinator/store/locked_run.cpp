@@ -149,7 +149,7 @@ void LockedRun::publish() {
   for (auto& [cell, result] : suites.results) settle(cell, std::move(result));
   const bool freed = !transaction_.run("shards.close_finished", {id_}).empty();
   if (!transaction_.run("runs.revise", {id_, revision()}).front().boolean("unfinished")) {
-    const Verdict verdict = decide_verdict(load_cells(transaction_, id_, 0));
+    const Verdict verdict = decide_verdict(load_cells_without_tests(transaction_, id_));
     const Rows ended = transaction_.run("runs.finish", {id_, name_of(verdict.status), verdict.reason});
     log_on_commit(transaction_, {id_}, "the verdict is " + name_of(verdict.status));
     if (!finished()) {

@@ -45,6 +45,19 @@ RunReport summary_of(const Row& row) {
           .overrides = json_column<Strings>(row, "overrides")};
 }
 
+CellReport cell_of(const Row& row) {
+  const CellResult unfinished{parse_name<CellStatus>("status", row.text("status"))};
+  return {.id = row.integer("id"),
+          .op = row.text("op"),
+          .dtype = parse_dtype(row.text("dtype")),
+          .arch = row.text("arch"),
+          .optional = row.boolean("optional"),
+          .attempts = row.count("attempts"),
+          .ran_on = json_column<std::optional<Whereabouts>>(row, "ran_on"),
+          .result = json_column<std::optional<CellResult>>(row, "result").value_or(unfinished),
+          .line = row.count("line")};
+}
+
 std::vector<WaitingCells> explain_waits(Transaction& transaction, std::int64_t run, const std::string& pool,
                                         double no_agent_timeout) {
   std::map<std::string, int> cells;
@@ -89,19 +102,16 @@ std::vector<CellReport> load_cells(Transaction& transaction, std::int64_t run, s
                                    std::optional<std::int64_t> only) {
   std::vector<CellReport> cells;
   for (const Row& row : transaction.run("cells.changed", {run, after, only})) {
-    const CellResult unfinished{parse_name<CellStatus>("status", row.text("status"))};
-    cells.push_back({.id = row.integer("id"),
-                     .op = row.text("op"),
-                     .dtype = parse_dtype(row.text("dtype")),
-                     .arch = row.text("arch"),
-                     .optional = row.boolean("optional"),
-                     .attempts = row.count("attempts"),
-                     .ran_on = json_column<std::optional<Whereabouts>>(row, "ran_on"),
-                     .result = json_column<std::optional<CellResult>>(row, "result").value_or(unfinished),
-                     .line = row.count("line")});
-    CellReport& cell = cells.back();
+    CellReport& cell = cells.emplace_back(cell_of(row));
     if (row.boolean("is_suite") && is_final(cell.result.status)) cell.result.tests = load_tests(transaction, cell.id);
   }
+  return cells;
+}
+
+std::vector<CellReport> load_cells_without_tests(Transaction& transaction, std::int64_t run) {
+  std::vector<CellReport> cells;
+  for (const Row& row : transaction.run("cells.changed", {run, std::int64_t{0}, std::nullopt}))
+    cells.push_back(cell_of(row));
   return cells;
 }
 

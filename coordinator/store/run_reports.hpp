@@ -18,6 +18,8 @@ RunReport load_summary(Transaction& transaction, std::int64_t id, double no_agen
 RunReport load_run(Transaction& transaction, std::int64_t id, std::int64_t after, double no_agent_timeout);
 std::vector<CellReport> load_cells(Transaction& transaction, std::int64_t run, std::int64_t after,
                                    std::optional<std::int64_t> only = std::nullopt);
+/// Enough for a verdict. A suite may have very many.
+std::vector<CellReport> load_cells_without_tests(Transaction& transaction, std::int64_t run);
 
 struct RunFilter {
   std::int64_t before = 0;
