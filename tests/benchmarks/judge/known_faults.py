@@ -1,0 +1,12 @@
+"""Red cells that were examined, and where the op really is wrong. They are printed, but left out of the sound rate."""
+
+import fnmatch
+
+# Each is (op, dtype, "cpu" or "gpu", why it is a real fault). The first three may be globs.
+KNOWN_FAULTS = []
+
+
+def known_fault(op, dtype, arch):
+    """The reason, or "" for a cell that is not listed."""
+    cell = (op, dtype, "cpu" if arch == "cpu" else "gpu")
+    return next((why for *globs, why in KNOWN_FAULTS if all(map(fnmatch.fnmatchcase, cell, globs))), "")
