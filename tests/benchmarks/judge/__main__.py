@@ -115,6 +115,8 @@ def report(records, surveys, options):
 def main():
     options = parse_arguments()
     device = "cpu" if options.arch == "cpu" else "cuda"
+    if device == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Which has Triton interpret the kernels.
     subjects = chosen_subjects(options, device)
     if options.keep:
         options.keep.mkdir(parents=True)

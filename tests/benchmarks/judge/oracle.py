@@ -2,7 +2,8 @@
 
 The mutant, the sound op and the float64 reference get the same plain inputs. A mutant differs if, for some output:
 
-- the root mean square of its errors is over 4 times the larger of the sound op's and of one rounding's; or
+- the root mean square of its errors is over 4 times the largest of the sound op's, one rounding's, and 4 eps of
+  float32, which a sum in another order may cost; or
 - one element is off by over 32 eps of its own size or the output's root mean square, whichever is more, and that is
   over 4 times the sound op's worst; or
 - an element is not finite, or is another integer, where the sound op agrees with the reference.
@@ -19,6 +20,7 @@ from .harness.tensors import is_float, leaves, map_tensors
 from .probes import draw_inputs, probe_shapes
 
 DRAWS = (1, 2)
+ONE_ROUNDING = 0.21  # The root mean square of its relative error, in eps.
 
 
 def rms(tensor):
@@ -37,8 +39,8 @@ def differs(mutant, sound, exact, dtype):
     if not exact.any():
         return False
     error, sound_error = (mutant - exact).abs(), (sound - exact).abs()
-    one_rounding = 0.21 * eps * rms(exact)  # Half a step at most, evenly spread, over a binade.
-    if rms(error) > 4 * max(rms(sound_error), one_rounding):
+    rounding = max(ONE_ROUNDING * eps, 4 * torch.finfo(torch.float32).eps) * rms(exact)
+    if rms(error) > 4 * max(rms(sound_error), rounding):
         return True
     scale = exact.abs().clamp_min(rms(exact))
     return bool((error / scale).max() > max(32 * eps, 4 * (sound_error / scale).max()))

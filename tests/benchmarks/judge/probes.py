@@ -93,9 +93,7 @@ def draw_inputs(keys, dims, dtype, seed, make_inputs=None):
 
     inputs = {**keys["inputs"], **{name: draw(spec, dims, dtype_of(name), rng) for name, spec in specs.items()}}
     if make_inputs:
-        arrays = {name: (inputs[name].float() if dtype_of(name).is_floating_point else inputs[name]) for name in specs}
-        arrays = {name: tensor.numpy() for name, tensor in arrays.items()}
-        offered = {**dims, **arrays, "rng": rng, "seed": seed, "dtype": dtype, "dims": dims, "inputs": arrays}
+        offered = {**dims, **inputs, "rng": rng, "seed": seed, "dtype": dtype, "dims": dims, "inputs": inputs}
         made = make_inputs(**{name: offered[name] for name in inspect.signature(make_inputs).parameters})
         for name, value in made.items():
             if isinstance(value, (numpy.ndarray, torch.Tensor)):
