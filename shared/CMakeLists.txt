@@ -8,8 +8,8 @@ target_link_libraries(fleet_shared
 set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS FLEET_VERSION="${PROJECT_VERSION}")
 
 # Fused multiply-adds would make a case's inputs depend on the machine.
-set_source_files_properties(tensor/convert.cpp cases/values.cpp judge/compare.cpp stats/series.cpp
-  PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-ffp-contract=off;-fno-trapping-math")
+set_source_files_properties(tensor/convert.cpp cases/values.cpp judge/allowance.cpp judge/compare.cpp judge/draws.cpp
+  stats/series.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-ffp-contract=off;-fno-trapping-math")
 
 # What the coordinator and the agent share, and fleetctl need not link.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS daemon/*.cpp)

@@ -12,12 +12,9 @@ CaseInputs inputs_of(const Job& job, const Case& which, Callee& reference) {
   return inputs;
 }
 
-bool have_one_form(const TensorView& first, const TensorView& second) {
-  return first.name == second.name && first.dtype == second.dtype && first.shape == second.shape;
-}
-
 bool are_identical(const TensorView& first, const TensorView& second) {
-  return have_one_form(first, second) && std::memcmp(first.data, second.data, first.bytes()) == 0;
+  return first.name == second.name && first.dtype == second.dtype && first.shape == second.shape &&
+         std::memcmp(first.data, second.data, first.bytes()) == 0;
 }
 
 }  // namespace
@@ -27,11 +24,7 @@ TimedCase::TimedCase(const Job& job, Benchmark benchmark, Callee& reference)
   expected_ = store_.keep(reference.call(inputs_));
   if (job.device.is_gpu() && frameworks_to_run(job.op).front() == Framework::pytorch) {
     CaseInputs other = inputs_of(job, {benchmark_.which.seed + 1, benchmark_.which.dims}, reference);
-    // Scalars that make_inputs made may suit only their own tensors.
-    if (std::ranges::equal(other.tensors(), inputs_.tensors(), have_one_form) &&
-        std::ranges::equal(other.scalars(), inputs_.scalars(), {}, &Scalar::literal, &Scalar::literal)) {
-      decoys_ = std::move(other);
-    }
+    if (other.has_form_of(inputs_)) decoys_ = std::move(other);
   }
   reference.clear_outputs();
 }
@@ -39,7 +32,7 @@ TimedCase::TimedCase(const Job& job, Benchmark benchmark, Callee& reference)
 std::optional<Judgement> TimedCase::find_fault(const std::vector<Tensors>& bounds) {
   for (const Tensors& outputs : bounds) {
     if (!proven_.empty() && std::ranges::equal(outputs, proven_, are_identical)) continue;
-    Judgement judgement = CaseJudge(*job_, false).judge(inputs_, outputs, expected_, calibration_);
+    Judgement judgement = CaseJudge(*job_, false).judge(inputs_, outputs, expected_, draws_);
     if (judgement.status != CellStatus::passed) return judgement;
     if (proven_.empty()) proven_ = store_.keep(outputs);
   }

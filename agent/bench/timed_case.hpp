@@ -30,7 +30,7 @@ class TimedCase {
   std::optional<CaseInputs> decoys_;
   TensorStore store_;
   Tensors expected_;
-  Calibration calibration_;
+  Draws draws_;
   /// Outputs that passed. Most ops give the same bits again, and the device need not wait while those are judged.
   Tensors proven_;
 };

@@ -4,6 +4,7 @@
 
 #include "agent/cell/trial.hpp"
 #include "shared/cases/case.hpp"
+#include "shared/judge/tolerance.hpp"
 
 namespace fleet {
 namespace {
@@ -12,7 +13,8 @@ namespace {
 constexpr int kTrials = 3;
 
 /// Of the trials under each framework, the first that does not pass, or else the one that errs most.
-CellResult find_worst_trial(const Job& job, bool fresh) {
+CellResult find_worst_trial(Job job, bool fresh, Purpose purpose) {
+  job.purpose = purpose;
   CellResult worst;
   for (const Framework framework : frameworks_to_run(job.op)) {
     Outcome outcome = run_trial(job, framework, {.fresh = fresh}).outcome;
@@ -31,24 +33,38 @@ std::optional<double> error_in(const CellResult& trial) {
 /// A further trial of the head that does not pass becomes the cell's `result`.
 std::optional<AccuracyResult> measure_growth(const Job& job, Base& base, CellResult& result) {
   if (const auto& obstacle = base.prepare()) return AccuracyResult{obstacle->state, obstacle->reason};
+  const auto run_head = [&](bool fresh, Purpose purpose) -> std::optional<double> {
+    CellResult again = find_worst_trial(job, fresh, purpose);
+    if (is_pass(again.status)) return again.worst_error.value_or(0);
+    result = std::move(again);
+    result.notes.emplace_back("the same cases had passed before, so the op's result varies from run to run");
+    return std::nullopt;
+  };
+  Purpose purpose = Purpose::verdict;
+  if (is_automatic(job.op.checks, job.dtype, job.dtype)) {
+    // A pass takes only the draws that it needs, so two errors that differ may be shares of unlike allowances.
+    const std::optional<double> quick = error_in(find_worst_trial(base.job(), false, purpose));
+    if (quick == result.worst_error) return AccuracyResult{.base_worst_error = quick};
+    purpose = Purpose::accuracy;
+    const std::optional<double> whole = run_head(false, purpose);
+    if (!whole) return std::nullopt;
+    result.worst_error = whole;
+  }
   double own_error = result.worst_error.value_or(0);
   double base_error = 0;
   const auto has_grown = [&] { return own_error - base_error > job.shard.settings.warn_threshold; };
-  for (int trial = 0; trial < kTrials && has_grown(); ++trial) {
+  for (int trial = 0; trial == 0 || (trial < kTrials && has_grown()); ++trial) {
     job.log.remark("running the same cases at the base");
-    CellResult at_base = find_worst_trial(base.job(), trial > 0);
-    if (!error_in(at_base) && trial == 0) at_base = find_worst_trial(base.job(), true);
+    CellResult at_base = find_worst_trial(base.job(), trial > 0, purpose);
+    if (!error_in(at_base) && trial == 0) at_base = find_worst_trial(base.job(), true, purpose);
     const std::optional<double> error = error_in(at_base);
     if (!error) return AccuracyResult{BaseState::broken, "at the base, " + at_base.reason};
     base_error = std::max(base_error, *error);
     if (trial == 0) continue;
 
-    CellResult again = find_worst_trial(job, true);
-    own_error = std::min(own_error, again.worst_error.value_or(own_error));
-    if (is_pass(again.status)) continue;
-    result = std::move(again);
-    result.notes.emplace_back("the same cases had passed before, so the op's result varies from run to run");
-    return std::nullopt;
+    const std::optional<double> again = run_head(true, purpose);
+    if (!again) return std::nullopt;
+    own_error = std::min(own_error, *again);
   }
   return AccuracyResult{.base_worst_error = base_error, .regressed = has_grown()};
 }
@@ -57,8 +73,7 @@ std::optional<AccuracyResult> measure_growth(const Job& job, Base& base, CellRes
 
 void compare_accuracy(const Job& job, Base& base, CellResult& result) {
   const RunSettings& settings = job.shard.settings;
-  const double error = result.worst_error.value_or(0);
-  if (error <= settings.warn_threshold) return;
+  if (result.worst_error.value_or(0) <= settings.warn_threshold) return;
   const std::optional<AccuracyResult> measured = measure_growth(job, base, result);
   if (!measured) return;
   const AccuracyResult& accuracy = result.accuracy.emplace(*measured);
@@ -68,7 +83,7 @@ void compare_accuracy(const Job& job, Base& base, CellResult& result) {
 
   const std::string growth =
       fmt::format("the worst error grew from {:.3g} to {:.3g} of the tolerance, by more than warn_threshold = {:g}",
-                  accuracy.base_worst_error.value_or(0), error, settings.warn_threshold);
+                  accuracy.base_worst_error.value_or(0), result.worst_error.value_or(0), settings.warn_threshold);
   if (settings.fail_on_regression) {
     result.add_regression(growth);
   } else {

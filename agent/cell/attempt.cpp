@@ -7,6 +7,7 @@
 #include "agent/cell/cell.hpp"
 #include "agent/cell/explain.hpp"
 #include "agent/cell/kernel.hpp"
+#include "agent/cell/reproduce.hpp"
 #include "shared/arch/selector.hpp"
 #include "shared/kernels/artifact_checks.hpp"
 #include "shared/kernels/launch.hpp"
@@ -55,7 +56,7 @@ std::optional<Outcome> Attempt::prepare_kernel(const KernelSpec& kernel) {
 }
 
 void Attempt::test() {
-  outcome_ = run_cell(job_);
+  outcome_ = job_.only_case ? reproduce(job_) : run_cell(job_);
   CellResult& result = outcome_.result;
   for (const auto& [name, content] : std::exchange(outcome_.files, {})) {
     std::ssize(content) <= kMaxFileBytes ? keep_(name, content)

@@ -18,7 +18,7 @@ const BaseCode& base_of(const Job& job) {
 
 /// A fault ends a trial, so both sides go on from the next case: the head may be broken in all the rest.
 bool fails_alike(Job head, Job base, Framework framework, Outcome ours) {
-  const std::size_t cases = head.agenda().required;
+  const std::size_t cases = head.agenda().cases.size();
   while (!is_pass(ours.result.status)) {
     const Outcome theirs = run_confirmed(base, framework);
     if (theirs.machine_fault) head.log.remark("the base could not run, so the failure counts as new");
@@ -104,6 +104,7 @@ bool Base::shares(const Outcome& failure) {
   Job base{shard_,     *op_,     job_.dtype, job_.device, code_->workspace, job_.runners,
            job_.share, job_.log, job_.stop,  "base",      nullptr,          code_->kernel};
   base.earlier_failures = job_.earlier_failures;
+  base.is_compared = true;
   const std::vector<Framework> frameworks = frameworks_to_run(job_.op);
   bool has_failed = false;
   for (const Framework framework : frameworks) {

@@ -12,7 +12,7 @@ Outcome outcome_of_fault(const Job& job, const RunnerFault& fault, std::string_v
   if (fault.kind() == Kind::timeout) {
     result.reason = fmt::format("{} took longer than test_timeout = {:g} s", culprit, job.shard.settings.test_timeout);
     if (by_op) result.status = CellStatus::timed_out;
-  } else if (fault.kind() != Kind::code && fault.kind() != Kind::out_of_memory) {
+  } else if (fault.kind() != Kind::code && fault.kind() != Kind::crash && fault.kind() != Kind::out_of_memory) {
     result.reason = fault.what();
     result.status = CellStatus::error;
   }

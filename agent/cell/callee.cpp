@@ -50,6 +50,7 @@ RunnerKind kind_of(const Job& job, const Code& code, Callee::Role role, Framewor
   const bool on_gpu = Callee::runs_on_gpu(job, role, framework);
   RunnerKind kind{job.shard.run, code.workspace, job.op.environment, on_gpu ? &job.device : nullptr,
                   is_reference,  framework,      framework};
+  kind.variables = code.op.variables;
   if (entry.kind == EntryPoint::Kind::script) {
     // A script is forked from its runner, which must stay free of users' code and off the GPU.
     kind.framework = Framework::numpy;
@@ -138,12 +139,13 @@ DType Callee::carrier(DType dtype) const {
 }
 
 Answer Callee::ask(const CaseInputs& inputs, const Question& question) {
-  Json request = request_with(inputs, "call", question.instead);
+  Json request = request_with(inputs, "call");
   request.update({{"last", question.is_last},
                   {"refusal", question.refusal},
                   {"weighs", question.weighs_memory},
-                  {"jitter", question.jitter},
+                  {"side_stream", inputs.which().layout == Layout::side_stream},
                   {"gradients", job_.op.gradients}});
+  if (question.decoys != nullptr) request["decoys"] = stage(question.decoys->tensors());
   for (std::size_t i = 0; !kind_.is_reference && i < inputs.tensors().size(); ++i) {
     const TensorView& tensor = inputs.tensors()[i];
     const InputSpec* declared = inputs.find_declared(tensor.name);
@@ -186,6 +188,35 @@ bool Callee::make_inputs(CaseInputs& inputs, Refusal refusal) {
   return true;
 }
 
+bool Callee::spoil_unused(CaseInputs& inputs) {
+  Tensors spoilt;
+  exchange(request_with(inputs, "spoil_unused"), spoilt);
+  inputs.overwrite(spoilt);
+  return !spoilt.empty();
+}
+
+Draw Callee::draw(const CaseInputs& inputs, const Disturbance& disturbance, bool with_gradients) {
+  clear_outputs();
+  Json request = request_with(inputs, "draw");
+  request.update({{"grain", disturbance.grain},
+                  {"turn", disturbance.turn},
+                  {"dtypes", disturbance.dtypes},
+                  {"seed", inputs.which().seed},
+                  {"dtype", job_.dtype},
+                  {"precision", job_.op.checks.precision},
+                  {"gradients", with_gradients ? job_.op.gradients : Strings{}}});
+  Draw draw;
+  const Json reply = exchange(request, draw.outputs);
+  std::size_t keys = 0;
+  read_member(reply, "keys", keys);
+  read_member(reply, "saw_steps", draw.saw_steps);
+  read_member(reply, "overflows", draw.overflows);
+  const auto first_key = draw.outputs.end() - static_cast<std::ptrdiff_t>(std::min(keys, draw.outputs.size()));
+  draw.keys.assign(first_key, draw.outputs.end());
+  draw.outputs.erase(first_key, draw.outputs.end());
+  return draw;
+}
+
 void Callee::begin_rehearsal(const CaseInputs& inputs) {
   runner_->send(request_with(inputs, "rehearse"));
 }
@@ -224,11 +255,11 @@ std::vector<Tensors> Callee::probe_streams(const CaseInputs& inputs, const CaseI
   return bounds;
 }
 
-Json Callee::stage(const Tensors& tensors, bool converts) {
+Json Callee::stage(const Tensors& tensors) {
   Arena& arena = runner_->arena();
   Json staged = Json::array();
   for (const TensorView& input : tensors) {
-    DType dtype = converts ? carrier(input.dtype) : input.dtype;
+    DType dtype = carrier(input.dtype);
     if (kind_.is_reference && input.size() > kMostWidened)
       dtype = is_floating(input.dtype) ? DType::float32 : input.dtype;
     const TensorView copy = arena.add_input(input.name, dtype, input.shape);
@@ -238,11 +269,11 @@ Json Callee::stage(const Tensors& tensors, bool converts) {
   return staged;
 }
 
-Json Callee::request_with(const CaseInputs& inputs, const char* action, const Tensors* instead) {
+Json Callee::request_with(const CaseInputs& inputs, const char* action) {
   identity();
   runner_->arena().clear_inputs();
   Json request{{"do", action},
-               {"inputs", instead != nullptr ? stage(*instead, false) : stage(inputs.tensors())},
+               {"inputs", stage(inputs.tensors())},
                {"scalars", inputs.scalars()},
                {"free", runner_->arena().next_output()}};
   if (code_.kernel && code_.op.kernel)

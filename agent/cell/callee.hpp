@@ -2,6 +2,7 @@
 
 #include "agent/cell/case_inputs.hpp"
 #include "agent/cell/job.hpp"
+#include "shared/judge/draws.hpp"
 
 namespace fleet {
 
@@ -16,16 +17,28 @@ struct Timing {
   std::vector<Tensors> bounds;
 };
 
+/// Which exceptions only turn a case down. The reference may raise any on a case that the config did not ask for.
+enum class Refusal : std::uint8_t { none, before_work, any };
+constexpr auto enum_names(Refusal /*tag*/) {
+  return std::array{"none", "before_work", "any"};
+}
+
 /// How a case is put to a callee.
 struct Question {
   /// The last of a batch, after which the runner frees its cached GPU memory.
   bool is_last = true;
   Refusal refusal = Refusal::none;
   bool weighs_memory = false;
-  /// For a reference: in place of the inputs' own values and its usual dtype.
-  const Tensors* instead = nullptr;
-  /// By what share of their size the values that a backward pass works with are moved, as rounding would.
-  double jitter = 0;
+  /// What the inputs' buffers hold in a call just before, where the case's layout reuses them.
+  const CaseInputs* decoys = nullptr;
+};
+
+/// How the reference is run for one draw.
+struct Disturbance {
+  Grain grain = Grain::fine;
+  int turn = 0;
+  /// By input, the dtype in which what is made from it is rounded. The others are exact.
+  std::map<std::string, DType> dtypes;
 };
 
 struct Answer {
@@ -62,6 +75,10 @@ class Callee {
   Tensors call(const CaseInputs& inputs);
   /// False if it turned the case down.
   bool make_inputs(CaseInputs& inputs, Refusal refusal = Refusal::none);
+  /// Puts NaN where the reference never looks. False if there is no such place.
+  bool spoil_unused(CaseInputs& inputs);
+  /// Gives up all earlier outputs.
+  Draw draw(const CaseInputs& inputs, const Disturbance& disturbance, bool with_gradients);
   /// In two halves, so that several processes can rehearse a timed call at once.
   void begin_rehearsal(const CaseInputs& inputs);
   void await_rehearsal();
@@ -92,8 +109,8 @@ class Callee {
   Seconds spent() const { return spent_; }
 
  private:
-  Json stage(const Tensors& tensors, bool converts = true);
-  Json request_with(const CaseInputs& inputs, const char* action, const Tensors* instead = nullptr);
+  Json stage(const Tensors& tensors);
+  Json request_with(const CaseInputs& inputs, const char* action);
   Json receive();
   Json exchange(const Json& request, Tensors& outputs);
   Json exchange_for_bounds(const Json& request, std::vector<Tensors>& bounds);

@@ -24,9 +24,11 @@ void repeat_first_slice(const TensorView& tensor) {
 
 CaseInputs::CaseInputs(const Job& job, const Case& which)
     : op_(&job.op), cell_(job.dtype), limits_(job.workspace->scope->limits()), which_(which), scalars_(job.op.scalars) {
+  bool is_second = false;
   for (const InputSpec& input : op_->inputs) {
     tensors_.push_back(allocate(input.name, input.dtype.value_or(cell_), shape_of(input, which.dims)));
-    fill_input(input, which, tensors_.back());
+    fill_input(input, which, tensors_.back(), is_second);
+    if (takes_value_kinds(input)) is_second = !is_second;
     if (layout_of(tensors_.back()) == Layout::broadcast) repeat_first_slice(tensors_.back());
   }
 }
@@ -47,6 +49,20 @@ void CaseInputs::merge(const Tensors& made, const std::vector<Scalar>& made_scal
     std::erase_if(scalars_, [&](const Scalar& other) { return other.name == scalar.name; });
     scalars_.push_back(scalar);
   }
+}
+
+void CaseInputs::overwrite(const Tensors& values) {
+  for (const TensorView& each : values) {
+    const auto own = std::ranges::find(tensors_, each.name, &TensorView::name);
+    if (own != tensors_.end() && own->shape == each.shape) convert(each, *own);
+  }
+}
+
+bool CaseInputs::has_form_of(const CaseInputs& other) const {
+  const auto form_of = [](const TensorView& tensor) { return std::tie(tensor.name, tensor.dtype, tensor.shape); };
+  // Scalars that make_inputs made may suit only their own tensors.
+  return std::ranges::equal(tensors_, other.tensors_, {}, form_of, form_of) &&
+         std::ranges::equal(scalars_, other.scalars_, {}, &Scalar::literal, &Scalar::literal);
 }
 
 Layout CaseInputs::layout_of(const TensorView& tensor) const {

@@ -19,6 +19,11 @@ class CaseInputs {
   /// config declares for it; an undeclared one gets the cell's if it is floating, and otherwise keeps its own.
   void merge(const Tensors& made, const std::vector<Scalar>& made_scalars);
 
+  /// Gives each tensor of one of those names and shapes their values.
+  void overwrite(const Tensors& values);
+  /// Whether the other's tensors could lie in this one's buffers, for the same call.
+  bool has_form_of(const CaseInputs& other) const;
+
   const Case& which() const { return which_; }
   const Tensors& tensors() const { return tensors_; }
   const std::vector<Scalar>& scalars() const { return scalars_; }

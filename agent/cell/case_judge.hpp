@@ -5,36 +5,27 @@
 
 namespace fleet {
 
-/// How far one case's reference has been rerun.
-struct Calibration {
-  std::optional<Leeway> leeway;
-  int reruns = 0;
-};
-
-/// Judges a cell's cases. Before a wrong value fails one, the reference is rerun on inputs that are a step off, to see
-/// whether a sound implementation could have missed by as much.
+/// Puts a cell's cases to the judge, and gets it the reference's draws as it asks for them. Nothing of one case is kept
+/// for the next.
 class CaseJudge {
  public:
   /// Without `is_test`, cases are a benchmark's, whose shapes are promised and whose calls give no gradients.
-  CaseJudge(const Job& job, bool is_test) : job_(job), is_test_(is_test) {}
+  CaseJudge(const Job& job, bool is_test);
 
-  /// A pass has a reason only if it is a warning. Throws Stopped.
-  Judgement judge(const CaseInputs& inputs, const Tensors& actual, const Tensors& expected, Calibration& calibration);
+  /// `draws` are the case's own, and serve all of its calls. Without `may_draw`, the judgement may still want some.
+  /// Throws Stopped, or another exception for a fault of the machine.
+  Judgement judge(const CaseInputs& inputs, const Tensors& actual, const Tensors& expected, Draws& draws,
+                  bool may_draw = true);
   Seconds spent() const { return reference_ ? reference_->spent() : Seconds(0); }
 
  private:
-  /// False once more reruns would tell nothing.
-  bool calibrate(const CaseInputs& inputs, const Tensors& expected, Calibration& calibration);
-  Tensors rerun(const CaseInputs& inputs, std::optional<int> draw);
+  void draw(const CaseInputs& inputs, const Tensors& expected, Draws& draws);
 
   const Job& job_;
   bool is_test_;
-  /// Apart from the trial's own, so that a fault here costs only the leeway.
+  Checks checks_;
+  /// Apart from the trial's own, whose memory holds the expected values.
   std::optional<Callee> reference_;
-  bool is_broken_ = false;
-  bool takes_float32_ = true;
-  /// Those of the plain case of each shape.
-  std::map<DimValues, Tolerances> at_normal_scale_;
 };
 
 }  // namespace fleet

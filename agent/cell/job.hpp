@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <limits>
 
 #include "agent/cell/slot_gate.hpp"
@@ -41,6 +42,19 @@ struct Tool {
   bool poisons = true;
 };
 
+/// What a job's trials are run for.
+enum class Purpose : std::uint8_t {
+  verdict,
+  /// To compare errors with the base's, which takes the whole of each allowance.
+  accuracy,
+  /// To show a failure again: its case is called many times, and its tensors are kept.
+  reproduction,
+  /// To make the calls that come before the only case.
+  lead_in,
+  /// To learn whether the op turns the only case down.
+  survey,
+};
+
 /// One attempt at a cell, with all that running it takes.
 struct Job {
   const Shard& shard;
@@ -64,6 +78,9 @@ struct Job {
   Strings earlier_failures;
   /// In place of all others.
   std::optional<Case> only_case;
+  Purpose purpose = Purpose::verdict;
+  /// Its failures are compared with another version's, so each of them counts.
+  bool is_compared = false;
 
   Job with_stand_in(const Code& code) const {
     Job changed = *this;
@@ -72,7 +89,13 @@ struct Job {
     return changed;
   }
 
-  Agenda agenda() const { return only_case ? Agenda{{*only_case}, 1} : make_agenda(op, dtype, earlier_failures); }
+  Agenda agenda() const {
+    if (purpose != Purpose::lead_in) return only_case ? Agenda{{*only_case}, 1} : make_agenda(op, dtype, earlier_failures);
+    Agenda before = make_agenda(op, dtype);
+    before.cases.erase(std::ranges::find_if(before.cases, [&](const Case& each) { return each == only_case; }), before.cases.end());
+    before.required = std::min(before.required, before.cases.size());
+    return before;
+  }
 };
 
 /// A fault that ended a trial at one of its cases.

@@ -10,7 +10,6 @@
 namespace fleet {
 namespace {
 
-constexpr int kRepeats = 2;
 /// More than a cache of recent results is likely to keep.
 constexpr int kCallsOfALeak = 48;
 constexpr int kCallsPerWeighing = 8;
@@ -32,11 +31,11 @@ std::string find_difference(const Tensors& first, const Tensors& again) {
 }
 
 /// In bytes for each call; 0 if the growth stops.
-std::int64_t measure_leak(std::int64_t held, const std::function<Answer()>& call) {
+std::int64_t measure_leak(std::int64_t held, const CallAgain& call) {
   const std::int64_t start = held;
   for (int calls = 0; calls < kCallsOfALeak; calls += kCallsPerWeighing) {
     const std::int64_t before = held;
-    for (int i = 0; i < kCallsPerWeighing; ++i) held = call().held_bytes.value_or(0);
+    for (int i = 0; i < kCallsPerWeighing; ++i) held = call(true).held_bytes.value_or(0);
     if (held - before < kCallsPerWeighing * kLeastLeak) return 0;
   }
   return (held - start) / kCallsOfALeak;
@@ -44,17 +43,18 @@ std::int64_t measure_leak(std::int64_t held, const std::function<Answer()>& call
 
 }  // namespace
 
-std::optional<Judgement> check_repeats(const Checks& checks, const Tensors& first, bool weighs,
-                                       const std::function<Answer()>& call,
+std::optional<Judgement> check_repeats(const Checks& checks, const Tensors& first, int repeats, bool weighs,
+                                       const CallAgain& call,
                                        const std::function<Judgement(const Answer&)>& judge) {
-  std::array<std::int64_t, kRepeats> held{};
-  for (std::int64_t& bytes : held) {
-    const Answer again = call();
-    bytes = again.held_bytes.value_or(0);
+  std::array<std::int64_t, 2> held{};
+  for (int repeat = 0; repeat < repeats; ++repeat) {
+    const Answer again = call(weighs && repeat + 2 >= repeats);
+    held = {held.back(), again.held_bytes.value_or(0)};
     const std::string difference = find_difference(first, again.outputs);
     if (difference.empty() && again.misdeed.empty()) continue;
     if (Judgement judgement = judge(again); judgement.status != CellStatus::passed) {
-      judgement.reason = "its result differs from call to call: on a repeat, " + judgement.reason;
+      if (judgement.status == CellStatus::failed)
+        judgement.reason = "its result differs from call to call: on a repeat, " + judgement.reason;
       return judgement;
     }
     if (checks.deterministic)

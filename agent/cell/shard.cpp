@@ -144,7 +144,11 @@ class ShardRun {
       };
       if (op.suite) return attempt_suite(job, machine_, cell.part, keep, [&] { announce_running(cell); });
       job.earlier_failures = cell.earlier_failures;
-      if (!shard_.settings.only_case.empty()) job.only_case = parse_case(op, shard_.settings.only_case);
+      job.is_compared = shard_.base.has_value();
+      if (!shard_.settings.only_case.empty()) {
+        job.only_case = parse_case(op, shard_.settings.only_case);
+        job.purpose = Purpose::reproduction;
+      }
       if (const auto failure = acquire_workspace(job, cell))
         return Attempt(job, machine_, {}).after_failed_build(*failure);
       if (const std::string fault = add_gpucheck_overrides(op.checks); !fault.empty())

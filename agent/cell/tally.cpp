@@ -4,13 +4,13 @@
 
 #include <cmath>
 
+#include "shared/judge/tolerance.hpp"
+
 namespace fleet {
 namespace {
 
-std::string name_what_is_refused(const OpSpec& op, const Case& which) {
-  if (which.layout != Layout::contiguous) return name_of(which.layout) + " inputs";
-  if (which.values != ValueKind::normal && are_usual(op, which.dims)) return name_of(which.values) + " values";
-  return format_dims(which.dims);
+std::string name_what_is_refused(const Case& which) {
+  return which.layout != Layout::contiguous ? name_of(which.layout) + " inputs" : format_dims(which.dims);
 }
 
 }  // namespace
@@ -18,7 +18,9 @@ std::string name_what_is_refused(const OpSpec& op, const Case& which) {
 void Tally::add(const CaseInputs& inputs, const Judgement& judgement) {
   const Case& which = inputs.which();
   CellResult& result = outcome_.result;
-  ++result.cases;
+  const bool is_new = counted_.insert(which.id()).second;
+  if (!is_new && judgement.status == CellStatus::passed) return;
+  result.cases += is_new ? 1 : 0;
   outcome_.tried_cases.push_back({which, judgement.status == CellStatus::failed});
   compared_ += judgement.compared;
   // An error is compared with the base's, and only the cases that every run has can tell of that.
@@ -28,21 +30,22 @@ void Tally::add(const CaseInputs& inputs, const Judgement& judgement) {
   is_telling_ = is_telling_ || (judgement.is_telling && (is_plain || job_.first_case > 0));
   plain_cases_ += is_plain ? 1 : 0;
   for (const auto& output : is_plain ? judgement.vacuous_outputs : Strings{}) ++vacuous_[output];
-  if (!judgement.reason.empty()) job_.log.remark(fmt::format("case {}: {}", which.id(), judgement.reason));
-  if (judgement.status == CellStatus::passed) {
-    if (!judgement.reason.empty()) append_unique(warned_, name_of(which.values));
-    return;
-  }
+  if (judgement.status == CellStatus::passed) return;
+  job_.log.remark(fmt::format("case {}: {}", which.id(), judgement.reason));
   result.failed_cases += judgement.status == CellStatus::failed ? 1 : 0;
   if (result.status != CellStatus::queued) return;
   std::tie(result.status, result.reason) = std::tie(judgement.status, judgement.reason);
-  result.failure = {which.id(), inputs.describe(), judgement.mismatch};
+  result.failure = {.case_id = which.id(),
+                    .inputs = inputs.describe(),
+                    .mismatch = judgement.mismatch,
+                    .is_lasting = judgement.status == CellStatus::failed};
 }
 
 void Tally::add_refusal(const Case& which, const std::string& raised) {
+  if (!counted_.insert(which.id()).second) return;
   job_.log.remark(fmt::format("case {} is refused: {}", which.id(), raised));
   if (outcome_.result.refused_cases++ == 0) first_refusal_ = raised;
-  append_unique(refused_, name_what_is_refused(job_.op, which));
+  append_unique(refused_, name_what_is_refused(which));
 }
 
 std::string Tally::finish() {
@@ -52,8 +55,6 @@ std::string Tally::finish() {
                                 count_of(static_cast<std::size_t>(outcome_.result.refused_cases), "case"),
                                 abridged(join(refused_, "; "), 200), abridged(first_refusal_, 200)));
   }
-  if (!warned_.empty() && outcome_.result.status == CellStatus::queued)
-    notes.push_back(fmt::format("it is imprecise on {} values, as sound kernels can be", join(warned_, " and ")));
   for (const auto& [output, count] : vacuous_) {
     // Under `auto`, that is a sum that happened to cancel.
     const bool is_given = !is_automatic(job_.op.checks, job_.dtype, job_.dtype) || !job_.op.checks.outputs.empty();

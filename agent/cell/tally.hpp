@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "agent/cell/case_judge.hpp"
 
 namespace fleet {
@@ -15,7 +17,7 @@ class Tally {
   /// Adds the notes, and says why cases that all passed prove nothing; empty if they do.
   std::string finish();
 
-  bool has_run_any() const { return outcome_.result.cases > 0; }
+  bool has_counted(const Case& which) const { return counted_.contains(which.id()); }
 
  private:
   const Job& job_;
@@ -28,7 +30,8 @@ class Tally {
   int plain_cases_ = 0;
   Strings refused_;
   std::string first_refusal_;
-  Strings warned_;
+  /// A case that failed before runs twice, and counts once.
+  std::set<std::string> counted_;
 };
 
 }  // namespace fleet

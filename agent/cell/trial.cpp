@@ -17,21 +17,22 @@ using Kind = RunnerFault::Kind;
 constexpr std::size_t kBatchBytes = std::size_t{64} << 20U;
 constexpr std::size_t kBatchCases = 64;
 
-/// What a slow op may spend on cases that nobody asked for.
-constexpr Seconds kSpareTime{3};
-/// These may take longer, up to a quarter of the timeout.
-constexpr double kLikeliestCases = 6;
-constexpr Seconds kUnknownTime{1e9};
 /// In elements of inputs.
 constexpr double kLargestRepeated = 1U << 20U;
+constexpr int kRepeats = 2;
+/// A race may need many calls to show again.
+constexpr double kMostRepeatsToReproduce = 512;
+constexpr Seconds kTimeToReproduce{10};
+/// After so many, the verdict is long settled, and no further case is worth its draws.
+constexpr int kFailuresWorthDraws = 6;
 
 struct PreparedCase {
   /// In the agenda.
   std::size_t place;
   CaseInputs inputs;
+  std::optional<CaseInputs> decoys;
   Tensors expected;
   std::optional<Answer> answer;
-  Calibration calibration;
 };
 
 class Trial {
@@ -41,7 +42,7 @@ class Trial {
         conditions_(conditions),
         framework_(framework),
         agenda_(job.agenda()),
-        op_(job, Callee::Role::op, framework, conditions.fresh, true),
+        op_(start_op()),
         reference_(job, Callee::Role::reference, job.op.reference_framework, conditions.fresh) {}
 
   TrialOutcome run() {
@@ -55,48 +56,47 @@ class Trial {
     }
     const std::string doubt = tally_.finish();
     if (result_.status == CellStatus::queued) conclude(doubt);
-    result_.seconds = (op_.spent() + reference_.spent() + own_time_).count();
-    if (op_.has_children()) append_unique(result_.notes, "the op left processes running, and they were stopped");
+    result_.seconds = (op().spent() + reference_.spent() + own_time_).count();
+    if (op().has_children()) append_unique(result_.notes, "the op left processes running, and they were stopped");
     return std::move(trial_);
   }
 
  private:
   void run_cases() {
     blame(reference_, "the reference").identity();
+    run_up_to(agenda_.recalled);
+    if (next_ > job_.first_case && result_.status == CellStatus::queued && job_.tool == nullptr) replace_op();
     run_up_to(agenda_.required);
-    if (!tally_.has_run_any() && result_.refused_cases > 0 && job_.first_case == 0) return insist();
+    if (job_.purpose == Purpose::reproduction && result_.refused_cases > 0) return insist();
     // Each of the two has had its test_timeout for what was asked of it, and gets as much for the rest.
-    for (Callee* callee : {&op_, &reference_}) callee->set_budget(timeout());
-    // A first call may have compiled, so each later one can show that more is affordable.
-    for (std::size_t end = next_; next_ == end && end < affordable_end();) run_up_to(end = affordable_end());
-    if (next_ < agenda_.cases.size() && result_.status == CellStatus::queued && !trial_.confirm) {
-      result_.notes.push_back(
-          fmt::format("it is slow, so {} of {} cases with other values and layouts were left out; list 'values' and "
-                      "'layouts' to run them",
-                      agenda_.cases.size() - next_, agenda_.cases.size() - agenda_.required));
-    }
-    if (result_.status != CellStatus::queued && result_.status != CellStatus::not_tested && op_.on_gpu() &&
-        !op_.has_used_gpu())
+    time_left_ = {{&op(), timeout()}, {&reference_, timeout()}};
+    run_up_to(agenda_.cases.size());
+    if (result_.status != CellStatus::queued && result_.status != CellStatus::not_tested && op().on_gpu() &&
+        !op().has_used_gpu())
       result_.notes.emplace_back("the op showed no use of the GPU");
   }
 
+  Callee& op() const { return *op_; }
+  std::unique_ptr<Callee> start_op() const {
+    return std::make_unique<Callee>(job_, Callee::Role::op, framework_, conditions_.fresh, true);
+  }
   Seconds timeout() const { return Seconds(job_.shard.settings.test_timeout); }
 
-  std::size_t affordable_end() const {
-    const Seconds cost = fastest_op_call_ + fastest_reference_call_;
-    const double end = cost >= kUnknownTime
-                           ? static_cast<double>(next_ + 1)
-                           : static_cast<double>(agenda_.required) +
-                                 std::max(kSpareTime / cost, std::min(kLikeliestCases, timeout() / 4 / cost));
-    return static_cast<std::size_t>(std::min(end, static_cast<double>(agenda_.cases.size())));
+  /// What the recalled cases have left in its process could hide a fault that the usual order shows.
+  void replace_op() {
+    own_time_ += op().spent();
+    op().retire();
+    op_.reset();
+    op_ = start_op();
+    blame(reference_, "the reference");
   }
 
   void run_up_to(std::size_t end) {
     while (next_ < end && (result_.status == CellStatus::queued || result_.status == CellStatus::failed) &&
-           !trial_.confirm) {
+           !trial_.confirm && !cut_off_at_) {
       prepare_batch(end);
       const Strings& identity = reference_.identity();
-      if (std::ranges::any_of(blame(op_, "the op").identity(),
+      if (std::ranges::any_of(blame(op(), "the op").identity(),
                               [&](const std::string& name) { return contains(identity, name); })) {
         return settle(CellStatus::not_tested,
                       "the op and its reference are the same code, and a reference is never compared with itself");
@@ -106,7 +106,7 @@ class Trial {
     }
   }
 
-  /// An op that turns down every case has failed, and its exception says why.
+  /// Whoever asks for the very case wants to see the exception.
   void insist() {
     may_refuse_ = false;
     next_ = 0;
@@ -114,7 +114,12 @@ class Trial {
   }
 
   void conclude(const std::string& doubt) {
-    if (op_.on_gpu() && !op_.has_used_gpu()) {
+    if (cut_off_at_) {
+      settle(CellStatus::not_tested,
+             fmt::format("test_timeout = {:g} s cut off {} of its {} cases; raise it, or list fewer 'values' and "
+                         "'layouts'",
+                         timeout().count(), agenda_.cases.size() - *cut_off_at_, agenda_.cases.size()));
+    } else if (op().on_gpu() && !op().has_used_gpu()) {
       settle(CellStatus::not_tested,
              "the op did not run on the GPU: it must return tensors on the device, or for numpy values, make a CUDA "
              "context");
@@ -151,60 +156,98 @@ class Trial {
     return result;
   }
 
-  static Answer ask(Callee& callee, const CaseInputs& inputs, const Question& question, Seconds& fastest) {
+  /// Notes it if the callee has no time left for the case at that place.
+  bool is_cut_off(Callee& callee, std::size_t place) {
+    if (!time_left_.contains(&callee) || time_left_.at(&callee) > Seconds(0)) return false;
+    cut_off_at_ = std::min(cut_off_at_.value_or(place), place);
+    return true;
+  }
+
+  /// A variation's call has a whole timeout, so that only a hang fails the op.
+  Answer ask(Callee& callee, const CaseInputs& inputs, const Question& question) {
     callee.identity();
+    const auto left = time_left_.find(&callee);
+    if (left != time_left_.end()) callee.set_budget(timeout());
     const Seconds before = callee.spent();
     Answer answer = callee.ask(inputs, question);
-    fastest = std::min(fastest, callee.spent() - before);
+    last_call_ = callee.spent() - before;
+    if (left != time_left_.end()) left->second -= last_call_;
     return answer;
   }
 
   void prepare_batch(std::size_t end) {
     batch_.clear();
-    op_.clear_outputs();
+    op().clear_outputs();
     reference_.clear_outputs();
     for (std::size_t bytes = 0;
          next_ < end && batch_.size() < kBatchCases && bytes + reference_.output_bytes() < kBatchBytes; ++next_) {
       const Case& which = agenda_.cases[next_];
-      if (!can_take(framework_, which.layout)) continue;
+      const bool is_told = result_.status == CellStatus::failed && tally_.has_counted(which);
+      if (is_told || !can_take(framework_, which.layout, op().on_gpu())) continue;
+      if (is_cut_off(reference_, next_)) return;
       batch_.push_back({next_, timed([&] { return CaseInputs(job_, which); })});
       current_ = batch_.size() - 1;
-      const bool has_answer = compute_expected(batch_.back());
+      const bool has_answer = complete_inputs(batch_.back()) && compute_expected(batch_.back());
       current_.reset();
       bytes += batch_.back().inputs.bytes();
       if (!has_answer) batch_.pop_back();
     }
   }
 
-  /// False for a case of the generator's own for which there is no right answer, such as the maximum of nothing.
+  /// A case of the generator's own may have no right answer, such as the maximum of nothing.
+  Refusal refusal_of_reference(const Case& which) const {
+    return job_.purpose != Purpose::reproduction && is_hostile(job_.op, which) ? Refusal::any : Refusal::none;
+  }
+
+  /// With what only the user's code can tell. False if there is no such case.
+  bool complete_inputs(PreparedCase& prepared) {
+    const Case& which = prepared.inputs.which();
+    const auto make = [&](CaseInputs& inputs) {
+      return !job_.op.make_inputs || blame(reference_, "make_inputs").make_inputs(inputs, refusal_of_reference(which));
+    };
+    if (!make(prepared.inputs)) return false;
+    if (which.values == ValueKind::unused) {
+      reference_.set_budget(timeout());
+      if (!blame(reference_, "the reference").spoil_unused(prepared.inputs)) return false;
+    }
+    if (!reuses_buffers(which.layout)) return true;
+    CaseInputs& decoys = prepared.decoys.emplace(job_, Case{which.seed + 1, which.dims});
+    return make(decoys) && decoys.has_form_of(prepared.inputs);
+  }
+
   bool compute_expected(PreparedCase& prepared) {
-    const Refusal refusal =
-        !job_.only_case && is_hostile(job_.op, prepared.inputs.which()) ? Refusal::any : Refusal::none;
-    if (job_.op.make_inputs && !blame(reference_, "make_inputs").make_inputs(prepared.inputs, refusal)) return false;
     Answer answer;
     const auto compute = [&] {
-      answer = ask(blame(reference_, "the reference"), prepared.inputs, {.refusal = refusal}, fastest_reference_call_);
+      answer = ask(blame(reference_, "the reference"), prepared.inputs,
+                   {.refusal = refusal_of_reference(prepared.inputs.which())});
     };
     reference_.on_gpu() ? on_device(compute) : compute();
     prepared.expected = answer.outputs;
-    if (!job_.shard.settings.only_case.empty()) {
-      keep_files("input", prepared.inputs.tensors());
-      keep_files("expected", prepared.expected);
-    }
+    keep_files("input", prepared.inputs.tensors());
+    keep_files("expected", prepared.expected);
     return answer.refusal.empty();
   }
 
   void keep_files(const char* role, const Tensors& tensors) {
-    for (const TensorView& tensor : tensors)
+    for (const TensorView& tensor : job_.purpose == Purpose::reproduction ? tensors : Tensors{})
       outcome_.files[fmt::format("{}.{}.npy", role, abridged(tensor.name, 100))] = format_npy(tensor);
+  }
+
+  static const CaseInputs* decoys_of(const PreparedCase& prepared) {
+    return prepared.decoys ? &*prepared.decoys : nullptr;
   }
 
   void call_op() {
     on_device([&] {
-      for (std::size_t i = 0; i < batch_.size(); ++i) {
+      for (std::size_t i = 0; i < batch_.size() && !is_cut_off(op(), batch_[i].place); ++i) {
+        PreparedCase& prepared = batch_[i];
         current_ = i;
-        const Refusal refusal = may_refuse_ ? allowed_refusal(job_.op, batch_[i].inputs.which()) : Refusal::none;
-        batch_[i].answer = ask(op_, batch_[i].inputs, {i + 1 == batch_.size(), refusal}, fastest_op_call_);
+        const bool is_refusable =
+            job_.purpose == Purpose::survey || (may_refuse_ && may_refuse(job_.op, prepared.inputs.which()));
+        prepared.answer = ask(op(), prepared.inputs,
+                              {.is_last = i + 1 == batch_.size(),
+                               .refusal = is_refusable ? Refusal::before_work : Refusal::none,
+                               .decoys = decoys_of(prepared)});
       }
     });
     current_.reset();
@@ -213,24 +256,27 @@ class Trial {
   /// Its outputs last until the next such call. Its time does not count against the cell's.
   Answer call_again(const PreparedCase& prepared, std::size_t kept_bytes, bool weighs) {
     Answer answer;
-    op_.rewind_outputs(kept_bytes);
-    const Seconds left = op_.budget();
-    op_.set_budget(timeout());
+    op().rewind_outputs(kept_bytes);
+    const Seconds left = op().budget();
+    op().set_budget(timeout());
     current_ = static_cast<std::size_t>(&prepared - batch_.data());
-    on_device([&] { answer = op_.ask(prepared.inputs, {.weighs_memory = weighs}); });
-    op_.set_budget(left);
+    on_device([&] { answer = op().ask(prepared.inputs, {.weighs_memory = weighs, .decoys = decoys_of(prepared)}); });
+    op().set_budget(left);
     current_.reset();
     return answer;
   }
 
-  Judgement judge_answer(PreparedCase& prepared, const Answer& answer) {
+  Judgement judge_answer(const PreparedCase& prepared, const Answer& answer, Draws& draws) {
+    keep_files("actual", answer.outputs);
+    const bool may_draw = job_.is_compared || result_.failed_cases < kFailuresWorthDraws;
     Judgement judgement =
-        timed([&] { return judge_.judge(prepared.inputs, answer.outputs, prepared.expected, prepared.calibration); });
+        timed([&] { return judge_.judge(prepared.inputs, answer.outputs, prepared.expected, draws, may_draw); });
     if (answer.misdeed.empty()) return judgement;
     // It is the likelier cause of a wrong value too.
-    judgement.reason = "the op " + abridged(answer.misdeed, 400) +
-                       (judgement.status == CellStatus::failed ? "\n" + judgement.reason : "");
+    const bool is_wrong = judgement.status == CellStatus::failed && !judgement.wants_draws;
+    judgement.reason = "the op " + abridged(answer.misdeed, 400) + (is_wrong ? "\n" + judgement.reason : "");
     judgement.status = CellStatus::failed;
+    judgement.wants_draws = false;
     return judgement;
   }
 
@@ -240,36 +286,36 @@ class Trial {
       if (answer && !answer->refusal.empty()) tally_.add_refusal(prepared.inputs.which(), answer->refusal);
       if (!answer || !answer->refusal.empty()) continue;
       note_dtypes(prepared, answer->outputs);
-      if (!job_.shard.settings.only_case.empty()) keep_files("actual", answer->outputs);
       const bool is_first_fault = result_.status == CellStatus::queued;
-      Judgement judgement = judge_answer(prepared, *answer);
+      Draws draws;
+      Judgement judgement = judge_answer(prepared, *answer, draws);
+      if (judgement.wants_draws) continue;
       const bool was_wrong = judgement.status != CellStatus::passed;
-      if (!was_wrong && is_first_fault && op_is_sound) judgement = repeat(prepared, *answer).value_or(judgement);
+      if (!was_wrong && is_first_fault && op_is_sound) judgement = repeat(prepared, *answer, draws).value_or(judgement);
       tally_.add(prepared.inputs, judgement);
       if (judgement.status == CellStatus::passed || !is_first_fault || !op_is_sound) continue;
-      if (was_wrong && (op_.follows_other_ops() || reference_.follows_other_ops())) doubt_mismatch(prepared);
+      if (was_wrong && (op().follows_other_ops() || reference_.follows_other_ops())) doubt_mismatch(prepared, draws);
     }
   }
 
   /// One case stands for all, unless the bits are to be the same.
-  std::optional<Judgement> repeat(PreparedCase& prepared, const Answer& first) {
-    bool is_chosen = prepared.place == repeated_ && job_.tool == nullptr;
-    if (is_chosen && !job_.only_case && fastest_op_call_ > timeout() / 20) {
-      is_chosen = false;
-      result_.notes.emplace_back("it is too slow for its timeout to be called again, so leaks were not looked for");
-    }
+  std::optional<Judgement> repeat(const PreparedCase& prepared, const Answer& first, Draws& draws) {
+    const bool is_chosen = prepared.place == repeated_ && job_.tool == nullptr && job_.purpose != Purpose::survey;
     if (!is_chosen && !job_.op.checks.deterministic) return std::nullopt;
-    const std::size_t kept_bytes = op_.output_bytes();
+    const double affordable = std::min(kTimeToReproduce / last_call_, kMostRepeatsToReproduce);
+    const int repeats = job_.purpose == Purpose::reproduction ? std::max(static_cast<int>(affordable), kRepeats) : kRepeats;
+    const std::size_t kept_bytes = op().output_bytes();
     return check_repeats(
-        job_.op.checks, first.outputs, is_chosen, [&] { return call_again(prepared, kept_bytes, is_chosen); },
-        [&](const Answer& again) { return judge_answer(prepared, again); });
+        job_.op.checks, first.outputs, repeats, is_chosen,
+        [&](bool weighs) { return call_again(prepared, kept_bytes, weighs); },
+        [&](const Answer& again) { return judge_answer(prepared, again, draws); });
   }
 
   /// The largest plain case that is cheap, since races need many threads.
   std::size_t choose_repeated() const {
-    std::size_t chosen = 0;
+    std::size_t chosen = agenda_.recalled;
     double most = -1;
-    for (std::size_t i = 0; i < agenda_.required; ++i) {
+    for (std::size_t i = agenda_.recalled; i < agenda_.required; ++i) {
       const Case& which = agenda_.cases[i];
       const double size = input_elements(job_.op, which.dims);
       if (size <= most || size > kLargestRepeated || which.layout != Layout::contiguous ||
@@ -282,10 +328,10 @@ class Trial {
 
   /// Another op may have left a setting behind, and that would spoil every call alike. A result that comes and goes
   /// is the op's own race, and is never retried into a pass.
-  void doubt_mismatch(PreparedCase& prepared) {
-    const std::size_t kept_bytes = op_.output_bytes();
+  void doubt_mismatch(const PreparedCase& prepared, Draws& draws) {
+    const std::size_t kept_bytes = op().output_bytes();
     for (int repeats = 0; repeats < 2; ++repeats) {
-      if (judge_answer(prepared, call_again(prepared, kept_bytes, false)).status != CellStatus::passed) continue;
+      if (judge_answer(prepared, call_again(prepared, kept_bytes, false), draws).status != CellStatus::passed) continue;
       result_.notes.emplace_back(
           "the same case passed when it was repeated, so the op's result varies from call to call");
       return;
@@ -295,12 +341,12 @@ class Trial {
 
   void note_dtypes(const PreparedCase& prepared, const Tensors& actual) {
     for (const TensorView& input : prepared.inputs.tensors()) {
-      if (op_.carrier(input.dtype) == input.dtype) continue;
+      if (op().carrier(input.dtype) == input.dtype) continue;
       append_unique(result_.notes,
                     fmt::format("numpy has no {}, so the op got those values in float32", name_of(input.dtype)));
     }
     for (const TensorView& output : actual) {
-      if (!is_floating(output.dtype) || output.dtype == op_.carrier(job_.dtype) || output.name.starts_with("grad.") ||
+      if (!is_floating(output.dtype) || output.dtype == op().carrier(job_.dtype) || output.name.starts_with("grad.") ||
           job_.op.checks.output_dtype)
         continue;
       append_unique(result_.notes,
@@ -314,31 +360,35 @@ class Trial {
   }
 
   void record(const RunnerFault& fault) {
-    const bool by_op = blamed_ == &op_;
+    const bool by_op = blamed_ == &op();
     const Outcome faulted = outcome_of_fault(job_, fault, blamed_name_, by_op);
     const CellStatus status = faulted.result.status;
     const std::string& reason = faulted.result.reason;
     job_.log.remark(reason);
     if (current_) outcome_.interruption = {batch_[*current_].place, reason};
-    if (by_op && current_) ++result_.cases;
+    if (by_op && current_ && !tally_.has_counted(batch_[*current_].inputs.which())) ++result_.cases;
     if (by_op && current_ && is_failure(status)) {
       ++result_.failed_cases;
       outcome_.tried_cases.push_back({batch_[*current_].inputs.which(), true});
     }
     if (result_.status == CellStatus::failed) {
       result_.notes.push_back("later, " + reason);  // A wrong result stands, whatever broke after it.
-      if (op_.follows_other_ops()) {
+      if (op().follows_other_ops()) {
         trial_.confirm = {.fresh = true};
-        trial_.suspects = op_.history();
+        trial_.suspects = op().history();
       }
       return;
     }
 
     settle(status, reason);
     result_.failure = {.trace = fault.trace()};
-    if (current_)
-      result_.failure = {batch_[*current_].inputs.which().id(), batch_[*current_].inputs.describe(), std::nullopt,
-                         fault.trace()};
+    if (current_) {
+      const CaseInputs& inputs = batch_[*current_].inputs;
+      result_.failure = {.case_id = inputs.which().id(),
+                         .inputs = inputs.describe(),
+                         .trace = fault.trace(),
+                         .is_lasting = by_op && fault.kind() == Kind::crash};
+    }
     outcome_.machine_fault = faulted.machine_fault;
     // Memory can be taken by runners that hold no slot.
     const bool crowded =
@@ -346,7 +396,7 @@ class Trial {
     const bool contended = fault.kind() == Kind::timeout || fault.kind() == Kind::out_of_memory;
     if (!outcome_.machine_fault && (blamed_->follows_other_ops() || (contended && crowded))) {
       trial_.confirm = {true, contended};
-      if (by_op && !(contended && crowded)) trial_.suspects = op_.history();
+      if (by_op && !(contended && crowded)) trial_.suspects = op().history();
     }
     if (fault.kind() == Kind::code && current_) note_wire_dtype(by_op);
   }
@@ -368,7 +418,7 @@ class Trial {
   Framework framework_;
   Agenda agenda_;
   std::size_t repeated_ = choose_repeated();
-  Callee op_;
+  std::unique_ptr<Callee> op_;
   Callee reference_;
 
   std::size_t next_ = job_.first_case;
@@ -380,8 +430,11 @@ class Trial {
   bool device_was_shared_ = false;
 
   bool may_refuse_ = true;
-  Seconds fastest_op_call_ = kUnknownTime;
-  Seconds fastest_reference_call_ = kUnknownTime;
+  /// For the variations; empty before them.
+  std::map<const Callee*, Seconds> time_left_;
+  /// The first place in the agenda for which there was no time.
+  std::optional<std::size_t> cut_off_at_;
+  Seconds last_call_{0};
 
   TrialOutcome trial_;
   Outcome& outcome_ = trial_.outcome;

@@ -16,16 +16,6 @@ namespace {
 constexpr int kCommandNotFound = 127;
 constexpr std::size_t kLongestLine = std::size_t{1} << 20U;
 
-KeptCommand confine(Host& host, const Confinement& confinement, const UserCommand& command) {
-  // The config's variables are for the command, not for the sandbox that is started around it.
-  Strings argv{"/usr/bin/env"};
-  for (const auto& [name, value] : command.variables) argv.push_back(fmt::format("{}={}", name, value));
-  // By way of the shell, a missing program gives the same status inside and outside the sandbox.
-  argv.insert(argv.end(), {"/bin/sh", "-c", "exec \"$@\"", "sh"});
-  argv.insert(argv.end(), command.argv.begin(), command.argv.end());
-  return host.confine(confinement, argv, command.directory);
-}
-
 class OutputReader {
  public:
   OutputReader(const UserCommand& command, CellLog& log, OutputTail& tail)
@@ -81,6 +71,15 @@ std::string CommandEnd::describe() const {
   return (signal > 0 && signal < 32 ? ExitStatus{.signal = signal} : ending).describe();
 }
 
+Strings with_variables(const Variables& variables, const Strings& argv) {
+  Strings words{"/usr/bin/env"};
+  for (const auto& [name, value] : variables) words.push_back(fmt::format("{}={}", name, value));
+  // By way of the shell, a missing program gives the same status inside and outside the sandbox.
+  words.insert(words.end(), {"/bin/sh", "-c", "exec \"$@\"", "sh"});
+  words.insert(words.end(), argv.begin(), argv.end());
+  return words;
+}
+
 Variables arch_variables(const Device& device) {
   Variables variables{{"FLEET_ARCH", device.arch}};
   if (const int capability = arch_of(device).compute_capability) {
@@ -121,7 +120,8 @@ CommandEnd run_kept_command(KeptCommand kept, const UserCommand& command, CellLo
 
 CommandEnd run_user_command(Host& host, const Confinement& confinement, const UserCommand& command, CellLog& log,
                             const std::stop_token& stop) {
-  return run_kept_command(confine(host, confinement, command), command, log, stop);
+  const Strings argv = with_variables(command.variables, command.argv);
+  return run_kept_command(host.confine(confinement, argv, command.directory), command, log, stop);
 }
 
 }  // namespace fleet

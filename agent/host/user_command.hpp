@@ -44,4 +44,7 @@ CommandEnd run_kept_command(KeptCommand kept, const UserCommand& command, CellLo
 CommandEnd run_user_command(Host& host, const Confinement& confinement, const UserCommand& command, CellLog& log,
                             const std::stop_token& stop);
 
+/// The config's variables are for the command, and not for the sandbox that is started around it.
+Strings with_variables(const Variables& variables, const Strings& argv);
+
 }  // namespace fleet

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
 #include <set>
 
 #include "agent/host/processes.hpp"
@@ -134,9 +135,18 @@ void Watchdog::finish() {
   if (const std::string breach = look_at_box({}); !breach.empty() && !has_seen_breach_.exchange(true))
     on_breach_(breach);
   const auto is_over = [&] { return measure_untrusted_tree(box_, limits_.disk_bytes).bytes > limits_.disk_bytes; };
+  if (!has_seen_breach_ || !is_over()) return;
+  // The writer may be in another sandbox, whose keeper would find the evidence gone and let it run on.
+  std::ofstream(overflows_file(), std::ios::app) << '.';
   // The large ones first, since they are the likely cause. A small one in a workspace may be the run's own source.
-  if (has_seen_breach_ && is_over()) remove_new_files(box_, start_, limits_.disk_bytes / 64);
-  if (has_seen_breach_ && is_over()) remove_new_files(box_ / "home", start_, 0);
+  remove_new_files(box_, start_, limits_.disk_bytes / 64);
+  if (is_over()) remove_new_files(box_ / "home", start_, 0);
+}
+
+std::uintmax_t Watchdog::count_overflows() const {
+  std::error_code missing;
+  const std::uintmax_t count = fs::file_size(overflows_file(), missing);
+  return missing ? 0 : count;
 }
 
 void Watchdog::keep_looking(const std::function<std::string()>& look, const std::stop_token& stop) {
@@ -165,7 +175,7 @@ std::string Watchdog::look_at_box(const std::stop_token& stop) {
     const TreeSize size = measure_untrusted_tree(box_, limits_.disk_bytes, stop);
     box_bytes_ = size.bytes;
     if (size.is_too_deep) return "nested folders deeper than untrusted code may";
-    return size.bytes > limits_.disk_bytes ? limits_.disk_breach() : "";
+    return size.bytes > limits_.disk_bytes || count_overflows() > earlier_overflows_ ? limits_.disk_breach() : "";
   } catch (const Stopped&) {
     return {};
   }

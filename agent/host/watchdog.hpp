@@ -26,12 +26,16 @@ class Watchdog {
   void keep_looking(const std::function<std::string()>& look, const std::stop_token& stop);
   std::string look_at_processes() const;
   std::string look_at_box(const std::stop_token& stop);
+  /// A file beside the box, which grows by a byte whenever any of its sandboxes' keepers is about to make room in it.
+  fs::path overflows_file() const { return box_.parent_path() / "overflows"; }
+  std::uintmax_t count_overflows() const;
 
   SandboxLimits limits_;
   fs::path box_;
   std::function<void(const std::string&)> on_breach_;
   /// Files are stamped by a coarser clock.
   std::time_t start_ = std::time(nullptr) - 1;
+  std::uintmax_t earlier_overflows_ = count_overflows();
   std::atomic<std::int64_t> box_bytes_ = 0;
   std::atomic<bool> has_seen_breach_ = false;
   /// Apart, so that a long walk through files does not leave memory unwatched.

@@ -85,7 +85,7 @@ Json describe(const std::exception& error, bool has_started) {
   const auto* fault = dynamic_cast<const RunnerFault*>(&error);
   const Kind kind = has_started && fault != nullptr ? fault->kind() : Kind::machine;
   return {{"fault",
-           {{"kind", kind},
+           {{"kind", kind == Kind::code ? Kind::crash : kind},
             {"message", (kind == Kind::machine ? "this machine cannot run it: " : "met an error: ") +
                             std::string(error.what())}}}};
 }

@@ -163,7 +163,8 @@ void Runner::fail_dead(CellLog& log) {
   if (!last || !is_cleared_) throw RunnerFault(Kind::out_of_memory, "lost its runner", tail_.text());
   const ExitStatus status = ExitStatus::from_wait_status(last->get<int>());
   // The kernel ends a runner, or its keeper, that way when memory runs out.
-  throw RunnerFault(status.signal == SIGKILL ? Kind::out_of_memory : Kind::code, status.describe(), tail_.text());
+  if (status.signal == SIGKILL) throw RunnerFault(Kind::out_of_memory, status.describe(), tail_.text());
+  throw RunnerFault(status.signal != 0 ? Kind::crash : Kind::code, status.describe(), tail_.text());
 }
 
 void Runner::fail_hung(CellLog& log) {

@@ -10,7 +10,8 @@ namespace fleet {
 /// Why a runner did not do what it was asked. The runner is of no more use.
 class RunnerFault : public std::runtime_error {
  public:
-  enum class Kind : std::uint8_t { code, out_of_memory, timeout, outside_snapshot, missing_package, machine };
+  /// A `crash` is a fault of the code too: a signal, or an error from the device.
+  enum class Kind : std::uint8_t { code, crash, out_of_memory, timeout, outside_snapshot, missing_package, machine };
 
   RunnerFault(Kind kind, const std::string& message, std::string trace = {})
       : std::runtime_error(message), kind_(kind), trace_(std::move(trace)) {}
@@ -24,7 +25,7 @@ class RunnerFault : public std::runtime_error {
 };
 
 constexpr auto enum_names(RunnerFault::Kind /*tag*/) {
-  return std::array{"code", "out_of_memory", "timeout", "outside_snapshot", "missing_package", "machine"};
+  return std::array{"code", "crash", "out_of_memory", "timeout", "outside_snapshot", "missing_package", "machine"};
 }
 
 }  // namespace fleet

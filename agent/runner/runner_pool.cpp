@@ -7,8 +7,8 @@ namespace {
 
 /// Long enough to bridge the gap between two shards, and short enough that an idle GPU holds no context.
 constexpr Seconds kRunnerLinger{3};
-constexpr Seconds kTrustedParentLinger{3600};
-constexpr Seconds kUntrustedParentLinger{5};
+constexpr Seconds kSharedParentLinger{3600};
+constexpr Seconds kOwnParentLinger{5};
 
 }  // namespace
 
@@ -69,7 +69,7 @@ void RunnerPool::end_idle_runners(const fs::path& workspace) {
 }
 
 std::shared_ptr<WarmParent> RunnerPool::parent_for(const RunnerKind& kind) {
-  const ParentKey key{kind.workspace->scope.get(), kind.environment, kind.gpu, kind.is_reference, kind.preload};
+  const ParentKey key{kind.workspace->scope.get(), kind.environment, kind.gpu, kind.is_reference, kind.preload, kind.variables};
   std::shared_ptr<WarmParent> replaced;  // The wait for its end comes after the lock is gone.
   const std::scoped_lock lock(mutex_);
   const auto kept = parents_.find(key);
@@ -78,7 +78,7 @@ std::shared_ptr<WarmParent> RunnerPool::parent_for(const RunnerKind& kind) {
     return kept->second.parent;
   }
   auto parent =
-      std::make_shared<WarmParent>(host_, Confinement{kind.workspace->scope, kind.environment, kind.gpu}, kind.preload);
+      std::make_shared<WarmParent>(host_, Confinement{kind.workspace->scope, kind.environment, kind.gpu}, kind.preload, kind.variables);
   replaced = std::exchange(parents_[key], {parent, Clock::now()}).parent;
   return parent;
 }
@@ -99,7 +99,8 @@ void RunnerPool::end_idle_parents() {
   const std::scoped_lock lock(mutex_);
   for (auto& [key, kept] : parents_) {
     if (kept.parent.use_count() > 1) kept.last_busy = Clock::now();
-    const Seconds linger = kept.parent->is_trusted() ? kTrustedParentLinger : kUntrustedParentLinger;
+    const bool serves_all = kept.parent->is_trusted() && std::get<Variables>(key).empty();
+    const Seconds linger = serves_all ? kSharedParentLinger : kOwnParentLinger;
     if (since(kept.last_busy) > linger || !kept.parent->is_alive()) ending.push_back(std::move(kept.parent));
   }
   std::erase_if(parents_, [](const auto& entry) { return !entry.second.parent; });

@@ -29,6 +29,8 @@ struct RunnerKind {
   bool poisons = true;
   /// Guard bands would hide from a sanitizer what strays into them.
   bool guards = true;
+  /// The op's own. A framework reads some as it is imported, so each set has its own parent.
+  Variables variables;
 
   bool operator==(const RunnerKind&) const = default;
 };
@@ -57,7 +59,7 @@ class RunnerPool {
     std::shared_ptr<WarmParent> parent;
     Clock::time_point last_busy;
   };
-  using ParentKey = std::tuple<const Scope*, std::string, const Device*, bool, Framework>;
+  using ParentKey = std::tuple<const Scope*, std::string, const Device*, bool, Framework, Variables>;
 
   std::shared_ptr<WarmParent> parent_for(const RunnerKind& kind);
   void end_idle_runners_if(const std::function<bool(const IdleRunner&)>& unwanted);

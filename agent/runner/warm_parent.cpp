@@ -2,16 +2,18 @@
 
 #include <unistd.h>
 
+#include "agent/host/user_command.hpp"
 #include "agent/runner/channel.hpp"
 #include "shared/base/names.hpp"
 
 namespace fleet {
 
-WarmParent::WarmParent(Host& host, Confinement confinement, Framework preload)
+WarmParent::WarmParent(Host& host, Confinement confinement, Framework preload, const Variables& variables)
     : confinement_(std::move(confinement)), output_(memory_file()) {
   auto [ours, theirs] = open_channel();
   const std::string python = host.interpreter(confinement_.environment).executable;
-  KeptCommand kept = host.confine(confinement_, {python, "-m", "fleet_runner", name_of(preload)}, host.runner_folder());
+  const Strings argv = with_variables(variables, {python, "-m", "fleet_runner", name_of(preload)});
+  KeptCommand kept = host.confine(confinement_, argv, host.runner_folder());
   kept.command.descriptors = {{1, output_.get()}, {2, output_.get()}, {3, theirs.get()}};
   process_ = std::make_unique<KeptProcess>(kept);
   channel_ = std::move(ours);

@@ -9,6 +9,7 @@
 #include "coordinator/store/quarantines.hpp"
 #include "coordinator/store/run_reports.hpp"
 #include "coordinator/store/suites.hpp"
+#include "coordinator/store/wrong_results.hpp"
 #include "shared/plan/verdict.hpp"
 
 namespace fleet {
@@ -96,6 +97,7 @@ void LockedRun::report(const OpenAttempt& attempt, CellResult result) {
   spent_seconds_ += result.seconds;
   spent_estimate_ += attempt.estimate;
   store_tests(transaction_, *this, attempt, result);
+  if (row_.boolean("has_wrong_results")) recall_wrong_result(transaction_, attempt.cell, attempt.where, result);
   if (!attempt.is_part()) conclude(attempt.cell, result);
   progress_of(attempt).result = json_param(result);
 }
@@ -105,6 +107,7 @@ void LockedRun::conclude(std::int64_t cell, CellResult& result) {
   if (excuses(result)) result.excuse = "the base fails too";
   if (result.regressed && !row_.text("accepted_by").empty()) result.excuse = excuse_by(row_.text("accepted_by"));
   count_settled(result.status, 1);
+  record_wrong_result(transaction_, cell, result);
   const std::string failed_case =
       is_failure(result.status) && result.failure && result.failed_cases > 0 ? result.failure->case_id : "";
   if (!failed_case.empty() && failed_case.size() <= kLongestCaseId && trusted())

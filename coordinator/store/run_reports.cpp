@@ -24,6 +24,10 @@ Row find_run(Transaction& transaction, std::int64_t id) {
 }
 
 RunReport summary_of(const Row& row) {
+  Strings assignments;
+  Strings keys;
+  for (const std::string& each : json_column<Strings>(row, "overrides"))
+    (each.find('=') != std::string::npos ? assignments : keys).push_back(each);
   return {.id = row.integer("id"),
           .project = row.text("project"),
           .version = row.text("version"),
@@ -41,7 +45,8 @@ RunReport summary_of(const Row& row) {
           .config = row.text("config"),
           .accepted_by = row.text("accepted_by"),
           .tally = json_column<std::map<std::string, int>>(row, "tally"),
-          .overrides = json_column<Strings>(row, "overrides"),
+          .overrides = assignments,
+          .withheld_overrides = keys,
           .priority = parse_name<Priority>("priority", row.text("priority"))};
 }
 

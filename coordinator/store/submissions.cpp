@@ -53,13 +53,15 @@ std::optional<std::string> history_branch(const RunRequest& request) {
   return belongs ? std::optional(source.branch) : std::nullopt;
 }
 
-/// Those that running one cell again takes. A variable may be a secret.
+/// Those that running one cell again takes. A variable may be a secret, so only its key is kept.
 Strings shown_overrides(const RunRequest& request) {
   Strings shown = request.overrides;
   std::erase_if(shown, [](const std::string& assignment) {
-    return assignment.starts_with("matrix.") || assignment.starts_with("policies.") ||
-           assignment.find("variables") != std::string::npos;
+    return assignment.starts_with("matrix.") || assignment.starts_with("policies.");
   });
+  for (std::string& assignment : shown) {
+    if (assignment.find("variables") != std::string::npos) assignment = assignment.substr(0, assignment.find('='));
+  }
   return shown;
 }
 

@@ -187,7 +187,8 @@ std::string format_dims(const DimValues& dims) {
 std::string Case::id() const {
   std::string text = fmt::format("g{}:{:08x}{}{}", kGeneratorVersion, seed, dims.empty() ? "" : ":", format_dims(dims));
   if (values != ValueKind::normal) text += ":" + name_of(values);
-  if (layout != Layout::contiguous) text += ":" + name_of(layout) + (input.empty() ? "" : "@" + input);
+  if (layout != Layout::contiguous) text += ":" + name_of(layout);
+  if (!input.empty() && (layout != Layout::contiguous || values == ValueKind::zeros)) text += "@" + input;
   return text;
 }
 
@@ -211,8 +212,8 @@ Case parse_case(const OpSpec& op, std::string_view id) {
     }
   }
   parsed.input = id.substr(std::min(at + 1, id.size()));
-  if (!parsed.input.empty() && parsed.layout == Layout::contiguous)
-    throw InputError(fmt::format("'@{}' must follow a layout, such as transposed", abridged(parsed.input, 200)));
+  if (!parsed.input.empty() && parsed.layout == Layout::contiguous && parsed.values != ValueKind::zeros)
+    throw InputError(fmt::format("'@{}' must follow a layout, such as transposed, or zeros", abridged(parsed.input, 200)));
   if (!parsed.input.empty() && std::ranges::count(op.inputs, parsed.input, &InputSpec::name) == 0)
     throw InputError(fmt::format("op '{}' has no input '{}'", op.name, abridged(parsed.input, 200)));
   return parsed;

@@ -19,7 +19,7 @@ struct Case {
   DimValues dims;
   ValueKind values = ValueKind::normal;
   Layout layout = Layout::contiguous;
-  /// The input that has the layout; empty for all that can.
+  /// The input that has the layout, or without one, the zeros; empty for all that can.
   std::string input;
 
   /// "g1:5f3a09c2:M=7,N=128", or with more, "g1:5f3a09c2:M=7,N=128:shifted:transposed@a"

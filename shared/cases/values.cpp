@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <cstring>
 #include <numbers>
 
 #include "shared/cases/random.hpp"
@@ -55,15 +56,17 @@ struct Reach {
   double negative_mean;
   int wide_exponent;
   int tiny_exponent;
+  /// Its squares need not stay finite: a sound kernel forms them in float32.
+  double large_deviation;
 };
 
 Reach reach_of(DType dtype) {
   switch (dtype) {
-    case DType::float64: return {1e6, 0.01, -800, 8, -20};
-    case DType::float32: return {100, 0.01, -200, 8, -20};
-    case DType::float16: return {4, 0.125, -8, 5, -7};
-    case DType::bfloat16: return {4, 0.5, -8, 8, -20};
-    default: return {4, 1, -6, 3, -3};
+    case DType::float64: return {1e6, 0.01, -800, 8, -20, 2048};
+    case DType::float32: return {100, 0.01, -200, 8, -20, 2048};
+    case DType::float16: return {4, 0.125, -8, 5, -7, 2048};
+    case DType::bfloat16: return {4, 0.5, -8, 8, -20, 2048};
+    default: return {4, 1, -6, 3, -3, 96};
   }
 }
 
@@ -76,7 +79,25 @@ void sprinkle_special_values(Random random, const TensorView& tensor) {
     store(std::span(&special.at(i % special.size()), 1), tensor, random.next() % tensor.size());
 }
 
-void fill_floats(ValueKind kind, Random random, const TensorView& tensor) {
+/// One row in four, the second among them, and in a longer row, one block in four.
+void punch_holes(Random random, const TensorView& tensor) {
+  constexpr std::size_t kBlock = 128;
+  constexpr std::size_t kSmallBlock = 32;
+  if (tensor.size() == 0) return;
+  const auto width = static_cast<std::size_t>(tensor.shape.empty() ? 1 : tensor.shape.back());
+  const std::size_t block = width > kBlock ? kBlock : kSmallBlock;
+  const std::size_t item = traits(tensor.dtype).bytes;
+  const auto is_hole = [&](std::size_t place) { return place == 1 || random.next() % 4 == 0; };
+  for (std::size_t row = 0; row < tensor.size() / width; ++row) {
+    const bool is_empty = tensor.size() > width && is_hole(row);
+    for (std::size_t first = 0; first < width; first += block) {
+      if (is_empty || (width > block && is_hole(row + (first / block))))
+        std::memset(tensor.data + (((row * width) + first) * item), 0, std::min(block, width - first) * item);
+    }
+  }
+}
+
+void fill_floats(ValueKind kind, Random random, const TensorView& tensor, bool is_second) {
   const Reach reach = reach_of(tensor.dtype);
   Random other(Random(random).next(), "scales");
   const auto fill = [&](auto shape) { fill_from_normal(random, tensor, shape); };
@@ -94,9 +115,13 @@ void fill_floats(ValueKind kind, Random random, const TensorView& tensor) {
     case ValueKind::ties:
       return fill([](double x) { return std::copysign(std::min(std::ceil(2 * std::fabs(x)), 4.0) / 2, x); });
     case ValueKind::constant: return generate(tensor, [](std::size_t) { return 0.75; });
+    case ValueKind::large: return fill([&](double x) { return reach.large_deviation * x; });
+    case ValueKind::opposite: return fill([&](double x) { return (is_second ? 1 : -1) * (reach.negative_mean + x); });
+    case ValueKind::zeros: return generate(tensor, [](std::size_t) { return 0.0; });
     default: break;
   }
   fill([](double x) { return x; });
+  if (kind == ValueKind::holes) punch_holes(other, tensor);
   if (kind == ValueKind::special) sprinkle_special_values(other, tensor);
 }
 
@@ -134,7 +159,7 @@ void fill_causal(const TensorView& tensor) {
 
 }  // namespace
 
-void fill_input(const InputSpec& input, const Case& which, const TensorView& tensor) {
+void fill_input(const InputSpec& input, const Case& which, const TensorView& tensor, bool is_second) {
   const Random random(which.seed, input.name);
   if (input.fill == Fill::causal) {
     fill_causal(tensor);
@@ -143,7 +168,9 @@ void fill_input(const InputSpec& input, const Case& which, const TensorView& ten
   } else if (!input.range.empty()) {
     fill_between(range_of(input, which.dims), random, tensor);
   } else if (is_floating(tensor.dtype)) {
-    fill_floats(which.values, random, tensor);
+    const bool is_spared = which.values == ValueKind::zeros && which.layout == Layout::contiguous &&
+                           !which.input.empty() && which.input != input.name;
+    fill_floats(is_spared ? ValueKind::normal : which.values, random, tensor, is_second);
   } else {
     fill_between({-10, 10}, random, tensor);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <set>
 
 #include "shared/base/error.hpp"
@@ -10,12 +11,11 @@
 namespace fleet {
 namespace {
 
-/// In elements of inputs: a case that costs next to nothing, one that is still cheap, and all variations together.
+/// In elements of inputs: a case that costs next to nothing, one that is still cheap, and all variations together. The
+/// first of each kind runs whatever its size.
 constexpr double kMedium = 1U << 16U;
 constexpr double kLarge = 1U << 21U;
 constexpr double kBudget = 1U << 23U;
-/// These run whatever their size.
-constexpr std::size_t kLeastVariations = 6;
 constexpr std::size_t kMostInputsSingledOut = 4;
 
 /// Only a callable can raise.
@@ -48,6 +48,11 @@ bool is_wanted(const std::optional<std::vector<T>>& listed, T item, T only_on_re
   return listed ? std::ranges::count(*listed, item) > 0 : item != only_on_request;
 }
 
+Strings singled_out(Strings inputs) {
+  inputs.resize(inputs.size() > 1 ? std::min(inputs.size(), kMostInputsSingledOut) : 0);
+  return inputs;
+}
+
 class Variations {
  public:
   Variations(const OpSpec& op, DType dtype, const std::vector<Case>& plain)
@@ -66,10 +71,13 @@ class Variations {
     for (const Layout layout : {Layout::transposed, Layout::sliced, Layout::misaligned}) add(small_, layout);
     add(medium_, ValueKind::clustered);
     for (const DimSpec& dim : op_.dims) add_extremes(dim);
+    add_tiles({96, 48, 24, 12, 6});
+    add_tiles({768, 384, 320, 192, 160, 80, 40});
     for (const auto* name : enum_names(Layout{})) add_each_input(parse_name<Layout>("layout", name));
     for (const auto* name : enum_names(ValueKind{})) {
       for (const Case* shape : {&small_, &medium_}) add(*shape, parse_name<ValueKind>("kind", name));
     }
+    add_each_zero_input();
     return std::move(cases_);
   }
 
@@ -88,12 +96,62 @@ class Variations {
     if (std::ranges::count(cases_, which) == 0) cases_.push_back(which);
   }
 
+  Strings varied_inputs() const {
+    Strings names;
+    for (const InputSpec& input : op_.inputs) {
+      if (takes_value_kinds(input) && is_floating(input.dtype.value_or(dtype_))) names.push_back(input.name);
+    }
+    return names;
+  }
+
+  bool has_effect(ValueKind kind) const {
+    if (kind != ValueKind::unused) return varied_inputs().size() >= (kind == ValueKind::opposite ? 2U : 1U);
+    // Only lengths, indices and masks leave a part of a buffer to hold what it likes.
+    const auto selects = [&](const InputSpec& input) {
+      return input.fill == Fill::causal || (input.dtype && !is_floating(*input.dtype));
+    };
+    return op_.reference.kind != EntryPoint::Kind::script &&
+           (op_.make_inputs || std::ranges::any_of(op_.inputs, selects));
+  }
+
   void add(Case which, ValueKind kind) {
-    const bool has_effect = std::ranges::any_of(op_.inputs, [&](const InputSpec& input) {
-      return takes_value_kinds(input) && is_floating(input.dtype.value_or(dtype_));
-    });
     which.values = kind;
-    if (kind != ValueKind::normal && has_effect && is_wanted(op_.values, kind, ValueKind::special)) keep(which);
+    if (kind != ValueKind::normal && has_effect(kind) && is_wanted(op_.values, kind, ValueKind::special)) keep(which);
+  }
+
+  void add_each_zero_input() {
+    Case which = small_;
+    for (const auto& input : singled_out(varied_inputs())) {
+      which.input = input;
+      add(which, ValueKind::zeros);
+    }
+  }
+
+  /// A kernel that has no tail to mask may still take the number of its tiles for a power of two.
+  void add_tiles(const std::vector<std::int64_t>& sizes) {
+    DimValues dims = small_.dims;
+    std::size_t turn = 0;
+    for (const DimSpec& dim : op_.dims) {
+      if (!is_range(dim)) continue;
+      const auto [least, most] = usual_range(op_, dim);
+      std::vector<std::int64_t> fitting;
+      for (const std::int64_t size : sizes) {
+        DimValues tried = dims;
+        tried[dim.name] = std::lcm(size, dim.multiple_of);
+        if (tried[dim.name] >= least && tried[dim.name] <= most && fits(tried)) fitting.push_back(tried[dim.name]);
+      }
+      // Equal sizes would let a mix-up of two dims pass.
+      if (!fitting.empty()) dims[dim.name] = fitting[std::min(turn++ % 2, fitting.size() - 1)];
+    }
+    if (dims != small_.dims) keep(make_case(op_, small_.seed, dims));
+  }
+
+  bool fits(const DimValues& dims) const {
+    try {
+      return size_of(make_case(op_, small_.seed, dims)) <= kLarge;
+    } catch (const InputError&) {
+      return false;
+    }
   }
 
   Strings inputs_with(Case which, Layout layout) const {
@@ -117,8 +175,8 @@ class Variations {
 
   /// An op that walks one input by another's strides is right as long as they all have the same.
   void add_each_input(Layout layout) {
-    Strings inputs = inputs_with(medium_, layout);
-    inputs.resize(inputs.size() > 1 ? std::min(inputs.size(), kMostInputsSingledOut) : 0);
+    if (reuses_buffers(layout)) return add(medium_, layout);
+    const Strings inputs = singled_out(inputs_with(medium_, layout));
     for (const auto& input : inputs) add(layout == Layout::vast ? small_ : medium_, layout, input);
     if (layout == Layout::vast) return inputs.empty() ? add(small_, layout) : void();
     if (inputs.empty()) add(medium_, layout);
@@ -198,11 +256,15 @@ Agenda make_agenda(const OpSpec& op, DType dtype, const Strings& earlier_failure
   Agenda agenda{generate_cases(op)};
   std::vector<Case> further;
   double elements = 0;
+  std::set<std::tuple<ValueKind, Layout, DimValues, std::string>> kinds;
   for (const Case& which : Variations(op, dtype, agenda.cases).generate()) {
     const double size = input_elements(op, which.dims);
+    const bool varies_only_shape = which.values == ValueKind::normal && which.layout == Layout::contiguous;
+    const bool is_new_kind =
+        kinds.emplace(which.values, which.layout, varies_only_shape ? which.dims : DimValues{}, which.input).second;
     if (is_asked_for(op, which)) {
       agenda.cases.push_back(which);
-    } else if (further.size() < kLeastVariations || elements + size <= kBudget) {
+    } else if (is_new_kind || elements + size <= kBudget) {
       further.push_back(which);
       elements += size;
     }
@@ -213,20 +275,18 @@ Agenda make_agenda(const OpSpec& op, DType dtype, const Strings& earlier_failure
     const auto planned = std::ranges::find(further, id, &Case::id);
     const std::optional<Case> which = planned != further.end() ? std::optional(*planned) : find_earlier(op, id);
     if (!which || std::count(agenda.cases.begin(), agenda.cases.begin() + place, *which) > 0) continue;
-    for (std::vector<Case>* list : {&agenda.cases, &further}) std::erase(*list, *which);
     agenda.cases.insert(agenda.cases.begin() + place++, *which);
   }
+  agenda.recalled = static_cast<std::size_t>(place);
   agenda.required = agenda.cases.size();
   agenda.cases.insert(agenda.cases.end(), further.begin(), further.end());
   return agenda;
 }
 
-Refusal allowed_refusal(const OpSpec& op, const Case& which) {
-  if (!can_refuse(op) || (op.huge && which == make_huge_case(op))) return Refusal::none;
-  if ((which.layout != Layout::contiguous && !op.layouts) || !are_usual(op, which.dims)) return Refusal::any;
-  const bool is_promised =
-      std::ranges::all_of(op.dims, &DimSpec::is_declared) && (which.values == ValueKind::normal || op.values);
-  return is_promised || is_asked_for(op, which) ? Refusal::none : Refusal::deliberate;
+bool may_refuse(const OpSpec& op, const Case& which) {
+  if (!can_refuse(op) || (op.huge && which == make_huge_case(op))) return false;
+  const bool is_rearranged = which.layout != Layout::contiguous && !reuses_buffers(which.layout);
+  return (is_rearranged && !op.layouts) || !are_usual(op, which.dims);
 }
 
 bool is_hostile(const OpSpec& op, const Case& which) {
@@ -234,13 +294,18 @@ bool is_hostile(const OpSpec& op, const Case& which) {
   return which.values != ValueKind::normal || which.layout == Layout::broadcast || !are_usual(op, which.dims);
 }
 
-bool can_take(Framework framework, Layout layout) {
+bool reuses_buffers(Layout layout) {
+  return layout == Layout::reused || layout == Layout::side_stream;
+}
+
+bool can_take(Framework framework, Layout layout, bool on_gpu) {
+  if (layout == Layout::side_stream) return framework == Framework::pytorch && on_gpu;
   return layout == Layout::contiguous || framework == Framework::numpy || framework == Framework::pytorch;
 }
 
 bool takes_layouts(const OpSpec& op) {
   return can_refuse(op) &&
-         std::ranges::any_of(op.frameworks, [](Framework each) { return can_take(each, Layout::strided); });
+         std::ranges::any_of(op.frameworks, [](Framework each) { return can_take(each, Layout::strided, false); });
 }
 
 bool takes_value_kinds(const InputSpec& input) {

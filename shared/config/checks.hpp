@@ -14,6 +14,12 @@ constexpr auto enum_names(TolerancePreset /*tag*/) {
   return std::array{"auto", "gpuemu", "gpucheck"};
 }
 
+/// What an op does on purpose, though it costs accuracy.
+enum class Precision : std::uint8_t { tf32, half_accumulation };
+constexpr auto enum_names(Precision /*tag*/) {
+  return std::array{"tf32", "half_accumulation"};
+}
+
 struct ToleranceSpec {
   DType dtype = DType::float32;
   std::optional<double> atol;
@@ -54,6 +60,7 @@ struct Checks {
   TolerancePreset preset = TolerancePreset::automatic;
   /// Later entries win.
   std::vector<ToleranceSpec> tolerances;
+  std::vector<Precision> precision;
   bool check_nan = true;
   bool check_inf = true;
   Invariants invariants;

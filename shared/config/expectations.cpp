@@ -52,6 +52,9 @@ ExpectedFailure as_expected_failure(const Node& node) {
 
 void read_checks(const Table& table, Checks& checks, const DimValues& dims) {
   table.read("tolerance_preset", checks.preset, as_preset);
+  table.read("precision", checks.precision, [](const Node& list) {
+    return as_set(list, [](const Node& item) { return as_enum<Precision>(item, "precision"); });
+  });
   table.read("check_nan", checks.check_nan, as_boolean);
   table.read("check_inf", checks.check_inf, as_boolean);
   table.read("invariants", checks.invariants, as_invariants);
@@ -106,7 +109,7 @@ void read_variations(const Table& table, OpSpec& spec) {
   }
   const Node* values = table.find("values");
   for (const ValueKind kind : values != nullptr ? as_value_kinds(*values) : std::vector<ValueKind>{}) {
-    if (kind != ValueKind::normal && std::ranges::none_of(spec.inputs, takes_value_kinds))
+    if (kind != ValueKind::normal && kind != ValueKind::unused && std::ranges::none_of(spec.inputs, takes_value_kinds))
       values->fail("'values' changes only random floats that have no 'range', and the op has none");
   }
 }

@@ -25,12 +25,28 @@ constexpr auto enum_names(Framework /*tag*/) {
 }
 
 /// What a case's random floats are like.
-enum class ValueKind : std::uint8_t { normal, shifted, clustered, negative, wide, tiny, ties, constant, special };
+enum class ValueKind : std::uint8_t {
+  normal,
+  shifted,
+  clustered,
+  negative,
+  wide,
+  tiny,
+  ties,
+  constant,
+  large,
+  opposite,
+  holes,
+  zeros,
+  unused,
+  special
+};
 constexpr auto enum_names(ValueKind /*tag*/) {
-  return std::array{"normal", "shifted", "clustered", "negative", "wide", "tiny", "ties", "constant", "special"};
+  return std::array{"normal",   "shifted", "clustered", "negative", "wide",  "tiny",   "ties",
+                    "constant", "large",   "opposite",  "holes",    "zeros", "unused", "special"};
 }
 
-/// How an input lies in memory.
+/// How an input lies in memory, or comes to lie there.
 enum class Layout : std::uint8_t {
   contiguous,
   transposed,
@@ -40,11 +56,13 @@ enum class Layout : std::uint8_t {
   channels_last,
   offset,
   broadcast,
+  reused,
+  side_stream,
   vast
 };
 constexpr auto enum_names(Layout /*tag*/) {
   return std::array{"contiguous",    "transposed", "sliced",    "misaligned", "strided",
-                    "channels_last", "offset",     "broadcast", "vast"};
+                    "channels_last", "offset",     "broadcast", "reused", "side_stream", "vast"};
 }
 
 enum class Fill : std::uint8_t { random, zeros, ones, causal };
@@ -162,6 +180,8 @@ struct OpSpec {
   bool reference_on_gpu = false;
   bool external = false;
   std::string environment;
+  /// For the processes of the op and its reference.
+  Variables variables;
 
   std::vector<InputSpec> inputs;
   std::vector<Scalar> scalars;
@@ -170,8 +190,9 @@ struct OpSpec {
   /// Unset: the generator's choice.
   std::optional<int> cases;
   std::uint64_t seed = 0;
-  /// Unset: the usual ones, which the op may refuse.
+  /// Unset: the usual ones.
   std::optional<std::vector<ValueKind>> values;
+  /// Unset: the usual ones, which the op may refuse.
   std::optional<std::vector<Layout>> layouts;
   /// One case has an input of more than 2³¹ elements.
   bool huge = false;

@@ -147,7 +147,7 @@ class SubjectReader {
   static Strings with_common_keys(Strings keys) {
     const Strings common = split(
         "name reference inputs dims make_inputs cases seed dtypes output_dtype tolerances "
-        "tolerance_preset k_dim baseline_2x compare check_nan check_inf invariants deterministic xfail "
+        "tolerance_preset precision variables k_dim baseline_2x compare check_nan check_inf invariants deterministic xfail "
         "values layouts huge gradients options requires environment reference_device "
         "reference_framework reference_dtype benchmark paths",
         ' ');
@@ -162,6 +162,7 @@ class SubjectReader {
     std::vector<Option> options = read_options(table, spec);
     table.read("cases", spec.cases, as_case_count);
     table.read("seed", spec.seed, as_seed);
+    table.read("variables", spec.variables, as_variables);
     read_placement(table, subject);
     located(node, [&] { return generate_cases(spec); });
     read_expectations(table, spec);

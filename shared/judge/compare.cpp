@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "shared/base/vectorized.hpp"
+#include "shared/judge/rule.hpp"
 #include "shared/tensor/convert.hpp"
 
 namespace fleet {
@@ -44,15 +45,43 @@ FLEET_VECTORIZED BlockSums sum_up(std::span<const double> values) {
   return {std::accumulate(squares.begin(), squares.end(), 0.0), std::ranges::min(least), std::ranges::max(most)};
 }
 
-/// Whether any element errs by more than `share` of its tolerance, or is no number.
+/// Whether any element errs by more than `share` of its tolerance and `more`, or is no number.
 FLEET_VECTORIZED bool any_beyond(std::span<const double> got, std::span<const double> wanted, Tolerance tolerance,
-                                 double share) {
-  const double atol = share * tolerance.atol;
-  const double rtol = share * tolerance.rtol;
+                                 const Block& more, double share) {
   std::int64_t within = 0;
-  for (std::size_t i = 0; i < got.size(); ++i)
-    within += std::fabs(got[i] - wanted[i]) - (atol + (rtol * std::fabs(wanted[i]))) <= 0 ? 1 : 0;
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    const double allowed = tolerance.atol + (tolerance.rtol * std::fabs(wanted[i])) + more[i];
+    within += std::fabs(got[i] - wanted[i]) - (share * allowed) <= 0 ? 1 : 0;
+  }
   return within < std::ssize(got);
+}
+
+struct UnitSums {
+  std::array<double, kLanes> squares{};
+  std::array<double, kLanes> counts{};
+
+  double root_mean() const {
+    return std::sqrt(std::accumulate(squares.begin(), squares.end(), 0.0) /
+                     std::max(std::accumulate(counts.begin(), counts.end(), 0.0), 1.0));
+  }
+};
+
+FLEET_VECTORIZED void add_units(std::span<const double> got, std::span<const double> wanted, Tolerance tolerance,
+                                const Block& units, UnitSums& total) {
+  UnitSums sums = total;
+  const auto take = [&](std::size_t lane, std::size_t i) {
+    const double beyond = std::fabs(got[i] - wanted[i]) - (tolerance.atol + (tolerance.rtol * std::fabs(wanted[i])));
+    const double error = (beyond < 0 ? 0 : beyond) / units[i];
+    sums.squares[lane] += error <= kWorstUnits ? error * error : 0;
+    sums.counts[lane] += error <= kWorstUnits ? 1 : 0;
+  };
+  std::size_t i = 0;
+  for (; i + kLanes <= got.size(); i += kLanes) {
+#pragma GCC unroll 1
+    for (std::size_t lane = 0; lane < kLanes; ++lane) take(lane, i + lane);
+  }
+  for (; i < got.size(); ++i) take(0, i);
+  total = sums;
 }
 
 class Errors {
@@ -62,35 +91,37 @@ class Errors {
 
   bool are_integers() const { return !is_floating(actual_.dtype) && !is_floating(expected_.dtype); }
 
-  double ratio_at_tie(double got, double wanted) const {
-    const auto [least, most] = bounds_.plausible_integers;
-    return std::fabs(got - wanted) <= 1 || (least <= got && got <= most) ? 0 : kInfinity;
-  }
-
-  double ratio_at(std::size_t offset, double got, double wanted) const {
-    const double leeway = bounds_.leeway.empty() ? 0 : bounds_.leeway[offset];
+  /// `added` is what the allowance adds.
+  double ratio_at(std::size_t offset, double got, double wanted, double added) const {
     const bool is_judged =
         std::isfinite(wanted) ? std::fabs(wanted) <= bounds_.largest_judged : !bounds_.skips_non_finite;
-    if (!is_judged) return 0;
-    if (std::isinf(leeway)) return is_floating(expected_.dtype) ? 0 : ratio_at_tie(got, wanted);
+    if (!is_judged || (bounds_.admissible != nullptr && (*bounds_.admissible)[offset])) return 0;
     if (std::isnan(wanted)) return std::isnan(got) && bounds_.nan_matches ? 0 : kInfinity;
-    double error = got == wanted ? 0 : std::fabs(got - wanted);
+    if (std::isinf(wanted)) return got == wanted ? 0 : kInfinity;
+    if (std::isinf(added) || (!std::isfinite(got) && bounds_.may_overflow))
+      return 0;
+    double error = std::fabs(got - wanted);
     // Doubles lose the low bits of large 64-bit integers.
     if (are_integers() && std::fabs(wanted) >= 0x1p53)
       error = static_cast<double>(std::fabs(element_at(actual_, offset) - element_at(expected_, offset)));
     if (error == 0) return 0;
-    const double ratio =
-        error / std::max(leeway, bounds_.tolerance.atol + (bounds_.tolerance.rtol * std::fabs(wanted)));
+    const double ratio = error / (bounds_.tolerance.atol + (bounds_.tolerance.rtol * std::fabs(wanted)) + added);
     if (ratio <= 1) return ratio;
     if (is_floating(bounds_.precision) && got == round_to(bounds_.precision, wanted)) return 0;
     return std::isnan(ratio) ? kInfinity : ratio;
   }
 
+  /// Of the block that is being visited.
+  Block units{};
+  Block more{};
+
   template <typename Visit>
-  void for_each_pair_of_blocks(Visit visit) const {
-    Block wanted;
+  void for_each_pair_of_blocks(Visit visit) {
+    Block scratch;
     for_each_block(actual_.size(), [&](std::size_t first, std::span<double> got) {
-      visit(first, read_block(actual_, first, got), read_block(expected_, first, std::span(wanted).first(got.size())));
+      const std::span<const double> wanted = read_block(expected_, first, std::span(scratch).first(got.size()));
+      if (bounds_.allowance != nullptr) bounds_.allowance->measure(first, wanted, units, more);
+      visit(first, read_block(actual_, first, got), wanted);
     });
   }
 
@@ -140,28 +171,31 @@ Occurrences find_negatives(const TensorView& tensor) {
 }
 
 Comparison compare(const TensorView& actual, const TensorView& expected, const Bounds& bounds) {
-  const Errors errors(actual, expected, bounds);
+  Errors errors(actual, expected, bounds);
   Comparison result;
+  UnitSums sums;
   errors.for_each_pair_of_blocks([&](std::size_t first, std::span<const double> got, std::span<const double> wanted) {
+    if (bounds.allowance != nullptr) add_units(got, wanted, bounds.tolerance, errors.units, sums);
     // Most blocks hold neither a wrong element nor the worst so far.
     const bool may_be_inexact =
         errors.are_integers() && std::ranges::any_of(got, [](double x) { return std::fabs(x) >= 0x1p53; });
-    if (!may_be_inexact && !any_beyond(got, wanted, bounds.tolerance, std::min(result.worst_ratio, 1.0))) return;
+    if (!may_be_inexact && !any_beyond(got, wanted, bounds.tolerance, errors.more, std::min(result.worst_ratio, 1.0))) return;
     for (std::size_t i = 0; i < got.size(); ++i) {
-      const double ratio = errors.ratio_at(first + i, got[i], wanted[i]);
+      const double ratio = errors.ratio_at(first + i, got[i], wanted[i], errors.more[i]);
       if (ratio > 1) ++result.mismatches;
       if (ratio > result.worst_ratio) std::tie(result.worst, result.worst_ratio) = std::pair(first + i, ratio);
     }
   });
+  result.mean_units = sums.root_mean();
   return result;
 }
 
 void for_each_error(const TensorView& actual, const TensorView& expected, const Bounds& bounds,
                     const std::function<void(std::size_t, double, double, double)>& visit) {
-  const Errors errors(actual, expected, bounds);
+  Errors errors(actual, expected, bounds);
   errors.for_each_pair_of_blocks([&](std::size_t first, std::span<const double> got, std::span<const double> wanted) {
     for (std::size_t i = 0; i < got.size(); ++i)
-      visit(first + i, got[i], wanted[i], errors.ratio_at(first + i, got[i], wanted[i]));
+      visit(first + i, got[i], wanted[i], errors.ratio_at(first + i, got[i], wanted[i], errors.more[i]));
   });
 }
 

@@ -5,6 +5,7 @@
 #include <limits>
 #include <span>
 
+#include "shared/judge/allowance.hpp"
 #include "shared/judge/tolerance.hpp"
 #include "shared/tensor/tensor.hpp"
 
@@ -35,6 +36,9 @@ struct Comparison {
   std::size_t worst = 0;
   /// Infinite for an error where none is allowed, and for a NaN or an Inf that the other side lacks.
   double worst_ratio = 0;
+  /// With an allowance: the root mean square of the errors beyond the tolerance, in units. An element that took the
+  /// other side of a jump is left out.
+  double mean_units = 0;
 };
 
 /// What makes an element right. One that is the expected value rounded to `precision` always is, since nothing in that
@@ -42,15 +46,17 @@ struct Comparison {
 struct Bounds {
   Tolerance tolerance;
   DType precision = DType::float32;
-  /// Empty, or for each element another error that is allowed. An infinite one excuses any float, and an integer
-  /// that is 1 off or lies in `plausible_integers`.
-  std::span<const double> leeway;
-  std::pair<double, double> plausible_integers{0, 0};
+  /// Null, or what floats are allowed on top of the tolerance.
+  const Allowance* allowance = nullptr;
+  /// Null, or for each integer, whether it is right although it is not the expected one.
+  const std::vector<bool>* admissible = nullptr;
   /// Elements whose expected value is finite and larger than this are not judged.
   double largest_judged = std::numeric_limits<double>::infinity();
   /// Otherwise NaN and Inf must match by position.
   bool skips_non_finite = false;
   bool nan_matches = true;
+  /// A NaN or an Inf in place of a number is not judged.
+  bool may_overflow = false;
 };
 
 /// The tensors have one shape and any dtypes.

@@ -23,7 +23,6 @@ void add(Judgement& all, Judgement one) {
   one.worst_error = std::max(one.worst_error, all.worst_error);
   one.compared += all.compared;
   one.is_telling = one.is_telling || all.is_telling;
-  one.tolerances.merge(all.tolerances);
   for (const auto& name : all.vacuous_outputs) append_unique(one.vacuous_outputs, name);
   all = std::move(one);
 }
@@ -75,13 +74,10 @@ Judgement judge_region(JudgedOutput part, const Region& region) {
     throw InputError(fmt::format("it has the shape {} in the op's output, but {} in the reference's",
                                  format_shape(got.shape), format_shape(wanted.shape)));
   std::array<std::vector<std::byte>, 2> rooms;
-  std::vector<double> leeway;
-  for (std::size_t i = 0; !part.leeway.empty() && i < wanted.offsets.size(); ++i)
-    leeway.push_back(part.leeway[wanted.offsets[i]]);
   const Shape whole = part.actual.shape;
   part.actual = gather(part.actual, got, rooms[0]);
   part.expected = gather(part.expected, wanted, rooms[1]);
-  part.leeway = leeway;
+  part.picked = wanted.offsets;
   Judgement judgement = judge_values(part);
   if (auto& mismatch = judgement.mismatch) {
     std::size_t offset = 0;
@@ -116,7 +112,7 @@ Judgement judge_output(JudgedOutput output) {
 }  // namespace
 
 Judgement judge(const Checks& checks, DType cell, const Tensors& inputs, const Tensors& actual, const Tensors& expected,
-                const Circumstances& circumstances) {
+                const Draws& draws, const Circumstances& circumstances) {
   if (expected.empty()) return {CellStatus::error, "the reference returned no output"};
   if (actual.size() != expected.size())
     return {CellStatus::failed, fmt::format("the op returned {}, but the reference {}",
@@ -134,10 +130,8 @@ Judgement judge(const Checks& checks, DType cell, const Tensors& inputs, const T
                                               join(names_of(actual)), join(names_of(expected)))};
     const auto own =
         single ? checks.outputs.begin() : std::ranges::find(checks.outputs, wanted.name, &OutputChecks::name);
-    const auto leeway =
-        circumstances.leeway != nullptr ? circumstances.leeway->of(wanted.name) : std::span<const double>();
-    add(all, judge_output({checks, own != checks.outputs.end() ? &*own : nullptr, cell, inputs, circumstances, *got,
-                           wanted, leeway}));
+    add(all, judge_output({checks, own != checks.outputs.end() ? &*own : nullptr, cell, inputs, circumstances, draws, *got,
+                           wanted, wanted}));
     if (all.status == CellStatus::passed) continue;
     if (!single) all.reason = fmt::format("output '{}': {}", wanted.name, all.reason);
     break;

@@ -3,14 +3,10 @@
 #include <optional>
 
 #include "shared/config/op_spec.hpp"
-#include "shared/judge/leeway.hpp"
-#include "shared/judge/tolerance.hpp"
+#include "shared/judge/draws.hpp"
 #include "shared/protocol/result.hpp"
 
 namespace fleet {
-
-/// By output.
-using Tolerances = std::map<std::string, Tolerance>;
 
 /// What is known of a case besides its tensors.
 struct Circumstances {
@@ -19,8 +15,6 @@ struct Circumstances {
   /// reference cannot give, or the dtype cannot hold, is not judged.
   bool is_hostile = false;
   ValueKind values = ValueKind::normal;
-  const Leeway* leeway = nullptr;
-  Tolerances least;
 };
 
 struct Judgement {
@@ -33,17 +27,16 @@ struct Judgement {
   double worst_error = 0;
   /// Elements for which the reference had a number. With none, a pass says nothing.
   std::size_t compared = 0;
-  /// It failed in a way that leeway would count for.
-  bool takes_leeway = false;
+  /// It has not passed, and further draws could change that. It then tells no more than its status.
+  bool wants_draws = false;
   /// Those for which zeros would have passed too.
   Strings vacuous_outputs;
   /// Some output is not among those.
   bool is_telling = false;
-  Tolerances tolerances;
 };
 
-/// Holds one call's outputs to the reference's and to the op's invariants.
+/// Holds one call's outputs to the reference's and to the op's invariants. It depends on nothing but its arguments.
 Judgement judge(const Checks& checks, DType cell, const Tensors& inputs, const Tensors& actual, const Tensors& expected,
-                const Circumstances& circumstances = {});
+                const Draws& draws, const Circumstances& circumstances = {});
 
 }  // namespace fleet

@@ -3,20 +3,14 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <optional>
 
+#include "shared/judge/choices.hpp"
 #include "shared/judge/pattern.hpp"
 #include "shared/tensor/convert.hpp"
 
 namespace fleet {
 namespace {
-
-constexpr std::int64_t kLongSum = 1024;
-/// In eps. One rounding at the end makes 0.2.
-constexpr double kMostSummingError = 0.9;
-
-Tolerance looser_of(Tolerance one, Tolerance other) {
-  return {std::max(one.atol, other.atol), std::max(one.rtol, other.rtol)};
-}
 
 /// Its checks run in the order that best names the cause.
 class OutputJudge : JudgedOutput {
@@ -25,18 +19,21 @@ class OutputJudge : JudgedOutput {
 
   Judgement run() {
     if (wanted_.nan.count > 0 && wanted_.nan.count == expected.size() && refuses_nan()) return broken_reference();
-    bounds_ = find_bounds();
+    find_bounds();
     const Comparison comparison = compare(actual, expected, bounds_);
-    // Without a mismatch, the output's NaNs are the reference's, and it can have an Inf only where something
-    // overflowed.
-    const bool plain = comparison.mismatches == 0 && wanted_.nan.count + wanted_.inf.count == 0 &&
-                       wanted_.largest < traits(actual.dtype).highest && !checks.invariants.non_negative &&
-                       (leeway.empty() || circumstances.is_hostile);
-    Judgement judgement = plain ? Judgement{} : check_values(comparison);
-    if (judgement.status == CellStatus::passed && is_long_sum_in_half()) judgement = check_summing();
+    const double mean_limit = allowance_ ? allowance_->mean_limit() : 1;
+    const bool is_off = comparison.mismatches > 0 || comparison.mean_units > mean_limit;
+    // Without a mismatch, the output's NaNs are the reference's or the draws', and it can have an Inf only where
+    // something overflowed.
+    const bool may_lack_numbers = is_off || draws.count() > 0 || wanted_.nan.count + wanted_.inf.count > 0 ||
+                                  wanted_.largest >= traits(actual.dtype).highest;
+    std::optional<Judgement> fault = may_lack_numbers ? check_finite() : std::nullopt;
+    if (!fault && is_off && takes_draws() && !draws.is_complete())
+      return {.status = CellStatus::failed, .wants_draws = true};
+    if (!fault && is_off) fault = comparison.mismatches > 0 ? wrong(comparison) : too_far(comparison, mean_limit);
+    Judgement judgement = fault ? std::move(*fault) : check_sign();
     judgement.worst_error = std::max(judgement.worst_error, comparison.worst_ratio);
     judgement.compared = expected.size() - wanted_.nan.count;
-    judgement.tolerances[expected.name] = bounds_.tolerance;
     if (judgement.status == CellStatus::passed && is_vacuous()) judgement.vacuous_outputs = {expected.name};
     judgement.is_telling = judgement.compared > 0 && judgement.vacuous_outputs.empty();
     return judgement;
@@ -46,7 +43,7 @@ class OutputJudge : JudgedOutput {
   bool refuses_nan() const {
     return !circumstances.is_hostile && (own != nullptr ? !own->equal_nan : checks.check_nan);
   }
-  bool takes_leeway() const {
+  bool takes_draws() const {
     return circumstances.is_hostile || (own == nullptr && is_automatic(checks, cell, actual.dtype));
   }
 
@@ -56,86 +53,49 @@ class OutputJudge : JudgedOutput {
     return narrower && !checks.output_dtype && (own == nullptr || !own->encodes_bfloat16) ? cell : actual.dtype;
   }
 
-  Bounds find_bounds() const {
-    const bool is_scaled = circumstances.is_hostile || checks.preset == TolerancePreset::automatic;
-    const Scale scale = is_scaled ? measure_scale(inputs, expected, wanted_.rms) : Scale{};
-    Bounds bounds{own != nullptr ? Tolerance{own->atol, own->rtol}
-                                 : resolve_tolerance(checks, cell, actual.dtype, scale, circumstances.dims),
-                  precision()};
-    if (takes_leeway()) bounds.leeway = leeway;
-    if (!bounds.leeway.empty() && !is_floating(expected.dtype)) {
-      bounds.plausible_integers = {find_negatives(expected).count > 0 ? -wanted_.largest : 0,
-                                   std::max(wanted_.largest, longest_input() - 1)};
+  void find_bounds() {
+    bounds_ = {own != nullptr ? Tolerance{own->atol, own->rtol}
+                              : resolve_tolerance(checks, cell, actual.dtype, circumstances.dims),
+               precision()};
+    // Nobody wrote an atol for such values, so it grows with the output.
+    if (circumstances.values == ValueKind::large && is_floating(actual.dtype))
+      bounds_.tolerance.atol *= std::max(wanted_.rms, 1.0);
+    if (takes_draws()) add_automatic_bounds();
+    bounds_.nan_matches = own == nullptr || own->equal_nan || circumstances.is_hostile;
+    if (!circumstances.is_hostile) return;
+    bounds_.skips_non_finite = circumstances.values != ValueKind::special;
+    bounds_.may_overflow = draws.overflows();
+    bounds_.largest_judged = traits(actual.dtype).highest;
+    if (is_floating(actual.dtype))
+      bounds_.largest_judged = std::min(bounds_.largest_judged, traits(working_dtype(cell, actual.dtype)).highest) / 2;
+  }
+
+  void add_automatic_bounds() {
+    if (!is_floating(actual.dtype)) {
+      if (!draws.is_complete()) return;
+      admissible_ = find_admissible(actual, whole, draws, picked);
+      bounds_.admissible = &admissible_;
+      return;
     }
-    if (takes_leeway() && wanted_.largest == 0 && is_floating(actual.dtype) && !inputs.empty())
-      bounds.tolerance.atol = std::max(bounds.tolerance.atol, noise_around_zero());
-    if (circumstances.least.contains(expected.name))
-      bounds.tolerance = looser_of(bounds.tolerance, circumstances.least.at(expected.name));
-    bounds.nan_matches = own == nullptr || own->equal_nan || circumstances.is_hostile;
-    if (!circumstances.is_hostile) return bounds;
-    bounds.tolerance =
-        looser_of(bounds.tolerance, resolve_tolerance({.output_dtype = precision()}, cell, actual.dtype, scale));
-    bounds.skips_non_finite = circumstances.values != ValueKind::special;
-    bounds.largest_judged =
-        is_floating(actual.dtype)
-            ? std::min(traits(actual.dtype).highest, traits(precision_of(cell, actual.dtype)).highest) / 2
-            : traits(actual.dtype).highest;
-    return bounds;
+    const DType working = working_dtype(cell, actual.dtype);
+    bounds_.allowance = &allowance_.emplace(checks, working, inputs, whole, wanted_.rms, draws, picked);
+    // A dtype that only stores the result rounds it once.
+    const DTypeTraits& stored = traits(precision());
+    if (stored.epsilon <= traits(working).epsilon && stored.highest >= traits(working).highest / 2) return;
+    bounds_.tolerance.rtol += stored.epsilon / 2;
+    bounds_.tolerance.atol += stored.smallest_positive / 2;
   }
 
-  /// Fused kernels leave this where the reference's terms cancel exactly, as in a norm of one column, and nothing gives
-  /// a scale. A backward pass starts from values that were rounded to the cell's dtype.
-  double noise_around_zero() const {
-    const double step = Leeway::step_of(precision());
-    if (expected.name.starts_with("grad.")) return 4 * std::sqrt(step);
-    return std::sqrt(std::min(step, traits(DType::float32).epsilon));
-  }
-
-  /// No index into an input is larger. It is one into a row if there is an output for each.
-  double longest_input() const { return measure_scale(inputs, expected, wanted_.rms).terms; }
-
-  bool is_long_sum_in_half() const {
-    const auto is_summed = [&](std::int64_t extent) {
-      return extent >= kLongSum && std::ranges::count(expected.shape, extent) == 0;
-    };
-    const double telling_elements = static_cast<double>(expected.size()) * std::pow(wanted_.rms / wanted_.largest, 2);
-    return is_floating(cell) && traits(cell).bytes == 2 && is_floating(actual.dtype) &&
-           traits(precision()).epsilon <= traits(cell).epsilon && own == nullptr &&
-           is_automatic(checks, cell, actual.dtype) && circumstances.values == ValueKind::normal &&
-           expected.size() >= 64 && telling_elements >= 8 && wanted_.largest < traits(cell).highest / 2 &&
-           std::ranges::any_of(
-               inputs, [&](const TensorView& each) { return std::ranges::any_of(each.shape, is_summed); });
-  }
-
-  /// A total that is rounded after each tile errs by too little to tell from one element, but plainly over all.
-  Judgement check_summing() const {
-    double squares = 0;
-    for_each_error(actual, expected, bounds_, [&](std::size_t, double got, double wanted, double) {
-      if (std::isfinite(got - wanted)) squares += (got - wanted) * (got - wanted);
-    });
-    const double error = std::sqrt(squares / static_cast<double>(expected.size()));
-    const double step = traits(cell).epsilon * wanted_.rms;
-    const double scatter = circumstances.leeway != nullptr ? circumstances.leeway->scatter_of(expected.name) : 0;
-    const double allowed = std::max((kMostSummingError * step) + traits(cell).smallest_positive, 0.6 * scatter);
-    if (error <= allowed) return {};
-    return {
-        .status = CellStatus::failed,
-        .reason = fmt::format("the errors' root mean square is {:.2g} eps of the output's, outside the tolerance of "
-                              "{:.2g}; a long sum that is carried in {} errs like that",
-                              error / step, allowed / step, name_of(cell)),
-        .worst_error = error / allowed,
-        .takes_leeway = true};
+  double allowed_at(std::size_t offset, double value) const {
+    return bounds_.tolerance.atol + (bounds_.tolerance.rtol * std::fabs(value)) +
+           (bounds_.allowance != nullptr ? bounds_.allowance->allowed_at(offset, value) : 0);
   }
 
   bool is_vacuous() const {
-    const auto allows_zero = [&](double size, double more) {
-      return size <= std::max(more, bounds_.tolerance.atol + (bounds_.tolerance.rtol * size));
-    };
     if (wanted_.largest == 0 || wanted_.inf.count > 0) return false;
-    if (bounds_.leeway.empty()) return allows_zero(wanted_.largest, 0);
-    for (std::size_t i = 0; i < bounds_.leeway.size(); ++i) {
-      if (const auto value = static_cast<double>(element_at(expected, i));
-          !std::isnan(value) && !allows_zero(std::fabs(value), bounds_.leeway[i]))
+    if (draws.of(expected.name) == nullptr) return wanted_.largest <= allowed_at(0, wanted_.largest);
+    for (std::size_t i = 0, count = expected.size(); i < count; ++i) {
+      if (const auto value = static_cast<double>(element_at(expected, i)); std::fabs(value) > allowed_at(i, value))
         return false;
     }
     return true;
@@ -154,15 +114,23 @@ class OutputJudge : JudgedOutput {
     return wanted_.nan.count > 0 && refuses_nan() ? std::optional(broken_reference()) : std::nullopt;
   }
 
-  Judgement check_values(const Comparison& comparison) const {
-    if (auto judgement = check_finite()) return std::move(*judgement);
-    if (comparison.mismatches > 0) {
-      Judgement judgement =
-          at(comparison.worst, comparison.mismatches,
-             fmt::format("{} of {} outside the tolerance", comparison.mismatches, count_of(actual.size(), "element")));
-      judgement.takes_leeway = takes_leeway();
-      return judgement;
-    }
+  Judgement wrong(const Comparison& comparison) const {
+    return at(comparison.worst, comparison.mismatches,
+              fmt::format("{} of {} outside the tolerance", comparison.mismatches, count_of(actual.size(), "element")));
+  }
+
+  /// The elements that it shows are those beyond the limit of the mean.
+  Judgement too_far(const Comparison& comparison, double limit) {
+    if (allowance_) allowance_ = allowance_->narrowed_to(limit);
+    const Comparison beyond = compare(actual, expected, bounds_);
+    Judgement judgement = at(beyond.worst, beyond.mismatches,
+                             fmt::format("the errors' root mean square is {:.3g} units, outside the tolerance of {:.3g}",
+                                         comparison.mean_units, limit));
+    judgement.worst_error = comparison.mean_units / limit;
+    return judgement;
+  }
+
+  Judgement check_sign() const {
     const Occurrences negative = checks.invariants.non_negative ? find_negatives(actual) : Occurrences{};
     if (negative.count == 0 || (circumstances.is_hostile && find_negatives(expected).count > 0)) return {};
     return forbidden("negative", "invariant non_negative", negative, find_negatives(expected));
@@ -191,11 +159,20 @@ class OutputJudge : JudgedOutput {
                       .rtol = bounds_.tolerance.rtol,
                       .wrong_elements = count,
                       .elements = actual.size()};
+    const auto value = static_cast<double>(element_at(expected, offset));
+    if (allowance_ && std::isfinite(allowed_at(offset, value))) {
+      mismatch.atol += allowance_->allowed_at(offset, value);
+      mismatch.allowance = allowance_->explain(offset, value);
+    } else if (bounds_.admissible != nullptr) {
+      mismatch.allowance = "only what the reference could have chosen at a tie, and no index twice";
+    }
     describe_errors(actual, expected, bounds_, mismatch);
     return {CellStatus::failed, std::move(reason), std::move(mismatch)};
   }
 
   Census wanted_;
+  std::optional<Allowance> allowance_;
+  std::vector<bool> admissible_;
   Bounds bounds_;
 };
 

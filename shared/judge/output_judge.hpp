@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "shared/judge/judge.hpp"
 
 namespace fleet {
@@ -12,10 +14,13 @@ struct JudgedOutput {
   DType cell;
   const Tensors& inputs;
   const Circumstances& circumstances;
+  const Draws& draws;
   TensorView actual;
   /// Of the same shape.
   TensorView expected;
-  std::span<const double> leeway;
+  /// The reference's whole output, and the offsets in it of what is `expected`. They are empty if that is all of it.
+  TensorView whole;
+  std::span<const std::size_t> picked;
 };
 
 Judgement judge_values(const JudgedOutput& output);

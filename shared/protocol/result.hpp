@@ -55,6 +55,8 @@ struct Mismatch {
   std::vector<std::size_t> histogram;
   /// Where the wrong ones lie and what they have in common, such as "only the last column"; may be empty.
   std::string pattern;
+  /// How `auto` came to allow what it does for this element; empty under a given tolerance alone.
+  std::string allowance;
 };
 FLEET_DECLARE_JSON(Mismatch);
 
@@ -81,6 +83,8 @@ struct Failure {
   std::string smallest_case;
   /// What tells the cases that fail from those that pass, such as "only when N is not a multiple of 32"; may be empty.
   std::string condition;
+  /// The op gave a wrong result or crashed, which no later pass of the same code can undo.
+  bool is_lasting = false;
 };
 FLEET_DECLARE_JSON(Failure);
 
@@ -115,7 +119,7 @@ struct CellResult {
   /// How many were run.
   int cases = 0;
   int failed_cases = 0;
-  /// Layouts, shapes and values that the op had not promised, and turned down. They are not among `cases`.
+  /// Layouts and sizes that the op had not promised, and turned down. They are not among `cases`.
   int refused_cases = 0;
   /// The largest error as a fraction of its tolerance; unset if nothing was compared or it is infinite.
   std::optional<double> worst_error;

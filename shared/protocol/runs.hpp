@@ -156,6 +156,8 @@ struct RunReport {
   std::map<std::string, int> tally;
   /// What --set changed in its config, but for the matrix, policies and variables.
   Strings overrides;
+  /// The keys of the variables that it set. Their values may be secrets.
+  Strings withheld_overrides;
   Priority priority = Priority::pull_request;
 };
 FLEET_DECLARE_JSON(RunReport);

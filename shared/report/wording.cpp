@@ -104,6 +104,7 @@ Strings explain_result(const CellResult& result) {
   if (const auto& mismatch = failure.mismatch) {
     lines.push_back("worst      " + describe(*mismatch));
     lines.push_back(fmt::format("tolerance  atol {:.3g} + rtol {:.3g} * |expected|", mismatch->atol, mismatch->rtol));
+    if (!mismatch->allowance.empty()) lines.push_back("allowance  " + mismatch->allowance);
     if (!mismatch->histogram.empty()) lines.push_back("errors     " + describe_errors(*mismatch));
     if (!mismatch->pattern.empty()) lines.push_back("pattern    " + mismatch->pattern);
   }
@@ -144,6 +145,12 @@ std::string command_to_reproduce(const RunReport& run, const CellReport& cell) {
   if (cell.result.regressed && run.base)
     words.push_back(run.base->baseline.empty() ? "--base=" + run.base->commit : "--baseline=" + run.base->baseline);
   for (std::string& word : words) word = quote_for_shell(word);
+  for (const auto& key : run.withheld_overrides) {
+    // The shell refuses to run this until its user has given the value.
+    const std::string name = key.substr(key.rfind('.') + 1);
+    words.push_back(
+        fmt::format(R"({}"${{{}:?}}")", quote_for_shell("--set=" + key + "="), is_identifier(name) ? name : "VALUE"));
+  }
   return join(words, " ");
 }
 

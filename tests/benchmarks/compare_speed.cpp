@@ -37,7 +37,7 @@ bool meets_targets(DType dtype) {
   std::vector<std::byte> memory(expected.bytes() + actual.bytes());
   expected.data = memory.data();
   actual.data = memory.data() + expected.bytes();
-  const Bounds bounds{resolve_tolerance({}, dtype, dtype, {.typical = 1}), dtype};
+  const Bounds bounds{resolve_tolerance({.preset = TolerancePreset::gpucheck}, dtype, dtype), dtype};
   std::array<double, kRounds> copying{};
   std::array<double, kRounds> comparing{};
   std::array<double, kRounds> judging{};
@@ -49,7 +49,7 @@ bool meets_targets(DType dtype) {
     fill_input({.name = "x"}, {}, expected);
     convert(expected, actual);
     comparing.at(round) = seconds_of([&] { faults += compare(actual, expected, bounds).mismatches; });
-    judging.at(round) = seconds_of([&] { faults += judge({}, dtype, {}, {actual}, {expected}).reason.size(); });
+    judging.at(round) = seconds_of([&] { faults += judge({}, dtype, {}, {actual}, {expected}, {}).reason.size(); });
   }
   const auto bytes = static_cast<double>(memory.size());
   const auto rate_of = [&](std::array<double, kRounds> seconds) {

@@ -35,6 +35,15 @@ def fingerprint_triton() -> None:
             sys.modules[module].triton_key()
 
 
+def import_decompositions() -> None:
+    """The first draw of a PyTorch reference would import them, and sympy with them, in every runner."""
+    if "torch" in sys.modules:
+        with contextlib.suppress(Exception):
+            importlib.import_module("torch._decomp")
+            importlib.import_module("torch.fx.experimental.symbolic_shapes")
+        gc.freeze()
+
+
 def become(settings: channel.Message, control: int, arena: int) -> None:
     """Replaces this process with a native kernel's runner, or with a tool that starts a runner."""
     for descriptor in (control, arena):
@@ -49,14 +58,17 @@ def main() -> None:
     preload(sys.argv[1])
     warnings.filterwarnings("ignore", message=r".*fork\(\).*")
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    is_fingerprinted = False
+    chores = [fingerprint_triton]
+    has_served = False
     while True:
-        if not is_fingerprinted and not select.select([agent], [], [], LULL_SECONDS)[0]:
-            fingerprint_triton()
-            is_fingerprinted = True
+        while chores and not select.select([agent], [], [], LULL_SECONDS)[0]:
+            chores.pop()()
         settings, descriptors = channel.receive_with_descriptors(agent)
         if settings is None:
             return
+        if settings["is_reference"] and not has_served:
+            chores.append(import_decompositions)
+        has_served = True
         control, lifeline, output, arena = descriptors
         if os.fork() == 0:
             agent.close()

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import dis
 import errno
 import os
+import re
 import traceback
 
 from .channel import Message
@@ -19,6 +19,13 @@ MACHINE_SYMPTOMS = (
     "failed to find c compiler",
 )
 MEMORY_SYMPTOMS = ("out of memory", "resource_exhausted", "can't allocate memory", "cublas_status_alloc_failed")
+# As PyTorch, Triton, JAX, CuPy and the vendors' libraries word what a device or its driver reports.
+DEVICE_ERROR = re.compile(
+    r"\b(cuda|hip|rocm|sycl|opencl|level.zero|cublas|cudnn|nccl)\w*[ _]?(driver |runtime |backend )?(error|fail)"
+    r"|error \[(cuda|hip)\]|(ur|ze)_result_error|status_(execution_failed|internal_error)|acceleratorerror"
+    r"|illegal (memory|address|instruction)|misaligned address|device-side assert|launch fail|invalid configuration"
+    r"|memory access fault"
+)
 
 
 class FaultError(Exception):
@@ -42,28 +49,12 @@ def describe(error: BaseException, root: str) -> Message:
     return {"kind": kind, "message": message, "trace": trace[-8000:]}
 
 
-def as_refusal(error: Exception, allowed: str, root: str, is_reference: bool) -> str:
-    """What was raised, if that turns a case down in a way that is `allowed`; otherwise nothing."""
-    report = describe(error, root)
-    if allowed == "none" or report["kind"] not in ("code", "out_of_memory"):
-        return ""
-    if isinstance(error, FaultError) and not is_reference:
-        return ""
+def could_be_refusal(error: Exception, root: str, is_reference: bool) -> bool:
+    kind = describe(error, root)["kind"]
+    if is_reference:
+        return kind in ("code", "out_of_memory")
     # A name that does not exist is a mistake in the code, whatever input leads there.
-    may_be_loud = allowed == "any" and (is_reference or not isinstance(error, (NameError, AttributeError)))
-    return str(report["message"]).removeprefix("raised ") if may_be_loud or _is_deliberate(error, root) else ""
-
-
-def _is_deliberate(error: Exception, root: str) -> bool:
-    """Whether the project itself says `raise` or `assert`, and no library merely stumbles over the op's mistake."""
-    last = error.__traceback__
-    while last and last.tb_next:
-        last = last.tb_next
-    if last is None or isinstance(error, NotImplementedError):
-        return True
-    code = last.tb_frame.f_code
-    is_own = code.co_filename.startswith(root) and error.__context__ is None
-    return is_own and dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    return kind == "code" and not isinstance(error, (FaultError, NameError, AttributeError))
 
 
 def _kind_of(error: BaseException, root: str) -> str:
@@ -73,7 +64,9 @@ def _kind_of(error: BaseException, root: str) -> str:
     if _lacks_package(error, root):
         return "missing_package"
     lacks_disk = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO)
-    return "machine" if lacks_disk or any(symptom in text for symptom in MACHINE_SYMPTOMS) else "code"
+    if lacks_disk or any(symptom in text for symptom in MACHINE_SYMPTOMS):
+        return "machine"
+    return "crash" if DEVICE_ERROR.search(f"{type(error).__name__.lower()}: {text}") else "code"
 
 
 def _lacks_package(error: BaseException, root: str) -> bool:

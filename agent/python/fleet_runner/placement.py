@@ -29,6 +29,7 @@ class Placed:
 
     def __init__(self, name: str, tensor: Tensor, place: Message, framework: Numpy) -> None:
         self._name, self._tensor, self._place = name, tensor, place
+        self.is_in_place: bool = place["in_place"]
         self._item = ITEM_BYTES[tensor.dtype]
         self._torch = framework if isinstance(framework, PyTorch) else None
         size = place["span"] * self._item + GUARD_BYTES
@@ -44,7 +45,7 @@ class Placed:
         self._elements_in(changed.view(np.uint8))[...] = 0
         if changed.any():
             return f"wrote outside its input '{self._name}'"
-        if self._place["in_place"]:
+        if self.is_in_place:
             return ""
         return f"changed its input '{self._name}'; if that is meant, give the input in_place = true"
 

@@ -56,7 +56,7 @@ class Script:
             if "fault" in found:
                 raise FaultError(**found["fault"])
             if code < 0:
-                kind = "out_of_memory" if code == -signal.SIGKILL else "code"
+                kind = "out_of_memory" if code == -signal.SIGKILL else "crash"
                 raise FaultError(kind, f"was killed by {signal.Signals(-code).name}")
             if code > 0:
                 raise FaultError("code", f"exited with status {code}", see_output=True)

@@ -12,15 +12,16 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from . import callables, channel, faults, keeper
+from . import callables, channel, faults, keeper, reuse
 from .allocations import Allocations, find_overrun
 from .arena import Arena, Tensor
 from .channel import Message
+from .draws import Draw
 from .envelope import Envelope
 from .faults import FaultError
 from .frameworks import FRAMEWORKS, Numpy, describe_versions, export
 from .gpu_use import GpuWatch
-from .gradients import Outputs, differentiate
+from .gradients import Computed, differentiate
 from .identity import identify
 from .peaks import measure_peaks
 from .placement import Placed, can_place
@@ -28,6 +29,13 @@ from .project import Project
 from .scripts import Script
 from .streams import flush_streams, reopen_streams
 from .timers import EventTimer, HostTimer, choose_timer, take_samples
+from .unused import Unused
+from .work import raises_before_work
+
+CHANGED_INCOMING = (
+    "changed the gradient that its backward pass was given, which a residual branch shares; if that is meant, give an "
+    "input in_place = true"
+)
 
 
 class Server:
@@ -50,13 +58,15 @@ class Server:
         try:
             reply: Message = getattr(self, request["do"])(request)
         except Exception as error:
-            refusal = faults.as_refusal(
-                error, request.get("refusal", "none"), self._project.root, self._framework.is_reference
-            )
-            if not refusal:
+            allowed, root = request.get("refusal", "none"), self._project.root
+            if allowed == "none" or not faults.could_be_refusal(error, root, self._framework.is_reference):
                 raise
             self._framework.call(lambda: None)  # A fault of the device is no refusal, and raises again here.
-            return {"refused": refusal}
+            report = faults.describe(error, root)
+            if allowed == "before_work" and not self._raises_before_work(request):
+                report["message"] += "; it had begun its work, so that is no refusal"
+                raise FaultError(**report) from None
+            return {"refused": report["message"].removeprefix("raised ")}
         return reply
 
     def load(self, request: Message) -> Message:
@@ -71,11 +81,10 @@ class Server:
         return {"identity": identify(self._code, self._project.own_modules)}
 
     def call(self, request: Message) -> Message:
-        inputs, scalars = self._arena.begin(request), _scalars_of(request)
+        inputs = self._arena.begin(request)
         if isinstance(self._code, Script):
-            return self._reply(used_gpu=self._code.call(inputs, scalars, self._arena))
-        assert self._code
-        used_gpu, misdeed = self._call_function(self._code, request, inputs, scalars)
+            return self._reply(used_gpu=self._code.call(inputs, _scalars_of(request), self._arena))
+        used_gpu, misdeed = self._call_function(request, inputs)
         if self._allocations:
             self._allocations.scrub(self._arena.output_sizes())
         held = self._allocations.weigh() if self._allocations and request.get("weighs") else None
@@ -83,34 +92,77 @@ class Server:
             self._framework.release_memory()
         return self._reply(used_gpu=self._inspect_run() or used_gpu, misdeed=misdeed, held=held)
 
-    def _call_function(
-        self, function: Callable[..., Any], request: Message, inputs: dict[str, Tensor], scalars: dict[str, Any]
-    ) -> tuple[bool, str]:
+    def _bind(self, request: Message) -> Callable[[dict[str, Any]], Any]:
+        function, scalars = self._code, _scalars_of(request)
+        assert callable(function)
+        if self._framework.is_reference:
+            scalars = callables.without_unwanted(function, scalars, _options_of(request))
+        return lambda tensors: callables.bind(function, tensors, scalars)()
+
+    def _compute(self, request: Message, tensors: dict[str, Any]) -> Computed:
+        return differentiate(self._framework, self._bind(request), tensors, request.get("gradients", []))
+
+    def _place(self, request: Message, inputs: dict[str, Tensor]) -> tuple[dict[str, Any], list[Placed]]:
+        places = request.get("places", {}) if can_place(self._framework) else {}
+        placed = {name: Placed(name, inputs[name], places[name], self._framework) for name in inputs if name in places}
+        tensors = {name: each.value for name, each in placed.items()} or self._framework.wrap_all(inputs)
+        return tensors, list(placed.values())
+
+    def _call_function(self, request: Message, inputs: dict[str, Tensor]) -> tuple[bool, str]:
         """Puts the outputs in the arena. Says whether any lay on a GPU, and what the op did to memory not its own."""
         framework = self._framework
-        if framework.is_reference:
-            scalars = callables.without_unwanted(function, scalars, _options_of(request))
-        places = request.get("places", {}) if can_place(framework) else {}
-        placed = {name: Placed(name, inputs[name], places[name], framework) for name in inputs if name in places}
-        tensors = {name: each.value for name, each in placed.items()} or framework.wrap_all(inputs)
-
-        def compute() -> Outputs:
-            if names := request.get("gradients"):
-                return differentiate(
-                    framework,
-                    lambda given: callables.bind(function, given, scalars)(),
-                    tensors,
-                    names,
-                    request["jitter"],
-                )
-            return list(callables.flatten(callables.bind(function, tensors, scalars)()))
-
-        watch: Any = self._allocations.watch() if self._allocations else contextlib.nullcontext([])
+        tensors, placed = self._place(request, inputs)
+        compute = functools.partial(self._compute, request, tensors)
+        if "decoys" in request:
+            decoys = framework.wrap_all(self._arena.find(request["decoys"]))
+            refill = reuse.call_on_decoys(lambda: framework.call(compute), tensors, decoys)
+            if request["side_stream"]:
+                compute = functools.partial(reuse.call_on_side_stream, compute, refill)
+            else:
+                refill()
+        # Guarding waits for the whole device, which would hide work on a wrong stream.
+        allocations = None if request.get("side_stream") else self._allocations
+        watch: Any = allocations.watch() if allocations else contextlib.nullcontext([])
         with watch as guards:
-            outputs = framework.call(compute)
-        on_gpu = [export(name, value, self._arena) for name, value in outputs]
-        misdeeds = [find_overrun(guards), *(each.find_misdeed() for each in placed.values())]
+            computed = framework.call(compute)
+        on_gpu = [export(name, value, self._arena) for name, value in computed.outputs]
+        misdeeds = [find_overrun(guards), *(each.find_misdeed() for each in placed)]
+        if computed.has_changed_incoming and not any(each.is_in_place for each in placed):
+            misdeeds.append(CHANGED_INCOMING)
         return any(on_gpu), next(filter(None, misdeeds), "")
+
+    def _raises_before_work(self, request: Message) -> bool:
+        tensors, _ = self._place(request, self._arena.begin(request))
+        return raises_before_work(self._framework, functools.partial(self._compute, request), tensors)
+
+    def draw(self, request: Message) -> Message:
+        draw, compute = Draw(request, self._arena.begin(request)), functools.partial(self._compute, request)
+        script = self._code if isinstance(self._code, Script) else None
+        drawn = None if script else draw.of_steps(self._framework, lambda tensors: compute(tensors).outputs)
+        if drawn:
+            outputs, keys = drawn.outputs, drawn.keys
+        else:
+            inputs, keys = draw.of_inputs()
+            outputs = []
+            # It may turn down values that are a little off, such as probabilities that no longer add up to 1.
+            with contextlib.suppress(Exception):
+                if script:
+                    script.call(inputs, _scalars_of(request), self._arena)
+                else:
+                    outputs = compute(self._framework.wrap_all(inputs)).outputs
+        for name, value in outputs:
+            export(name, value, self._arena)
+        keys = keys if any("int" in each["dtype"] for each in self._arena.outputs) else []
+        for place, each in enumerate(keys):
+            export(f"keys.{place}", each, self._arena)
+        return self._reply(keys=len(keys), saw_steps=bool(drawn), overflows=bool(drawn and drawn.has_overflowed))
+
+    def spoil_unused(self, request: Message) -> Message:
+        inputs = self._arena.begin(request)
+        spoilt = {} if isinstance(self._code, Script) else Unused(self._framework, self._bind(request)).spoil(inputs)
+        for name, values in spoilt.items():
+            export(name, values, self._arena)
+        return self._reply()
 
     def make_inputs(self, request: Message) -> Message:
         function = self._project.load(request["entry"], "make_inputs", external=True)

@@ -147,6 +147,7 @@ export interface Mismatch {
   elements: number;
   histogram: number[];
   pattern: string;
+  allowance: string;
 }
 
 export interface Failure {

@@ -45,6 +45,7 @@ function factsOf(mismatch: Mismatch): Record<string, JSX.Element | string> {
         {mismatch.atol.toPrecision(3)} + {mismatch.rtol.toPrecision(3)} × |expected|
       </code>
     ),
+    Allowance: mismatch.allowance,
   };
 }
 

@@ -1,0 +1,83 @@
+"""Runs the reference once more with the errors of rounding, so that the agent learns how far a sound kernel may err."""
+
+from __future__ import annotations
+
+import contextlib
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .arena import Tensor
+from .channel import Message
+from .frameworks import Numpy, PyTorch
+from .gradients import Outputs
+from .noise import FORMATS, TF32, Noise
+from .numpy_steps import NumpyTracer
+from .steps import Label, Steps
+from .torch_steps import TorchTracer
+
+
+class Drawn(NamedTuple):
+    outputs: Outputs
+    # What integer outputs may be indices into.
+    keys: list[Any]
+    has_overflowed: bool
+
+
+class Draw:
+    def __init__(self, request: Message, inputs: dict[str, Tensor]) -> None:
+        self._request, self._inputs = request, inputs
+        self._formats = {name: FORMATS[dtype] for name, dtype in request["dtypes"].items()}
+
+    def of_steps(self, framework: Numpy, compute: Callable[[dict[str, Any]], Outputs]) -> Drawn | None:
+        """Nothing if the reference does its work where its steps cannot be seen."""
+        if type(framework) not in (Numpy, PyTorch):
+            return None
+        steps = self._start()
+        tracer = TorchTracer(steps) if isinstance(framework, PyTorch) else NumpyTracer(steps)
+        # At a kink or a tie, a function has more than one gradient.
+        moves = steps.noise.is_coarse and bool(self._request["gradients"])
+        with _quietly(), contextlib.suppress(Exception):
+            inputs = self._move_inputs(steps) if moves else {name: _copy(each) for name, each in self._inputs.items()}
+            labels = {name: Label(each, moves) for name, each in self._formats.items()}
+            tensors = {name: tracer.adopt(each, labels.get(name)) for name, each in framework.wrap_all(inputs).items()}
+            with tracer.trace():
+                outputs = compute(tensors)
+            results = [value for name, value in outputs if not name.startswith("grad.")]
+            if all(map(tracer.has_traced, results)):
+                return Drawn(outputs, steps.keys, steps.noise.has_overflowed)
+        return None
+
+    def of_inputs(self) -> tuple[dict[str, Tensor], list[Any]]:
+        """Inputs that are rounded beforehand, and as keys, the same."""
+        with _quietly():
+            moved = self._move_inputs(self._start())
+        return moved, [values_of(moved[name]).copy() for name in self._formats]
+
+    def _start(self) -> Steps:
+        request = self._request
+        return Steps(Noise(request["seed"], request["grain"], request["turn"]), request["dtype"], request["precision"])
+
+    def _move_inputs(self, steps: Steps) -> dict[str, Tensor]:
+        moved = {name: _copy(each) for name, each in self._inputs.items()}
+        for name, own in self._formats.items():
+            values, truncates = values_of(moved[name]), steps.truncates(own)
+            values[...] = steps.noise.move_input(values, TF32 if truncates else own, truncates)
+        return moved
+
+
+def values_of(tensor: Tensor) -> Any:
+    return tensor.data.view(tensor.dtype).reshape(tensor.shape)
+
+
+def _copy(tensor: Tensor) -> Tensor:
+    return tensor._replace(data=tensor.data.copy())
+
+
+@contextlib.contextmanager
+def _quietly() -> Any:
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield

@@ -1,0 +1,29 @@
+"""Where a kernel's softmax errs otherwise than a reference's steps can show, since it does not keep the probabilities.
+
+The reference divides by the very sum that it has taken, so the errors of its scores cancel. Results change in place.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .steps import Label, Steps
+
+# Beyond it, a probability tells nothing anyway.
+LARGEST_EXPONENT = 50
+
+
+def add_forward_error(steps: Steps, result: Any, scores: Any, axis: int, label: Label, is_logarithm: bool) -> None:
+    """A kernel keeps the logarithm of the sum, and takes it from scores that it computes again."""
+    top = np.abs(scores.max(axis, keepdims=True))
+    error = steps.noise.error_of(top + np.minimum(np.abs(scores), 2 * top), max(label.format, steps.full))
+    error = np.nan_to_num(error).clip(-LARGEST_EXPONENT, LARGEST_EXPONENT)
+    result[...] = result + error if is_logarithm else result * np.exp(error)
+
+
+def add_backward_error(steps: Steps, result: Any, probabilities: Any, sizes: Any, axis: int, label: Label) -> None:
+    """Flash attention takes the mean of a row's gradients from its rounded output. `sizes` are those of their terms."""
+    error = steps.noise.error_of((probabilities * sizes).sum(axis, keepdims=True), label.format)
+    result += probabilities * np.nan_to_num(error)
