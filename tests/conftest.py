@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.configs import CPU_ONLY
 from tests.support.programs import Cluster, Fleetctl, clean_environment, write_files
 from tests.support.repository import Repository
 
@@ -32,6 +33,17 @@ def cluster(_module_cluster):
 def project(tmp_path):
     """Writes files, given by path, into the test's project, and returns its folder."""
     return lambda files: write_files(tmp_path / "project", files)
+
+
+@pytest.fixture
+def run(fleetctl, project):
+    """Runs entries of a config on the CPU, given the text of their ops.py."""
+
+    def run(ops, *entries, **options):
+        folder = project({"fleet.toml": CPU_ONLY + "".join(entries), "ops.py": ops})
+        return fleetctl("run", folder, "--json", **options)
+
+    return run
 
 
 @pytest.fixture

@@ -14,6 +14,18 @@
 #include "shared/snapshot/fault_location.hpp"
 
 namespace fleet {
+namespace {
+
+const ExpectedFailure* find_expected_failure(const Job& job) {
+  const auto found = std::ranges::find_if(job.op.expected_failures, [&](const ExpectedFailure& each) {
+    const auto is_here = [&](const std::string& arch) { return selects(arch, arch_of(job.device), job.device.card); };
+    return (each.archs.empty() || std::ranges::any_of(each.archs, is_here)) &&
+           (each.dtypes.empty() || std::ranges::count(each.dtypes, job.dtype) > 0);
+  });
+  return found != job.op.expected_failures.end() ? &*found : nullptr;
+}
+
+}  // namespace
 
 Attempt::Attempt(Job& job, Machine& machine, KeepArtifact keep) : job_(job), machine_(machine), keep_(std::move(keep)) {
   if (job.shard.base) base_.emplace(job, machine.workspaces, machine.host);
@@ -56,13 +68,15 @@ std::optional<Outcome> Attempt::prepare_kernel(const KernelSpec& kernel) {
 }
 
 void Attempt::test() {
+  const ExpectedFailure* expected = find_expected_failure(job_);
+  job_.is_expected_to_fail = expected != nullptr;
   outcome_ = job_.only_case ? reproduce(job_) : run_cell(job_);
   CellResult& result = outcome_.result;
   for (const auto& [name, content] : std::exchange(outcome_.files, {})) {
     std::ssize(content) <= kMaxFileBytes ? keep_(name, content)
                                          : result.notes.push_back(name + " is too large to keep");
   }
-  if (apply_expectation()) return;
+  if (apply_expectation(expected)) return;
   look_at_base();
   if (!result.fails_at_base) explain_failure(job_, outcome_);
   if (is_pass(result.status) || result.status == CellStatus::failed)
@@ -74,14 +88,9 @@ void Attempt::test() {
   result.reason = "its cases passed, but " + join(unchecked_, "\n");
 }
 
-bool Attempt::apply_expectation() {
+bool Attempt::apply_expectation(const ExpectedFailure* expected) {
   CellResult& result = outcome_.result;
-  const auto expected = std::ranges::find_if(job_.op.expected_failures, [&](const ExpectedFailure& each) {
-    const auto is_here = [&](const std::string& arch) { return selects(arch, arch_of(job_.device), job_.device.card); };
-    return (each.archs.empty() || std::ranges::any_of(each.archs, is_here)) &&
-           (each.dtypes.empty() || std::ranges::count(each.dtypes, job_.dtype) > 0);
-  });
-  if (expected == job_.op.expected_failures.end()) return false;
+  if (expected == nullptr) return false;
   if (result.status == CellStatus::passed && !job_.only_case)
     result.notes.push_back("it is expected to fail, but passes now, so remove this xfail: " + expected->reason);
   if (!is_failure(result.status) || result.cases == 0) return false;

@@ -20,7 +20,7 @@ class Attempt {
   std::optional<Outcome> prepare_kernel(const KernelSpec& kernel);
   void test();
   /// True if the cases failed as the config expects, which leaves nothing more to do.
-  bool apply_expectation();
+  bool apply_expectation(const ExpectedFailure* expected);
   void look_at_base();
   void measure();
   void report_on_kernel(const KernelSpec& kernel);

@@ -38,7 +38,7 @@ class Explainer {
     const bool may_try = result_.status == CellStatus::failed && frameworks_to_run(job_.op).size() == 1;
     failure.smallest_case = (may_try ? find_smallest() : failing_).id();
     failure.condition = find_condition(outcome_.tried_cases);
-    const std::string advice = !may_try ? "" : failure.mismatch ? name_precision() : advise_on_dims();
+    const std::string advice = !may_try ? "" : failure.mismatch ? name_precision(*failure.mismatch) : advise_on_dims();
     if (!advice.empty()) result_.reason += "\n" + advice;
     result_.failure = failure;
     unread_.finish();
@@ -66,10 +66,12 @@ class Explainer {
     });
   }
 
-  std::string name_precision() {
+  std::string name_precision(const Mismatch& mismatch) {
     const bool is_half = is_floating(job_.dtype) && traits(job_.dtype).bytes <= 2;
     const Precision suspected = is_half ? Precision::half_accumulation : Precision::tf32;
-    if ((!is_half && job_.dtype != DType::float32) || std::ranges::count(job_.op.checks.precision, suspected) > 0)
+    // TF32 is so much coarser than float32 that it spoils most elements.
+    const bool may_be_tf32 = job_.dtype == DType::float32 && 4 * mismatch.wrong_elements >= mismatch.elements;
+    if ((!is_half && !may_be_tf32) || std::ranges::count(job_.op.checks.precision, suspected) > 0)
       return {};
     OpSpec allowed = job_.op;
     allowed.checks.precision.push_back(suspected);

@@ -81,6 +81,8 @@ struct Job {
   Purpose purpose = Purpose::verdict;
   /// Its failures are compared with another version's, so each of them counts.
   bool is_compared = false;
+  /// The config says so, and its first wrong result then settles it.
+  bool is_expected_to_fail = false;
 
   Job with_stand_in(const Code& code) const {
     Job changed = *this;

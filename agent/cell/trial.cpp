@@ -91,9 +91,13 @@ class Trial {
     blame(reference_, "the reference");
   }
 
+  /// Further cases of a cell that has failed show what the failing ones have in common.
+  bool is_open() const {
+    return result_.status == CellStatus::queued || (result_.status == CellStatus::failed && !job_.is_expected_to_fail);
+  }
+
   void run_up_to(std::size_t end) {
-    while (next_ < end && (result_.status == CellStatus::queued || result_.status == CellStatus::failed) &&
-           !trial_.confirm && !cut_off_at_) {
+    while (next_ < end && is_open() && !trial_.confirm && !cut_off_at_) {
       prepare_batch(end);
       const Strings& identity = reference_.identity();
       if (std::ranges::any_of(blame(op(), "the op").identity(),
@@ -283,6 +287,7 @@ class Trial {
   void judge_batch(bool op_is_sound) {
     for (PreparedCase& prepared : batch_) {
       const std::optional<Answer> answer = std::exchange(prepared.answer, std::nullopt);
+      if (!is_open()) continue;
       if (answer && !answer->refusal.empty()) tally_.add_refusal(prepared.inputs.which(), answer->refusal);
       if (!answer || !answer->refusal.empty()) continue;
       note_dtypes(prepared, answer->outputs);
@@ -293,7 +298,7 @@ class Trial {
       const bool was_wrong = judgement.status != CellStatus::passed;
       if (!was_wrong && is_first_fault && op_is_sound) judgement = repeat(prepared, *answer, draws).value_or(judgement);
       tally_.add(prepared.inputs, judgement);
-      if (judgement.status == CellStatus::passed || !is_first_fault || !op_is_sound) continue;
+      if (judgement.status == CellStatus::passed || !is_first_fault || !op_is_sound || !is_open()) continue;
       if (was_wrong && (op().follows_other_ops() || reference_.follows_other_ops())) doubt_mismatch(prepared, draws);
     }
   }

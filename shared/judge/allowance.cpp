@@ -77,10 +77,11 @@ Allowance::Allowance(const Checks& checks, DType working, const Tensors& inputs,
       scatter_(draws.of(expected.name)),
       picked_(picked),
       is_blind_(draws.is_blind()),
+      counts_reach_(draws.count() >= kFineDraws),
       units_allowed_(kWorstUnits),
       scale_(rms <= 1 ? rms : std::clamp(kMostScaleOverLow * low_magnitude(expected), 1.0, rms)) {
   const DType accumulator = working == DType::float64 ? working : DType::float32;
-  double of_scale = usual_rounding(accumulator);
+  double of_scale = kScaleSteps * traits(accumulator).epsilon;
   relative_ = usual_rounding(working);
   if (is_blind_) {
     // What could not be seen is taken for one more rounding, and a sum of as many terms as there could be.

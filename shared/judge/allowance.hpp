@@ -44,7 +44,8 @@ class Allowance {
   const Scatter* scatter_;
   std::span<const std::size_t> picked_;
   bool is_blind_;
-  bool counts_reach_ = true;
+  /// Not before the units are known, or an element could be left out of the mean and later join it.
+  bool counts_reach_;
   double units_allowed_;
   double scale_ = 0;
   double relative_ = 0;

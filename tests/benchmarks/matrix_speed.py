@@ -15,6 +15,8 @@ ROUNDS = int(os.environ.get("ROUNDS", "5"))
 CASES = 720
 # Longer than an agent keeps a runner, so that each measurement finds the GPU idle.
 PAUSE = 4
+# The cases that pytest runs.
+PLAIN = ("--set=validation.values=normal", "--set=validation.layouts=contiguous")
 
 
 def timed(action):
@@ -30,17 +32,16 @@ def run_pytest(project):
     assert f"{CASES} passed" in done.stdout, done.stdout[-3000:]
 
 
-def run_fleet(fleetctl, command, project):
-    outcome = fleetctl(command, project, "--arch", "native", "--json")
+def run_fleet(fleetctl, command, project, flags=PLAIN):
+    outcome = fleetctl(command, project, "--arch", "native", "--json", *flags)
     assert outcome.code == 0, outcome.err
-    assert (
-        sum(cell["cases"] for cell in outcome.json["cells"]) >= CASES
-    )  # With other values and layouts, which pytest is spared.
+    cases = sum(cell["cases"] for cell in outcome.json["cells"])
+    assert cases == CASES if flags else cases > CASES
 
 
 def measure(folder):
     project = Path(shutil.copytree(Path(__file__).with_name("matrix"), folder / "project"))
-    times = {"pytest": [], "cold run": [], "warm submit": []}
+    times = {"pytest": [], "cold run": [], "warm submit": [], "with variations": []}
     with Cluster(folder) as cluster:
         cluster.start_agent("warm", "--device", "cuda:0")
         print("GPU:", cluster.get("/agents")["agents"][0]["devices"][0]["product"], "with", os.cpu_count(), "cores")
@@ -54,6 +55,7 @@ def measure(folder):
             times["pytest"].append(timed(lambda: run_pytest(project)))
             times["cold run"].append(timed(lambda cold=cold: run_fleet(cold, "run", project)))
             times["warm submit"].append(timed(lambda: run_fleet(cluster.fleetctl, "submit", project)))
+            times["with variations"].append(timed(lambda: run_fleet(cluster.fleetctl, "submit", project, ())))
     return times
 
 
@@ -63,7 +65,7 @@ def main():
     speedups = {name: statistics.median(times["pytest"]) / statistics.median(each) for name, each in times.items()}
     for name, each in times.items():
         spread = f"{min(each):.2f} to {max(each):.2f}"
-        print(f"{name:12} median {statistics.median(each):.2f} s ({spread}), {speedups[name]:.2f} times as fast")
+        print(f"{name:16} median {statistics.median(each):.2f} s ({spread}), {speedups[name]:.2f} times as fast")
     return 0 if speedups["warm submit"] >= 3 and speedups["cold run"] >= 1 else 1
 
 

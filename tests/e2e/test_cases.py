@@ -4,19 +4,10 @@ import os
 
 import pytest
 
-from tests.support.configs import CPU_ONLY, DOUBLE, IN_PLACE, op
+from tests.support.configs import DOUBLE, IN_PLACE, op
 
 ROWS = {"inputs": {"x": ["m", "n"]}, "dims": {"m": [5], "n": [7]}}
 FRAMEWORKS_PYTHON = os.environ.get("FLEET_TEST_FRAMEWORKS_PYTHON")
-
-
-@pytest.fixture
-def run(fleetctl, project):
-    def run(ops, *entries, **options):
-        folder = project({"fleet.toml": CPU_ONLY + "".join(entries), "ops.py": ops})
-        return fleetctl("run", folder, "--json", **options)
-
-    return run
 
 
 def printed_by(fleetctl, name):
@@ -87,16 +78,18 @@ def test_special_values_come_on_request_and_must_match_by_position(run):
     assert outcome.cell("drops_nan")["failure"]["mismatch"]["expected"].endswith("nan")
 
 
-def test_tiny_values_only_warn_unless_the_result_is_not_finite(run):
+def test_no_kind_of_values_only_warns(run):
     ops = """
         import numpy as np
         def absorbs(x): return (x + 1) + (x - 1)
-        def overflows(x): return np.where(np.abs(x).max() < 1e-3, np.inf, 2 * x).astype(x.dtype)
+        def skips_small(x): return 2 * x * (np.abs(x).max() > 1e-4)
+        def clamps(x): return 2 * x.clip(-150)
+        def takes_distinct(x): return 2 * x * (len(np.unique(x)) > 8)
         def reference(x): return x + x
     """
-    outcome = run(ops, *(op(name, **ROWS, values=["tiny"]) for name in ("absorbs", "overflows")))
-    assert outcome.statuses == {"absorbs": "passed", "overflows": "failed"}, outcome
-    assert "imprecise on tiny values" in outcome.cell("absorbs")["notes"][0]
+    kinds = {"absorbs": "tiny", "skips_small": "tiny", "clamps": "negative", "takes_distinct": "ties"}
+    outcome = run(ops, *(op(name, **ROWS, values=[kind]) for name, kind in kinds.items()))
+    assert {cell["op"]: cell["failure"]["case_id"].rpartition(":")[2] for cell in outcome.json["cells"]} == kinds
 
 
 def test_a_result_may_vary_within_its_tolerance_unless_it_is_to_be_deterministic(run):
@@ -171,8 +164,7 @@ def test_a_case_that_failed_runs_first_from_then_on(run, fleetctl):
     assert run(ops.format(9), entry).code == 1
     assert printed_by(fleetctl, "remembered")[:3] == ["1", "5", "9"]
     assert run(ops.format(0), entry).cell("remembered")["cases"] == 3
-    assert [line for line in printed_by(fleetctl, "remembered") if line != "9"] == ["1", "5"]
-    assert printed_by(fleetctl, "remembered")[0] == "9"
+    assert printed_by(fleetctl, "remembered")[:4] == ["9", "1", "5", "9"]
 
 
 def test_a_fused_backward_pass_is_allowed_its_rounding(run):

@@ -39,7 +39,7 @@ def test_a_total_that_is_rounded_after_each_tile_fails_though_no_dim_was_said_to
     config = CPU_ONLY + op("wide", **keys) + op("narrow", **keys)
     outcome = fleetctl("run", project({"fleet.toml": config, "ops.py": ops}), "--json")
     assert outcome.statuses == {"wide": "passed", "narrow": "failed"}, outcome
-    assert "carried in float16" in outcome.cell("narrow")["reason"]
+    assert 'write precision = "half_accumulation"' in outcome.cell("narrow")["reason"]
 
 
 def test_a_region_does_not_hide_a_wrong_shape(fleetctl, project):

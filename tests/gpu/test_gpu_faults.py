@@ -29,6 +29,44 @@ def narrow_index(x): return launch(x, tl.int32)
 def wide_index(x): return launch(x, tl.int64)
 def reference(x): return x + x
 """
+STREAMS = """
+import torch
+
+def on_callers_stream(x): return 2 * x
+def on_default_stream(x):
+    with torch.cuda.stream(torch.cuda.default_stream()): return 2 * x
+def joins_its_own(x):
+    callers, own = torch.cuda.current_stream(), torch.cuda.Stream()
+    own.wait_stream(callers)
+    with torch.cuda.stream(own): out = 2 * x
+    callers.wait_stream(own)
+    return out
+def reference(x): return x + x
+"""
+LAUNCHES = INDEXED + """
+def checks_first(x):
+    assert x.is_contiguous()
+    return launch(x, tl.int64)
+def checks_last(x):
+    out = launch(x.contiguous(), tl.int64)
+    assert x.is_contiguous()
+    return out
+"""
+
+
+def test_an_op_must_work_on_its_callers_stream(fleetctl, project):
+    wanted = {"on_callers_stream": "passed", "on_default_stream": "failed", "joins_its_own": "passed"}
+    config = ON_GPU + "".join(op(name, frameworks="pytorch", layouts=None) for name in wanted)
+    outcome = fleetctl("run", project({"fleet.toml": config, "ops.py": STREAMS}), "--json")
+    assert outcome.statuses == wanted, outcome
+    assert outcome.cell("on_default_stream")["failure"]["case_id"].endswith(":side_stream")
+
+
+def test_an_exception_after_a_triton_launch_is_no_refusal(fleetctl, project):
+    wanted = {"checks_first": "passed", "checks_last": "failed"}
+    config = ON_GPU + "".join(op(name, frameworks="pytorch", layouts=None) for name in wanted)
+    outcome = fleetctl("run", project({"fleet.toml": config, "ops.py": LAUNCHES}), "--json")
+    assert outcome.statuses == wanted, outcome
 
 
 def test_every_fault_is_caught_and_no_twin_fails_over_20_seeds(fleetctl, project):

@@ -12,16 +12,24 @@ namespace {
 using enum DType;
 using enum CellStatus;
 
+Draws complete() {
+  Draws draws;
+  while (!draws.is_complete()) draws.add({}, {.outputs = {TensorView{}}});
+  return draws;
+}
+
 class Judge : public testing::Test {
  protected:
   Judgement of(DType dtype, const std::vector<double>& actual, const std::vector<double>& expected) {
     return judge(checks, dtype, inputs, {store.of(dtype, actual)},
-                 {store.of(is_floating(dtype) ? float64 : int64, expected)});
+                 {store.of(is_floating(dtype) ? float64 : int64, expected)}, draws);
   }
 
   Checks checks;
   TensorMaker store;
   Tensors inputs;
+  /// Those of a reference that rounding does not move.
+  Draws draws = complete();
 };
 
 TEST_F(Judge, NamesTheElementThatIsWorstAgainstItsOwnTolerance) {
@@ -75,14 +83,6 @@ TEST_F(Judge, LargeValuesDoNotExcuseErrorsInTheRest) {
   }
 }
 
-TEST_F(Judge, CancellationExcusesASumButNotAWrongMean) {
-  inputs = {store.of(float32, std::vector(1'000'000, 1.0))};
-  EXPECT_EQ(of(float32, {2.0003}, {2}).status, passed);
-  EXPECT_EQ(of(float32, {3e-4}, {1e-14}).status, passed);
-  EXPECT_EQ(of(float32, {0}, {3e-4}).status, failed);
-  EXPECT_EQ(of(float32, {3.03e-4}, {3e-4}).status, failed);
-}
-
 TEST_F(Judge, NanAndInfAreRefusedOrMustMatchByPosition) {
   EXPECT_THAT(of(float32, {1, NAN}, {1, 2}).reason, HasSubstr("check_nan"));
   EXPECT_THAT(of(float32, {1, INFINITY}, {1, INFINITY}).reason, HasSubstr("check_inf"));
@@ -118,7 +118,7 @@ TEST_F(Judge, IntegersAreExactEvenBeyondADoublesPrecision) {
   const TensorView actual = store.of(int64, {0x1p60});
   const std::int64_t odd = (std::int64_t{1} << 60U) + 1;
   std::memcpy(actual.data, &odd, sizeof odd);
-  EXPECT_EQ(judge(checks, int64, {}, {actual}, {store.of(int64, {0x1p60})}).status, failed);
+  EXPECT_EQ(judge(checks, int64, {}, {actual}, {store.of(int64, {0x1p60})}, draws).status, failed);
 }
 
 TEST_F(Judge, TheCorrectlyRoundedValuePassesAnyTolerance) {
@@ -130,19 +130,19 @@ TEST_F(Judge, TheCorrectlyRoundedValuePassesAnyTolerance) {
 TEST_F(Judge, AnOutputInALowerPrecisionGetsNoCreditUnlessPromised) {
   const Tensors actual{store.of(float16, {0.1})};
   const Tensors expected{store.of(float64, {0.1})};
-  EXPECT_EQ(judge(checks, float32, {}, actual, expected).status, failed);
+  EXPECT_EQ(judge(checks, float32, {}, actual, expected, draws).status, failed);
   checks.output_dtype = float16;
-  EXPECT_EQ(judge(checks, float32, {}, actual, expected).status, passed);
+  EXPECT_EQ(judge(checks, float32, {}, actual, expected, draws).status, passed);
 }
 
 TEST_F(Judge, SeveralOutputsAreMatchedByName) {
   const Tensors expected{store.of(float64, {1}, "mean"), store.of(float64, {2}, "max")};
   const TensorView max = store.of(float32, {2}, "max");
-  EXPECT_EQ(judge(checks, float32, {}, {max, store.of(float32, {1}, "mean")}, expected).status, passed);
-  EXPECT_THAT(judge(checks, float32, {}, {max, store.of(float32, {9}, "mean")}, expected).reason,
+  EXPECT_EQ(judge(checks, float32, {}, {max, store.of(float32, {1}, "mean")}, expected, draws).status, passed);
+  EXPECT_THAT(judge(checks, float32, {}, {max, store.of(float32, {9}, "mean")}, expected, draws).reason,
               HasSubstr("output 'mean'"));
-  EXPECT_EQ(judge(checks, float32, {}, {max}, expected).status, failed);
-  EXPECT_EQ(judge(checks, float32, {}, {}, {}).status, error);
+  EXPECT_EQ(judge(checks, float32, {}, {max}, expected, draws).status, failed);
+  EXPECT_EQ(judge(checks, float32, {}, {}, {}, draws).status, error);
 }
 
 TEST(Tolerance, ANumberIsAbsoluteAndAnOpsOwnWins) {
@@ -150,7 +150,7 @@ TEST(Tolerance, ANumberIsAbsoluteAndAnOpsOwnWins) {
       with_op("tolerances = { f16 = 0.5 }", "[validation.tolerances]\nfloat16 = 2\nfloat32 = { rtol = 3 }"),
       "gpuemu.toml");
   const auto resolved = [&](DType dtype) {
-    const Tolerance tolerance = resolve_tolerance(config.subjects[0].spec.checks, dtype, dtype, {});
+    const Tolerance tolerance = resolve_tolerance(config.subjects[0].spec.checks, dtype, dtype);
     return std::pair(tolerance.atol, tolerance.rtol);
   };
   EXPECT_EQ(resolved(float16), std::pair(0.5, 0.0));

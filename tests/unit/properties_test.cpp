@@ -9,6 +9,7 @@
 #include "shared/cases/layouts.hpp"
 #include "shared/cases/random.hpp"
 #include "shared/cases/shrink.hpp"
+#include "shared/cases/survey.hpp"
 #include "shared/cases/values.hpp"
 #include "shared/cases/variations.hpp"
 #include "tests/unit/support.hpp"
@@ -63,21 +64,58 @@ TEST(GeneratorProperty, CasesAreDistinctKeepToTheirDimsAndComeBackFromTheirIds) 
   }
 }
 
-TEST(GeneratorProperty, AnEarlierFailureMovesToTheFrontAndNothingIsLost) {
+TEST(GeneratorProperty, AnEarlierFailureComesFirstAndTheUsualOrderFollowsWhole) {
   for (std::uint32_t seed = 0; seed < kSeeds; ++seed) {
     const OpSpec op = draw_op(seed);
     const std::vector<Case> usual = make_agenda(op, DType::float32).cases;
     const Case& failed = usual[Random(seed, "failed").next() % usual.size()];
-    const std::vector<Case> cases = make_agenda(op, DType::float32, {"g1:0:gone=1", failed.id(), failed.id()}).cases;
-    EXPECT_EQ(cases.front(), failed);
-    EXPECT_TRUE(std::ranges::is_permutation(cases, usual));
+    const Agenda agenda = make_agenda(op, DType::float32, {"g1:0:gone=1", failed.id(), failed.id()});
+    EXPECT_EQ(std::pair(agenda.cases.front(), agenda.recalled), std::pair(failed, std::size_t{1}));
+    EXPECT_TRUE(std::ranges::equal(std::span(agenda.cases).subspan(1), usual));
+  }
+}
+
+TEST(GeneratorProperty, EveryKindOfVariationRunsHoweverLargeTheOp) {
+  const OpSpec op = op_with("inputs = { x = ['m', 'n'], y = ['n'], at = { shape = [1], dtype = 'int32' } }\n"
+                            "dims = { m = [4096], n = [4096] }");
+  std::set<ValueKind> values;
+  std::set<Layout> layouts;
+  for (const Case& which : make_agenda(op, DType::float32).cases) {
+    values.insert(which.values);
+    layouts.insert(which.layout);
+  }
+  EXPECT_EQ(values.size(), enum_names(ValueKind{}).size() - 1);  // All but the special ones.
+  EXPECT_EQ(layouts.size(), enum_names(Layout{}).size() - 2);    // All but vast, and channels last at this rank.
+}
+
+TEST(GeneratorProperty, SomeCaseIsAMultipleOfATileAndNoPowerOfTwoInEveryDim) {
+  const OpSpec op = op_with("inputs = { x = ['m', 'n'] }\ndims = { n = { max = 1000, multiple_of = 8 } }");
+  EXPECT_TRUE(std::ranges::any_of(make_agenda(op, DType::float32).cases, [](const Case& which) {
+    return which.dims == DimValues{{"m", 192}, {"n", 384}} || which.dims == DimValues{{"m", 160}, {"n", 768}};
+  }));
+}
+
+TEST(SurveyProperty, TheSuggestedDimsGiveOnlySizesThatTheOpTakes) {
+  const std::string inputs = "inputs = { x = ['m', 'n'] }\n";
+  const OpSpec op = op_with(inputs);
+  const std::vector<Case> plain = generate_cases(op);
+  using Takes = std::function<bool(std::int64_t, std::int64_t)>;
+  const std::vector<std::pair<Takes, std::string>> wishes{
+      {[](auto, auto n) { return n % 16 == 0; }, "dims = { n = { multiple_of = 16 } }"},
+      {[](auto m, auto) { return m >= 2 && m <= 128; }, "dims = { m = { min = 2, max = 128 } }"},
+      {[](auto, auto n) { return n == 32 || n == 64 || n == 128; }, "dims = { n = [32, 64, 128] }"},
+      {[](auto m, auto n) { return m == n; }, "dims = { m = [64], n = [64] }"}};
+  for (const auto& [takes, line] : wishes) {
+    const auto turns_down = [&](const Case& which) { return !takes(which.dims.at("m"), which.dims.at("n")); };
+    EXPECT_EQ(suggest_dims(op, *std::ranges::find_if(plain, turns_down), turns_down), line);
+    EXPECT_TRUE(std::ranges::none_of(generate_cases(op_with(inputs + line)), turns_down)) << line;
   }
 }
 
 TEST(GeneratorProperty, ValuesAreFiniteAndDependOnlyOnTheCase) {
   for (std::uint32_t seed = 0; seed < kSeeds; ++seed) {
     constexpr std::array kDTypes{DType::float32, DType::float16, DType::bfloat16, DType::float8_e4m3fn};
-    const Case which{.seed = seed, .values = static_cast<ValueKind>(seed / 4 % 8)};
+    const Case which{.seed = seed, .values = static_cast<ValueKind>(seed / 4 % 13)};
     TensorMaker store;
     const Tensors twice{store.make(kDTypes.at(seed % 4), {1500}), store.make(kDTypes.at(seed % 4), {1500})};
     for (const TensorView& tensor : twice) fill_input({.name = "x"}, which, tensor);

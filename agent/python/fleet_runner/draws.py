@@ -40,7 +40,7 @@ class Draw:
         # At a kink or a tie, a function has more than one gradient.
         moves = steps.noise.is_coarse and bool(self._request["gradients"])
         with _quietly(), contextlib.suppress(Exception):
-            inputs = self._move_inputs(steps) if moves else {name: _copy(each) for name, each in self._inputs.items()}
+            inputs = self._move_inputs(steps, False) if moves else {name: _copy(each) for name, each in self._inputs.items()}
             labels = {name: Label(each, moves) for name, each in self._formats.items()}
             tensors = {name: tracer.adopt(each, labels.get(name)) for name, each in framework.wrap_all(inputs).items()}
             with tracer.trace():
@@ -53,17 +53,17 @@ class Draw:
     def of_inputs(self) -> tuple[dict[str, Tensor], list[Any]]:
         """Inputs that are rounded beforehand, and as keys, the same."""
         with _quietly():
-            moved = self._move_inputs(self._start())
+            moved = self._move_inputs(self._start(), True)
         return moved, [values_of(moved[name]).copy() for name in self._formats]
 
     def _start(self) -> Steps:
         request = self._request
         return Steps(Noise(request["seed"], request["grain"], request["turn"]), request["dtype"], request["precision"])
 
-    def _move_inputs(self, steps: Steps) -> dict[str, Tensor]:
+    def _move_inputs(self, steps: Steps, may_be_factors: bool) -> dict[str, Tensor]:
         moved = {name: _copy(each) for name, each in self._inputs.items()}
         for name, own in self._formats.items():
-            values, truncates = values_of(moved[name]), steps.truncates(own)
+            values, truncates = values_of(moved[name]), may_be_factors and steps.truncates(own)
             values[...] = steps.noise.move_input(values, TF32 if truncates else own, truncates)
         return moved
 

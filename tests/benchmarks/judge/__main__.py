@@ -38,6 +38,7 @@ def parse_arguments():
     add("--arch", choices=("cpu", "native"), default="native" if torch.cuda.is_available() else "cpu")
     add("--jobs", type=int, default=max(1, len(os.sched_getaffinity(0)) // 2), help="agents; one for two cores")
     add("--slots", type=int, default=2, help="cells that an agent executes at once")
+    add("--time-limit", type=float, default=6 * 3600, metavar="SECONDS", help="cells left then are not counted")
     add("--json", type=Path, metavar="FILE", help="gets the rates and every cell's result")
     add("--keep", type=Path, metavar="DIR", help="a new folder in which the projects stay, for fleetctl repro")
     return parser.parse_args()
@@ -83,7 +84,7 @@ def deal(cells, jobs):
 
 def run_all(cells, options, folder):
     def run(number, shard):
-        results = project.run_cells(folder / str(number), shard, options.arch, options.seed, options.slots)
+        results = project.run_cells(folder / str(number), shard, options)
         progress(f"agent {number} has run {len(shard)} cells")
         return [rates.record(cell, results[cell.name]) for cell in shard]
 
@@ -95,6 +96,9 @@ def run_all(cells, options, folder):
 def report(records, surveys, options):
     verdicts = sum((survey.verdicts for survey in surveys), collections.Counter())
     problems = [problem for survey in surveys for problem in survey.problems]
+    if unfinished := sum(each["status"] == "cancelled" for each in records):
+        print(f"The time limit cut off {unfinished} cells, which are left out.")
+        records = [each for each in records if each["status"] != "cancelled"]
     found = {half: rates.rates([each for each in records if each["half"] == half]) for half in HALVES}
     found = {**found, "both": rates.rates(records)} if options.half == "both" else {options.half: found[options.half]}
     print(
@@ -109,7 +113,7 @@ def report(records, surveys, options):
     if options.json:
         document = {"rates": found, "oracle": verdicts, "problems": problems, "cells": records}
         options.json.write_text(json.dumps(document, indent=1))
-    return all(map(rates.meets_targets, found.values()))
+    return not unfinished and all(map(rates.meets_targets, found.values()))
 
 
 def main():

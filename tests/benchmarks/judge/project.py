@@ -9,7 +9,6 @@ from tests.support.programs import Fleetctl, clean_environment, write_files
 from .probes import pinned_dims
 
 HERE = Path(__file__).parent
-PATIENCE = 6 * 3600
 
 MUTANT_SOURCE = """
 def {function}({parameters}):
@@ -39,10 +38,10 @@ def write_mutant(folder, cell):
     return f"{cell.subject.module}_mutants:{function}"
 
 
-def write_project(folder, cells, arch, seed):
+def write_project(folder, cells, options):
     write_code(folder, list({cell.subject.name: cell.subject for cell in cells}.values()))
-    config = f'[project]\nname = "judge"\nframework = "pytorch"\n[validation]\nseed = {seed}\n'
-    config += f"[matrix]\narchs = {toml_value([arch])}\n[ci]\nthorough_timeout = {PATIENCE}\n"
+    config = f'[project]\nname = "judge"\nframework = "pytorch"\n[validation]\nseed = {options.seed}\n'
+    config += f"[matrix]\narchs = {toml_value([options.arch])}\n[ci]\nthorough_timeout = {options.time_limit}\n"
     for cell in cells:
         keys = {**cell.subject.keys, "name": cell.name, "dtypes": [cell.dtype]}
         if cell.mutation:
@@ -54,12 +53,12 @@ def write_project(folder, cells, arch, seed):
     return write_files(folder, {"fleet.toml": config})
 
 
-def run_cells(folder, cells, arch, seed, slots):
+def run_cells(folder, cells, options):
     """With an agent and a database of their own. Returns fleetctl's results, by the cells' names."""
-    project = write_project(folder / "project", cells, arch, seed)
-    home = write_files(folder / "home", {"agent.toml": f"cpu_slots = {slots}\ngpu_slots = {slots}\n"})
+    project = write_project(folder / "project", cells, options)
+    home = write_files(folder / "home", {"agent.toml": f"cpu_slots = {options.slots}\ngpu_slots = {options.slots}\n"})
     fleetctl = Fleetctl(clean_environment(home, OMP_NUM_THREADS="1"))
-    outcome = fleetctl.finish(fleetctl.start("run", project, "--json"), PATIENCE)
+    outcome = fleetctl.finish(fleetctl.start("run", project, "--json"), options.time_limit + 600)
     if not outcome.json["cells"]:
         raise SystemExit(f"fleetctl ran nothing: {outcome}")
     return {result["op"]: result for result in outcome.json["cells"]}

@@ -1,0 +1,232 @@
+"""The `auto` tolerance on real references: what it allows, what it catches, and how it says so."""
+
+import os
+import sys
+
+import pytest
+
+from tests.support.configs import op
+
+ALL = {"values": None, "layouts": None}
+ROWS = {"inputs": {"x": ["m", "n"]}, "dims": {"m": [5], "n": [200]}, **ALL}
+PRODUCT = {"inputs": {"a": ["m", "k"], "b": ["k", "n"]}, "dims": {"m": [9], "k": [512], "n": [12]}, **ALL}
+TORCH = {"frameworks": "pytorch"}
+# The steps of a reference are taken apart by PyTorch's own decompositions, which differ between its versions.
+PYTHONS = list(filter(None, [sys.executable, os.environ.get("FLEET_TEST_TORCH_PYTHON")]))
+
+
+def failing_kinds(outcome):
+    """By op, the last part of the id of its failing case, or None."""
+    assert set(outcome.statuses.values()) <= {"passed", "failed"}, outcome
+    return {each["op"]: each["failure"] and each["failure"]["case_id"].split(":")[-1] for each in outcome.json["cells"]}
+
+
+@pytest.mark.parametrize("python", PYTHONS, ids=["system", "current"][: len(PYTHONS)])
+def test_half_precision_may_round_at_each_step_but_lose_no_more(run, python):
+    ops = """
+        import torch
+        def reference(x): return torch.nn.functional.silu(x)
+        def eager(x): return x * x.float().sigmoid().to(x.dtype)
+        def once(x): return reference(x.float()).to(x.dtype)
+        def loses_bits(x): return reference(x.float()).bfloat16().to(x.dtype)
+        def biased(x): return (reference(x.float()) * 1.004).to(x.dtype)
+    """
+    wanted = {"eager": "passed", "once": "passed", "loses_bits": "failed", "biased": "failed"}
+    outcome = run(ops, *(op(name, **ROWS, **TORCH, dtypes="float16") for name in wanted), env={"FLEET_PYTHON": python})
+    assert outcome.statuses == wanted, outcome
+    assert "rounding each step moves the reference" in outcome.cell("biased")["failure"]["mismatch"]["allowance"]
+
+
+def test_fast_math_is_allowed_where_the_hardware_has_nothing_better(run):
+    ops = """
+        import numpy as np
+        def tanh(x): return np.tanh(x)
+        def by_sigmoid(x): return 2 / (1 + np.exp(-2 * x)) - 1
+        def expm1(x): return np.expm1(x)
+        def by_exp(x): return np.exp(x) - 1
+    """
+    outcome = run(ops, op("by_sigmoid", reference="ops:tanh", **ROWS), op("by_exp", reference="ops:expm1", **ROWS))
+    assert failing_kinds(outcome) == {"by_sigmoid": None, "by_exp": "tiny"}
+
+
+def test_a_reference_whose_steps_cannot_be_seen_has_its_inputs_rounded(run):
+    ops = """
+        import numpy as np
+        def reference(x): return np.asarray(x).sum(1)
+        def one_by_one(x): return x.cumsum(1)[:, -1]
+        def scaled(x): return one_by_one(x) * np.float32(1.0001)
+    """
+    outcome = run(ops, *(op(name, **ROWS | {"dims": {"m": [5], "n": [4000]}}) for name in ("one_by_one", "scaled")))
+    assert outcome.statuses == {"one_by_one": "passed", "scaled": "failed"}, outcome
+    assert "rounding its inputs" in outcome.cell("scaled")["failure"]["mismatch"]["allowance"]
+
+
+def test_masks_and_tables_are_not_rounded_to_half_precision(run):
+    ops = """
+        import torch
+        def reference(x, mask, turn=1):
+            angles = turn * torch.arange(x.shape[1]).double()
+            return (x.double() * angles.cos() + (1 - mask.double()) * -1e4).softmax(1).to(x.dtype)
+        def sound(x, mask): return reference(x, mask)
+        def wrong(x, mask): return reference(x, mask, 1.002)
+    """
+    inputs = {"x": [200, 200], "mask": {"shape": [200, 200], "fill": "causal"}}
+    outcome = run(ops, *(op(name, **TORCH, inputs=inputs, dims=None, dtypes="bfloat16") for name in ("sound", "wrong")))
+    assert outcome.statuses == {"sound": "passed", "wrong": "failed"}, outcome
+
+
+def test_lower_precision_is_named_and_allowed_only_as_declared(run):
+    ops = """
+        import numpy as np
+        def cut(x, bits): return (np.ascontiguousarray(x).view(np.int32) >> bits << bits).view(np.float32)
+        def tf32(a, b): return cut(a, 13) @ cut(b, 13)
+        def bfloat16(a, b): return cut(a, 16) @ cut(b, 16)
+        def in_half(a, b):
+            total = np.zeros((len(a), b.shape[1]), a.dtype)
+            for k in range(0, len(b), 4):
+                total = (total + a[:, k : k + 4].astype("f4") @ b[k : k + 4].astype("f4")).astype(a.dtype)
+            return total
+        def reference(a, b): return a @ b
+    """
+    cells = {
+        "tf32": ("tf32", "float32", None),
+        "tf32 meant": ("tf32", "float32", "tf32"),
+        "tf32 as the other": ("tf32", "float32", "half_accumulation"),
+        "worse": ("bfloat16", "float32", None),
+        "worse than meant": ("bfloat16", "float32", "tf32"),
+        "half": ("in_half", "float16", None),
+        "half meant": ("in_half", "float16", "half_accumulation"),
+    }
+    entries = [
+        op(name, module=f"ops:{function}", dtypes=dtype, precision=precision, **PRODUCT)
+        for name, (function, dtype, precision) in cells.items()
+    ]
+    outcome = run(ops, *entries)
+    assert [name for name, status in outcome.statuses.items() if status == "passed"] == ["tf32 meant", "half meant"]
+    assert 'those of TF32; if that is meant, write precision = "tf32"' in outcome.cell("tf32")["reason"]
+    assert "those of a half-precision accumulator" in outcome.cell("half")["reason"]
+    assert "precision" not in outcome.cell("worse")["reason"]
+
+
+def test_each_new_kind_of_values_finds_its_fault_and_spares_the_twin(run):
+    ops = """
+        import numpy as np
+        def scaled(x, floor=1e-12): return x / np.abs(x).max(1, keepdims=True).clip(floor)
+        def capped(x): return np.tanh(x / 50)
+        def top(x, y, start=-np.inf): return (x @ y.T).max(1, initial=start)
+        def weighed(x, y): return x * y
+        def ok_holes(x): return scaled(x)
+        def bad_holes(x): return scaled(x, 0 if x.any() else 1)
+        def ok_large(x): return capped(x)
+        def bad_large(x): return np.sinh(x / 50) / np.cosh(x / 50)
+        def ok_opposite(x, y): return top(x, y)
+        def bad_opposite(x, y): return top(x, y, -1e6 if abs(x).max() < 300 else -np.inf)
+        def ok_zeros(x, y): return weighed(x, y)
+        def bad_zeros(x, y): return x * y / y.max() * y.max() if x.any() and y.all() == y.any() else x * y
+    """
+    references = {"holes": "scaled", "large": "capped", "opposite": "top", "zeros": "weighed"}
+    pair = {"inputs": {"x": ["m", "n"], "y": ["m", "n"]}}
+    entries = [
+        op(f"{twin}_{kind}", reference=f"ops:{name}", **ROWS | (pair if kind in ("opposite", "zeros") else {}))
+        for kind, name in references.items()
+        for twin in ("ok", "bad")
+    ]
+    wanted = {f"ok_{kind}": None for kind in references} | {f"bad_{kind}": kind for kind in references}
+    assert failing_kinds(run(ops, *entries)) == wanted | {"bad_zeros": "zeros@y"}
+
+
+@pytest.mark.parametrize("framework", ["numpy", "pytorch"])
+def test_what_the_reference_never_uses_holds_nan(run, framework):
+    ops = f"""
+        import {"torch" if framework == "pytorch" else "numpy"} as xp
+        def reference(cache, lengths): return xp.stack([row[:length].sum(0) for row, length in zip(cache, lengths)])
+        def live(lengths, tile=1): return (xp.arange(40) < (lengths[:, None] + tile - 1) // tile * tile)[..., None]
+        def selects(cache, lengths): return xp.where(live(lengths), cache, xp.zeros_like(cache)).sum(1)
+        def masks_its_last_tile(cache, lengths):
+            return (xp.where(live(lengths, 4), cache, xp.zeros_like(cache)) * live(lengths)).sum(1)
+    """
+    inputs = {"cache": [4, 40, 8], "lengths": {"shape": [4], "dtype": "int32", "range": [1, 30]}}
+    keys = {"frameworks": framework, "inputs": inputs, "dims": None, "values": None}
+    outcome = run(ops, op("selects", **keys), op("masks_its_last_tile", **keys))
+    assert failing_kinds(outcome) == {"selects": None, "masks_its_last_tile": "unused"}
+
+
+@pytest.mark.parametrize("framework", ["numpy", "pytorch"])
+def test_a_buffer_that_gets_new_contents_must_be_read_again(run, framework):
+    ops = """
+        latest = [None, None]
+        def remembers(x):
+            if latest[0] is not x: latest[:] = x, 2 * x
+            return latest[1]
+        def reads(x): return 2 * x
+        def reference(x): return x + x
+    """
+    outcome = run(ops, *(op(name, **ROWS, frameworks=framework) for name in ("remembers", "reads")))
+    assert failing_kinds(outcome) == {"remembers": "reused", "reads": None}
+
+
+@pytest.mark.parametrize(
+    ("framework", "reference"),
+    [
+        ("numpy", "np.argsort(-x, 1)[:, :2], x.max(1)"),
+        ("pytorch", "x.topk(2)[1], x.amax(1)"),
+        ("numpy", "np.argsort(-np.asarray(x), 1)[:, :2], np.asarray(x).max(1)"),
+    ],
+    ids=["numpy", "pytorch", "unseen"],
+)
+def test_a_tie_allows_any_of_its_indices_but_no_losers_and_none_twice(run, framework, reference):
+    ops = f"""
+        import numpy as np
+        def last_wins(x):
+            x = np.asarray(x)
+            return x.shape[1] - 1 - np.argsort(-x[:, ::-1], 1, kind="stable")[:, :2], x.max(1)
+        def twice(x):
+            x = np.asarray(x)
+            return (x[:, None, :] == -np.sort(-x, 1)[:, :2, None]).argmax(2), x.max(1)
+        def loser(x):
+            x, (chosen, top) = np.asarray(x), last_wins(x)
+            is_tied = (np.take_along_axis(x, chosen, 1)[:, 1] == top) & (x.min(1) < top)
+            chosen[:, 1] = np.where(is_tied, x.argmin(1), chosen[:, 1])
+            return chosen, top
+        def reference(x): return {reference}
+    """
+    wanted = {"last_wins": "passed", "twice": "failed", "loser": "failed"}
+    keys = ROWS | {"values": ["ties", "constant"], "frameworks": framework}
+    outcome = run(ops, *(op(name, **keys) for name in wanted))
+    assert outcome.statuses == wanted, outcome
+
+
+def test_indices_are_not_judged_where_the_reference_has_underflowed(run):
+    ops = """
+        def reference(x): return x.softmax(-1).topk(4)[1]
+        def by_logits(x): return x.topk(4)[1]
+    """
+    assert run(ops, op("by_logits", **ROWS, **TORCH)).code == 0
+
+
+def test_a_gradient_is_judged_on_all_values_and_the_incoming_one_is_left_alone(run):
+    ops = """
+        import torch
+        def squaring(backward):
+            def forward(context, x):
+                context.x = x.detach()
+                return x * x
+            steps = {"forward": forward, "backward": lambda context, given: backward(context.x, given)}
+            return type("Square", (torch.autograd.Function,), {k: staticmethod(v) for k, v in steps.items()}).apply
+        def clamps(x): return squaring(lambda x, given: 2 * given * x.clamp(-20, 20))(x)
+        def overwrites(x): return squaring(lambda x, given: given.mul_(2 * x))(x)
+        def reference(x): return x.square()
+    """
+    keys = {**ROWS, **TORCH, "gradients": True}
+    meant = op("meant", module="ops:overwrites", **keys | {"inputs": {"x": {"shape": ["m", "n"], "in_place": True}}})
+    outcome = run(ops, op("clamps", **keys), op("overwrites", **keys), meant)
+    assert outcome.statuses == {"clamps": "failed", "overwrites": "failed", "meant": "passed"}, outcome
+    assert "changed the gradient that its backward pass was given" in outcome.cell("overwrites")["reason"]
+
+
+def test_a_given_tolerance_is_neither_widened_nor_narrowed_on_plain_cases(run):
+    ops = "def off(x): return 2 * x + 0.01\ndef reference(x): return x + x"
+    entries = [op(str(atol), module="ops:off", dims={"n": [500]}, tolerances={"float32": atol}) for atol in (0.009, 0.011)]
+    outcome = run(ops, *entries)
+    assert outcome.statuses == {"0.009": "failed", "0.011": "passed"}, outcome
+    assert outcome.cell("0.009")["failure"]["mismatch"]["allowance"] == ""
