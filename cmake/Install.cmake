@@ -9,6 +9,7 @@ install(FILES deploy/systemd/tmpfiles.conf DESTINATION lib/tmpfiles.d RENAME gpu
 
 # Laid out as in the source, so that the manual's links hold.
 install(FILES LICENSE README.md DESTINATION share/gpufleet)
+install(FILES CHANGELOG.md DESTINATION share/gpufleet)
 install(DIRECTORY deploy docs examples schemas DESTINATION share/gpufleet
         PATTERN .* EXCLUDE PATTERN __pycache__ EXCLUDE)
 install(FILES LICENSE DESTINATION share/doc/gpufleet RENAME copyright)

@@ -44,8 +44,7 @@ def count(fleetctl, project, preset):
         settings = ["--set", f"validation.seed={seed}", "--set", f"validation.tolerance_preset={preset}"]
         settings += ["--set", f"project.name=seed-{seed}"]  # Or a case that failed would count again.
         for cell in fleetctl.finish(fleetctl.start("run", project, "--json", *settings), patience=3600).json["cells"]:
-            warns = any("imprecise" in note for note in cell["notes"])
-            totals.update(cells=1, cases=cell["cases"], failed_cases=cell["failed_cases"], warning_cells=warns)
+            totals.update(cells=1, cases=cell["cases"], failed_cases=cell["failed_cases"])
             totals.update(cells_that_do_not_pass=cell["status"] != "passed")
             if preset == "auto" and cell["status"] != "passed":
                 print(

@@ -196,6 +196,20 @@ def test_a_tie_allows_any_of_its_indices_but_no_losers_and_none_twice(run, frame
     assert outcome.statuses == wanted, outcome
 
 
+def test_the_gradient_of_a_tie_may_go_to_any_of_its_keys(run):
+    ops = """
+        import torch
+        def reference(x): return x.max(1)[0]
+        def from_middle(x): return x.roll(x.shape[1] // 2, 1).max(1)[0]
+        def to_neighbour(x):
+            beside = x.roll(1, 1).gather(1, x.argmax(1, True))[:, 0]
+            return reference(x).detach() + (beside - beside.detach())
+    """
+    outcome = run(ops, *(op(name, **ROWS, **TORCH, gradients=True) for name in ("from_middle", "to_neighbour")))
+    assert outcome.statuses == {"from_middle": "passed", "to_neighbour": "failed"}, outcome
+    assert outcome.cell("to_neighbour")["failure"]["mismatch"]["output"] == "grad.x"
+
+
 def test_indices_are_not_judged_where_the_reference_has_underflowed(run):
     ops = """
         def reference(x): return x.softmax(-1).topk(4)[1]

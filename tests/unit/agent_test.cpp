@@ -4,6 +4,7 @@
 #include "agent/health/counters.hpp"
 #include "agent/host/devices.hpp"
 #include "agent/host/tree.hpp"
+#include "agent/host/watchdog.hpp"
 #include "agent/link/cell_log.hpp"
 #include "agent/workspace/checkout.hpp"
 #include "shared/base/digest.hpp"
@@ -176,6 +177,24 @@ TEST(Checkout, WritesNoMoreThanItsManifestStates) {
   Manifest folders;
   for (int i = 1000; i < 1201; ++i) folders.files.push_back({std::to_string(i) + deep, sha256("")});
   EXPECT_THAT(refusal_to_check_out(folders), HasSubstr("200000 folders at most"));
+}
+
+TEST(Watchdog, SeesABreachWhoseFilesAnotherSandboxHasClearedAway) {
+  const TempDir scope;
+  const fs::path box = scope.path() / "box";
+  fs::create_directories(box / "home");
+  const SandboxLimits limits{.memory_bytes = kGigabyte, .disk_bytes = kMegabyte};
+  const auto ignore = [](const std::string& /*breach*/) {};
+  Watchdog writers(limits, box, ignore);
+  Watchdog neighbours(limits, box, ignore);
+  write_file(box / "home/hoard", std::string(2 * kMegabyte, 'x'));
+  neighbours.finish();
+  ASSERT_FALSE(fs::exists(box / "home/hoard"));
+  Watchdog successors(limits, box, ignore);
+  writers.finish();
+  successors.finish();
+  EXPECT_TRUE(writers.has_seen_breach());
+  EXPECT_FALSE(successors.has_seen_breach());
 }
 
 }  // namespace

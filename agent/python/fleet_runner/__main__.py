@@ -17,7 +17,6 @@ from . import channel, keeper, server
 from .frameworks import PRELOADS
 
 AGENT_FD = 3
-LULL_SECONDS = 0.5
 
 
 def preload(framework: str) -> None:
@@ -58,16 +57,17 @@ def main() -> None:
     preload(sys.argv[1])
     warnings.filterwarnings("ignore", message=r".*fork\(\).*")
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    chores = [fingerprint_triton]
+    # Each waits for a lull of so many seconds, since no runner can be forked meanwhile.
+    chores = [(0.5, fingerprint_triton)]
     has_served = False
     while True:
-        while chores and not select.select([agent], [], [], LULL_SECONDS)[0]:
-            chores.pop()()
+        while chores and not select.select([agent], [], [], chores[0][0])[0]:
+            chores.pop(0)[1]()
         settings, descriptors = channel.receive_with_descriptors(agent)
         if settings is None:
             return
         if settings["is_reference"] and not has_served:
-            chores.append(import_decompositions)
+            chores.append((3, import_decompositions))
         has_served = True
         control, lifeline, output, arena = descriptors
         if os.fork() == 0:

@@ -13,10 +13,13 @@ from .arena import Tensor
 from .channel import Message
 from .frameworks import Numpy, PyTorch
 from .gradients import Outputs
+from .keeper import libc
 from .noise import FORMATS, TF32, Noise
 from .numpy_steps import NumpyTracer
 from .steps import Label, Steps
 from .torch_steps import TorchTracer
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 class Drawn(NamedTuple):
@@ -29,6 +32,9 @@ class Drawn(NamedTuple):
 class Draw:
     def __init__(self, request: Message, inputs: dict[str, Tensor]) -> None:
         self._request, self._inputs = request, inputs
+        # Otherwise each of the many arrays in between is mapped anew, and page faults take most of the time.
+        libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(M_TRIM_THRESHOLD, 128 << 20)
         self._formats = {name: FORMATS[dtype] for name, dtype in request["dtypes"].items()}
 
     def of_steps(self, framework: Numpy, compute: Callable[[dict[str, Any]], Outputs]) -> Drawn | None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ class Format(NamedTuple):
     """How finely a kernel computes."""
 
     bits: int
-    # The numpy dtype whose smallest numbers it has.
+    # The dtype whose exponents it has.
     range: str
 
     @property
@@ -26,9 +28,26 @@ FORMATS = {
     "float16": Format(11, "float16"),
     "bfloat16": Format(8, "float32"),
 }
+# The least positive value and the largest.
+RANGES = {"float32": (2.0**-149, 2.0**128), "float16": (2.0**-24, 65504.0)}
 TF32 = Format(11, "float32")
 # A coarse draw moves a value by up to so many roundings, which is eight times a fine one's usual error.
 COARSE_ROUNDINGS = 6
+# In elements. So many stay in the cache through the passes that a rounding takes.
+CHUNK = 16384
+
+Change = Callable[[Any], Any]
+
+
+def fill(result: Any, function: Callable[..., Any], *operands: Any) -> None:
+    """As `result[...] = function(*operands)` for an elementwise function, and several times as fast if it is large."""
+    if result.size <= CHUNK:
+        result[...] = function(*operands)
+        return
+    access: Any = [["writeonly"], *[["readonly"]] * len(operands)]
+    with np.nditer([result, *operands], ["external_loop", "buffered"], access, buffersize=CHUNK) as chunks:
+        for written, *parts in chunks:
+            written[...] = function(*parts)
 
 
 class Noise:
@@ -44,16 +63,24 @@ class Noise:
         self._random = np.random.default_rng([seed, self.is_coarse, turn // 2 if self.is_coarse else turn])
         self._operands_stretch = self._draw_stretch()
 
-    def round_result(self, values: Any, to: Format) -> Any:
-        return self._round(values, to, self._draw_stretch())
+    def for_result(self, to: Format) -> Change:
+        return functools.partial(self._round, to=to, stretch=self._draw_stretch())
+
+    def for_error(self, to: Format) -> Change:
+        """From sizes to what rounding would add to values of those sizes."""
+        rounding = self.for_result(to._replace(range="float64"))
+
+        def error_of(sizes: Any) -> Any:
+            error = rounding(sizes) - sizes
+            return error if np.isfinite(error.sum()) else np.where(np.isfinite(error), error, 0)
+
+        return error_of
 
     def round_operand(self, values: Any, to: Format, truncates: bool = False) -> Any:
         """The same value is rounded alike wherever it is used."""
-        return self._round(values, to, self._operands_stretch, truncates)
-
-    def error_of(self, sizes: Any, to: Format) -> Any:
-        """What rounding would add to values of those sizes."""
-        return self._round(sizes, to._replace(range="float64"), self._draw_stretch()) - sizes
+        rounded = np.empty_like(values)
+        fill(rounded, lambda part: self._round(part, to, self._operands_stretch, truncates), values)
+        return rounded
 
     def move_input(self, values: Any, to: Format, truncates: bool = False) -> Any:
         """In a coarse draw it also parts equal values, and moves a zero off its kink."""
@@ -70,6 +97,9 @@ class Noise:
             return np.arange(size)[::-1].copy()
         return self._random.permutation(size)[:: self._side].copy()
 
+    def sides(self, shape: tuple[int, ...]) -> Any:
+        return self._side * self._random.choice([-1.0, 1.0], shape)
+
     def _draw_stretch(self) -> float:
         return float(2.0 ** self._random.uniform(-0.5, 0.5))
 
@@ -78,26 +108,26 @@ class Noise:
 
     def _round(self, values: Any, to: Format, stretch: float, truncates: bool = False) -> Any:
         if np.iscomplexobj(values):
-            return (self._round(values.real, to, stretch) + 1j * self._round(values.imag, to, stretch)).astype(
-                values.dtype
-            )
+            return self._round(values.real, to, stretch) + 1j * self._round(values.imag, to, stretch)
         if self.is_coarse:
-            change = self._shares(values) * np.float64(self._side * COARSE_ROUNDINGS * to.rounding)
-            return np.asarray(values * (1 + np.asarray(change, np.float64)), values.dtype)
+            steps = np.multiply(self._shares(values), self._side * COARSE_ROUNDINGS * to.rounding, dtype=np.float64)
+            return values * (1 + steps)
         stretched = np.asarray(np.multiply(values, stretch, dtype=np.float64))
         bits, dropped = stretched.view(np.int64), 53 - to.bits
         bits += 0 if truncates else 1 << dropped - 1
         bits &= -1 << dropped
         if to.range != "float64":
-            self._keep_in_range(stretched, to)
-        stretched /= stretch
-        return np.asarray(stretched, values.dtype)
+            self._keep_in_range(stretched, *RANGES[to.range])
+        stretched *= 1 / stretch
+        return stretched
 
-    def _keep_in_range(self, values: Any, to: Format) -> None:
-        """A sound kernel keeps what is too large for float16 in float32."""
-        sizes, limits = np.abs(values), np.finfo(to.range)
-        is_large = sizes > float(limits.max) / 2
-        self.has_overflowed |= bool(is_large.any() and ((values[is_large] > 0) & np.isfinite(values[is_large])).any())
-        outside = (sizes < float(limits.tiny)) | (sizes > float(np.finfo(np.float32).max))
-        if outside.any():
-            values[outside] = values[outside].astype(to.range)
+    def _keep_in_range(self, values: Any, least: float, most: float) -> None:
+        # Beside this, a double has no bits below `least`.
+        coarse = 1.5 * least * 2.0**52
+        values += coarse
+        values -= coarse
+        if values.max(initial=0) <= most / 2:
+            return
+        self.has_overflowed |= bool(((values > most / 2) & np.isfinite(values)).any())
+        # A sound kernel keeps what is too large for float16 in float32.
+        values[values > RANGES["float32"][1]] = np.inf

@@ -121,9 +121,9 @@ def _step(kind: Kind, function: Callable[..., Any], arguments: Any, keywords: di
     else:
         operands = steps.round_operands(kind, operands, labels)
         harmless = {name: value for name, value in options.items() if name != "out"}
-        weights = steps.weigh_terms(kind, operands, lambda given: arrays_in(run(given, harmless))) if label else []
+        finish = steps.prepare(kind, operands, label, lambda given: arrays_in(run(given, harmless)))
         result = run(operands, options)
-        steps.finish(kind, arrays_in(result), label, weights)
+        finish(arrays_in(result))
         label = label and label._replace(is_rounded=True)
     for written in arrays_in(keywords.get("out")):
         _trace(written, label)

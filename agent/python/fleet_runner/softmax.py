@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .noise import fill
 from .steps import Label, Steps
 
 # Beyond it, a probability tells nothing anyway.
@@ -18,12 +19,15 @@ LARGEST_EXPONENT = 50
 def add_forward_error(steps: Steps, result: Any, scores: Any, axis: int, label: Label, is_logarithm: bool) -> None:
     """A kernel keeps the logarithm of the sum, and takes it from scores that it computes again."""
     top = np.abs(scores.max(axis, keepdims=True))
-    error = steps.noise.error_of(top + np.minimum(np.abs(scores), 2 * top), max(label.format, steps.full))
-    error = np.nan_to_num(error).clip(-LARGEST_EXPONENT, LARGEST_EXPONENT)
-    result[...] = result + error if is_logarithm else result * np.exp(error)
+    error_of = steps.noise.for_error(max(label.format, steps.full))
+
+    def move(part: Any, own: Any, most: Any) -> Any:
+        error = error_of(most + np.minimum(np.abs(own), 2 * most)).clip(-LARGEST_EXPONENT, LARGEST_EXPONENT)
+        return part + error if is_logarithm else part * np.exp(error)
+
+    fill(result, move, result, scores, top)
 
 
 def add_backward_error(steps: Steps, result: Any, probabilities: Any, sizes: Any, axis: int, label: Label) -> None:
     """Flash attention takes the mean of a row's gradients from its rounded output. `sizes` are those of their terms."""
-    error = steps.noise.error_of((probabilities * sizes).sum(axis, keepdims=True), label.format)
-    result += probabilities * np.nan_to_num(error)
+    result += probabilities * steps.noise.for_error(label.format)((probabilities * sizes).sum(axis, keepdims=True))

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import enum
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .noise import FORMATS, TF32, Format, Noise
+from .noise import FORMATS, TF32, Change, Format, Noise, fill
 
 # A GPU computes these near 0, or near 1 for a logarithm, to a fixed number of places and not of digits.
 ABSOLUTE = frozenset({"log", "log2", "log10", "sin", "cos", "tanh"})
@@ -20,6 +21,7 @@ ELEMENTARY = ABSOLUTE | ADDITIONS | {
 }
 # An opaque step, such as a special function, is taken for a sum of at least so many terms.
 FEWEST_HIDDEN_TERMS = 64
+LONGEST_NEGLIGIBLE_SUM = 4096
 MOST_KEYS = 8
 
 
@@ -58,6 +60,10 @@ def is_float(array: Any) -> bool:
 
 # Runs a step on other operands, and gives its results.
 Rerun = Callable[[list[Any]], list[Any]]
+Finish = Callable[[list[Any]], None]
+# For a step's result and its place among them: a function of it and of some more arrays, and those. One rounding of
+# values as large as the function's is as much as the step errs by within itself.
+Hidden = Callable[[Any, int], tuple[Callable[..., Any], list[Any]]]
 
 
 class Steps:
@@ -84,63 +90,83 @@ class Steps:
             for each, own in zip(operands, labels)
         ]
 
-    def weigh_terms(self, kind: Kind, operands: list[Any], rerun: Rerun, terms: int = 0) -> list[Any]:
-        """What `finish` needs to know of a step's operands. It comes first, since a step may overwrite them."""
-        if kind is Kind.ADDITION:
-            return [sum(np.abs(each) for each in operands if is_float(each))]
-        if kind is Kind.OPAQUE:
-            return [max([FEWEST_HIDDEN_TERMS, *(extent for each in operands for extent in each.shape)])]
-        if kind not in (Kind.SUM, Kind.MEAN, Kind.PRODUCT) or any(map(np.iscomplexobj, operands)):
-            return []
+    def prepare(self, kind: Kind, operands: list[Any], label: Label | None, rerun: Rerun, terms: int = 0) -> Finish:
+        """Comes before the step, which may overwrite its operands. What it gives then changes the results in place."""
+        if label is None:
+            return self._finish_unlabelled
+        accumulator = max(label.format, self.full)
+        if kind not in (Kind.ADDITION, Kind.ABSOLUTE) and "half_accumulation" in self._precision:
+            accumulator = label.format
+        # Beside a rounding to half precision, those of a short sum in float32 are too small to matter.
+        is_negligible = label.format < accumulator and (kind is Kind.ADDITION or 0 < terms <= LONGEST_NEGLIGIBLE_SUM)
+        hidden = None if is_negligible else self._weigh(kind, operands, rerun, terms, accumulator)
 
-        def rerun_with(change: Callable[[Any], Any]) -> list[Any]:
-            changed = [np.asarray(change(each)) if is_float(each) else each for each in operands]
-            return [np.abs(each) for each in rerun(changed)]
+        def finish(results: list[Any]) -> None:
+            for place, result in enumerate(results):
+                if not is_float(result) or result.size == 0:
+                    continue
+                if hidden:
+                    sizes_of, more = hidden(result, place)
+                    _add_error(result, self.noise.for_error(accumulator), sizes_of, more)
+                fill(result, self.noise.for_result(label.format), result)
 
-        squares = rerun_with(np.square)
-        if kind is Kind.MEAN:
-            terms = max(operands[0].size // max(squares[0].size, 1), 1)
-            squares = [squares[0] / terms]
-        return list(zip(squares, [terms] * len(squares) if terms else rerun_with(np.ones_like)))
-
-    def finish(self, kind: Kind, results: list[Any], label: Label | None, weights: list[Any]) -> None:
-        """Changes the results where they lie."""
-        for place, result in enumerate(results):
-            if not is_float(result) or result.size == 0:
-                continue
-            if label is None:
-                # Whole numbers, such as a mask's, are exact in any kernel.
-                result[...] = np.where(result == result.round(), result, self.noise.round_result(result, self.full))
-                continue
-            accumulator = max(label.format, self.full)
-            if kind not in (Kind.ADDITION, Kind.ABSOLUTE) and "half_accumulation" in self._precision:
-                accumulator = label.format
-            if (sizes := self._hidden_sizes(kind, result, weights, place, accumulator)) is not None:
-                error = self.noise.error_of(np.asarray(sizes), accumulator)
-                result += np.where(np.isfinite(error), error, 0).astype(result.dtype)
-            result[...] = self.noise.round_result(result, label.format)
+        return finish
 
     def note_keys(self, keys: Any) -> None:
         if len(self.keys) < MOST_KEYS:
             self.keys.append(np.array(keys))
 
-    def _hidden_sizes(self, kind: Kind, result: Any, weights: list[Any], place: int, accumulator: Format) -> Any:
-        """One rounding of values that large is as much as the step errs by within itself."""
+    def _finish_unlabelled(self, results: list[Any]) -> None:
+        """Whole numbers, such as a mask's, are exact in any kernel."""
+        for result in filter(is_float, results):
+            result[...] = np.where(result == result.round(), result, self.noise.for_result(self.full)(result))
+
+    def _weigh(self, kind: Kind, operands: list[Any], rerun: Rerun, terms: int, accumulator: Format) -> Hidden | None:
         if kind is Kind.ADDITION:
-            return weights[0]
+            sizes = sum(np.abs(each) for each in operands if is_float(each))
+            return lambda _result, _place: (lambda _, given: given, [sizes])
         if kind is Kind.ABSOLUTE:
-            return 1 + np.abs(result)
+            return lambda _result, _place: (lambda part: 1 + np.abs(part), [])
         if kind is Kind.OPAQUE:
-            sizes = np.abs(result)
-            return np.sqrt(weights[0]) / 2 * (sizes + np.sqrt(np.mean(np.square(sizes[np.isfinite(sizes)]))))
-        if not weights:
+            terms = max([FEWEST_HIDDEN_TERMS, *(extent for each in operands for extent in each.shape)])
+            return lambda result, _place: (_sizes_in_opaque_step, [terms, _root_mean_square(result)])
+        if kind is Kind.ELEMENTWISE or any(map(np.iscomplexobj, operands)):
             return None
-        squares, terms = weights[place]
-        total = np.abs(result)
-        # Adding one term after another rounds each partial sum, and those errors wander.
-        wandering = np.sqrt(terms * (total**2 / 3 + squares / 2))
-        # Terms that differ by less than a step of their sum are all rounded the same way.
-        are_alike = squares / terms - (total / terms) ** 2 < (accumulator.rounding * total / 2) ** 2
-        sizes = wandering + are_alike * terms * total / 8
+        squares = sum_squares(operands, rerun)
+        if len(operands) == 1 and (kind is Kind.MEAN or squares[0].size < operands[0].size):
+            terms = max(operands[0].size // max(squares[0].size, 1), 1)
+            squares = [squares[0] / terms] if kind is Kind.MEAN else squares
+        counts = [terms] * len(squares) if terms else _rerun_with(np.ones_like, operands, rerun)
         # The formats of full precision have slack of their own, which errors that run along a scan need.
-        return sizes if accumulator >= self.full else 2 * sizes
+        sizes_of = functools.partial(_sizes_in_sum, accumulator, 1 if accumulator >= self.full else 2)
+        return lambda _result, place: (sizes_of, [squares[place], counts[place]])
+
+
+def sum_squares(operands: list[Any], rerun: Rerun) -> list[Any]:
+    """Of the terms that each of a step's results adds up."""
+    return _rerun_with(np.square, operands, rerun)
+
+
+def _rerun_with(change: Change, operands: list[Any], rerun: Rerun) -> list[Any]:
+    return [np.abs(each) for each in rerun([np.asarray(change(each)) if is_float(each) else each for each in operands])]
+
+
+def _add_error(result: Any, error_of: Change, sizes_of: Callable[..., Any], more: list[Any]) -> None:
+    fill(result, lambda part, *rest: part + error_of(np.asarray(sizes_of(part, *rest))), result, *more)
+
+
+def _root_mean_square(values: Any) -> Any:
+    return np.sqrt(np.mean(np.square(np.abs(values[np.isfinite(values)]))))
+
+
+def _sizes_in_opaque_step(result: Any, terms: Any, scale: Any) -> Any:
+    return np.sqrt(terms) / 2 * (np.abs(result) + scale)
+
+
+def _sizes_in_sum(accumulator: Format, slack: float, result: Any, squares: Any, terms: Any) -> Any:
+    total = result * result
+    # Adding one term after another rounds each partial sum, and those errors wander.
+    sizes = np.sqrt(terms * (total * (1 / 3) + squares * 0.5))
+    # Terms that differ by less than a step of their sum are all rounded the same way.
+    are_alike = squares * terms < total * (1 + np.square(terms * (accumulator.rounding / 2)))
+    return slack * (sizes + are_alike * np.abs(result) * (terms * 0.125))

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from . import softmax
-from .steps import Kind, Label, Steps, kind_of_function, merge
+from .steps import Kind, Label, Steps, kind_of_function, merge, sum_squares
 
 
 def _names(text: str) -> frozenset[str]:
@@ -109,9 +109,11 @@ class TorchTracer:
         self._torch: Any = sys.modules["torch"]
         # By the start of a storage, so that views share theirs.
         self._labels: dict[int, Label | None] = {}
+        # By the start of its indices: those, and the keys that they point into.
+        self._selections: dict[int, tuple[Any, Any]] = {}
         self._being_decomposed: list[Any] = []
-        # Each with the sums of its terms' squares. A backward pass makes two at a time.
-        self._latest_products: collections.deque[tuple[Any, Any]] = collections.deque(maxlen=2)
+        # Each with what gives the sums of its terms' squares. A backward pass makes two at a time.
+        self._latest_products: collections.deque[tuple[Any, Callable[[], Any]]] = collections.deque(maxlen=2)
 
     def adopt(self, tensor: Any, label: Label | None) -> Any:
         if tensor.layout == self._torch.strided and tensor.numel() > 0:
@@ -153,6 +155,8 @@ class TorchTracer:
             result = self._select(operator, arguments, keywords)
         else:
             result = operator(*arguments, **keywords)
+        if name in ("scatter", "scatter_add") and self._is_float(result):
+            self._share_among_ties(result, *arguments[:4])
         for tensor in tensors_in(result):
             self.adopt(tensor, None if name in UNSET else label)
         return result
@@ -178,7 +182,7 @@ class TorchTracer:
             softmax.add_forward_error(self._steps, values, _array_of(first), arguments[1], label, name == "_log_softmax")
         for product, squares in self._latest_products if name == "_softmax_backward_data" else ():
             if self._start_of(product) == self._start_of(first) and product.numel() == first.numel():
-                sizes = np.sqrt(squares).reshape(first.shape)
+                sizes = np.sqrt(squares()).reshape(first.shape)
                 softmax.add_backward_error(self._steps, values, _array_of(arguments[1]), sizes, arguments[2], label)
         self._write_back(result, values)
 
@@ -202,13 +206,13 @@ class TorchTracer:
 
         rounded = self._steps.round_operands(kind, arrays, labels)
         terms = arrays[-2].shape[-1] if name_of(operator) in MATRIX_PRODUCTS else 0
-        weights = self._steps.weigh_terms(kind, rounded, rerun, terms) if label else []
+        finish = self._steps.prepare(kind, rounded, label, rerun, terms)
         result = run(rounded, in_place=operator._schema.name.endswith("_"))
         results = tensors_in(result)
-        if kind is Kind.PRODUCT and weights:
-            self._latest_products.append((results[0], weights[0][0]))
+        if terms:
+            self._latest_products.append((results[0], lambda: sum_squares(rounded, rerun)[0]))
         changed = [_array_of(each) for each in results]
-        self._steps.finish(kind, changed, label, weights)
+        finish(changed)
         for tensor, array in zip(results, changed):
             self._write_back(tensor, array)
         return result
@@ -230,4 +234,22 @@ class TorchTracer:
         order = self._torch.from_numpy(self._steps.noise.shuffle(rows.shape[axis])).to(keys.device)
         self._steps.note_keys(_array_of(keys))
         result = operator(rows.index_select(axis, order).reshape(keys.shape), *arguments[1:], **keywords)
-        return (result[0], order[result[1]]) if isinstance(result, tuple) else order[result]
+        indices = order[result[1] if isinstance(result, tuple) else result]
+        if not is_flat:
+            self._selections[self._start_of(indices)] = indices, keys
+        return (result[0], indices) if isinstance(result, tuple) else indices
+
+    def _share_among_ties(self, result: Any, _base: Any, axis: int, indices: Any, given: Any) -> None:
+        """What goes to a selected key, as its gradient does, may go to any that ties with it. Few draws miss some."""
+        keys = self._selections.get(self._start_of(indices), (None, None))[1]
+        if keys is None or keys.shape != result.shape or indices.numel() == 0:
+            return
+        rows = keys.movedim(axis, -1).contiguous()
+        chosen = keys.gather(axis, indices).movedim(axis, -1).sort().values.contiguous()
+
+        def count_in(ordered: Any) -> Any:
+            return self._torch.searchsorted(ordered, rows, right=True) - self._torch.searchsorted(ordered, rows)
+
+        is_tied = ((count_in(chosen) > 0) & (count_in(rows.sort().values) > 1)).movedim(-1, axis)
+        sides = self._torch.from_numpy(self._steps.noise.sides(result.shape)).to(result)
+        result += is_tied * sides * (given.abs().amax(axis, keepdim=True) if self._torch.is_tensor(given) else given)

@@ -7,6 +7,9 @@ KNOWN_FAULTS = [
     ("cosine_in_steps", "float16", "*", "it squares in float16, so values in the thousands give 0"),
     ("nn.functional.normalize", "float16", "*", "it keeps the norm in float16, so long rows in the thousands give 0"),
     ("special.i0e", "*float16", "cpu", "it sums its series in half precision, and errs by several steps"),
+    ("cumsum", "*float16", "gpu", "it carries its total in half precision, is told so, and passes if it declares that"),
+    ("logcumsumexp", "*float16", "gpu", "as cumsum"),
+    ("*scaled_dot_product_attention", "float32", "gpu", "a misaligned input crashes the device"),
 ]
 
 

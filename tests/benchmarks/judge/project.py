@@ -9,6 +9,8 @@ from tests.support.programs import Fleetctl, clean_environment, write_files
 from .probes import pinned_dims
 
 HERE = Path(__file__).parent
+# Each agent would take all of the machine's cores for its own.
+ONE_THREAD = '[environments.default]\nvariables = { OMP_NUM_THREADS = "1" }\n'
 
 MUTANT_SOURCE = """
 def {function}({parameters}):
@@ -56,8 +58,8 @@ def write_project(folder, cells, options):
 def run_cells(folder, cells, options):
     """With an agent and a database of their own. Returns fleetctl's results, by the cells' names."""
     project = write_project(folder / "project", cells, options)
-    home = write_files(folder / "home", {"agent.toml": f"cpu_slots = {options.slots}\ngpu_slots = {options.slots}\n"})
-    fleetctl = Fleetctl(clean_environment(home, OMP_NUM_THREADS="1"))
+    home = write_files(folder / "home", {"agent.toml": f"cpu_slots = {options.slots}\ngpu_slots = {options.slots}\n{ONE_THREAD}"})
+    fleetctl = Fleetctl(clean_environment(home))
     outcome = fleetctl.finish(fleetctl.start("run", project, "--json"), options.time_limit + 600)
     if not outcome.json["cells"]:
         raise SystemExit(f"fleetctl ran nothing: {outcome}")
