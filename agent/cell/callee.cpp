@@ -210,6 +210,7 @@ Draw Callee::draw(const CaseInputs& inputs, const Disturbance& disturbance, bool
   std::size_t keys = 0;
   read_member(reply, "keys", keys);
   read_member(reply, "saw_steps", draw.saw_steps);
+  read_member(reply, "chosen", draw.chosen);
   read_member(reply, "overflows", draw.overflows);
   const auto first_key = draw.outputs.end() - static_cast<std::ptrdiff_t>(std::min(keys, draw.outputs.size()));
   draw.keys.assign(first_key, draw.outputs.end());

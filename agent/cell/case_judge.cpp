@@ -37,7 +37,8 @@ Judgement CaseJudge::judge(const CaseInputs& inputs, const Tensors& actual, cons
                            bool may_draw) {
   const Case& which = inputs.which();
   const Circumstances circumstances{which.dims, is_test_ && is_hostile(job_.op, which), which.values};
-  if (std::ranges::any_of(inputs.tensors(), is_too_large_to_draw) || std::ranges::any_of(expected, is_too_large_to_draw))
+  if (std::ranges::any_of(inputs.tensors(), is_too_large_to_draw) ||
+      std::ranges::any_of(expected, is_too_large_to_draw))
     draws = Draws::impossible();
   try {
     while (job_.purpose == Purpose::accuracy && !circumstances.is_hostile && !draws.is_complete())

@@ -15,6 +15,7 @@ constexpr Seconds kShrinkingPatience{3};
 constexpr int kMostShrinkingTries = 64;
 /// Each size may have to be compiled.
 constexpr Seconds kSurveyPatience{30};
+constexpr std::int64_t kShortSum = 8;
 
 bool fails_in_same_way(const CellResult& one, const CellResult& other) {
   if (one.status != other.status || !one.failure || !other.failure) return false;
@@ -71,16 +72,33 @@ class Explainer {
     const Precision suspected = is_half ? Precision::half_accumulation : Precision::tf32;
     // TF32 is so much coarser than float32 that it spoils most elements.
     const bool may_be_tf32 = job_.dtype == DType::float32 && 4 * mismatch.wrong_elements >= mismatch.elements;
-    if ((!is_half && !may_be_tf32) || std::ranges::count(job_.op.checks.precision, suspected) > 0)
-      return {};
+    if ((!is_half && !may_be_tf32) || std::ranges::count(job_.op.checks.precision, suspected) > 0) return {};
     OpSpec allowed = job_.op;
     allowed.checks.precision.push_back(suspected);
     // A fault that comes and goes would pass too.
     if (!is_pass(probe(allowed, failing_).status) || is_pass(probe(job_.op, failing_).status) ||
-        !is_pass(probe(allowed, std::nullopt).status))
+        (is_half && errs_in_short_sums()) || !is_pass(probe(allowed, std::nullopt).status))
       return {};
     return fmt::format("its errors are those of {}; if that is meant, write precision = \"{}\"",
                        is_half ? "a half-precision accumulator" : "TF32", name_of(suspected));
+  }
+
+  /// An accumulator does not, whereas a wrong scale or count does.
+  bool errs_in_short_sums() {
+    OpSpec op = job_.op;
+    for (InputSpec& input : op.inputs) {
+      for (std::string& extent : input.shape) {
+        if (parse_integer(extent) > kShortSum) extent = std::to_string(kShortSum);
+      }
+    }
+    DimValues dims = failing_.dims;
+    for (const DimSpec& dim : op.dims) dims[dim.name] = std::min(dims[dim.name], std::max(kShortSum, dim.multiple_of));
+    try {
+      const CellResult tried = probe(op, make_case(op, failing_.seed, dims));
+      return tried.failure && tried.failure->mismatch;
+    } catch (const InputError&) {
+      return false;
+    }
   }
 
   std::string advise_on_dims() {

@@ -92,9 +92,11 @@ struct Job {
   }
 
   Agenda agenda() const {
-    if (purpose != Purpose::lead_in) return only_case ? Agenda{{*only_case}, 1} : make_agenda(op, dtype, earlier_failures);
+    if (purpose != Purpose::lead_in)
+      return only_case ? Agenda{{*only_case}, 1} : make_agenda(op, dtype, earlier_failures);
     Agenda before = make_agenda(op, dtype);
-    before.cases.erase(std::ranges::find_if(before.cases, [&](const Case& each) { return each == only_case; }), before.cases.end());
+    before.cases.erase(std::ranges::find_if(before.cases, [&](const Case& each) { return each == only_case; }),
+                       before.cases.end());
     before.required = std::min(before.required, before.cases.size());
     return before;
   }

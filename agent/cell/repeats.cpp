@@ -44,8 +44,7 @@ std::int64_t measure_leak(std::int64_t held, const CallAgain& call) {
 }  // namespace
 
 std::optional<Judgement> check_repeats(const Checks& checks, const Tensors& first, int repeats, bool weighs,
-                                       const CallAgain& call,
-                                       const std::function<Judgement(const Answer&)>& judge) {
+                                       const CallAgain& call, const std::function<Judgement(const Answer&)>& judge) {
   std::array<std::int64_t, 2> held{};
   for (int repeat = 0; repeat < repeats; ++repeat) {
     const Answer again = call(weighs && repeat + 2 >= repeats);

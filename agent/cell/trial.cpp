@@ -86,9 +86,8 @@ class Trial {
   void replace_op() {
     own_time_ += op().spent();
     op().retire();
-    op_.reset();
-    op_ = start_op();
     blame(reference_, "the reference");
+    op_ = start_op();
   }
 
   /// Further cases of a cell that has failed show what the failing ones have in common.
@@ -308,7 +307,8 @@ class Trial {
     const bool is_chosen = prepared.place == repeated_ && job_.tool == nullptr && job_.purpose != Purpose::survey;
     if (!is_chosen && !job_.op.checks.deterministic) return std::nullopt;
     const double affordable = std::min(kTimeToReproduce / last_call_, kMostRepeatsToReproduce);
-    const int repeats = job_.purpose == Purpose::reproduction ? std::max(static_cast<int>(affordable), kRepeats) : kRepeats;
+    const int repeats =
+        job_.purpose == Purpose::reproduction ? std::max(static_cast<int>(affordable), kRepeats) : kRepeats;
     const std::size_t kept_bytes = op().output_bytes();
     return check_repeats(
         job_.op.checks, first.outputs, repeats, is_chosen,
@@ -342,6 +342,11 @@ class Trial {
       return;
     }
     trial_.confirm = {.fresh = true};
+    // Where running the op's earlier cells again repeats all that came before, the fault must then come back.
+    const auto is_repeated = [&](const PastCell& past) {
+      return std::ranges::count(op().history(), past.op.name, [](const PastCell& own) { return own.op.name; }) > 0;
+    };
+    if (std::ranges::all_of(reference_.history(), is_repeated)) trial_.suspects = op().history();
   }
 
   void note_dtypes(const PreparedCase& prepared, const Tensors& actual) {

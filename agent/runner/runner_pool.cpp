@@ -69,7 +69,8 @@ void RunnerPool::end_idle_runners(const fs::path& workspace) {
 }
 
 std::shared_ptr<WarmParent> RunnerPool::parent_for(const RunnerKind& kind) {
-  const ParentKey key{kind.workspace->scope.get(), kind.environment, kind.gpu, kind.is_reference, kind.preload, kind.variables};
+  const ParentKey key{kind.workspace->scope.get(), kind.environment, kind.gpu,
+                      kind.is_reference,           kind.preload,     kind.variables};
   std::shared_ptr<WarmParent> replaced;  // The wait for its end comes after the lock is gone.
   const std::scoped_lock lock(mutex_);
   const auto kept = parents_.find(key);
@@ -77,8 +78,8 @@ std::shared_ptr<WarmParent> RunnerPool::parent_for(const RunnerKind& kind) {
     kept->second.last_busy = Clock::now();
     return kept->second.parent;
   }
-  auto parent =
-      std::make_shared<WarmParent>(host_, Confinement{kind.workspace->scope, kind.environment, kind.gpu}, kind.preload, kind.variables);
+  auto parent = std::make_shared<WarmParent>(host_, Confinement{kind.workspace->scope, kind.environment, kind.gpu},
+                                             kind.preload, kind.variables);
   replaced = std::exchange(parents_[key], {parent, Clock::now()}).parent;
   return parent;
 }

@@ -22,8 +22,8 @@ std::size_t count_cases(const Config& config, const PlannedCell& cell) {
   const std::vector<Case> cases = make_agenda(op, cell.dtype).cases;
   std::size_t count = 0;
   for (const Framework framework : frameworks_to_run(op))
-    count += static_cast<std::size_t>(
-        std::ranges::count_if(cases, [&](const Case& which) { return can_take(framework, which.layout, cell.demand.target != "cpu"); }));
+    count += static_cast<std::size_t>(std::ranges::count_if(
+        cases, [&](const Case& which) { return can_take(framework, which.layout, cell.demand.target != "cpu"); }));
   return count;
 }
 

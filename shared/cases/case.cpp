@@ -213,7 +213,8 @@ Case parse_case(const OpSpec& op, std::string_view id) {
   }
   parsed.input = id.substr(std::min(at + 1, id.size()));
   if (!parsed.input.empty() && parsed.layout == Layout::contiguous && parsed.values != ValueKind::zeros)
-    throw InputError(fmt::format("'@{}' must follow a layout, such as transposed, or zeros", abridged(parsed.input, 200)));
+    throw InputError(
+        fmt::format("'@{}' must follow a layout, such as transposed, or zeros", abridged(parsed.input, 200)));
   if (!parsed.input.empty() && std::ranges::count(op.inputs, parsed.input, &InputSpec::name) == 0)
     throw InputError(fmt::format("op '{}' has no input '{}'", op.name, abridged(parsed.input, 200)));
   return parsed;

@@ -13,7 +13,8 @@ namespace fleet {
 namespace {
 
 /// The likeliest to be taken first.
-constexpr std::array<std::int64_t, 20> kSizes{64, 128, 16, 32, 256, 8, 4, 2, 1, 3, 6, 12, 17, 24, 48, 96, 192, 512, 1024, 4096};
+constexpr std::array<std::int64_t, 20> kSizes{64, 128, 16, 32, 256, 8,  4,   2,   1,    3,
+                                              6,  12,  17, 24, 48,  96, 192, 512, 1024, 4096};
 constexpr std::size_t kLikelySizes = 9;
 /// In elements of inputs.
 constexpr double kLargestTried = 1U << 22U;
@@ -70,7 +71,8 @@ class Survey {
       // What it asks of one dim hangs on another, so only this much is sure.
       entries.clear();
       for (const DimSpec& dim : op_.dims)
-        entries.push_back(dim.name + " = " + format_dim(is_range(dim) ? DimSpec{.values = {anchor->at(dim.name)}} : dim));
+        entries.push_back(dim.name + " = " +
+                          format_dim(is_range(dim) ? DimSpec{.values = {anchor->at(dim.name)}} : dim));
     }
     return "dims = { " + join(entries) + " }";
   }

@@ -18,10 +18,9 @@ constexpr double kLarge = 1U << 21U;
 constexpr double kBudget = 1U << 23U;
 constexpr std::size_t kMostInputsSingledOut = 4;
 
-/// Only a callable can raise.
+/// A native kernel has no way to.
 bool can_refuse(const OpSpec& op) {
-  return op.implementation &&
-         (op.implementation->kind == EntryPoint::Kind::module || op.implementation->kind == EntryPoint::Kind::file);
+  return op.implementation && op.implementation->kind != EntryPoint::Kind::kernel;
 }
 
 /// With an extent of 1 or 2, or two that are equal, wrong strides can pass for right ones.
@@ -304,7 +303,7 @@ bool can_take(Framework framework, Layout layout, bool on_gpu) {
 }
 
 bool takes_layouts(const OpSpec& op) {
-  return can_refuse(op) &&
+  return can_refuse(op) && op.implementation->kind != EntryPoint::Kind::script &&
          std::ranges::any_of(op.frameworks, [](Framework each) { return can_take(each, Layout::strided, false); });
 }
 

@@ -15,8 +15,9 @@ FLEET_DEFINE_JSON(TaskSpec, builders, build_arguments, archs, tests_reference, i
 FLEET_DEFINE_JSON(SuiteSpec, command, runner, build, variables, build_timeout, test_timeout, retries, most_parts,
                   results, timings, artifacts, timing_command, task);
 FLEET_DEFINE_JSON(OpSpec, name, family, implementation, reference, make_inputs, frameworks, reference_framework,
-                  reference_dtype, reference_on_gpu, external, environment, variables, inputs, scalars, dims, cases, seed, values,
-                  layouts, huge, gradients, checks, expected_failures, twins, benchmark, kernel, suite, dtypes, line);
+                  reference_dtype, reference_on_gpu, external, environment, variables, inputs, scalars, dims, cases,
+                  seed, values, layouts, huge, gradients, checks, expected_failures, twins, benchmark, kernel, suite,
+                  dtypes, line);
 FLEET_DEFINE_JSON(RunSettings, directory, python_path, build_command, build_variables, build_timeout, test_timeout,
                   fail_on, fail_on_regression, warn_threshold, sanitizers, profilers, only_case, benchmarks,
                   benchmark_count);

@@ -61,8 +61,8 @@ enum class Layout : std::uint8_t {
   vast
 };
 constexpr auto enum_names(Layout /*tag*/) {
-  return std::array{"contiguous",    "transposed", "sliced",    "misaligned", "strided",
-                    "channels_last", "offset",     "broadcast", "reused", "side_stream", "vast"};
+  return std::array{"contiguous", "transposed", "sliced", "misaligned",  "strided", "channels_last",
+                    "offset",     "broadcast",  "reused", "side_stream", "vast"};
 }
 
 enum class Fill : std::uint8_t { random, zeros, ones, causal };

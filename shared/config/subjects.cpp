@@ -147,7 +147,8 @@ class SubjectReader {
   static Strings with_common_keys(Strings keys) {
     const Strings common = split(
         "name reference inputs dims make_inputs cases seed dtypes output_dtype tolerances "
-        "tolerance_preset precision variables k_dim baseline_2x compare check_nan check_inf invariants deterministic xfail "
+        "tolerance_preset precision variables k_dim baseline_2x compare check_nan check_inf invariants deterministic "
+        "xfail "
         "values layouts huge gradients options requires environment reference_device "
         "reference_framework reference_dtype benchmark paths",
         ' ');

@@ -100,7 +100,9 @@ double Allowance::spread_at(std::size_t place) const {
 
 double Allowance::reach_at(std::size_t place, double wanted) const {
   if (scatter_ == nullptr || !counts_reach_) return 0;
-  return std::max(scatter_->span.high[place] - wanted, wanted - scatter_->span.low[place]);
+  // The other side of a jump is rounded too.
+  return std::max(scatter_->span.high[place] - wanted, wanted - scatter_->span.low[place]) *
+         (1 + (kWorstUnits * relative_));
 }
 
 void Allowance::measure(std::size_t first, std::span<const double> wanted, std::span<double> units,
@@ -130,7 +132,8 @@ double Allowance::mean_limit() const {
     const double unit = std::max(least_unit(static_cast<double>(element_at(expected_, place))), spread_at(place));
     if (!std::isfinite(unit)) continue;
     ++counted;
-    for (std::size_t draw = 0; draw < means.size(); ++draw) means[draw] += std::pow(scatter_->samples[draw][i] / unit, 2);
+    for (std::size_t draw = 0; draw < means.size(); ++draw)
+      means[draw] += std::pow(scatter_->samples[draw][i] / unit, 2);
   }
   double sum = 0;
   double squares = 0;

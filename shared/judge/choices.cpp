@@ -110,11 +110,16 @@ std::vector<bool> find_admissible(const TensorView& actual, const TensorView& ex
 
   const std::optional<Indexing> indexing = find_indexing(wanted, chosen, draws);
   const std::vector<bool> repeats = indexing ? indexing->find_repeats(got) : std::vector<bool>();
+  // A few draws cannot try all ways to break many ties, so what follows from them may move wherever any of it did.
+  double slack = 0;
+  for (std::size_t i = 0; scatter->is_chosen && i < wanted.size(); ++i)
+    slack = std::max(slack, chosen.high[i] - chosen.low[i]);
   for (std::size_t i = 0; i < judged.size(); ++i) {
     const std::size_t at = place_of(i);
-    if (chosen.low[at] == chosen.high[at]) continue;
-    admissible[i] = indexing ? indexing->are_tied(at, wanted[at], got[at]) && !repeats[at]
-                             : chosen.low[at] <= got[at] && got[at] <= chosen.high[at];
+    const bool is_open = chosen.low[at] < chosen.high[at];
+    admissible[i] =
+        indexing ? is_open && indexing->are_tied(at, wanted[at], got[at]) && !repeats[at]
+                 : (is_open || slack > 0) && chosen.low[at] - slack <= got[at] && got[at] <= chosen.high[at] + slack;
   }
   return admissible;
 }

@@ -98,8 +98,7 @@ class Errors {
     if (!is_judged || (bounds_.admissible != nullptr && (*bounds_.admissible)[offset])) return 0;
     if (std::isnan(wanted)) return std::isnan(got) && bounds_.nan_matches ? 0 : kInfinity;
     if (std::isinf(wanted)) return got == wanted ? 0 : kInfinity;
-    if (std::isinf(added) || (!std::isfinite(got) && bounds_.may_overflow))
-      return 0;
+    if (std::isinf(added) || (!std::isfinite(got) && bounds_.may_overflow)) return 0;
     double error = std::fabs(got - wanted);
     // Doubles lose the low bits of large 64-bit integers.
     if (are_integers() && std::fabs(wanted) >= 0x1p53)
@@ -179,7 +178,8 @@ Comparison compare(const TensorView& actual, const TensorView& expected, const B
     // Most blocks hold neither a wrong element nor the worst so far.
     const bool may_be_inexact =
         errors.are_integers() && std::ranges::any_of(got, [](double x) { return std::fabs(x) >= 0x1p53; });
-    if (!may_be_inexact && !any_beyond(got, wanted, bounds.tolerance, errors.more, std::min(result.worst_ratio, 1.0))) return;
+    if (!may_be_inexact && !any_beyond(got, wanted, bounds.tolerance, errors.more, std::min(result.worst_ratio, 1.0)))
+      return;
     for (std::size_t i = 0; i < got.size(); ++i) {
       const double ratio = errors.ratio_at(first + i, got[i], wanted[i], errors.more[i]);
       if (ratio > 1) ++result.mismatches;

@@ -78,6 +78,7 @@ void Draws::add(const Tensors& expected, const Draw& draw) {
                                .squares = std::vector<double>(output.size()),
                                .stride = (output.size() / kSampledElements) | 1U};  // Odd, so not one column.
     }
+    outputs_[output.name].is_chosen = contains(draw.chosen, output.name);
     add_output(outputs_[output.name], grain, output, *drawn);
   }
   for (const TensorView& key : draw.keys) {

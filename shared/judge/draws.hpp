@@ -20,8 +20,10 @@ struct Draw {
   Tensors keys;
   /// Otherwise only its inputs were disturbed.
   bool saw_steps = true;
-  /// A step came near its dtype's largest value.
+  /// A step came near float16's largest value, in a case of that dtype.
   bool overflows = false;
+  /// The outputs that were worked out from the indices of a selection, as a count for each expert is.
+  Strings chosen;
 };
 
 /// The least and the greatest value that each element took.
@@ -40,6 +42,7 @@ struct Scatter {
   /// For each fine draw, its error at every `stride`th element.
   std::vector<std::vector<double>> samples;
   std::size_t stride = 1;
+  bool is_chosen = false;
 };
 
 /// What the reference's draws for one case have shown so far. Each one can only allow more, so a case that passes

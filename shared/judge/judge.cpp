@@ -130,8 +130,8 @@ Judgement judge(const Checks& checks, DType cell, const Tensors& inputs, const T
                                               join(names_of(actual)), join(names_of(expected)))};
     const auto own =
         single ? checks.outputs.begin() : std::ranges::find(checks.outputs, wanted.name, &OutputChecks::name);
-    add(all, judge_output({checks, own != checks.outputs.end() ? &*own : nullptr, cell, inputs, circumstances, draws, *got,
-                           wanted, wanted}));
+    add(all, judge_output({checks, own != checks.outputs.end() ? &*own : nullptr, cell, inputs, circumstances, draws,
+                           *got, wanted, wanted}));
     if (all.status == CellStatus::passed) continue;
     if (!single) all.reason = fmt::format("output '{}': {}", wanted.name, all.reason);
     break;

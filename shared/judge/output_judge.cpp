@@ -64,10 +64,10 @@ class OutputJudge : JudgedOutput {
     bounds_.nan_matches = own == nullptr || own->equal_nan || circumstances.is_hostile;
     if (!circumstances.is_hostile) return;
     bounds_.skips_non_finite = circumstances.values != ValueKind::special;
-    bounds_.may_overflow = draws.overflows();
     bounds_.largest_judged = traits(actual.dtype).highest;
     if (is_floating(actual.dtype))
       bounds_.largest_judged = std::min(bounds_.largest_judged, traits(working_dtype(cell, actual.dtype)).highest) / 2;
+    bounds_.may_overflow = draws.overflows() || wanted_.largest > bounds_.largest_judged;
   }
 
   void add_automatic_bounds() {
@@ -123,9 +123,10 @@ class OutputJudge : JudgedOutput {
   Judgement too_far(const Comparison& comparison, double limit) {
     if (allowance_) allowance_ = allowance_->narrowed_to(limit);
     const Comparison beyond = compare(actual, expected, bounds_);
-    Judgement judgement = at(beyond.worst, beyond.mismatches,
-                             fmt::format("the errors' root mean square is {:.3g} units, outside the tolerance of {:.3g}",
-                                         comparison.mean_units, limit));
+    Judgement judgement =
+        at(beyond.worst, beyond.mismatches,
+           fmt::format("the errors' root mean square is {:.3g} units, outside the tolerance of {:.3g}",
+                       comparison.mean_units, limit));
     judgement.worst_error = comparison.mean_units / limit;
     return judgement;
   }
@@ -164,7 +165,7 @@ class OutputJudge : JudgedOutput {
       mismatch.atol += allowance_->allowed_at(offset, value);
       mismatch.allowance = allowance_->explain(offset, value);
     } else if (bounds_.admissible != nullptr) {
-      mismatch.allowance = "only what the reference could have chosen at a tie, and no index twice";
+      mismatch.allowance = "an integer may differ only as the reference's own do, under rounding or at a tie";
     }
     describe_errors(actual, expected, bounds_, mismatch);
     return {CellStatus::failed, std::move(reason), std::move(mismatch)};

@@ -21,7 +21,8 @@ constexpr int kCoarseDraws = 12;
 
 /// A GPU's fast exp, division and square root err by two steps of float32, which is four roundings.
 constexpr double kFastMathRoundings = 4;
-/// A kernel with another formula may cancel terms of the output's scale, so an element may err by so many of their steps.
+/// A kernel with another formula may cancel terms of the output's scale, so an element may err by so many of their
+/// steps.
 constexpr double kScaleSteps = 3;
 /// An output's scale is at most 1, or so many times its 5th percentile, lest a mask's -1e9 excuse the rest.
 constexpr double kMostScaleOverLow = 64;

@@ -4,7 +4,8 @@
 
 namespace fleet {
 
-FLEET_DEFINE_JSON(Mismatch, output, index, actual, expected, atol, rtol, wrong_elements, elements, histogram, pattern, allowance);
+FLEET_DEFINE_JSON(Mismatch, output, index, actual, expected, atol, rtol, wrong_elements, elements, histogram, pattern,
+                  allowance);
 FLEET_DEFINE_JSON(Location, path, line);
 FLEET_DEFINE_JSON(Failure, case_id, inputs, mismatch, trace, location, smallest_case, condition, is_lasting);
 FLEET_DEFINE_JSON(TestResult, name, status, message, trace, seconds, location);

@@ -13,8 +13,8 @@ FLEET_DEFINE_JSON(RunRequest, snapshot, config, gpuemu_defaults, overrides, sele
 FLEET_DEFINE_JSON(Whereabouts, agent, device, arch, family, card, product, driver);
 FLEET_DEFINE_JSON(WaitingCells, cells, reason);
 FLEET_DEFINE_JSON(RunReport, id, project, version, status, reason, submitted_by, created_at, seconds, snapshot,
-                  rerun_of, revision, notices, waiting, cells, source, base, config, accepted_by, tally, overrides, withheld_overrides,
-                  priority);
+                  rerun_of, revision, notices, waiting, cells, source, base, config, accepted_by, tally, overrides,
+                  withheld_overrides, priority);
 FLEET_DEFINE_JSON(AttemptLog, cell, op, dtype, arch, attempt, agent, device, outcome, detail, started_at, finished_at,
                   log);
 FLEET_DEFINE_JSON(DeviceUse, id, shards, faults, quarantine, quarantine_id);

@@ -61,6 +61,91 @@ def test_a_reference_whose_steps_cannot_be_seen_has_its_inputs_rounded(run):
     assert "rounding its inputs" in outcome.cell("scaled")["failure"]["mismatch"]["allowance"]
 
 
+def test_a_jax_references_steps_are_seen(run):
+    if not (python := os.environ.get("FLEET_TEST_FRAMEWORKS_PYTHON")):
+        pytest.skip("FLEET_TEST_FRAMEWORKS_PYTHON is not set")
+    ops = """
+        import jax.numpy as jnp
+        def reference(x): return x * jnp.cos(1.1 * jnp.arange(x.shape[1], dtype=x.dtype))
+        def float32_angles(x): return reference(x.astype("float32")).astype(x.dtype)
+        def loses_bits(x): return float32_angles(x).astype("bfloat16").astype(x.dtype)
+    """
+    keys = ROWS | {"frameworks": "jax", "values": ["normal"]}
+    entries = op("float32_angles", **keys), op("loses_bits", **keys, dtypes="float16")
+    outcome = run(ops, *entries, env={"FLEET_PYTHON": python})
+    assert outcome.statuses == {"float32_angles": "passed", "loses_bits": "failed"}, outcome
+
+
+@pytest.mark.parametrize("python", PYTHONS, ids=["system", "current"][: len(PYTHONS)])
+def test_flash_attention_passes_however_the_reference_spells_its_softmax(run, python):
+    ops = """
+        import torch
+        def fused(q, k, v): return (q @ k.T).softmax(1) @ v
+        def in_steps(q, k, v):
+            scores = q @ k.T
+            powers = (scores - scores.amax(1, keepdim=True)).exp()
+            return powers / powers.sum(1, keepdim=True) @ v
+        class Flash(torch.autograd.Function):
+            @staticmethod
+            def forward(context, q, k, v):
+                total = (q.float() @ k.float().T).logsumexp(1, keepdim=True)
+                out = ((q.float() @ k.float().T - total).exp() @ v.float()).to(q.dtype)
+                context.save_for_backward(q, k, v, out, total)
+                return out
+            @staticmethod
+            def backward(context, given):
+                q, k, v, out, total, g = (each.float() for each in (*context.saved_tensors, given))
+                p = (q @ k.T - total).exp()
+                s = p * (g @ v.T - (g * out).sum(1, keepdim=True))
+                return tuple(each.to(given.dtype) for each in (s @ k, s.T @ q, p.T @ g))
+        def flash(q, k, v): return Flash.apply(q, k, v)
+    """
+    inputs = {"q": [6, 16], "k": ["s", 16], "v": ["s", 16]}
+    keys = {"inputs": inputs, "dims": {"s": [1, 20]}, "values": None, "gradients": True, **TORCH}
+    entries = [
+        op(name, module="ops:flash", reference=f"ops:{name}", dtypes=["float32", "bfloat16"], **keys)
+        for name in ("fused", "in_steps")
+    ]
+    outcome = run(ops, *entries, env={"FLEET_PYTHON": python})
+    assert outcome.code == 0, outcome
+
+
+def test_a_formula_that_overflows_fails_though_the_reference_shares_it(run):
+    ops = """
+        import numpy as np
+        def reference(x): return np.exp(x) / np.exp(x).sum(1, keepdims=True)
+        def naive(x): return reference(x)
+    """
+    assert failing_kinds(run(ops, op("naive", **ROWS))) == {"naive": "clustered"}
+
+
+@pytest.mark.parametrize("framework", ["numpy", "pytorch"])
+def test_a_decision_on_exact_values_has_one_answer(run, framework):
+    ops = f"""
+        import {"torch" if framework == "pytorch" else "numpy"} as xp
+        def step(x): return xp.where(x > 0, 1.0, 0.0)
+        def step_from_zero(x): return xp.where(x >= 0, 1.0, 0.0)
+        def quarter(x): return (xp.asarray(x, dtype=xp.float64) / 4).round()
+        def quarter_half_up(x): return (x + 2) >> 2
+    """
+    keys = ROWS | {"frameworks": framework}
+    entries = [op("step_from_zero", reference="ops:step", **keys)]
+    outcome = run(ops, *entries, op("quarter_half_up", reference="ops:quarter", dtypes="int32", **keys))
+    assert outcome.statuses == {"step_from_zero": "failed", "quarter_half_up": "failed"}, outcome
+
+
+@pytest.mark.parametrize("framework", ["numpy", "pytorch"])
+def test_counts_may_follow_any_way_to_break_ties(run, framework):
+    ops = f"""
+        import {"torch" if framework == "pytorch" else "numpy"} as xp
+        def reference(x): return xp.bincount(x.argmax(1), minlength=200)
+        def from_middle(x): return xp.roll(reference(xp.roll(x, 77, 1)), -77)
+        def without_last_row(x): return reference(x[:-1])
+    """
+    outcome = run(ops, *(op(name, **ROWS, frameworks=framework) for name in ("from_middle", "without_last_row")))
+    assert outcome.statuses == {"from_middle": "passed", "without_last_row": "failed"}, outcome
+
+
 def test_masks_and_tables_are_not_rounded_to_half_precision(run):
     ops = """
         import torch
@@ -81,6 +166,7 @@ def test_lower_precision_is_named_and_allowed_only_as_declared(run):
         def cut(x, bits): return (np.ascontiguousarray(x).view(np.int32) >> bits << bits).view(np.float32)
         def tf32(a, b): return cut(a, 13) @ cut(b, 13)
         def bfloat16(a, b): return cut(a, 16) @ cut(b, 16)
+        def scaled(a, b): return a @ b * np.float16(1.006)
         def in_half(a, b):
             total = np.zeros((len(a), b.shape[1]), a.dtype)
             for k in range(0, len(b), 4):
@@ -95,6 +181,7 @@ def test_lower_precision_is_named_and_allowed_only_as_declared(run):
         "worse": ("bfloat16", "float32", None),
         "worse than meant": ("bfloat16", "float32", "tf32"),
         "half": ("in_half", "float16", None),
+        "scaled": ("scaled", "float16", None),
         "half meant": ("in_half", "float16", "half_accumulation"),
     }
     entries = [
@@ -105,7 +192,7 @@ def test_lower_precision_is_named_and_allowed_only_as_declared(run):
     assert [name for name, status in outcome.statuses.items() if status == "passed"] == ["tf32 meant", "half meant"]
     assert 'those of TF32; if that is meant, write precision = "tf32"' in outcome.cell("tf32")["reason"]
     assert "those of a half-precision accumulator" in outcome.cell("half")["reason"]
-    assert "precision" not in outcome.cell("worse")["reason"]
+    assert "precision" not in outcome.cell("worse")["reason"] + outcome.cell("scaled")["reason"]
 
 
 def test_each_new_kind_of_values_finds_its_fault_and_spares_the_twin(run):
@@ -240,7 +327,9 @@ def test_a_gradient_is_judged_on_all_values_and_the_incoming_one_is_left_alone(r
 
 def test_a_given_tolerance_is_neither_widened_nor_narrowed_on_plain_cases(run):
     ops = "def off(x): return 2 * x + 0.01\ndef reference(x): return x + x"
-    entries = [op(str(atol), module="ops:off", dims={"n": [500]}, tolerances={"float32": atol}) for atol in (0.009, 0.011)]
+    entries = [
+        op(str(atol), module="ops:off", dims={"n": [500]}, tolerances={"float32": atol}) for atol in (0.009, 0.011)
+    ]
     outcome = run(ops, *entries)
     assert outcome.statuses == {"0.009": "failed", "0.011": "passed"}, outcome
     assert outcome.cell("0.009")["failure"]["mismatch"]["allowance"] == ""

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.configs import DOUBLE, op
+from tests.support.configs import CPU_ONLY, DOUBLE, op
 
 ROWS = {"inputs": {"x": ["m", "n"]}, "dims": None, "values": None, "layouts": None}
 
@@ -68,3 +68,19 @@ def test_a_size_that_is_turned_down_gets_the_dims_line_that_passes(run):
     line = reason.partition("write ")[2]
     assert line == "dims = { m = { max = 128 }, n = { multiple_of = 32 } }", reason
     assert run(ops, op("tiled", **ROWS) + line).code == 0
+
+
+def test_a_script_meets_empty_and_long_sizes_and_may_refuse_them(fleetctl, project):
+    script = """
+        import base64, json, sys, numpy as np
+        x = json.load(sys.stdin)["inputs"]["x"]
+        values = 2 * np.frombuffer(base64.b64decode(x["data"]), x["dtype"])
+        {}
+        print(json.dumps(x | {{"data": base64.b64encode(values).decode()}}))
+    """
+    scripts = {"refuses": "assert len(values) <= 4097", "wrong": "values[4097:] = 0"}
+    config = "".join(op(name, module=None, op_script=f"{name}.py", dims=None) for name in scripts)
+    files = {f"{name}.py": script.format(line) for name, line in scripts.items()}
+    outcome = fleetctl("run", project({"fleet.toml": CPU_ONLY + config, "ops.py": DOUBLE, **files}), "--json")
+    assert outcome.statuses == {"refuses": "passed", "wrong": "failed"}, outcome
+    assert outcome.cell("refuses")["refused_cases"] == 1

@@ -16,7 +16,8 @@ SLIGHTLY_WRONG = """
     def reference(x, **_):
         time.sleep(float(os.environ["DELAY"]))
         return (x * x).sum(1) + x.max(1)
-    def off(x, steps, start): return ((x * x).sum(1) + x.max(1, initial=start or -np.inf)) * np.float32(1 + steps * 2**-23)
+    def off(x, steps, start):
+        return ((x * x).sum(1) + x.max(1, initial=start or -np.inf)) * np.float32(1 + steps * 2**-23)
 """
 
 
@@ -43,7 +44,9 @@ def test_shuffled_cases_a_rerun_and_a_slow_reference_give_the_same_verdicts(flee
             for steps, start in faults
         ]
         config = f'[project]\nname = "{name} {seed}"\n' + CPU_ONLY + "".join(entries)
-        return fleetctl("run", project({"fleet.toml": config, "ops.py": SLIGHTLY_WRONG, "edit": str(chance.random())}), "--json")
+        return fleetctl(
+            "run", project({"fleet.toml": config, "ops.py": SLIGHTLY_WRONG, "edit": str(chance.random())}), "--json"
+        )
 
     first = verdicts("steady")
     assert {"passed", "failed"} == set(first.statuses.values()), first
@@ -58,7 +61,9 @@ def test_shuffled_cases_a_rerun_and_a_slow_reference_give_the_same_verdicts(flee
 def test_what_the_timeout_cuts_off_leaves_the_cell_incomplete(fleetctl, project):
     ops = DOUBLE + "import time\ndef slow(x): time.sleep(0.4); return 2 * x\n"
     config = op("slow", **ALL) + op("slow reference", module="ops:double", reference="ops:slow", **ALL)
-    outcome = fleetctl("run", project({"fleet.toml": CPU_ONLY + "[ci]\ntest_timeout = 4\n" + config, "ops.py": ops}), "--json")
+    outcome = fleetctl(
+        "run", project({"fleet.toml": CPU_ONLY + "[ci]\ntest_timeout = 4\n" + config, "ops.py": ops}), "--json"
+    )
     assert (outcome.code, set(outcome.statuses.values())) == (3, {"not_tested"}), outcome
     assert "test_timeout = 4 s cut off" in outcome.cell("slow")["reason"]
 

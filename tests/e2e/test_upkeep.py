@@ -98,7 +98,8 @@ def test_a_backup_restores_results_tokens_and_work_under_way(own, project, tmp_p
         assert submit(second, project({})) == waiting + 1
 
 
-def test_rows_of_schema_7_are_whole_after_the_upgrade_and_their_queue_is_served(own, project, tmp_path):
+@pytest.mark.parametrize("version", [7, 8])
+def test_rows_of_an_old_schema_are_whole_after_the_upgrade_and_their_queue_is_served(own, project, tmp_path, version):
     own.start_agent("a", "--device", "cpu")
     done = submit(own, project(SUITE))
     own.stop_agents()
@@ -106,15 +107,17 @@ def test_rows_of_schema_7_are_whole_after_the_upgrade_and_their_queue_is_served(
 
     url = new_database(own, "old")
     old, new = connect(own, "old"), connect(own)
-    for file in sorted((REPOSITORY / "coordinator/migrations").iterdir())[:7]:
+    for file in sorted((REPOSITORY / "coordinator/migrations").iterdir())[:version]:
         old.execute(file.read_text())
-    old.execute("CREATE TABLE migrations AS SELECT 7 AS version, '' AS name; SET session_replication_role = replica")
+    old.execute(f"CREATE TABLE migrations AS SELECT {version} AS version, '' AS name")
+    old.execute("SET session_replication_role = replica")
     old.execute(
         "SELECT table_name, string_agg(quote_ident(column_name), ',') FROM information_schema.columns"
         " WHERE table_schema = 'public' AND table_name <> 'migrations' AND is_generated = 'NEVER' GROUP BY 1"
     )
     for table, columns in old.fetchall():
         rows = io.StringIO()
+        old.execute(f"DELETE FROM {table}")  # A migration may have put a first row in.
         new.copy_expert(f"COPY {table} ({columns}) TO STDOUT", rows)
         old.copy_expert(f"COPY {table} ({columns}) FROM STDIN", io.StringIO(rows.getvalue()))
     old.execute("SELECT setval(oid, 1000) FROM pg_class WHERE relkind = 'S'")

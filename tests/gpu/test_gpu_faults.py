@@ -43,7 +43,9 @@ def joins_its_own(x):
     return out
 def reference(x): return x + x
 """
-LAUNCHES = INDEXED + """
+LAUNCHES = (
+    INDEXED
+    + """
 def checks_first(x):
     assert x.is_contiguous()
     return launch(x, tl.int64)
@@ -52,6 +54,7 @@ def checks_last(x):
     assert x.is_contiguous()
     return out
 """
+)
 
 
 def test_an_op_must_work_on_its_callers_stream(fleetctl, project):

@@ -63,7 +63,7 @@ TEST_F(AutoRule, OneElementMayErrByTenUnitsAndWhatTheDrawsReached) {
   actual[7] = 1.0111;
   const Mismatch worst = of(actual).mismatch.value_or(Mismatch{});
   EXPECT_THAT(worst.index, ElementsAre(7));
-  EXPECT_NEAR(worst.atol, 0.011, 1e-9);
+  EXPECT_NEAR(worst.atol, 0.011, 1e-8);
   EXPECT_THAT(worst.allowance, HasSubstr("10 units of 0.001, plus the 0.001 that the draws reached"));
 }
 

@@ -76,8 +76,9 @@ TEST(GeneratorProperty, AnEarlierFailureComesFirstAndTheUsualOrderFollowsWhole) 
 }
 
 TEST(GeneratorProperty, EveryKindOfVariationRunsHoweverLargeTheOp) {
-  const OpSpec op = op_with("inputs = { x = ['m', 'n'], y = ['n'], at = { shape = [1], dtype = 'int32' } }\n"
-                            "dims = { m = [4096], n = [4096] }");
+  const OpSpec op = op_with(
+      "inputs = { x = ['m', 'n'], y = ['n'], at = { shape = [1], dtype = 'int32' } }\n"
+      "dims = { m = [4096], n = [4096] }");
   std::set<ValueKind> values;
   std::set<Layout> layouts;
   for (const Case& which : make_agenda(op, DType::float32).cases) {

@@ -13,6 +13,7 @@ from .arena import Tensor
 from .channel import Message
 from .frameworks import Numpy, PyTorch
 from .gradients import Outputs
+from .jax_steps import JaxTracer
 from .keeper import libc
 from .noise import FORMATS, TF32, Noise
 from .numpy_steps import NumpyTracer
@@ -27,6 +28,8 @@ class Drawn(NamedTuple):
     # What integer outputs may be indices into.
     keys: list[Any]
     has_overflowed: bool
+    # The names of the outputs that were worked out from the indices of a selection.
+    chosen: list[str]
 
 
 class Draw:
@@ -42,18 +45,21 @@ class Draw:
         if type(framework) not in (Numpy, PyTorch):
             return None
         steps = self._start()
-        tracer = TorchTracer(steps) if isinstance(framework, PyTorch) else NumpyTracer(steps)
+        tracer: TorchTracer | NumpyTracer = TorchTracer(steps) if isinstance(framework, PyTorch) else NumpyTracer(steps)
         # At a kink or a tie, a function has more than one gradient.
         moves = steps.noise.is_coarse and bool(self._request["gradients"])
         with _quietly(), contextlib.suppress(Exception):
-            inputs = self._move_inputs(steps, False) if moves else {name: _copy(each) for name, each in self._inputs.items()}
+            inputs = (
+                self._move_inputs(steps, False) if moves else {name: _copy(each) for name, each in self._inputs.items()}
+            )
             labels = {name: Label(each, moves) for name, each in self._formats.items()}
             tensors = {name: tracer.adopt(each, labels.get(name)) for name, each in framework.wrap_all(inputs).items()}
             with tracer.trace():
                 outputs = compute(tensors)
             results = [value for name, value in outputs if not name.startswith("grad.")]
             if all(map(tracer.has_traced, results)):
-                return Drawn(outputs, steps.keys, steps.noise.has_overflowed)
+                chosen = [name for name, value in outputs if tracer.is_chosen(value)]
+                return Drawn(outputs, steps.keys, steps.noise.has_overflowed, chosen)
         return None
 
     def of_inputs(self) -> tuple[dict[str, Tensor], list[Any]]:
@@ -61,6 +67,16 @@ class Draw:
         with _quietly():
             moved = self._move_inputs(self._start(), True)
         return moved, [values_of(moved[name]).copy() for name in self._formats]
+
+    def of_jax(self, compute: Callable[[dict[str, Any]], Outputs], tensors: dict[str, Any]) -> tuple[Outputs, bool]:
+        """On inputs that are rounded already. Also says whether it saw all that a kernel may do otherwise."""
+        labels = {name: Label(each, True) for name, each in self._formats.items()}
+        with _quietly(), contextlib.suppress(Exception):
+            tracer = JaxTracer(self._start())
+            outputs = tracer.run(compute, tensors, labels)
+            # A fused softmax's own errors show in its gradients, and are not added here.
+            return outputs, not tracer.has_met_loop and not self._request["gradients"]
+        return compute(tensors), False
 
     def _start(self) -> Steps:
         request = self._request

@@ -49,12 +49,14 @@ def describe(error: BaseException, root: str) -> Message:
     return {"kind": kind, "message": message, "trace": trace[-8000:]}
 
 
-def could_be_refusal(error: Exception, root: str, is_reference: bool) -> bool:
+def could_be_refusal(error: BaseException, root: str, is_reference: bool) -> bool:
     kind = describe(error, root)["kind"]
     if is_reference:
         return kind in ("code", "out_of_memory")
+    if isinstance(error, FaultError):
+        return bool(error.report.get("could_be_refusal"))
     # A name that does not exist is a mistake in the code, whatever input leads there.
-    return kind == "code" and not isinstance(error, (FaultError, NameError, AttributeError))
+    return kind == "code" and not isinstance(error, (NameError, AttributeError))
 
 
 def _kind_of(error: BaseException, root: str) -> str:

@@ -28,8 +28,8 @@ FORMATS = {
     "float16": Format(11, "float16"),
     "bfloat16": Format(8, "float32"),
 }
-# The least positive value and the largest.
-RANGES = {"float32": (2.0**-149, 2.0**128), "float16": (2.0**-24, 65504.0)}
+# The least positive value, and the largest for which an op that takes the reference's steps is excused.
+RANGES = {"float32": (2.0**-149, np.inf), "float16": (2.0**-24, 65504.0)}
 TF32 = Format(11, "float32")
 # A coarse draw moves a value by up to so many roundings, which is eight times a fine one's usual error.
 COARSE_ROUNDINGS = 6
@@ -56,7 +56,7 @@ class Noise:
 
     def __init__(self, seed: int, grain: str, turn: int) -> None:
         self.is_coarse = grain == "coarse"
-        # Whether a step has come near its format's largest value. A mask's -1e9 does not count.
+        # Whether a step has come near float16's largest value. A mask's -1e9 does not count.
         self.has_overflowed = False
         self._turn = turn
         self._side = -1 if self.is_coarse and turn % 2 else 1
@@ -126,8 +126,6 @@ class Noise:
         coarse = 1.5 * least * 2.0**52
         values += coarse
         values -= coarse
-        if values.max(initial=0) <= most / 2:
-            return
-        self.has_overflowed |= bool(((values > most / 2) & np.isfinite(values)).any())
-        # A sound kernel keeps what is too large for float16 in float32.
-        values[values > RANGES["float32"][1]] = np.inf
+        # A sound kernel keeps what is too large for float16 in float32, so the value stays.
+        if not values.max(initial=0) <= most / 2:
+            self.has_overflowed |= bool(((values > most / 2) & np.isfinite(values)).any())

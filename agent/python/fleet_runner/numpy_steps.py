@@ -16,6 +16,8 @@ EXACT = frozenset(
     isfinite logical_and logical_or logical_not logical_xor""".split()  # noqa: SIM905
 )
 PRODUCTS = frozenset({"matmul", "vecdot", "dot", "vdot", "inner", "tensordot", "einsum", "convolve", "correlate"})
+# A reference that loops over single numbers would take a hundred times as long, so it has only its inputs rounded.
+MOST_SCALAR_STEPS = 2000
 
 
 def arrays_in(value: Any) -> list[Any]:
@@ -35,10 +37,15 @@ def _label_of(value: Any) -> Label | None:
     return getattr(value, "label", None) if value.dtype.kind in "fc" else None
 
 
-def _trace(value: Any, label: Label | None) -> Any:
+def _is_chosen(value: Any) -> bool:
+    return any(getattr(each, "is_chosen", False) and each.dtype.kind not in "fc" for each in arrays_in(value))
+
+
+def _trace(value: Any, label: Label | None, is_chosen: bool = False) -> Any:
     def adopt(array: Any) -> Any:
         traced = array if isinstance(array, Traced) else array.view(Traced)
         traced.label = merge([label, traced.label])
+        traced.is_chosen |= is_chosen
         return traced
 
     return replace_arrays(np.asarray(value) if isinstance(value, np.floating) else value, adopt)
@@ -54,7 +61,8 @@ def _selection(name: str, default_axis: int | None, axis_place: int = 0) -> Call
         axis = arguments[axis_place] if len(arguments) > axis_place else keywords.get("axis", default_axis)
         order = steps.noise.shuffle(keys.size if axis is None else keys.shape[axis])
         steps.note_keys(keys)
-        return order[getattr(keys.take(order, axis).reshape(keys.shape), name)(*arguments, **keywords)]
+        chosen = getattr(keys.take(order, axis).reshape(keys.shape), name)(*arguments, **keywords)
+        return _trace(order[chosen], None, is_chosen=True)
 
     return select
 
@@ -62,7 +70,10 @@ def _selection(name: str, default_axis: int | None, axis_place: int = 0) -> Call
 class Traced(np.ndarray):
     # Those of the draw that is being made.
     steps: ClassVar[Steps | None] = None
+    scalar_steps: ClassVar[int] = 0
     label: Label | None = None
+    # It was worked out from the indices of a selection.
+    is_chosen = False
 
     argmax = _selection("argmax", None)
     argmin = _selection("argmin", None)
@@ -70,7 +81,7 @@ class Traced(np.ndarray):
     argpartition = _selection("argpartition", -1, axis_place=1)
 
     def __array_finalize__(self, source: Any) -> None:
-        self.label = getattr(source, "label", None)
+        self.label, self.is_chosen = getattr(source, "label", None), getattr(source, "is_chosen", False)
 
     def __getitem__(self, index: Any) -> Any:
         return _trace(super().__getitem__(index), self.label)
@@ -101,15 +112,21 @@ class Traced(np.ndarray):
         if function.__name__ in PRODUCTS or function.__module__.startswith(("numpy.linalg", "numpy.fft")):
             return _step(Kind.PRODUCT if function.__name__ in PRODUCTS else Kind.OPAQUE, function, arguments, keywords)
         result = super().__array_function__(function, types, arguments, keywords)
+        if isinstance(result, Traced) and function.__name__.endswith("_like"):
+            result.label = None  # It holds none of the values yet.
         if isinstance(result, Traced) and function.__name__ != "where":
             return result  # It went through the methods above.
-        return _trace(result, merge([_label_of(each) for each in arrays_in(arguments)]))
+        return _trace(result, merge([_label_of(each) for each in arrays_in(arguments)]), _is_chosen(arguments))
 
 
 def _step(kind: Kind, function: Callable[..., Any], arguments: Any, keywords: dict[str, Any]) -> Any:
     steps, labels = Traced.steps, [_label_of(each) for each in arrays_in(arguments)]
     label, operands = merge(labels), [np.asarray(each) for each in arrays_in(arguments)]
     options = {name: replace_arrays(value, np.asarray) for name, value in keywords.items()}
+
+    Traced.scalar_steps += all(each.ndim == 0 for each in operands)
+    if steps and Traced.scalar_steps > MOST_SCALAR_STEPS:
+        raise OverflowError("too many steps to trace")
 
     def run(given: list[Any], chosen: dict[str, Any]) -> Any:
         each = iter(given)
@@ -127,7 +144,9 @@ def _step(kind: Kind, function: Callable[..., Any], arguments: Any, keywords: di
         label = label and label._replace(is_rounded=True)
     for written in arrays_in(keywords.get("out")):
         _trace(written, label)
-    return _trace(result, label)
+    if steps and label:
+        steps.has_compared |= getattr(result, "dtype", None) == np.bool_
+    return _trace(result, label, _is_chosen(arguments))
 
 
 class NumpyTracer:
@@ -138,12 +157,14 @@ class NumpyTracer:
         return _trace(array, label)
 
     def has_traced(self, value: Any) -> bool:
-        array = np.asanyarray(value)
-        return array.dtype.kind not in "fc" or array.size == 0 or _label_of(array) is not None
+        return self._steps.has_seen(np.asarray(value), _label_of(np.asanyarray(value)))
+
+    def is_chosen(self, value: Any) -> bool:
+        return _is_chosen(value)
 
     @contextlib.contextmanager
     def trace(self) -> Iterator[None]:
-        Traced.steps = self._steps
+        Traced.steps, Traced.scalar_steps = self._steps, 0
         try:
             yield
         finally:

@@ -25,8 +25,10 @@ from . import faults
 from .arena import ITEM_BYTES, Arena, Tensor
 from .channel import Message
 from .faults import FaultError
+from .keeper import libc
 from .streams import flush_streams, reopen_streams
 
+MFD_CLOEXEC = 1
 DTYPE_ALIASES = {
     **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
     **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
@@ -59,7 +61,7 @@ class Script:
                 kind = "out_of_memory" if code == -signal.SIGKILL else "crash"
                 raise FaultError(kind, f"was killed by {signal.Signals(-code).name}")
             if code > 0:
-                raise FaultError("code", f"exited with status {code}", see_output=True)
+                raise FaultError("code", f"exited with status {code}", see_output=True, could_be_refusal=True)
             _read_reply(_read_back(stdout), arena)
             return bool(found.get("used_gpu"))
 
@@ -75,6 +77,7 @@ class Script:
                 found["used_gpu"] = self._inspect_run()
             except BaseException as error:
                 found["fault"] = faults.describe(error, self._root)
+                found["fault"]["could_be_refusal"] = faults.could_be_refusal(error, self._root, False)
                 sys.stderr.write(found["fault"].get("trace", ""))
             findings.write(json.dumps(found).encode())
             findings.flush()
@@ -110,7 +113,7 @@ def _finish_as_python_would() -> None:
 
 
 def _memory_file() -> IO[bytes]:
-    return open(os.memfd_create("script"), "w+b")
+    return open(libc.memfd_create(b"script", MFD_CLOEXEC), "w+b")  # Not every build of Python has it.
 
 
 def _read_back(file: IO[bytes]) -> bytes:

@@ -19,9 +19,9 @@ from .channel import Message
 from .draws import Draw
 from .envelope import Envelope
 from .faults import FaultError
-from .frameworks import FRAMEWORKS, Numpy, describe_versions, export
+from .frameworks import FRAMEWORKS, Jax, Numpy, describe_versions, export
 from .gpu_use import GpuWatch
-from .gradients import Computed, differentiate
+from .gradients import Computed, Outputs, differentiate
 from .identity import identify
 from .peaks import measure_peaks
 from .placement import Placed, can_place
@@ -93,8 +93,8 @@ class Server:
         return self._reply(used_gpu=self._inspect_run() or used_gpu, misdeed=misdeed, held=held)
 
     def _bind(self, request: Message) -> Callable[[dict[str, Any]], Any]:
+        assert callable(self._code)
         function, scalars = self._code, _scalars_of(request)
-        assert callable(function)
         if self._framework.is_reference:
             scalars = callables.without_unwanted(function, scalars, _options_of(request))
         return lambda tensors: callables.bind(function, tensors, scalars)()
@@ -132,13 +132,19 @@ class Server:
         return any(on_gpu), next(filter(None, misdeeds), "")
 
     def _raises_before_work(self, request: Message) -> bool:
+        if isinstance(self._code, Script):
+            return True  # Its process cannot be watched.
         tensors, _ = self._place(request, self._arena.begin(request))
         return raises_before_work(self._framework, functools.partial(self._compute, request), tensors)
 
     def draw(self, request: Message) -> Message:
-        draw, compute = Draw(request, self._arena.begin(request)), functools.partial(self._compute, request)
+        def compute(tensors: dict[str, Any]) -> Outputs:
+            return self._compute(request, tensors).outputs
+
+        draw = Draw(request, self._arena.begin(request))
         script = self._code if isinstance(self._code, Script) else None
-        drawn = None if script else draw.of_steps(self._framework, lambda tensors: compute(tensors).outputs)
+        drawn = None if script else draw.of_steps(self._framework, compute)
+        saw_steps = bool(drawn)
         if drawn:
             outputs, keys = drawn.outputs, drawn.keys
         else:
@@ -148,14 +154,17 @@ class Server:
             with contextlib.suppress(Exception):
                 if script:
                     script.call(inputs, _scalars_of(request), self._arena)
+                elif isinstance(self._framework, Jax):
+                    outputs, saw_steps = draw.of_jax(compute, self._framework.wrap_all(inputs))
                 else:
-                    outputs = compute(self._framework.wrap_all(inputs)).outputs
+                    outputs = compute(self._framework.wrap_all(inputs))
         for name, value in outputs:
             export(name, value, self._arena)
         keys = keys if any("int" in each["dtype"] for each in self._arena.outputs) else []
         for place, each in enumerate(keys):
             export(f"keys.{place}", each, self._arena)
-        return self._reply(keys=len(keys), saw_steps=bool(drawn), overflows=bool(drawn and drawn.has_overflowed))
+        seen = {"overflows": drawn.has_overflowed, "chosen": drawn.chosen} if drawn else {}
+        return self._reply(keys=len(keys), saw_steps=saw_steps, **seen)
 
     def spoil_unused(self, request: Message) -> Message:
         inputs = self._arena.begin(request)

@@ -16,6 +16,37 @@ from .steps import Label, Steps
 LARGEST_EXPONENT = 50
 
 
+def make_fusing_mode(torch: Any) -> Any:
+    """While it is entered, `e / e.sum(axis)` of an `e = exp(scores - shift)` is PyTorch's softmax of the scores."""
+
+    def made_by(name: str, tensor: Any) -> tuple[Any, ...]:
+        maker, version, *arguments = getattr(tensor, "fleet_origin", ("", 0))
+        return tuple(arguments) if maker == name and version == tensor._version else ()
+
+    def as_softmax(powers: Any, total: Any) -> Any:
+        exponent, summed = made_by("exp", powers), made_by("sum", total)
+        if not exponent or not summed or summed[0] is not powers or total.dim() != powers.dim():
+            return None
+        axes = [axis for axis in range(powers.dim()) if total.shape[axis] != powers.shape[axis]] or [-1]
+        if len(axes) > 1 or total.shape[axes[0]] != 1:
+            return None
+        scores, shift = (*made_by("sub", exponent[0]), None, None)[:2]
+        is_shifted = torch.is_tensor(shift) and shift.shape == total.shape and scores.shape == powers.shape
+        return (scores if is_shifted else exponent[0]).softmax(axes[0])
+
+    def intercept(_mode: Any, function: Any, _types: Any, arguments: Any = (), keywords: Any = None) -> Any:
+        name = getattr(function, "__name__", "").replace("__", "")
+        is_division = name in ("div", "truediv") and len(arguments) == 2 and not keywords
+        if is_division and (fused := as_softmax(*arguments)) is not None:
+            return fused
+        result = function(*arguments, **(keywords or {}))
+        if name in ("sub", "exp", "sum") and torch.is_tensor(result):
+            result.fleet_origin = name, result._version, *arguments
+        return result
+
+    return type("Fusing", (torch.overrides.TorchFunctionMode,), {"__torch_function__": intercept})()
+
+
 def add_forward_error(steps: Steps, result: Any, scores: Any, axis: int, label: Label, is_logarithm: bool) -> None:
     """A kernel keeps the logarithm of the sum, and takes it from scores that it computes again."""
     top = np.abs(scores.max(axis, keepdims=True))

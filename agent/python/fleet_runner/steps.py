@@ -15,10 +15,14 @@ from .noise import FORMATS, TF32, Change, Format, Noise, fill
 ABSOLUTE = frozenset({"log", "log2", "log10", "sin", "cos", "tanh"})
 ADDITIONS = frozenset({"add", "sub", "subtract", "rsub"})
 # By PyTorch's names and numpy's.
-ELEMENTARY = ABSOLUTE | ADDITIONS | {
-    *("mul", "multiply", "div", "divide", "true_divide", "reciprocal", "square", "pow", "power", "sqrt", "rsqrt"),
-    *("exp", "exp2", "expm1", "log1p", "sigmoid", "expit", "erf", "erfc", "arange"),
-}
+ELEMENTARY = (
+    ABSOLUTE
+    | ADDITIONS
+    | {
+        *("mul", "multiply", "div", "divide", "true_divide", "reciprocal", "square", "pow", "power", "sqrt", "rsqrt"),
+        *("exp", "exp2", "expm1", "log1p", "sigmoid", "expit", "erf", "erfc", "arange"),
+    }
+)
 # An opaque step, such as a special function, is taken for a sum of at least so many terms.
 FEWEST_HIDDEN_TERMS = 64
 LONGEST_NEGLIGIBLE_SUM = 4096
@@ -72,6 +76,8 @@ class Steps:
     def __init__(self, noise: Noise, dtype: str, precision: Sequence[str]) -> None:
         self.noise = noise
         self.keys: list[Any] = []
+        # Whether an input has gone into a comparison.
+        self.has_compared = False
         self._precision = precision
         self.full = FORMATS["float64" if dtype == "float64" else "float32"]
 
@@ -94,11 +100,12 @@ class Steps:
         """Comes before the step, which may overwrite its operands. What it gives then changes the results in place."""
         if label is None:
             return self._finish_unlabelled
-        accumulator = max(label.format, self.full)
+        to = label.format
+        accumulator = max(to, self.full)
         if kind not in (Kind.ADDITION, Kind.ABSOLUTE) and "half_accumulation" in self._precision:
-            accumulator = label.format
+            accumulator = to
         # Beside a rounding to half precision, those of a short sum in float32 are too small to matter.
-        is_negligible = label.format < accumulator and (kind is Kind.ADDITION or 0 < terms <= LONGEST_NEGLIGIBLE_SUM)
+        is_negligible = to < accumulator and (kind is Kind.ADDITION or 0 < terms <= LONGEST_NEGLIGIBLE_SUM)
         hidden = None if is_negligible else self._weigh(kind, operands, rerun, terms, accumulator)
 
         def finish(results: list[Any]) -> None:
@@ -108,18 +115,25 @@ class Steps:
                 if hidden:
                     sizes_of, more = hidden(result, place)
                     _add_error(result, self.noise.for_error(accumulator), sizes_of, more)
-                fill(result, self.noise.for_result(label.format), result)
+                fill(result, self.noise.for_result(to), result)
 
         return finish
+
+    def has_seen(self, output: Any, label: Label | None) -> bool:
+        """Whether an output came of these steps, and not of work outside the framework."""
+        if output.dtype.kind not in "fc" or output.size == 0 or label:
+            return True
+        return self.has_compared and bool((output == output.round()).all())
 
     def note_keys(self, keys: Any) -> None:
         if len(self.keys) < MOST_KEYS:
             self.keys.append(np.array(keys))
 
     def _finish_unlabelled(self, results: list[Any]) -> None:
-        """Whole numbers, such as a mask's, are exact in any kernel."""
+        """What float32 can hold, such as a mask or half of an integer, is exact in any kernel."""
         for result in filter(is_float, results):
-            result[...] = np.where(result == result.round(), result, self.noise.for_result(self.full)(result))
+            is_exact = result == result.astype(np.complex64 if np.iscomplexobj(result) else np.float32)
+            result[...] = np.where(is_exact, result, self.noise.for_result(self.full)(result))
 
     def _weigh(self, kind: Kind, operands: list[Any], rerun: Rerun, terms: int, accumulator: Format) -> Hidden | None:
         if kind is Kind.ADDITION:
@@ -138,7 +152,8 @@ class Steps:
             squares = [squares[0] / terms] if kind is Kind.MEAN else squares
         counts = [terms] * len(squares) if terms else _rerun_with(np.ones_like, operands, rerun)
         # The formats of full precision have slack of their own, which errors that run along a scan need.
-        sizes_of = functools.partial(_sizes_in_sum, accumulator, 1 if accumulator >= self.full else 2)
+        is_scan = kind is Kind.SUM and squares[0].shape == operands[0].shape
+        sizes_of = functools.partial(_sizes_in_sum, accumulator, 2 if is_scan and accumulator < self.full else 1)
         return lambda _result, place: (sizes_of, [squares[place], counts[place]])
 
 
@@ -165,8 +180,10 @@ def _sizes_in_opaque_step(result: Any, terms: Any, scale: Any) -> Any:
 
 def _sizes_in_sum(accumulator: Format, slack: float, result: Any, squares: Any, terms: Any) -> Any:
     total = result * result
+    # An accumulator stops growing after so many terms, so a sound kernel adds up more than that in tiles.
+    roundings = np.minimum(terms, 1 / accumulator.rounding)
     # Adding one term after another rounds each partial sum, and those errors wander.
-    sizes = np.sqrt(terms * (total * (1 / 3) + squares * 0.5))
+    sizes = np.sqrt(roundings * (total * (1 / 3) + squares * 0.5))
     # Terms that differ by less than a step of their sum are all rounded the same way.
     are_alike = squares * terms < total * (1 + np.square(terms * (accumulator.rounding / 2)))
-    return slack * (sizes + are_alike * np.abs(result) * (terms * 0.125))
+    return slack * (sizes + are_alike * np.abs(result) * (roundings * 0.125))

@@ -111,6 +111,8 @@ class TorchTracer:
         self._labels: dict[int, Label | None] = {}
         # By the start of its indices: those, and the keys that they point into.
         self._selections: dict[int, tuple[Any, Any]] = {}
+        # By their start, the integers that were worked out from such indices.
+        self._chosen: dict[int, Any] = {}
         self._being_decomposed: list[Any] = []
         # Each with what gives the sums of its terms' squares. A backward pass makes two at a time.
         self._latest_products: collections.deque[tuple[Any, Callable[[], Any]]] = collections.deque(maxlen=2)
@@ -121,15 +123,16 @@ class TorchTracer:
         return tensor
 
     def has_traced(self, value: Any) -> bool:
-        if not isinstance(value, self._torch.Tensor):
-            return False
-        return not self._is_float(value) or value.numel() == 0 or self._label_of(value) is not None
+        return isinstance(value, self._torch.Tensor) and self._steps.has_seen(_array_of(value), self._label_of(value))
+
+    def is_chosen(self, value: Any) -> bool:
+        return isinstance(value, self._torch.Tensor) and self._start_of(value) in self._chosen
 
     @contextlib.contextmanager
     def trace(self) -> Iterator[None]:
         attention = getattr(self._torch.nn, "attention", None)
         unfused = attention.sdpa_kernel(attention.SDPBackend.MATH) if attention else contextlib.nullcontext()
-        with unfused, make_mode(self._handle):
+        with unfused, softmax.make_fusing_mode(self._torch), make_mode(self._handle):
             yield
 
     def _is_float(self, tensor: Any) -> bool:
@@ -159,6 +162,9 @@ class TorchTracer:
             self._share_among_ties(result, *arguments[:4])
         for tensor in tensors_in(result):
             self.adopt(tensor, None if name in UNSET else label)
+            self._steps.has_compared |= bool(label) and tensor.dtype == self._torch.bool
+            if not self._is_float(tensor) and tensor.numel() > 0 and any(map(self.is_chosen, operands)):
+                self._chosen[self._start_of(tensor)] = tensor
         return result
 
     def _decompose(self, mode: Any, operator: Any, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
@@ -166,6 +172,7 @@ class TorchTracer:
         if operator in self._being_decomposed or not (parts := _decomposition_of(operator)):
             return NotImplemented
         self._being_decomposed.append(operator)
+        had_overflowed = self._steps.noise.has_overflowed
         try:
             with mode:
                 return parts(*arguments, **keywords)
@@ -173,13 +180,16 @@ class TorchTracer:
             return NotImplemented  # Decompositions are written for a compiler, and not all of them run without one.
         finally:
             self._being_decomposed.pop()
+            self._steps.noise.has_overflowed = had_overflowed  # Within one operator, PyTorch has float32's range.
 
     def _add_fused_errors(self, name: str, result: Any, arguments: Sequence[Any], label: Label) -> None:
         if name not in ("_softmax", "_log_softmax", "_softmax_backward_data") or min(result.dim(), result.numel()) == 0:
             return
         values, first = _array_of(result), arguments[0]
         if name != "_softmax_backward_data":
-            softmax.add_forward_error(self._steps, values, _array_of(first), arguments[1], label, name == "_log_softmax")
+            softmax.add_forward_error(
+                self._steps, values, _array_of(first), arguments[1], label, name == "_log_softmax"
+            )
         for product, squares in self._latest_products if name == "_softmax_backward_data" else ():
             if self._start_of(product) == self._start_of(first) and product.numel() == first.numel():
                 sizes = np.sqrt(squares()).reshape(first.shape)
@@ -235,6 +245,7 @@ class TorchTracer:
         self._steps.note_keys(_array_of(keys))
         result = operator(rows.index_select(axis, order).reshape(keys.shape), *arguments[1:], **keywords)
         indices = order[result[1] if isinstance(result, tuple) else result]
+        self._chosen[self._start_of(indices)] = indices
         if not is_flat:
             self._selections[self._start_of(indices)] = indices, keys
         return (result[0], indices) if isinstance(result, tuple) else indices

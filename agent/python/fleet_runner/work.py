@@ -19,7 +19,7 @@ UNWRITTEN = 91
 
 def raises_before_work(framework: Numpy, compute: Compute, tensors: dict[str, Any]) -> bool:
     """Calls the op again, and watches. Checks, allocations and copies are no work."""
-    watch = _TorchWatch() if isinstance(framework, PyTorch) else _NumpyWatch()
+    watch: _TorchWatch | _NumpyWatch = _TorchWatch() if isinstance(framework, PyTorch) else _NumpyWatch()
     try:
         watch.run(compute, tensors)
     except Exception:

@@ -5,6 +5,7 @@ import fnmatch
 # Each is (op, dtype, "cpu" or "gpu", why it is a real fault). The first three may be globs.
 KNOWN_FAULTS = [
     ("cosine_in_steps", "float16", "*", "it squares in float16, so values in the thousands give 0"),
+    ("gelu_by_tanh", "float16", "*", "it cubes in float16, so values in the thousands give a NaN gradient"),
     ("nn.functional.normalize", "float16", "*", "it keeps the norm in float16, so long rows in the thousands give 0"),
     ("special.i0e", "*float16", "cpu", "it sums its series in half precision, and errs by several steps"),
     ("cumsum", "*float16", "gpu", "it carries its total in half precision, is told so, and passes if it declares that"),

@@ -58,7 +58,9 @@ def write_project(folder, cells, options):
 def run_cells(folder, cells, options):
     """With an agent and a database of their own. Returns fleetctl's results, by the cells' names."""
     project = write_project(folder / "project", cells, options)
-    home = write_files(folder / "home", {"agent.toml": f"cpu_slots = {options.slots}\ngpu_slots = {options.slots}\n{ONE_THREAD}"})
+    home = write_files(
+        folder / "home", {"agent.toml": f"cpu_slots = {options.slots}\ngpu_slots = {options.slots}\n{ONE_THREAD}"}
+    )
     fleetctl = Fleetctl(clean_environment(home))
     outcome = fleetctl.finish(fleetctl.start("run", project, "--json"), options.time_limit + 600)
     if not outcome.json["cells"]:
