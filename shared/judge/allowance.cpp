@@ -63,6 +63,11 @@ DType working_dtype(DType cell, DType output) {
   return is_float8(dtype) ? DType::bfloat16 : dtype;
 }
 
+double largest_held(DType cell, DType output) {
+  const double highest = traits(output).highest;
+  return is_floating(output) ? std::min(highest, traits(working_dtype(cell, output)).highest) / 2 : highest;
+}
+
 DType drawn_dtype(const Checks& checks, DType cell, DType input) {
   const DType own = working_dtype(input, input);
   const bool promises_half = checks.output_dtype && traits(*checks.output_dtype).bytes == 2;

@@ -10,6 +10,8 @@ namespace fleet {
 
 /// The dtype that a sound kernel may compute an output in.
 DType working_dtype(DType cell, DType output);
+/// The largest value of an output that a sound kernel is sure not to overflow on.
+double largest_held(DType cell, DType output);
 /// The dtype in which the draws round what is made from an input: the input's own, but no coarser than the cell's.
 DType drawn_dtype(const Checks& checks, DType cell, DType input);
 

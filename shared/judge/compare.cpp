@@ -169,6 +169,15 @@ Occurrences find_negatives(const TensorView& tensor) {
   return found;
 }
 
+std::size_t count_larger(const TensorView& tensor, double magnitude) {
+  std::ptrdiff_t count = 0;
+  for_each_block(tensor.size(), [&](std::size_t first, std::span<double> block) {
+    load(tensor, first, block);
+    count += std::ranges::count_if(block, [&](double x) { return std::isfinite(x) && std::fabs(x) > magnitude; });
+  });
+  return static_cast<std::size_t>(count);
+}
+
 Comparison compare(const TensorView& actual, const TensorView& expected, const Bounds& bounds) {
   Errors errors(actual, expected, bounds);
   Comparison result;

@@ -29,6 +29,8 @@ struct Census {
 
 Census take_census(const TensorView& tensor);
 Occurrences find_negatives(const TensorView& tensor);
+/// Of the finite elements.
+std::size_t count_larger(const TensorView& tensor, double magnitude);
 
 struct Comparison {
   std::size_t mismatches = 0;

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "shared/base/error.hpp"
+#include "shared/judge/compare.hpp"
 #include "shared/judge/output_judge.hpp"
 #include "shared/judge/regions.hpp"
 
@@ -123,7 +124,11 @@ Judgement judge(const Checks& checks, DType cell, const Tensors& inputs, const T
   }
   const bool single = expected.size() == 1;
   Judgement all;
+  bool has_overflowed = false;
   for (const TensorView& wanted : expected) {
+    // A backward pass starts from the outputs, which come first.
+    const bool is_gradient = wanted.name.starts_with("grad.");
+    if (is_gradient && has_overflowed) break;
     const auto got = single ? actual.begin() : std::ranges::find(actual, wanted.name, &TensorView::name);
     if (got == actual.end())
       return {CellStatus::failed, fmt::format("the op's outputs are named {}, but the reference's {}",
@@ -132,6 +137,9 @@ Judgement judge(const Checks& checks, DType cell, const Tensors& inputs, const T
         single ? checks.outputs.begin() : std::ranges::find(checks.outputs, wanted.name, &OutputChecks::name);
     add(all, judge_output({checks, own != checks.outputs.end() ? &*own : nullptr, cell, inputs, circumstances, draws,
                            *got, wanted, wanted}));
+    has_overflowed =
+        has_overflowed || (circumstances.is_hostile && !is_gradient && expected.back().name.starts_with("grad.") &&
+                           take_census(wanted).largest > largest_held(cell, got->dtype));
     if (all.status == CellStatus::passed) continue;
     if (!single) all.reason = fmt::format("output '{}': {}", wanted.name, all.reason);
     break;

@@ -7,6 +7,7 @@
 
 #include "shared/judge/choices.hpp"
 #include "shared/judge/pattern.hpp"
+#include "shared/judge/rule.hpp"
 #include "shared/tensor/convert.hpp"
 
 namespace fleet {
@@ -26,7 +27,7 @@ class OutputJudge : JudgedOutput {
     // Without a mismatch, the output's NaNs are the reference's or the draws', and it can have an Inf only where
     // something overflowed.
     const bool may_lack_numbers = is_off || draws.count() > 0 || wanted_.nan.count + wanted_.inf.count > 0 ||
-                                  wanted_.largest >= traits(actual.dtype).highest;
+                                  wanted_.largest > largest_held(cell, actual.dtype);
     std::optional<Judgement> fault = may_lack_numbers ? check_finite() : std::nullopt;
     if (!fault && is_off && takes_draws() && !draws.is_complete())
       return {.status = CellStatus::failed, .wants_draws = true};
@@ -62,12 +63,17 @@ class OutputJudge : JudgedOutput {
       bounds_.tolerance.atol *= std::max(wanted_.rms, 1.0);
     if (takes_draws()) add_automatic_bounds();
     bounds_.nan_matches = own == nullptr || own->equal_nan || circumstances.is_hostile;
-    if (!circumstances.is_hostile) return;
-    bounds_.skips_non_finite = circumstances.values != ValueKind::special;
-    bounds_.largest_judged = traits(actual.dtype).highest;
-    if (is_floating(actual.dtype))
-      bounds_.largest_judged = std::min(bounds_.largest_judged, traits(working_dtype(cell, actual.dtype)).highest) / 2;
-    bounds_.may_overflow = draws.overflows() || wanted_.largest > bounds_.largest_judged;
+    const double largest = largest_held(cell, actual.dtype);
+    if (circumstances.is_hostile) {
+      bounds_.skips_non_finite = circumstances.values != ValueKind::special;
+      bounds_.largest_judged = largest;
+      bounds_.may_overflow = draws.overflows() || (is_floating(actual.dtype) && wanted_.largest > largest);
+    } else if (allowance_ && wanted_.largest > largest) {
+      const std::size_t overflowing = count_larger(expected, largest);
+      if (static_cast<double>(overflowing) > kMostOverflowing * static_cast<double>(expected.size())) return;
+      bounds_.largest_judged = largest;
+      allowed_infs_ = overflowing;
+    }
   }
 
   void add_automatic_bounds() {
@@ -109,7 +115,8 @@ class OutputJudge : JudgedOutput {
       const char* rule = own != nullptr ? "equal_nan = false" : "check_nan";
       return forbidden("NaN", invariants.no_nan ? "invariant no_nan" : rule, got.nan, wanted_.nan);
     }
-    if (got.inf.count > 0 && (invariants.no_inf || (checks.check_inf && own == nullptr)))
+    if (got.inf.count > 0 &&
+        (invariants.no_inf || (checks.check_inf && own == nullptr && got.inf.count > allowed_infs_)))
       return forbidden("Inf", invariants.no_inf ? "invariant no_inf" : "check_inf", got.inf, wanted_.inf);
     return wanted_.nan.count > 0 && refuses_nan() ? std::optional(broken_reference()) : std::nullopt;
   }
@@ -175,6 +182,7 @@ class OutputJudge : JudgedOutput {
   std::optional<Allowance> allowance_;
   std::vector<bool> admissible_;
   Bounds bounds_;
+  std::size_t allowed_infs_ = 0;
 };
 
 }  // namespace

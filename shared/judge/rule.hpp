@@ -27,6 +27,9 @@ constexpr double kScaleSteps = 3;
 /// An output's scale is at most 1, or so many times its 5th percentile, lest a mask's -1e9 excuse the rest.
 constexpr double kMostScaleOverLow = 64;
 
+/// On a plain case, so small a share of an output may be too large for its dtype, as near a pole, and is not judged.
+constexpr double kMostOverflowing = 0.01;
+
 /// A case with a larger tensor is judged without draws, which would take too much memory.
 constexpr std::size_t kMostDrawnElements = std::size_t{1} << 26U;
 

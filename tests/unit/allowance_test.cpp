@@ -105,6 +105,26 @@ TEST_F(AutoRule, AnOverflowInTheReferencesStepsExcusesANanButNoWrongNumber) {
   EXPECT_EQ(of({0, 1}).status, failed);
 }
 
+TEST_F(AutoRule, AFewElementsNearAPoleMayOverflowButNotMany) {
+  Numbers values(200, 1.0);
+  values[3] = 1e39;
+  expect(values);
+  EXPECT_EQ(of(values).status, passed);
+  std::fill_n(values.begin(), 3, 1e39);
+  expect(values);
+  EXPECT_THAT(of(values).reason, HasSubstr("check_inf"));
+}
+
+TEST_F(AutoRule, NoGradientIsJudgedWhereTheOutputOverflows) {
+  circumstances.is_hostile = true;
+  draws = Draws::impossible();
+  for (const auto& [output, status] : {std::pair(1e39, passed), std::pair(1e30, failed)}) {
+    const Tensors wanted{store.of(float64, {output}), store.of(float64, {1}, "grad.x")};
+    const Tensors got{store.of(float32, {output}), store.of(float32, {0}, "grad.x")};
+    EXPECT_EQ(judge(checks, float32, {}, got, wanted, draws, circumstances).status, status);
+  }
+}
+
 TEST_F(AutoRule, AGivenToleranceTakesNoDrawsOnAPlainCase) {
   checks.tolerances = {{float32, 1e-4, 0}};
   expect({1});

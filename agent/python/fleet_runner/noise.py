@@ -97,6 +97,15 @@ class Noise:
             return np.arange(size)[::-1].copy()
         return self._random.permutation(size)[:: self._side].copy()
 
+    def note_sums(self, values: Any, to: Format) -> None:
+        """Unlike other steps, these overflow below 0 as well."""
+        if to.range == "float16" and not np.iscomplexobj(values):
+            self.has_overflowed |= bool(-np.inf < values.min() < -RANGES[to.range][1] / 2)
+
+    def takes_other_formula(self) -> bool:
+        """In every second pair of draws."""
+        return self._turn // 2 % 2 == 1
+
     def sides(self, shape: tuple[int, ...]) -> Any:
         return self._side * self._random.choice([-1.0, 1.0], shape)
 

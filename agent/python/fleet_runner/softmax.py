@@ -5,6 +5,7 @@ The reference divides by the very sum that it has taken, so the errors of its sc
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,31 @@ from .steps import Label, Steps
 LARGEST_EXPONENT = 50
 
 
-def make_fusing_mode(torch: Any) -> Any:
-    """While it is entered, `e / e.sum(axis)` of an `e = exp(scores - shift)` is PyTorch's softmax of the scores."""
+def make_mode(torch: Any, steps: Steps) -> Any:
+    """However the reference spells it, half of the draws take a softmax as a kernel does, and half as eager code."""
+    intercept = _shift_by_maximum() if steps.noise.takes_other_formula() else _fuse(torch)
+    return type("Softmaxes", (torch.overrides.TorchFunctionMode,), {"__torch_function__": intercept})()
+
+
+def _shift_by_maximum() -> Callable[..., Any]:
+    """The gradient of that maximum should cancel, and leaves the rounding of a whole row on its largest score."""
+
+    def intercept(_mode: Any, function: Any, _types: Any, arguments: Any = (), keywords: Any = None) -> Any:
+        name, keywords = getattr(function, "__name__", ""), keywords or {}
+        if name not in ("softmax", "log_softmax", "logsumexp") or not arguments or not arguments[0].requires_grad:
+            return function(*arguments, **keywords)
+        scores, axis = arguments[0], arguments[1] if len(arguments) > 1 else keywords.get("dim")
+        if axis is None or scores.numel() == 0:
+            return function(*arguments, **keywords)
+        top = scores.amax(axis, keepdim=True)
+        result = function(scores - top, *arguments[1:], **keywords)
+        return result + top.reshape(result.shape) if name == "logsumexp" else result
+
+    return intercept
+
+
+def _fuse(torch: Any) -> Callable[..., Any]:
+    """`e / e.sum(axis)` of an `e = exp(scores - shift)` becomes PyTorch's softmax of the scores."""
 
     def made_by(name: str, tensor: Any) -> tuple[Any, ...]:
         maker, version, *arguments = getattr(tensor, "fleet_origin", ("", 0))
@@ -44,7 +68,7 @@ def make_fusing_mode(torch: Any) -> Any:
             result.fleet_origin = name, result._version, *arguments
         return result
 
-    return type("Fusing", (torch.overrides.TorchFunctionMode,), {"__torch_function__": intercept})()
+    return intercept
 
 
 def add_forward_error(steps: Steps, result: Any, scores: Any, axis: int, label: Label, is_logarithm: bool) -> None:

@@ -112,6 +112,8 @@ class Steps:
             for place, result in enumerate(results):
                 if not is_float(result) or result.size == 0:
                     continue
+                if kind in (Kind.SUM, Kind.PRODUCT):
+                    self.noise.note_sums(result, to)
                 if hidden:
                     sizes_of, more = hidden(result, place)
                     _add_error(result, self.noise.for_error(accumulator), sizes_of, more)
@@ -167,7 +169,8 @@ def _rerun_with(change: Change, operands: list[Any], rerun: Rerun) -> list[Any]:
 
 
 def _add_error(result: Any, error_of: Change, sizes_of: Callable[..., Any], more: list[Any]) -> None:
-    fill(result, lambda part, *rest: part + error_of(np.asarray(sizes_of(part, *rest))), result, *more)
+    direction = 1 + 1j if np.iscomplexobj(result) else 1
+    fill(result, lambda part, *rest: part + direction * error_of(np.asarray(sizes_of(part, *rest))), result, *more)
 
 
 def _root_mean_square(values: Any) -> Any:

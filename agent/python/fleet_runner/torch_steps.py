@@ -132,7 +132,7 @@ class TorchTracer:
     def trace(self) -> Iterator[None]:
         attention = getattr(self._torch.nn, "attention", None)
         unfused = attention.sdpa_kernel(attention.SDPBackend.MATH) if attention else contextlib.nullcontext()
-        with unfused, softmax.make_fusing_mode(self._torch), make_mode(self._handle):
+        with unfused, softmax.make_mode(self._torch, self._steps), make_mode(self._handle):
             yield
 
     def _is_float(self, tensor: Any) -> bool:

@@ -11,6 +11,9 @@ KNOWN_FAULTS = [
     ("cumsum", "*float16", "gpu", "it carries its total in half precision, is told so, and passes if it declares that"),
     ("logcumsumexp", "*float16", "gpu", "as cumsum"),
     ("*scaled_dot_product_attention", "float32", "gpu", "a misaligned input crashes the device"),
+    ("masked_mean_pool", "*", "*", "it multiplies by its mask, so a NaN in an unused slot spoils the mean"),
+    ("nn.functional.adaptive_avg_pool3d", "*float16", "cpu", "it sums in half precision: the mean of 1.1 is 1.03"),
+    ("nn.functional.avg_pool1d", "*", "gpu", "its gradient is wrong for a transposed input"),
 ]
 
 
