@@ -28,7 +28,7 @@ STARTED = time.monotonic()
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks.judge", description=__doc__)
     add = parser.add_argument
-    add("--half", choices=(*HALVES, "both"), default="both")
+    add("--half", action="append", choices=(*HALVES, "all"), help="a group of ops; may be repeated; all by default")
     add("--share", type=float, default=1, metavar="FRACTION", help="of the sound cells, each with its mutants")
     add("--mutant-share", type=float, default=1, metavar="FRACTION", help="of those mutants")
     add("--seed", type=int, default=0, help="picks the share, the mutations and the cases")
@@ -41,7 +41,10 @@ def parse_arguments():
     add("--time-limit", type=float, default=6 * 3600, metavar="SECONDS", help="cells left then are not counted")
     add("--json", type=Path, metavar="FILE", help="gets the rates and every cell's result")
     add("--keep", type=Path, metavar="DIR", help="a new folder in which the projects stay, for fleetctl repro")
-    return parser.parse_args()
+    options = parser.parse_args()
+    asked = options.half or ["all"]
+    options.halves = [half for half in HALVES if half in asked or "all" in asked]
+    return options
 
 
 def progress(message):
@@ -53,7 +56,7 @@ def chosen_subjects(options, device):
         named = any(
             fnmatch.fnmatchcase(text, glob) for glob in options.only or "*" for text in (name, f"{name}-{dtype}")
         )
-        return named and options.half in ("both", half_of(name)) and chance(options.seed, name, dtype) < options.share
+        return named and half_of(name) in options.halves and chance(options.seed, name, dtype) < options.share
 
     subjects = corpus.stock_subjects(device) if options.source != "kernels" else []
     subjects += corpus.kernel_subjects(device) if options.source != "stock" else []
@@ -99,8 +102,9 @@ def report(records, surveys, options):
     if unfinished := sum(each["status"] == "cancelled" for each in records):
         print(f"The time limit cut off {unfinished} cells, which are left out.")
         records = [each for each in records if each["status"] != "cancelled"]
-    found = {half: rates.rates([each for each in records if each["half"] == half]) for half in HALVES}
-    found = {**found, "both": rates.rates(records)} if options.half == "both" else {options.half: found[options.half]}
+    found = {half: rates.rates([each for each in records if each["half"] == half]) for half in options.halves}
+    if len(found) > 1:
+        found["all"] = rates.rates(records)
     print(
         f"The oracle kept {verdicts['differs']} mutants. It set aside {verdicts['within rounding']} as within rounding,"
         f" and {verdicts['no effect']} that changed nothing."

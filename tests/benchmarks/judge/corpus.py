@@ -7,6 +7,7 @@ import unittest
 
 import torch
 
+from . import unseen_calls
 from .calls import CALLS, COMPOSITES, FOURIER, LEFT_OUT, LONG, POSITIVE
 from .signatures import declared
 from .subjects import Subject, chance
@@ -64,9 +65,10 @@ def has_gradients(name):
 
 def stock_subject(info, device):
     name = info.name
-    found = (declared(CALLS[name][0]), CALLS[name][1]) if name in CALLS else call_by_class(info)
+    line = CALLS.get(name) or unseen_calls.CALLS.get(name)
+    found = (declared(line[0]), line[1]) if line else call_by_class(info)
     dtypes = [dtype for dtype in DTYPES if getattr(torch, dtype) in info.supported_dtypes(device)]
-    if name in FOURIER and name != "fft.fftshift":
+    if (name in FOURIER and name != "fft.fftshift") or name in unseen_calls.ONLY_FLOAT32:
         dtypes = dtypes[:1]  # In half precision, cuFFT takes only powers of two.
     if not found or not dtypes:
         return None
@@ -89,15 +91,16 @@ def in_own_module(subject):
     return subject
 
 
-def composite_subject(name, signature):
+def composite_subject(name, signature, module):
     keys = {**declared(signature), **({"gradients": True} if has_gradients(name) else {})}
-    source = f"from harness.composites import {name} as op, {name}_reference as reference\n"
+    source = f"from harness.{module} import {name} as op, {name}_reference as reference\n"
     return in_own_module(Subject(name, "composite", list(DTYPES), keys, source))
 
 
 def stock_subjects(device):
     stock = filter(None, map(functools.partial(stock_subject, device=device), load_op_db().values()))
-    return [*stock, *(composite_subject(*each) for each in COMPOSITES.items())]
+    tables = {"composites": COMPOSITES, "unseen_composites": unseen_calls.COMPOSITES}
+    return [*stock, *(composite_subject(*each, module) for module, table in tables.items() for each in table.items())]
 
 
 def kernel_subjects(device):

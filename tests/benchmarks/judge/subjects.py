@@ -3,7 +3,9 @@
 import hashlib
 from typing import NamedTuple
 
-HALVES = ("tuning", "held-out")
+from . import unseen_calls
+
+HALVES = ("tuning", "held-out", "unseen")
 
 # Ops whose names hold one of these are variants of one another. The first that fits counts.
 FAMILIES = (
@@ -26,6 +28,8 @@ def chance(*keys):
 
 
 def half_of(name):
+    if name in unseen_calls.CALLS or name in unseen_calls.COMPOSITES:
+        return "unseen"
     plain = name.rpartition(".")[2]
     family = next((each for each in FAMILIES if each in plain), ALIASES.get(plain, plain))
     return HALVES[chance("half", family) < 0.5]
