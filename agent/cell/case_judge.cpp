@@ -11,9 +11,10 @@ namespace fleet {
 namespace {
 
 /// Rounding would rob it of its meaning: 1 - mask must be 0.
-bool is_mask(const CaseInputs& inputs, const TensorView& tensor, bool may_be_made) {
+bool is_mask(const OpSpec& op, const CaseInputs& inputs, const TensorView& tensor) {
   const InputSpec* declared = inputs.find_declared(tensor.name);
-  if (!may_be_made && declared != nullptr && declared->fill == Fill::random) return false;
+  const bool is_random = !op.make_inputs && declared != nullptr && declared->fill == Fill::random;
+  if (is_random || contains(op.gradients, tensor.name)) return false;
   bool has_ones = false;
   for (std::size_t i = 0, count = tensor.size(); i < count; ++i) {
     const long double value = element_at(tensor, i);
@@ -61,7 +62,7 @@ Judgement CaseJudge::judge(const CaseInputs& inputs, const Tensors& actual, cons
 void CaseJudge::draw(const CaseInputs& inputs, const Tensors& expected, Draws& draws) {
   Disturbance disturbance{draws.next_grain(), draws.next_turn()};
   for (const TensorView& input : inputs.tensors()) {
-    if (!is_floating(input.dtype) || is_mask(inputs, input, job_.op.make_inputs.has_value())) continue;
+    if (!is_floating(input.dtype) || is_mask(job_.op, inputs, input)) continue;
     disturbance.dtypes[input.name] = drawn_dtype(checks_, job_.dtype, input.dtype);
   }
   if (!reference_) reference_.emplace(job_, Callee::Role::reference, job_.op.reference_framework, false);

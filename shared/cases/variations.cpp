@@ -303,7 +303,7 @@ bool can_take(Framework framework, Layout layout, bool on_gpu) {
 }
 
 bool takes_layouts(const OpSpec& op) {
-  return can_refuse(op) && op.implementation->kind != EntryPoint::Kind::script &&
+  return can_refuse(op) && op.implementation.value_or(EntryPoint{}).kind != EntryPoint::Kind::script &&
          std::ranges::any_of(op.frameworks, [](Framework each) { return can_take(each, Layout::strided, false); });
 }
 

@@ -297,6 +297,18 @@ def test_the_gradient_of_a_tie_may_go_to_any_of_its_keys(run):
     assert outcome.cell("to_neighbour")["failure"]["mismatch"]["output"] == "grad.x"
 
 
+def test_a_gradient_may_take_either_side_of_a_kink(run):
+    ops = """
+        def one_hot(x): return {"x": (x == x.amax(1, keepdim=True)) * 1.0}
+        def reference(x): return x.abs()
+        def from_below(x): return x.where(x > 0, -x)
+        def steep(x): return x.where(x != 0, 2 * x)
+    """
+    keys = {**ROWS, **TORCH, "gradients": True, "make_inputs": "ops:one_hot"}
+    outcome = run(ops, op("from_below", **keys), op("steep", **keys))
+    assert outcome.statuses == {"from_below": "passed", "steep": "failed"}, outcome
+
+
 def test_indices_are_not_judged_where_the_reference_has_underflowed(run):
     ops = """
         def reference(x): return x.softmax(-1).topk(4)[1]

@@ -14,6 +14,7 @@ KNOWN_FAULTS = [
     ("masked_mean_pool", "*", "*", "it multiplies by its mask, so a NaN in an unused slot spoils the mean"),
     ("nn.functional.adaptive_avg_pool3d", "*float16", "cpu", "it sums in half precision: the mean of 1.1 is 1.03"),
     ("nn.functional.avg_pool1d", "*", "gpu", "its gradient is wrong for a transposed input"),
+    ("clamped_gated_unit", "float16", "*", "its backward pass overflows on values in the thousands, and gives NaN"),
 ]
 
 
