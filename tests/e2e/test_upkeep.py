@@ -113,7 +113,8 @@ def test_rows_of_an_old_schema_are_whole_after_the_upgrade_and_their_queue_is_se
     old.execute("SET session_replication_role = replica")
     old.execute(
         "SELECT table_name, string_agg(quote_ident(column_name), ',') FROM information_schema.columns"
-        " WHERE table_schema = 'public' AND table_name <> 'migrations' AND is_generated = 'NEVER' GROUP BY 1"
+        " JOIN information_schema.tables USING (table_schema, table_name) WHERE table_type = 'BASE TABLE'"
+        " AND table_schema = 'public' AND table_name <> 'migrations' AND is_generated = 'NEVER' GROUP BY 1"
     )
     for table, columns in old.fetchall():
         rows = io.StringIO()

@@ -22,7 +22,7 @@ def test_a_fork_is_approved_in_a_browser_and_only_at_its_tip(hub, host):
 
 def test_a_rerun_and_an_acceptance_renew_the_check(hub, host, agent):
     config = CPU_ONLY + timed_op("nap") + op("flaky")
-    flaky = "import os\ndef flaky(x): return x * (2 if os.path.exists(os.path.expanduser('~/fixed')) else 3)\n"
+    flaky = "import os\ndef flaky(x): os.stat(os.path.expanduser('~/fixed')); return 2 * x\n"
     project = host({"fleet.toml": config, "ops.py": DOUBLE + sleepers(nap=1) + flaky})
     commit = project.propose({"ops.py": DOUBLE + sleepers(nap=8) + flaky})
     assert project.verdict(commit)["conclusion"] == "failure"

@@ -265,7 +265,7 @@ def test_an_accepted_slowdown_passes_here_and_in_the_merge_queue(host):
 
 
 def test_rerun_keeps_the_passes_and_run_keeps_none(host, agent):
-    ops = DOUBLE + "import os\ndef fickle(x): return 2 * x if os.path.exists(os.path.expanduser('~/mended')) else x"
+    ops = DOUBLE + "import os\ndef fickle(x): os.stat(os.path.expanduser('~/mended')); return 2 * x"
     project = host()
     commit = project.propose({"fleet.toml": CPU_ONLY + op("double") + op("fickle"), "ops.py": ops})
     project.press(project.verdict(commit), "rerun", "reader")

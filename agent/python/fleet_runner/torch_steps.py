@@ -161,7 +161,8 @@ class TorchTracer:
         if name in ("scatter", "scatter_add") and self._is_float(result):
             self._share_among_ties(result, *arguments[:4])
         for tensor in tensors_in(result):
-            self.adopt(tensor, None if name in UNSET else label)
+            # What is lifted was made out of sight, perhaps where a labelled tensor used to lie.
+            self.adopt(tensor, None if name in UNSET or name.startswith("lift_fresh") else label)
             self._steps.has_compared |= bool(label) and tensor.dtype == self._torch.bool
             if not self._is_float(tensor) and tensor.numel() > 0 and any(map(self.is_chosen, operands)):
                 self._chosen[self._start_of(tensor)] = tensor
