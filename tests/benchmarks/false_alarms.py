@@ -26,6 +26,7 @@ def write_project(folder):
     config = CPU_ONLY + '[validation]\ndtypes = ["float32", "float16"]\n'
     for name in re.findall(r"^def (\w+)", (SOUND / "refs.py").read_text(), re.MULTILINE):
         in_torch = {"module": "scan:cumsum", "frameworks": "pytorch", "dtypes": ["float32", "float16", "bfloat16"]}
+        in_torch["precision"] = "half_accumulation"
         config += op(
             name,
             reference=f"refs:{name}",

@@ -26,7 +26,7 @@ def test_half_precision_may_round_at_each_step_but_lose_no_more(run, python):
     ops = """
         import torch
         def reference(x): return torch.nn.functional.silu(x)
-        def eager(x): return x * x.float().sigmoid().to(x.dtype)
+        def eager(x): return x / (1 + (-x).float().exp().to(x.dtype))
         def once(x): return reference(x.float()).to(x.dtype)
         def loses_bits(x): return reference(x.float()).bfloat16().to(x.dtype)
         def biased(x): return (reference(x.float()) * 1.004).to(x.dtype)
@@ -47,6 +47,15 @@ def test_fast_math_is_allowed_where_the_hardware_has_nothing_better(run):
     """
     outcome = run(ops, op("by_sigmoid", reference="ops:tanh", **ROWS), op("by_exp", reference="ops:expm1", **ROWS))
     assert failing_kinds(outcome) == {"by_sigmoid": None, "by_exp": "tiny"}
+
+
+def test_a_sum_of_few_values_may_err_to_one_side(run):
+    ops = """
+        def reference(x): return x.var(1)
+        def one_by_one(x): return ((x - x.mean(1, keepdims=True)) ** 2).cumsum(1)[:, -1] / x.shape[1]
+    """
+    outcome = run(ops, op("one_by_one", **ROWS | {"dims": {"m": [64], "n": [16384]}, "values": ["ties"]}))
+    assert outcome.code == 0, outcome
 
 
 def test_a_reference_whose_steps_cannot_be_seen_has_its_inputs_rounded(run):

@@ -20,7 +20,7 @@ KINDS = {
     **dict.fromkeys(EXACT, Kind.EXACT),
     **dict.fromkeys(["reduce_sum", "cumsum", "scatter-add"], Kind.SUM),
     **dict.fromkeys(["dot_general", "conv_general_dilated"], Kind.PRODUCT),
-    **dict.fromkeys(["integer_pow", "logistic"], Kind.ELEMENTWISE),
+    "integer_pow": Kind.ELEMENTWISE,
     "add_any": Kind.ADDITION,
 }
 CALLS = frozenset({"jit", "pjit", "closed_call", "custom_jvp_call", "custom_vjp_call", "checkpoint"})

@@ -102,6 +102,13 @@ class Noise:
         if to.range == "float16" and not np.iscomplexobj(values):
             self.has_overflowed |= bool(-np.inf < values.min() < -RANGES[to.range][1] / 2)
 
+    def saturate(self, powers: Any, to: Format) -> None:
+        """In float16, 1 / (1 + exp(-x)) is 0 once the exponential overflows, and that loses next to nothing."""
+        if to.range == "float16" and self.takes_other_formula() and not np.iscomplexobj(powers):
+            most = RANGES[to.range][1] / 1.5
+            powers[powers < 1 / most] = 0
+            powers[powers > most] = np.inf
+
     def takes_other_formula(self) -> bool:
         """In every second pair of draws."""
         return self._turn // 2 % 2 == 1

@@ -14,18 +14,20 @@ from .noise import FORMATS, TF32, Change, Format, Noise, fill
 # A GPU computes these near 0, or near 1 for a logarithm, to a fixed number of places and not of digits.
 ABSOLUTE = frozenset({"log", "log2", "log10", "sin", "cos", "tanh"})
 ADDITIONS = frozenset({"add", "sub", "subtract", "rsub"})
+EXPONENTIALS = frozenset({"exp", "exp2", "sigmoid", "expit", "logistic"})
 # By PyTorch's names and numpy's.
 ELEMENTARY = (
     ABSOLUTE
     | ADDITIONS
     | {
         *("mul", "multiply", "div", "divide", "true_divide", "reciprocal", "square", "pow", "power", "sqrt", "rsqrt"),
-        *("exp", "exp2", "expm1", "log1p", "sigmoid", "expit", "erf", "erfc", "arange"),
+        *("expm1", "log1p", "erf", "erfc", "arange"),
     }
 )
 # An opaque step, such as a special function, is taken for a sum of at least so many terms.
 FEWEST_HIDDEN_TERMS = 64
 LONGEST_NEGLIGIBLE_SUM = 4096
+SAMPLED_TERMS = 64
 MOST_KEYS = 8
 
 
@@ -34,6 +36,7 @@ class Kind(enum.Enum):
     ELEMENTWISE = enum.auto()
     ADDITION = enum.auto()
     ABSOLUTE = enum.auto()
+    EXPONENTIAL = enum.auto()
     SUM = enum.auto()
     MEAN = enum.auto()
     PRODUCT = enum.auto()  # A sum of products, for which a GPU has tensor cores.
@@ -41,6 +44,8 @@ class Kind(enum.Enum):
 
 
 def kind_of_function(name: str) -> Kind:
+    if name in EXPONENTIALS:
+        return Kind.EXPONENTIAL
     if name not in ELEMENTARY:
         return Kind.OPAQUE
     return Kind.ADDITION if name in ADDITIONS else Kind.ABSOLUTE if name in ABSOLUTE else Kind.ELEMENTWISE
@@ -118,6 +123,8 @@ class Steps:
                     sizes_of, more = hidden(result, place)
                     _add_error(result, self.noise.for_error(accumulator), sizes_of, more)
                 fill(result, self.noise.for_result(to), result)
+                if kind is Kind.EXPONENTIAL:
+                    self.noise.saturate(result, to)
 
         return finish
 
@@ -146,7 +153,7 @@ class Steps:
         if kind is Kind.OPAQUE:
             terms = max([FEWEST_HIDDEN_TERMS, *(extent for each in operands for extent in each.shape)])
             return lambda result, _place: (_sizes_in_opaque_step, [terms, _root_mean_square(result)])
-        if kind is Kind.ELEMENTWISE or any(map(np.iscomplexobj, operands)):
+        if kind in (Kind.ELEMENTWISE, Kind.EXPONENTIAL) or any(map(np.iscomplexobj, operands)):
             return None
         squares = sum_squares(operands, rerun)
         if len(operands) == 1 and (kind is Kind.MEAN or squares[0].size < operands[0].size):
@@ -154,8 +161,11 @@ class Steps:
             squares = [squares[0] / terms] if kind is Kind.MEAN else squares
         counts = [terms] * len(squares) if terms else _rerun_with(np.ones_like, operands, rerun)
         # The formats of full precision have slack of their own, which errors that run along a scan need.
+        sameness = _sameness(operands[0]) if len(operands) == 1 else 0
         is_scan = kind is Kind.SUM and squares[0].shape == operands[0].shape
-        sizes_of = functools.partial(_sizes_in_sum, accumulator, 2 if is_scan and accumulator < self.full else 1)
+        sizes_of = functools.partial(
+            _sizes_in_sum, accumulator, 2 if is_scan and accumulator < self.full else 1, sameness
+        )
         return lambda _result, place: (sizes_of, [squares[place], counts[place]])
 
 
@@ -177,11 +187,18 @@ def _root_mean_square(values: Any) -> Any:
     return np.sqrt(np.mean(np.square(np.abs(values[np.isfinite(values)]))))
 
 
+def _sameness(terms: Any) -> float:
+    """Terms of a few values are rounded in a few ways, which leaves this share of the bias of equal ones."""
+    sample = terms.flat[:SAMPLED_TERMS]
+    distinct = len(np.unique(sample))
+    return float(distinct**-0.5) if 0 < distinct <= sample.size / 4 else 0
+
+
 def _sizes_in_opaque_step(result: Any, terms: Any, scale: Any) -> Any:
     return np.sqrt(terms) / 2 * (np.abs(result) + scale)
 
 
-def _sizes_in_sum(accumulator: Format, slack: float, result: Any, squares: Any, terms: Any) -> Any:
+def _sizes_in_sum(accumulator: Format, slack: float, sameness: float, result: Any, squares: Any, terms: Any) -> Any:
     total = result * result
     # An accumulator stops growing after so many terms, so a sound kernel adds up more than that in tiles.
     roundings = np.minimum(terms, 1 / accumulator.rounding)
@@ -189,4 +206,4 @@ def _sizes_in_sum(accumulator: Format, slack: float, result: Any, squares: Any, 
     sizes = np.sqrt(roundings * (total * (1 / 3) + squares * 0.5))
     # Terms that differ by less than a step of their sum are all rounded the same way.
     are_alike = squares * terms < total * (1 + np.square(terms * (accumulator.rounding / 2)))
-    return slack * (sizes + are_alike * np.abs(result) * (roundings * 0.125))
+    return slack * (sizes + np.maximum(are_alike, sameness) * np.abs(result) * (roundings * 0.125))
