@@ -59,6 +59,11 @@ def tensors_in(value: Any) -> list[Any]:
     return [value] if isinstance(value, sys.modules["torch"].Tensor) else []
 
 
+def start_of(tensor: Any) -> int:
+    """The address of its storage, which its views share."""
+    return int(tensor.data_ptr() - tensor.storage_offset() * tensor.element_size())
+
+
 def make_mode(handle: Callable[[Any, Any, Sequence[Any], dict[str, Any]], Any]) -> Any:
     """While it is entered, `handle` gets the mode, each operator, and its arguments."""
 
@@ -119,14 +124,14 @@ class TorchTracer:
 
     def adopt(self, tensor: Any, label: Label | None) -> Any:
         if tensor.layout == self._torch.strided and tensor.numel() > 0:
-            self._labels[self._start_of(tensor)] = label if self._is_float(tensor) else None
+            self._labels[start_of(tensor)] = label if self._is_float(tensor) else None
         return tensor
 
     def has_traced(self, value: Any) -> bool:
         return isinstance(value, self._torch.Tensor) and self._steps.has_seen(_array_of(value), self._label_of(value))
 
     def is_chosen(self, value: Any) -> bool:
-        return isinstance(value, self._torch.Tensor) and self._start_of(value) in self._chosen
+        return isinstance(value, self._torch.Tensor) and start_of(value) in self._chosen
 
     @contextlib.contextmanager
     def trace(self) -> Iterator[None]:
@@ -138,11 +143,8 @@ class TorchTracer:
     def _is_float(self, tensor: Any) -> bool:
         return bool(tensor.is_floating_point() or tensor.is_complex())
 
-    def _start_of(self, tensor: Any) -> int:
-        return int(tensor.data_ptr() - tensor.storage_offset() * tensor.element_size())
-
     def _label_of(self, tensor: Any) -> Label | None:
-        return self._labels.get(self._start_of(tensor)) if tensor.numel() > 0 else None
+        return self._labels.get(start_of(tensor)) if tensor.numel() > 0 else None
 
     def _handle(self, mode: Any, operator: Any, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
         operands = tensors_in(arguments)
@@ -165,7 +167,7 @@ class TorchTracer:
             self.adopt(tensor, None if name in UNSET or name.startswith("lift_fresh") else label)
             self._steps.has_compared |= bool(label) and tensor.dtype == self._torch.bool
             if not self._is_float(tensor) and tensor.numel() > 0 and any(map(self.is_chosen, operands)):
-                self._chosen[self._start_of(tensor)] = tensor
+                self._chosen[start_of(tensor)] = tensor
         return result
 
     def _decompose(self, mode: Any, operator: Any, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
@@ -192,7 +194,7 @@ class TorchTracer:
                 self._steps, values, _array_of(first), arguments[1], label, name == "_log_softmax"
             )
         for product, squares in self._latest_products if name == "_softmax_backward_data" else ():
-            if self._start_of(product) == self._start_of(first) and product.numel() == first.numel():
+            if start_of(product) == start_of(first) and product.numel() == first.numel():
                 sizes = np.sqrt(squares()).reshape(first.shape)
                 softmax.add_backward_error(self._steps, values, _array_of(arguments[1]), sizes, arguments[2], label)
         self._write_back(result, values)
@@ -246,14 +248,14 @@ class TorchTracer:
         self._steps.note_keys(_array_of(keys))
         result = operator(rows.index_select(axis, order).reshape(keys.shape), *arguments[1:], **keywords)
         indices = order[result[1] if isinstance(result, tuple) else result]
-        self._chosen[self._start_of(indices)] = indices
+        self._chosen[start_of(indices)] = indices
         if not is_flat:
-            self._selections[self._start_of(indices)] = indices, keys
+            self._selections[start_of(indices)] = indices, keys
         return (result[0], indices) if isinstance(result, tuple) else indices
 
     def _share_among_ties(self, result: Any, _base: Any, axis: int, indices: Any, given: Any) -> None:
         """What goes to a selected key, as its gradient does, may go to any that ties with it. Few draws miss some."""
-        keys = self._selections.get(self._start_of(indices), (None, None))[1]
+        keys = self._selections.get(start_of(indices), (None, None))[1]
         if keys is None or keys.shape != result.shape or indices.numel() == 0:
             return
         rows = keys.movedim(axis, -1).contiguous()

@@ -10,7 +10,7 @@ import numpy as np
 
 from .frameworks import Numpy, PyTorch
 from .numpy_steps import arrays_in, replace_arrays
-from .torch_steps import MOVES, is_view, make_mode, name_of, tensors_in
+from .torch_steps import MOVES, is_view, make_mode, name_of, start_of, tensors_in
 
 Compute = Callable[[dict[str, Any]], Any]
 # No kernel is likely to write it.
@@ -84,7 +84,7 @@ class _TorchWatch:
                 continue
             if "empty" in name:
                 made.fill_(UNWRITTEN)
-            start = made.data_ptr() - made.storage_offset() * made.element_size()
+            start = start_of(made)
             whole = self._contents.get(start, (made,))[0]
             self._contents[start] = whole, _bytes_of(whole).clone()
         return result
