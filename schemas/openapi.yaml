@@ -190,6 +190,7 @@ paths:
             application/json:
               schema:
                 type: object
+                required: [runs]
                 properties:
                   runs: { type: array, items: { $ref: "report.schema.json#/$defs/run" } }
         default: { $ref: "#/components/responses/Error" }
@@ -549,8 +550,9 @@ paths:
             application/json:
               schema:
                 type: object
+                required: [agents]
                 properties:
-                  agents: { type: array, items: { $ref: "agent.schema.json#/$defs/agent" } }
+                  agents: { type: array, items: { $ref: "agent.schema.json#/$defs/agent_status" } }
         default: { $ref: "#/components/responses/Error" }
   /usage:
     get:

@@ -3,6 +3,7 @@ import hooks from "eslint-plugin-react-hooks";
 import typescript from "typescript-eslint";
 
 export default [
+  { ignores: ["generated"] },
   js.configs.recommended,
   ...typescript.configs.strict,
   hooks.configs.flat.recommended,

@@ -1,3 +1,5 @@
+import type { Matrix, ResponseError } from "./types";
+
 export class ApiError extends Error {
   constructor(
     readonly status: number,
@@ -31,7 +33,7 @@ async function exchange<T>(path: string, request: RequestInit): Promise<T> {
   });
   if (response.ok) return (await response.json()) as T;
   // A proxy's refusal is no JSON.
-  const refusal = (await response.json().catch(() => ({}))) as { error?: string };
+  const refusal = (await response.json().catch(() => ({}))) as Partial<ResponseError["content"]["application/json"]>;
   throw new ApiError(response.status, refusal.error ?? `the server answered with ${response.status}`);
 }
 
@@ -41,8 +43,8 @@ export async function get<T>(path: string, signal?: AbortSignal): Promise<T> {
   if (!reply) throw new ApiError(404, "this report does not hold that");
   if (!/\/cells\/\d+$/.test(path)) return reply as T;
   // Of a large run, most cells come with their result alone.
-  const { run } = report.replies[`/runs/${report.run}/matrix`] as { run: unknown };
-  return { run, attempts: [], artifacts: [], history: [], ...reply } as T;
+  const { run } = report.replies[`/runs/${report.run}/matrix`] as Matrix;
+  return { run, attempts: [], artifacts: [], branch: "", history: [], ...reply } as T;
 }
 
 /** No other site can send the header, which is what keeps it from forging the request. */

@@ -11,7 +11,7 @@ import {
 
 import { isOver } from "../model/status";
 import { ApiError, get, report, send } from "./client";
-import type { LogPart, Matrix, Role, Session } from "./types";
+import type { Log, Matrix, Role, Session } from "./types";
 
 const SESSION = "/session";
 
@@ -68,15 +68,15 @@ export function useMatrix(id: string): UseQueryResult<Matrix> {
   });
 }
 
-export function useLog(run: number, attempt: number): UseQueryResult<LogPart> {
+export function useLog(run: number, attempt: number): UseQueryResult<Log> {
   const path = `/runs/${run}/attempts/${attempt}/log`;
-  return useQuery<LogPart>({
+  return useQuery<Log>({
     queryKey: [path],
     refetchInterval: ({ state }) => !report && state.data?.open === true && 500,
     queryFn: async ({ signal }) => {
-      const known = queries.getQueryData<LogPart>([path]);
-      if (!known || report) return get<LogPart>(path, signal);
-      const news = await get<LogPart>(`${path}?from=${known.next}`, signal);
+      const known = queries.getQueryData<Log>([path]);
+      if (!known || report) return get<Log>(path, signal);
+      const news = await get<Log>(`${path}?from=${known.next}`, signal);
       return { ...news, text: known.text + news.text };
     },
   });

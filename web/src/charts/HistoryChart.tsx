@@ -2,12 +2,12 @@ import type { JSX } from "react";
 import { CartesianGrid, Line, LineChart, ReferenceLine, Tooltip, XAxis, YAxis } from "recharts";
 import { useLocation } from "wouter";
 
-import type { Series } from "../api/types";
+import type { History } from "../api/types";
 import { change, micros, shortCommit } from "../model/format";
 import { AXIS, GRID, MARGIN, TOOLTIP } from "./style";
 
 /** Each segment has a line of its own, since nothing is compared across them. A click opens that commit's run. */
-export function HistoryChart({ series }: { series: Series }): JSX.Element {
+export function HistoryChart({ series }: { series: History["series"][number] }): JSX.Element {
   const [, navigate] = useLocation();
   const points = series.segments
     .flatMap((segment, number) => segment.points.map((point) => ({ ...point, number })))

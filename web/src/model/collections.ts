@@ -12,7 +12,6 @@ export const unique = <T>(items: readonly T[]): T[] => [...new Set(items)];
 export const least = (values: readonly number[]): number => values.reduce((a, b) => Math.min(a, b), Infinity);
 export const most = (values: readonly number[]): number => values.reduce((a, b) => Math.max(a, b), -Infinity);
 export const sortedBy = <T>(items: Iterable<T>, rank: (item: T) => number): T[] =>
-  [...items]
-    .map((item) => ({ item, rank: rank(item) }))
+  Array.from(items, (item) => ({ item, rank: rank(item) }))
     .sort((a, b) => a.rank - b.rank)
     .map(({ item }) => item);

@@ -1,6 +1,6 @@
-import type { CellStatus, RunStatus, SpeedVerdict, TestStatus } from "../api/types";
+import type { Benchmark, CellStatus, Run, TestStatus } from "../api/types";
 
-export type Status = CellStatus | RunStatus | SpeedVerdict | TestStatus;
+export type Status = CellStatus | Run["status"] | NonNullable<Benchmark["verdict"]> | TestStatus;
 export type Tone = "bad" | "doubtful" | "active" | "good" | "idle";
 
 /** From the most to the least in need of attention. */

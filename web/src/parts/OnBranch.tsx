@@ -1,7 +1,7 @@
 import type { JSX, ReactNode } from "react";
 
 import { useApi } from "../api/queries";
-import type { Project } from "../api/types";
+import type { Reply } from "../api/types";
 import { Choice, useParameter } from "./controls";
 import { Empty, Loaded } from "./Loaded";
 
@@ -16,7 +16,7 @@ export function OnBranch({ children }: { children: (place: Place) => ReactNode }
   const [named, setProject] = useParameter("project", ["branch", "op", "dtype", "benchmark"]);
   const [chosenBranch, setBranch] = useParameter("branch");
   return (
-    <Loaded query={useApi<{ projects: Project[] }>("/projects")}>
+    <Loaded query={useApi<Reply<"/projects">>("/projects")}>
       {({ projects }) => {
         const project = named || projects.find((each) => each.branches.length > 0)?.name;
         const { branches = [], repositories = [] } = projects.find((each) => each.name === project) ?? {};

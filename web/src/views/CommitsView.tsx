@@ -3,7 +3,7 @@ import { Link } from "wouter";
 
 import { withQuery } from "../api/client";
 import { useApi } from "../api/queries";
-import type { GridRun } from "../api/types";
+import type { Reply } from "../api/types";
 import { sortedBy, unique } from "../model/collections";
 import { shortCommit } from "../model/format";
 import { commitsOf, findBreak, type Commit } from "../model/matrix";
@@ -77,7 +77,7 @@ function CommitGrid({ commits, repository }: { commits: Commit[]; repository: st
 
 function Branch({ project, branch, repository }: Place): JSX.Element {
   return (
-    <Loaded query={useApi<{ runs: GridRun[] }>(withQuery("/grid", { project, branch }), { refresh: 5 })}>
+    <Loaded query={useApi<Reply<"/grid">>(withQuery("/grid", { project, branch }), { refresh: 5 })}>
       {({ runs }) =>
         runs.length === 0 ? (
           <Empty title="No commit of this branch has been tested.">Runs with local edits do not count.</Empty>

@@ -2,7 +2,7 @@ import type { JSX } from "react";
 
 import { withQuery } from "../api/client";
 import { useApi, useMay } from "../api/queries";
-import type { Agent, ArchLoad, Usage } from "../api/types";
+import type { AgentStatus, Reply, Usage } from "../api/types";
 import { most, sortedBy } from "../model/collections";
 import { bytes, count, duration, integer, percent } from "../model/format";
 import { CommandButton } from "../parts/controls";
@@ -11,10 +11,10 @@ import { Empty, Loaded } from "../parts/Loaded";
 import { Meter } from "../parts/Meter";
 import { StatusBadge } from "../parts/Status";
 
-function Demand({ archs }: { archs: ArchLoad[] }): JSX.Element {
+function Demand({ archs }: { archs: Usage["archs"] }): JSX.Element {
   if (archs.length === 0) return <Empty title="No run has asked for a device in the last day." />;
   const longest = most(archs.map((load) => load.p95_wait ?? 0));
-  const pressure = (load: ArchLoad): number =>
+  const pressure = (load: (typeof archs)[number]): number =>
     -Math.max(load.p95_wait ?? 0, load.oldest_wait) - (load.unserved ? 1e9 : 0);
   return (
     <Table
@@ -49,7 +49,7 @@ function Demand({ archs }: { archs: ArchLoad[] }): JSX.Element {
   );
 }
 
-function AgentState({ agent }: { agent: Agent }): JSX.Element {
+function AgentState({ agent }: { agent: AgentStatus }): JSX.Element {
   const isWorking = agent.use.some((use) => use.shards > 0);
   const news = agent.pause && <small>{agent.pause}</small>;
   if (agent.on_demand && !agent.draining)
@@ -82,7 +82,7 @@ function AgentState({ agent }: { agent: Agent }): JSX.Element {
   return <StatusBadge status={isWorking ? "running" : "passed"} label={isWorking ? "working" : "ready"} />;
 }
 
-function Health({ use }: { use?: Agent["use"][number] }): JSX.Element {
+function Health({ use }: { use?: AgentStatus["use"][number] }): JSX.Element {
   const mayRelease = useMay("admin");
   if (use?.quarantine)
     return (
@@ -105,7 +105,7 @@ function Health({ use }: { use?: Agent["use"][number] }): JSX.Element {
   return <span className="muted">no faults</span>;
 }
 
-function AgentRows({ agent, usage }: { agent: Agent; usage?: Usage }): JSX.Element {
+function AgentRows({ agent, usage }: { agent: AgentStatus; usage?: Usage }): JSX.Element {
   const mayDrain = useMay("admin");
   const path = withQuery(`/agents/${encodeURIComponent(agent.name)}/${agent.draining ? "resume" : "drain"}`, {
     pool: agent.pool,
@@ -160,7 +160,7 @@ function AgentRows({ agent, usage }: { agent: Agent; usage?: Usage }): JSX.Eleme
 
 export function FleetView(): JSX.Element {
   const usage = useApi<Usage>("/usage", { refresh: 10 });
-  const fleet = useApi<{ agents: Agent[] }>("/agents", { refresh: 2 });
+  const fleet = useApi<Reply<"/agents">>("/agents", { refresh: 2 });
   return (
     <>
       <Title text="Fleet" />

@@ -3,7 +3,7 @@ import { Link, useSearchParams } from "wouter";
 
 import { withQuery } from "../api/client";
 import { useApi } from "../api/queries";
-import type { BenchmarkName, Segment, Series } from "../api/types";
+import type { Reply, Segment } from "../api/types";
 import { HistoryChart } from "../charts/HistoryChart";
 import { change, micros } from "../model/format";
 import { Choice } from "../parts/controls";
@@ -12,6 +12,9 @@ import { CommitLink } from "../parts/links";
 import { Empty, Loaded } from "../parts/Loaded";
 import { OnBranch, type Place } from "../parts/OnBranch";
 import { StatusBadge } from "../parts/Status";
+
+/** It may come from the URL, so any text can stand for its dtype. */
+type BenchmarkName = Record<keyof Reply<"/benchmarks">["benchmarks"][number], string>;
 
 const nameOf = ({ op, dtype, benchmark }: BenchmarkName): string => `${op} ${dtype} ${benchmark}`;
 
@@ -57,7 +60,7 @@ function Histories({
   name: BenchmarkName;
 }): JSX.Element {
   return (
-    <Loaded query={useApi<{ series: Series[] }>(withQuery("/history", { project, branch, ...name }))}>
+    <Loaded query={useApi<Reply<"/history">>(withQuery("/history", { project, branch, ...name }))}>
       {({ series }) =>
         series.length === 0 ? (
           <Empty title="That benchmark has no history on this branch." />
@@ -89,7 +92,7 @@ function Branch({ place }: { place: Place }): JSX.Element {
   const { project, branch } = place;
   const [op, dtype, benchmark] = [query.get("op"), query.get("dtype"), query.get("benchmark")];
   return (
-    <Loaded query={useApi<{ benchmarks: BenchmarkName[] }>(withQuery("/benchmarks", { project, branch }))}>
+    <Loaded query={useApi<Reply<"/benchmarks">>(withQuery("/benchmarks", { project, branch }))}>
       {({ benchmarks }) => {
         const name = op && dtype && benchmark ? { op, dtype, benchmark } : benchmarks[0];
         if (!name)

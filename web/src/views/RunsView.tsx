@@ -3,7 +3,7 @@ import { Link, useSearchParams } from "wouter";
 
 import { withQuery } from "../api/client";
 import { useApi, useMay } from "../api/queries";
-import type { Approval, Project, Run } from "../api/types";
+import type { Reply, Run } from "../api/types";
 import { unique } from "../model/collections";
 import { duration } from "../model/format";
 import { Choice, CommandButton, Search, useParameter } from "../parts/controls";
@@ -21,7 +21,7 @@ function Filter({ name, label, options }: { name: string; label: string; options
 }
 
 function Filters(): JSX.Element {
-  const projects = useApi<{ projects: Project[] }>("/projects").data?.projects ?? [];
+  const projects = useApi<Reply<"/projects">>("/projects").data?.projects ?? [];
   const [pull, setPull] = useParameter("pull", ["before"]);
   return (
     <search className="filters">
@@ -35,7 +35,7 @@ function Filters(): JSX.Element {
 }
 
 function Approvals(): JSX.Element | null {
-  const approvals = useApi<{ approvals: Approval[] }>("/github/approvals", { refresh: 5 }).data?.approvals;
+  const approvals = useApi<Reply<"/github/approvals">>("/github/approvals", { refresh: 5 }).data?.approvals;
   const mayApprove = useMay("submitter");
   if (!approvals?.length) return null;
   return (
@@ -95,7 +95,7 @@ export function RunsView(): JSX.Element {
   const [query] = useSearchParams();
   const filters = Object.fromEntries(FILTERS.map((name) => [name, query.get(name) ?? ""]));
   const before = query.get("before") ?? "";
-  const listing = useApi<{ runs: Run[] }>(withQuery("/runs", { ...filters, before, limit: PAGE + 1 }), { refresh: 3 });
+  const listing = useApi<Reply<"/runs">>(withQuery("/runs", { ...filters, before, limit: PAGE + 1 }), { refresh: 3 });
   const nothing =
     Object.values(filters).some(Boolean) || before ? (
       <Empty title="No run matches.">

@@ -1,14 +1,16 @@
 import { useEffect, useRef, type JSX } from "react";
 
 import { useLog } from "../../api/queries";
-import type { Attempt, LogPart } from "../../api/types";
+import type { CellDetails, Log } from "../../api/types";
 import { duration, withoutColours } from "../../model/format";
 import { labelOf } from "../../model/status";
 import { Card } from "../../parts/layout";
 import { Loaded } from "../../parts/Loaded";
 
+type Attempt = CellDetails["attempts"][number];
+
 /** It follows new output, unless the reader has scrolled away from the end. */
-function Output({ log, label }: { log: LogPart; label: string }): JSX.Element {
+function Output({ log, label }: { log: Log; label: string }): JSX.Element {
   const frame = useRef<HTMLPreElement>(null);
   const follows = useRef(true);
   useEffect(() => {

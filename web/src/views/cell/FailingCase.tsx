@@ -21,7 +21,7 @@ function ErrorHistogram({ counts }: { counts: number[] }): JSX.Element {
   ]);
   return (
     <figure className="histogram">
-      <Facts of={Object.fromEntries(bars) as Record<string, JSX.Element>} />
+      <Facts of={Object.fromEntries(bars)} />
       <figcaption>Elements by their error, on a logarithmic scale.</figcaption>
     </figure>
   );

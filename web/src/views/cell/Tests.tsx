@@ -2,7 +2,7 @@ import { useMemo, useState, type JSX } from "react";
 
 import { report, withQuery } from "../../api/client";
 import { useApi } from "../../api/queries";
-import type { CellDetails, PastTest, Test } from "../../api/types";
+import type { CellDetails, Reply } from "../../api/types";
 import { groupBy, sortedBy } from "../../model/collections";
 import { duration, shortCommit, withoutColours } from "../../model/format";
 import { rankOf } from "../../model/status";
@@ -12,9 +12,11 @@ import { Empty, Loaded } from "../../parts/Loaded";
 import { StatusBadge, TallyLine } from "../../parts/Status";
 import { StatusGrid, Tile } from "../../parts/StatusGrid";
 
+type Test = CellDetails["cell"]["tests"][number];
+
 function TestHistory({ path, name }: { path: string; name: string }): JSX.Element {
   return (
-    <Loaded query={useApi<{ history: PastTest[] }>(withQuery(`${path}/history`, { test: name }))}>
+    <Loaded query={useApi<Reply<"/runs/{id}/cells/{cell}/history">>(withQuery(`${path}/history`, { test: name }))}>
       {({ history }) =>
         history.length === 0 ? (
           <small>It has no history on this branch.</small>

@@ -3,7 +3,7 @@ import { Link } from "wouter";
 
 import { withQuery } from "../../api/client";
 import { useApi } from "../../api/queries";
-import type { Benchmark, Run, Samples, TimedCell } from "../../api/types";
+import type { Benchmark, Reply, Run, TimedCell, TimedCells } from "../../api/types";
 import { Distributions } from "../../charts/Distributions";
 import { Interval } from "../../charts/Interval";
 import { RooflineChart } from "../../charts/RooflineChart";
@@ -15,6 +15,8 @@ import { OuterLink } from "../../parts/links";
 import { Empty, Loaded } from "../../parts/Loaded";
 import { Meter } from "../../parts/Meter";
 import { StatusBadge } from "../../parts/Status";
+
+type Samples = Reply<"/runs/{id}/timings">;
 
 interface Entry extends Benchmark {
   key: string;
@@ -159,7 +161,7 @@ function Chosen({ run, entry, entries }: { run: Run; entry: Entry; entries: Entr
 
 /** `chosen` is a cell's id, with or without the index of one of its benchmarks. */
 export function Performance({ run, chosen }: { run: Run; chosen?: string }): JSX.Element {
-  const query = useApi<{ cells: TimedCell[] }>(`/runs/${run.id}/benchmarks`, {
+  const query = useApi<TimedCells>(`/runs/${run.id}/benchmarks`, {
     version: run.status,
     refresh: () => !isOver(run.status) && 3,
   });

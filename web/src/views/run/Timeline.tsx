@@ -1,13 +1,15 @@
 import type { JSX } from "react";
 
 import { useApi } from "../../api/queries";
-import type { CellStatus, Run, Shard } from "../../api/types";
+import type { CellStatus, Run, Shards } from "../../api/types";
 import { groupBy, most } from "../../model/collections";
 import { count, duration } from "../../model/format";
 import { isOver, toneOf } from "../../model/status";
 import { Card, Paged } from "../../parts/layout";
 import { Empty, Loaded } from "../../parts/Loaded";
 import { StatusBadge, StatusIcon } from "../../parts/Status";
+
+type Shard = Shards["shards"][number];
 
 const LEGEND = {
   passed: "done",
@@ -78,7 +80,7 @@ function Devices({ shards }: { shards: Shard[] }): JSX.Element {
 }
 
 export function Timeline({ run }: { run: Run }): JSX.Element {
-  const query = useApi<{ shards: Shard[] }>(`/runs/${run.id}/shards`, {
+  const query = useApi<Shards>(`/runs/${run.id}/shards`, {
     version: run.status,
     refresh: () => !isOver(run.status) && 1,
   });
