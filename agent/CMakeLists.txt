@@ -1,6 +1,6 @@
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
-list(FILTER sources EXCLUDE REGEX "/agent/(cuda|hip|level_zero|opencl)/[^/]*$")
-add_library(fleet_agent STATIC ${sources} cuda/monitor.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/agent/(main\\.cpp$|devices/.*/)")
+add_library(fleet_agent STATIC ${sources})
 fleet_embed(fleet_agent runner_sources "python/fleet_runner/*.py")
 target_link_libraries(fleet_agent PUBLIC fleet_daemon PRIVATE ${CMAKE_DL_LIBS})
 
@@ -13,11 +13,11 @@ function(fleet_backend NAME folder header)
     message(STATUS "The ${folder} back end is left out: it needs ${header}")
     return()
   endif()
-  file(GLOB own CONFIGURE_DEPENDS ${folder}/*.cpp)
+  file(GLOB own CONFIGURE_DEPENDS devices/${folder}/*.cpp)
   target_sources(fleet_agent PRIVATE ${own})
   set_source_files_properties(${own} PROPERTIES
     COMPILE_DEFINITIONS "${arg_DEFINITIONS}" COMPILE_OPTIONS "-idirafter;${FLEET_${NAME}_INCLUDE_DIR}")
-  set_property(SOURCE backend/backend.cpp native/helpers.cpp APPEND PROPERTY COMPILE_DEFINITIONS FLEET_HAVE_${NAME})
+  set_property(SOURCE devices/backend.cpp helpers.cpp APPEND PROPERTY COMPILE_DEFINITIONS FLEET_HAVE_${NAME})
 endfunction()
 
 fleet_backend(CUDA cuda cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda /opt/cuda)

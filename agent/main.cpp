@@ -1,10 +1,10 @@
 #include <malloc.h>
 #include <sys/resource.h>
 
+#include "agent/helpers.hpp"
 #include "agent/link/membership.hpp"
 #include "agent/link/session.hpp"
 #include "agent/link/status.hpp"
-#include "agent/native/helpers.hpp"
 #include "shared/base/json.hpp"
 #include "shared/base/signals.hpp"
 #include "shared/daemon/daemon.hpp"
@@ -160,7 +160,7 @@ int run(int argc, char** argv) {
   std::vector<fs::path> secrets;
   if (!options.token_file.empty()) secrets.emplace_back(options.token_file);
   const std::optional<Membership> stored = membership_from(options);
-  Host host(settings_from(options, stored), options.ephemeral, secrets);
+  Host host(settings_from(options, stored), discover_devices(), options.ephemeral, secrets);
   if (options.describe) {
     std::cout << dump_json(describe(host), 2) << '\n';
     return 0;

@@ -10,8 +10,6 @@
 
 namespace fleet {
 
-FLEET_DEFINE_JSON(Membership, url, authority, token, name, pool, invited_by);
-
 namespace {
 
 constexpr const char* kGranted = "membership.json";

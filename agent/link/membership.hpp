@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "shared/base/files.hpp"
+#include "shared/base/members.hpp"
 #include "shared/http/client.hpp"
 
 namespace fleet {
@@ -18,6 +19,7 @@ struct Membership {
   std::string invited_by;
 
   bool came_from(const std::string& invitation) const;
+  FLEET_MEMBERS(url, authority, token, name, pool, invited_by);
 };
 
 /// Nothing if this state folder has joined no fleet. Throws InputError if what it holds cannot be read.

@@ -5,28 +5,25 @@
 #include <mutex>
 #include <thread>
 
+#include "agent/work/reports.hpp"
 #include "shared/http/client.hpp"
-#include "shared/protocol/agent.hpp"
 
 namespace fleet {
 
 /// Delivers reports in order, in batches, so that no device waits for the network. A report is kept until the
 /// coordinator has committed it or the session is over.
-class Reporter {
+class Reporter final : public Reports {
  public:
   /// `ailments` holds those not yet delivered. It outlives the session, since evidence is found only once.
   Reporter(Endpoint endpoint, std::string session, Seconds lease, std::vector<Ailment>& ailments);
 
-  /// The ailment arrives with the report, or before it.
-  void send(AttemptReport report, const std::optional<Ailment>& ailment = std::nullopt);
-  void send(const Ailment& ailment);
-  /// What has been sent waits no longer for company.
-  void hurry();
-  /// Returns once all that has been sent so far is committed. Throws Stopped.
-  void await_delivery(const std::stop_token& stop);
-  /// Returns once it is stored. Throws ApiError or Stopped.
+  void send(AttemptReport report, const std::optional<Ailment>& ailment) override;
+  void send(const Ailment& ailment) override;
+  void hurry() override;
+  void await_delivery(const std::stop_token& stop) override;
   void upload(const std::string& token, std::int64_t attempt, const std::string& name, const std::string& content,
-              const std::stop_token& stop) const;
+              const std::stop_token& stop) const override;
+
   /// Waits until nothing is left to deliver, or for `patience`.
   void flush(Seconds patience);
 

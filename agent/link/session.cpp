@@ -2,9 +2,13 @@
 
 #include <spdlog/spdlog.h>
 
-#include "agent/cell/shard.hpp"
+#include "agent/link/lease.hpp"
 #include "agent/link/refusals.hpp"
+#include "agent/link/reporter.hpp"
 #include "agent/link/status.hpp"
+#include "agent/runner/runner_pool.hpp"
+#include "agent/work/shard.hpp"
+#include "agent/workspace/janitor.hpp"
 #include "shared/base/digest.hpp"
 #include "shared/base/json.hpp"
 
@@ -43,21 +47,35 @@ Seconds enrol(const Endpoint& coordinator, const Enrolment& enrolment, const std
   }
 }
 
+/// What outlives sessions, so that a lost lease costs no warm parent.
+struct Premises {
+  Host& host;
+  const Endpoint& coordinator;
+  Janitor janitor{host};
+  Workspaces workspaces{host, coordinator, [this](const fs::path& root) { runners.end_idle_runners(root); }};
+  RunnerPool runners{host};
+  Machine machine{host, runners, [this](const Revision& revision, const Station& at, const std::string& environment) {
+                    return workspaces.acquire(revision, at.device, environment, at.log, at.stop);
+                  }};
+  /// Only the session's reporter may touch them.
+  std::vector<Ailment> undelivered_ailments;
+};
+
 /// One enrolment, and the shards held under it.
 class Session {
  public:
-  Session(const Endpoint& coordinator, Machine& machine, Departure& departure, const std::string& former_session)
+  Session(const Endpoint& coordinator, Premises& premises, Departure& departure, const std::string& former_session)
       : coordinator_(coordinator),
-        machine_(machine),
+        janitor_(premises.janitor),
+        machine_(premises.machine),
         departure_(departure),
         lease_(
-            enrol(coordinator, {kAgentProtocol, secret_, machine.host.profile()}, former_session, departure.token())),
-        expiry_(after(lease_)),
-        reporter_(coordinator, secret_, lease_, machine.undelivered_ailments),
+            enrol(coordinator, {kAgentProtocol, secret_, premises.host.profile()}, former_session, departure.token())),
+        reporter_(coordinator, secret_, lease_.length(), premises.undelivered_ailments),
         on_stop_(departure.token(), [this] { ended_.request_stop(); }),
         watchdog_([this](const std::stop_token& done) { watch_lease(done); }) {
-    spdlog::info("enrolled as {}", machine.host.profile().name);
-    for (const Device& device : machine.host.profile().devices)
+    spdlog::info("enrolled as {}", premises.host.profile().name);
+    for (const Device& device : premises.host.profile().devices)
       health_watchers_.emplace_back([this, &device](const std::stop_token& done) { watch_health(device, done); });
   }
   Session(const Session&) = delete;
@@ -92,8 +110,7 @@ class Session {
         is_gone_ = error.status() == kGone;
         if (!may_pass(error) && !is_gone_) throw;
         if (std::exchange(trouble, error.what()) != error.what()) spdlog::warn("{}", error.what());
-        // Without the database nobody can give its work away, and every lease is extended when that is back.
-        if (error.is_outage) expiry_ = std::max(expiry_.load(), after(lease_ / 2));
+        if (error.is_outage) lease_.ride_out_outage();
         if (!is_gone_) sleep_for(kRetryDelay, ended_.get_token());
       }
     }
@@ -105,7 +122,7 @@ class Session {
     std::jthread thread;
   };
 
-  Seconds hold() const { return lease_ / 4; }
+  Seconds hold() const { return lease_.length() / 4; }
 
   /// From the coordinator that answered last. False if it fails, and the next one is then asked first.
   bool await_news(std::deque<ApiClient>& coordinators) {
@@ -128,9 +145,9 @@ class Session {
     for (const auto& [token, shard] : held_) request.held.push_back(token);
     const Clock::time_point sent = Clock::now();
     auto reply = api.post("/agent/sync", request).get<SyncReply>();
-    expiry_ = after(Seconds(reply.lease_seconds) - since(sent));
+    lease_.renew(sent, Seconds(reply.lease_seconds));
 
-    if (!held_.empty()) machine_.janitor.note_work();
+    if (!held_.empty()) janitor_.note_work();
     std::erase_if(ending_, [](const auto& shard) { return shard->done.load(); });
     for (const auto& token : reply.revoked) {
       if (auto entry = held_.extract(token)) ending_.emplace_back(std::move(entry.mapped()))->thread.request_stop();
@@ -143,7 +160,7 @@ class Session {
 
   std::string choose_pause() {
     const std::string reason =
-        departure_.is_finishing() ? "it is finishing its work before it leaves" : machine_.janitor.reason_to_pause();
+        departure_.is_finishing() ? "it is finishing its work before it leaves" : janitor_.reason_to_pause();
     if (reason != pause_ && reason.empty()) spdlog::info("taking work again");
     if (reason != pause_ && !reason.empty()) spdlog::warn("taking no work: {}", reason);
     return pause_ = reason;
@@ -165,10 +182,9 @@ class Session {
     leave(coordinator_, secret_);
   }
 
-  /// The agent counts from when it asked, so it gives up no later than the coordinator gives its work away.
   void watch_lease(const std::stop_token& done) {
-    while (Clock::now() < expiry_.load()) {
-      if (!sleep_for(expiry_.load() - Clock::now(), done)) return;
+    while (lease_.left() > Seconds(0)) {
+      if (!sleep_for(lease_.left(), done)) return;
     }
     spdlog::warn("the lease ran out; dropping all work");
     ended_.request_stop();
@@ -187,12 +203,12 @@ class Session {
   }
 
   const Endpoint& coordinator_;
+  Janitor& janitor_;
   Machine& machine_;
   Departure& departure_;
   std::string secret_ = random_hex(24);
-  Seconds lease_;
+  Lease lease_;
   Enrolled enrolled_;
-  std::atomic<Deadline> expiry_;
   std::string pause_;
   /// The coordinator has ended the session.
   bool is_gone_ = false;
@@ -208,11 +224,11 @@ class Session {
 }  // namespace
 
 void work_for(const Endpoint& coordinator, Host& host, const DeparturePlan& plan, const std::stop_token& stop) {
-  Machine machine(host, coordinator);
+  Premises premises{host, coordinator};
   Departure departure(plan, stop);
   const auto is_leaving = [&] { return departure.is_finishing() || departure.token().stop_requested(); };
   for (std::string former_session; !is_leaving();) {
-    Session session(coordinator, machine, departure, former_session);
+    Session session(coordinator, premises, departure, former_session);
     former_session = session.secret();
     session.run();
     if (!is_leaving()) agent_metrics().add("fleet_agent_lost_leases_total", 1);

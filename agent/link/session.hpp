@@ -2,8 +2,8 @@
 
 #include <stop_token>
 
-#include "agent/host/host.hpp"
 #include "agent/link/departure.hpp"
+#include "agent/workspace/host.hpp"
 #include "shared/http/client.hpp"
 
 namespace fleet {

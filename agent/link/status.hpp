@@ -2,14 +2,12 @@
 
 #include <thread>
 
+#include "agent/work/counters.hpp"
 #include "shared/daemon/http/server.hpp"
 #include "shared/daemon/metrics.hpp"
 #include "shared/protocol/agent.hpp"
 
 namespace fleet {
-
-/// What this agent has counted.
-Metrics& agent_metrics();
 
 /// While it lives, the agent holds a lease, and so is ready.
 class Enrolled {

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "shared/base/json.hpp"
+#include "shared/base/error.hpp"
 
 namespace fleet {
 
@@ -15,9 +15,7 @@ std::size_t Arena::aligned(std::size_t offset) {
 }
 
 Arena::Arena(std::int64_t bytes)
-    : half_(aligned(static_cast<std::size_t>(bytes))),
-      file_(memfd_create("tensors", MFD_CLOEXEC | MFD_ALLOW_SEALING), "cannot make shared memory"),
-      next_output_(half_) {
+    : half_(aligned(static_cast<std::size_t>(bytes))), file_(memory_file()), next_output_(half_) {
   if (ftruncate(fd(), static_cast<off_t>(2 * half_)) != 0 ||
       fcntl(fd(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
     throw_errno("cannot size shared memory");
@@ -43,21 +41,15 @@ TensorView Arena::add_input(const std::string& name, DType dtype, const Shape& s
   return input;
 }
 
-Json Arena::describe(const TensorView& input) const {
-  return {{"name", input.name}, {"dtype", input.dtype}, {"shape", input.shape}, {"offset", input.data - base_}};
+message::Staged Arena::describe(const TensorView& input) const {
+  return {input.name, input.dtype, input.shape, static_cast<std::size_t>(input.data - base_)};
 }
 
-TensorView Arena::adopt_output(const Json& description) {
-  TensorView output{.data = base_ + next_output_};
-  std::size_t offset = 0;
-  read_member(description, "name", output.name);
-  read_member(description, "dtype", output.dtype);
-  read_member(description, "shape", output.shape);
-  read_member(description, "offset", offset);
-  output.name = abridged(output.name, 200);
-  if (offset != next_output_ || output.bytes() > (2 * half_) - offset)
+TensorView Arena::adopt_output(const message::Staged& staged) {
+  TensorView output{abridged(staged.name, 200), staged.dtype, staged.shape, base_ + next_output_};
+  if (staged.offset != next_output_ || output.bytes() > (2 * half_) - next_output_)
     throw InputError("an output lies outside its place");
-  next_output_ = aligned(offset + output.bytes());
+  next_output_ = aligned(next_output_ + output.bytes());
   return output;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "agent/runner/messages.hpp"
 #include "shared/base/fd.hpp"
-#include "shared/base/json_fwd.hpp"
 #include "shared/tensor/tensor.hpp"
 
 namespace fleet {
@@ -24,14 +24,14 @@ class Arena {
   void clear_inputs() { next_input_ = 0; }
   /// Room for a tensor. Throws if there is too little.
   TensorView add_input(const std::string& name, DType dtype, const Shape& shape);
-  Json describe(const TensorView& input) const;
+  message::Staged describe(const TensorView& input) const;
 
   void clear_outputs() { next_output_ = half_; }
   void rewind_outputs(std::size_t bytes) { next_output_ = half_ + bytes; }
   std::size_t next_output() const { return next_output_; }
   std::size_t output_bytes() const { return next_output_ - half_; }
   /// The tensor that a runner says it wrote. Throws InputError unless it lies where the next output should.
-  TensorView adopt_output(const Json& description);
+  TensorView adopt_output(const message::Staged& staged);
 
  private:
   std::size_t half_;

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <stop_token>
 
-#include "agent/link/cell_log.hpp"
 #include "agent/runner/arena.hpp"
-#include "agent/runner/runner_fault.hpp"
-#include "agent/runner/warm_parent.hpp"
+#include "agent/runner/messages.hpp"
+#include "agent/system/job_log.hpp"
 #include "agent/workspace/workspaces.hpp"
 
 namespace fleet {
@@ -16,57 +16,78 @@ struct PastCell {
   Framework framework = Framework::numpy;
 };
 
-/// The disposable process that executes users' code. It has a keeper of its own, which ends all that it started.
+/// Ops that ask for the same kind of runner can follow each other in one.
+struct RunnerKind {
+  std::int64_t run = 0;
+  std::shared_ptr<const Workspace> workspace;
+  std::string environment;
+  const Device* gpu = nullptr;
+  /// References get parents of their own, and so sandboxes that the op cannot look into.
+  bool is_reference = false;
+  /// What the callables take and return, and what is imported before the fork. They differ for a script.
+  Framework framework = Framework::numpy;
+  Framework preload = Framework::numpy;
+  /// Keeps apart ops that would confuse each other in one process.
+  std::string partition;
+  /// The program that the runner becomes, given its settings and descriptors. Empty: it stays the Python that it is.
+  Strings command;
+  /// For a native kernel.
+  std::optional<Api> api;
+  const Device* device = nullptr;
+  bool poisons = true;
+  /// Guard bands would hide from a sanitizer what strays into them.
+  bool guards = true;
+  /// The op's own. A framework reads some as it is imported, so each set has its own parent.
+  Variables variables;
+
+  bool operator==(const RunnerKind&) const = default;
+};
+
+/// What executes users' code. It answers its requests in order.
 class Runner {
  public:
-  /// Returns at once; the process starts meanwhile.
-  Runner(std::shared_ptr<WarmParent> parent, std::shared_ptr<const Workspace> workspace, const Json& settings);
+  Runner() = default;
   Runner(const Runner&) = delete;
   Runner& operator=(const Runner&) = delete;
   /// Waits until its processes are gone, and with them their hold on the device.
-  ~Runner();
+  virtual ~Runner() = default;
 
-  void send(const Json& request);
-  /// The reply to the oldest request. The wait comes out of `budget`, start-up aside. Throws RunnerFault or Stopped.
-  Json receive(Seconds& budget, CellLog& log, const std::stop_token& stop);
-
-  Arena& arena() { return arena_; }
+  virtual Arena& arena() = 0;
+  virtual void send(const message::Request& request) = 0;
+  /// The reply to the oldest request. The wait comes out of `budget`, start-up aside. Throws Stopped, or RunnerFault,
+  /// which is also what Faulted becomes.
+  virtual message::Reply receive(Seconds& budget, JobLog& log, const std::stop_token& stop) = 0;
   /// Whether it is alive, has no request open, and has never faulted.
-  bool is_sound() const;
-  /// Lets it end by itself, which a tool around it needs in order to write its report. False if it has not in time.
-  bool finish(Seconds patience, CellLog& log, const std::stop_token& stop);
+  virtual bool is_sound() const = 0;
+  /// Lets it end by itself, which a tool around it needs in order to write its report.
+  virtual void finish(Seconds patience, JobLog& log, const std::stop_token& stop) = 0;
   /// Begins to stop it, without waiting.
-  void release();
-
-  /// Its limit on output counts from here.
-  void begin_cell() { printed_bytes_ = -tail_.total_bytes(); }
+  virtual void release() = 0;
 
   /// What it has run, in order.
   std::vector<PastCell> history;
-
- private:
-  Json await(Deadline deadline, CellLog& log, const std::stop_token& stop);
-  Json read_reply(CellLog& log);
-  void require_modest_output() const;
-  /// Throws if its whole sandbox has been ended.
-  void require_sandbox() const;
-  [[noreturn]] void fail_dead(CellLog& log);
-  [[noreturn]] void fail_hung(CellLog& log);
-
-  std::shared_ptr<WarmParent> parent_;
-  std::shared_ptr<const Workspace> workspace_;
-  Arena arena_;
-  Fd control_;
-  /// Leads to the keeper, which sends the runner's wait status once all its processes are gone.
-  Fd lifeline_;
-  Fd output_;
-  OutputTail tail_;
-  /// In this cell, before what `tail_` has seen.
-  std::int64_t printed_bytes_ = 0;
-  bool started_ = false;
-  /// Its keeper has said that all of its processes are gone.
-  bool is_cleared_ = false;
-  int open_requests_ = 0;
 };
+
+/// Where runners come from. Safe to share between threads.
+class Runners {
+ public:
+  Runners() = default;
+  Runners(const Runners&) = delete;
+  Runners& operator=(const Runners&) = delete;
+  virtual ~Runners() = default;
+
+  /// One that is `fresh` has served no cell yet.
+  virtual std::unique_ptr<Runner> take(const RunnerKind& kind, const RunSettings& settings, bool fresh) = 0;
+  virtual void give_back(const RunnerKind& kind, std::unique_ptr<Runner> runner) = 0;
+  /// Frees the memory that idle runners hold on a GPU.
+  virtual void end_idle_runners(const Device& gpu) = 0;
+};
+
+/// Throws RunnerFault for a reply of another kind.
+template <typename Wanted>
+Wanted expect_reply(message::Reply reply) {
+  if (auto* wanted = std::get_if<Wanted>(&reply)) return std::move(*wanted);
+  throw RunnerFault(RunnerFault::Kind::code, std::string("garbled its runner's reply: it is not ") + Wanted::kTag);
+}
 
 }  // namespace fleet

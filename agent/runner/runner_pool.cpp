@@ -1,6 +1,6 @@
 #include "agent/runner/runner_pool.hpp"
 
-#include "shared/base/json.hpp"
+#include "agent/runner/process_runner.hpp"
 
 namespace fleet {
 namespace {
@@ -34,24 +34,24 @@ std::unique_ptr<Runner> RunnerPool::take(const RunnerKind& kind, const RunSettin
     if (idle != idle_.end()) {
       std::unique_ptr<Runner> runner = std::move(idle->runner);
       idle_.erase(idle);
-      runner->begin_cell();
       return runner;
     }
   }
-  const Json runner_settings{{"root", kind.workspace->root.string()},
-                             {"directory", settings.directory},
-                             {"python_path", settings.python_path},
-                             {"packages", kind.workspace->packages},
-                             {"framework", kind.framework},
-                             {"is_reference", kind.is_reference},
-                             {"on_gpu", kind.gpu != nullptr},
-                             {"command", kind.command},
-                             {"api", kind.api},
-                             {"poisons", kind.poisons},
-                             {"guards", kind.guards},
-                             {"vendor", kind.gpu != nullptr ? arch_of(*kind.gpu).vendor : Vendor::cpu},
-                             {"device", kind.device != nullptr ? Json(*kind.device) : Json()}};
-  return std::make_unique<Runner>(parent_for(kind), kind.workspace, runner_settings);
+  const message::Start start{.root = kind.workspace->root,
+                             .directory = settings.directory,
+                             .python_path = settings.python_path,
+                             .packages = kind.workspace->packages,
+                             .framework = kind.framework,
+                             .is_reference = kind.is_reference,
+                             .on_gpu = kind.gpu != nullptr,
+                             .vendor = kind.gpu != nullptr ? arch_of(*kind.gpu).vendor : Vendor::cpu,
+                             .command = kind.command,
+                             .sweeper = host_.own_command(kSweeperFlag),
+                             .api = kind.api,
+                             .device = kind.device != nullptr ? std::optional(*kind.device) : std::nullopt,
+                             .poisons = kind.poisons,
+                             .guards = kind.guards};
+  return std::make_unique<ProcessRunner>(parent_for(kind), kind.workspace, start);
 }
 
 void RunnerPool::give_back(const RunnerKind& kind, std::unique_ptr<Runner> runner) {

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "agent/host/user_command.hpp"
 #include "agent/runner/channel.hpp"
+#include "agent/system/user_command.hpp"
 #include "shared/base/names.hpp"
 
 namespace fleet {

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <mutex>
 
-#include "agent/host/host.hpp"
-#include "agent/host/keeper.hpp"
+#include "agent/system/keeper.hpp"
+#include "agent/workspace/host.hpp"
 
 namespace fleet {
 

@@ -2,22 +2,18 @@
 
 #include <fmt/core.h>
 
-#include "agent/host/user_command.hpp"
+#include "agent/system/user_command.hpp"
 
 namespace fleet {
 
 void run_build(Host& host, const Confinement& confinement, const RunSettings& settings, const Device& device,
-               const fs::path& directory, CellLog& log, const std::stop_token& stop) {
+               const fs::path& directory, JobLog& log, const std::stop_token& stop) {
   UserCommand command{settings.build_command, settings.build_variables, directory, Seconds(settings.build_timeout)};
   command.variables.merge(arch_variables(device));
   log.remark(fmt::format("building for {}: {}", device.arch, join(settings.build_command, " ")));
   const CommandEnd end = run_user_command(host, confinement, command, log, stop);
   if (end.ok()) return;
-  if (end.has_timed_out) {
-    throw BuildFailure(CellStatus::timed_out,
-                       fmt::format("the build took longer than build_timeout = {:g} s", settings.build_timeout),
-                       end.output.text());
-  }
+  if (end.has_timed_out) throw BuildFailure::for_timeout(settings.build_timeout, end.output.text());
   if (end.lacks_program()) {
     throw BuildFailure(CellStatus::error, "the build needs a program that is not installed: " + end.output.last_line(),
                        end.output.text());

@@ -5,7 +5,7 @@
 
 #include <map>
 
-#include "agent/host/scope.hpp"
+#include "agent/system/scope.hpp"
 #include "shared/base/text.hpp"
 
 namespace fleet {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "agent/host/leftovers.hpp"
+#include "agent/system/leftovers.hpp"
 #include "agent/workspace/workspaces.hpp"
 #include "shared/base/digest.hpp"
 

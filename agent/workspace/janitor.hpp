@@ -3,7 +3,7 @@
 #include <atomic>
 #include <thread>
 
-#include "agent/host/host.hpp"
+#include "agent/workspace/host.hpp"
 
 namespace fleet {
 

@@ -16,10 +16,10 @@ constexpr std::size_t kKeptFailures = 256;
 constexpr Seconds kFetchPatience{600};
 constexpr Seconds kFetchSilence{20};
 
-std::string name_workspace(const Shard& shard, const Device& device, const Interpreter& python) {
-  const RunSettings& settings = shard.settings;
-  if (settings.build_command.empty()) return sha256(shard.snapshot).substr(0, 20);
-  return sha256(dump_json(Json::array({shard.snapshot, device.arch, settings.directory, settings.build_command,
+std::string name_workspace(const Revision& revision, const Device& device, const Interpreter& python) {
+  const RunSettings& settings = revision.settings;
+  if (settings.build_command.empty()) return sha256(revision.snapshot).substr(0, 20);
+  return sha256(dump_json(Json::array({revision.snapshot, device.arch, settings.directory, settings.build_command,
                                        settings.build_variables, python.executable, python.version, python.variables})))
       .substr(0, 20);
 }
@@ -72,20 +72,17 @@ void remove_stale_records(const Scope& scope) {
   for (const auto& entry : fs::directory_iterator(scope.records())) {
     const std::string name = entry.path().stem();
     if (entry.path().extension() != ".prepare" || fs::exists(scope.workspaces() / name)) continue;
-    // An agent of an earlier version takes only these.
-    FileLock preparing(entry.path());
-    if (!preparing.try_lock() || !FileLock(record(scope, name, ".use")).try_lock()) continue;
     for (const char* kind : {".draft", ".ready", ".use", ".harvest", ".prepare"})
       remove_tree(record(scope, name, kind));
   }
 }
 
-std::shared_ptr<const Workspace> Workspaces::acquire(const Shard& shard, const Device& device,
-                                                     const std::string& environment, CellLog& log,
+std::shared_ptr<const Workspace> Workspaces::acquire(const Revision& revision, const Device& device,
+                                                     const std::string& environment, JobLog& log,
                                                      const std::stop_token& stop) {
-  const std::shared_ptr<const Scope> scope = host_.scope_for(shard.run, shard.trusted);
-  const std::string name = name_workspace(shard, device, host_.interpreter(environment));
-  const Key key{shard.run, name};
+  const std::shared_ptr<const Scope> scope = host_.scope_for(revision.run, revision.trusted);
+  const std::string name = name_workspace(revision, device, host_.interpreter(environment));
+  const Key key{revision.run, name};
   if (auto known = recall(key)) return known;
   FileLock acquiring = acquiring_lock(*scope);
   acquiring.lock_shared();
@@ -94,7 +91,7 @@ std::shared_ptr<const Workspace> Workspaces::acquire(const Shard& shard, const D
   if (auto known = recall(key)) return known;
 
   ApiClient api(coordinator_, {.stop = stop, .patience = kFetchPatience, .silence = kFetchSilence});
-  const auto manifest = api.get("/snapshots/" + url_encode(shard.snapshot)).get<Manifest>();
+  const auto manifest = api.get("/snapshots/" + url_encode(revision.snapshot)).get<Manifest>();
   auto workspace = std::make_shared<Workspace>(scope, scope->workspaces() / name, find_importables(manifest),
                                                FileLock(record(*scope, name, ".use")), manifest, scope->jobs_lock());
   workspace->among_jobs.lock_shared();
@@ -103,7 +100,7 @@ std::shared_ptr<const Workspace> Workspaces::acquire(const Shard& shard, const D
   // Untrusted files serve one run only, and their links could lead a restoration anywhere.
   const bool needs_restoring = workspace->in_use.try_lock() && scope->trusted();
   if (!fs::exists(ready) || (needs_restoring && !restore(workspace->root, read_file(ready)))) {
-    prepare(*workspace, shard, device, environment, api, log, stop);
+    prepare(*workspace, revision, device, environment, api, log, stop);
     replace_file(ready, scope->trusted() ? take_inventory(workspace->root) : "");
   }
   fs::last_write_time(ready, fs::file_time_type::clock::now());
@@ -115,8 +112,8 @@ std::shared_ptr<const Workspace> Workspaces::acquire(const Shard& shard, const D
   return workspace;
 }
 
-void Workspaces::prepare(const Workspace& workspace, const Shard& shard, const Device& device,
-                         const std::string& environment, ApiClient& api, CellLog& log, const std::stop_token& stop) {
+void Workspaces::prepare(const Workspace& workspace, const Revision& revision, const Device& device,
+                         const std::string& environment, ApiClient& api, JobLog& log, const std::stop_token& stop) {
   const Clock::time_point start = Clock::now();
   const Scope& scope = *workspace.scope;
   const std::string name = workspace.root.filename();
@@ -125,15 +122,15 @@ void Workspaces::prepare(const Workspace& workspace, const Shard& shard, const D
   // Written where no running job can put a link in its way.
   const fs::path draft = record(scope, name, ".draft");
   remove_tree(draft);
-  check_out(api, shard.snapshot, workspace.manifest, host_.blobs(), draft);
+  check_out(api, revision.snapshot, workspace.manifest, host_.blobs(), draft);
   fs::rename(draft, workspace.root);
-  if (shard.settings.build_command.empty()) return;
+  if (revision.settings.build_command.empty()) return;
   try {
-    run_build(host_, {workspace.scope, environment, device.is_gpu() ? &device : nullptr}, shard.settings, device,
-              workspace.root / shard.settings.directory, log, stop);
+    run_build(host_, {workspace.scope, environment, device.is_gpu() ? &device : nullptr}, revision.settings, device,
+              workspace.root / revision.settings.directory, log, stop);
   } catch (BuildFailure& failure) {
-    failure.location = locate_fault(failure.output(), workspace.manifest, workspace.root, shard.settings.directory);
-    if (!host_.disk().explains(failure.output(), start)) remember_failure({shard.run, name}, failure);
+    failure.location = locate_fault(failure.output(), workspace.manifest, workspace.root, revision.settings.directory);
+    if (!host_.disk().explains(failure.output(), start)) remember_failure({revision.run, name}, failure);
     throw;
   }
 }

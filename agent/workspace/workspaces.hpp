@@ -11,6 +11,14 @@
 
 namespace fleet {
 
+/// One side of a run: its own snapshot, or its base's.
+struct Revision {
+  std::int64_t run = 0;
+  bool trusted = true;
+  std::string snapshot;
+  RunSettings settings;
+};
+
 /// A snapshot's files, built. No agent removes or rebuilds them while this object lives.
 struct Workspace {
   std::shared_ptr<const Scope> scope;
@@ -39,16 +47,16 @@ class Workspaces {
       : host_(host), coordinator_(std::move(coordinator)), let_go_(std::move(let_go)) {}
 
   /// Throws BuildFailure, Stopped, or any other exception for a fault of the machine.
-  std::shared_ptr<const Workspace> acquire(const Shard& shard, const Device& device, const std::string& environment,
-                                           CellLog& log, const std::stop_token& stop);
+  std::shared_ptr<const Workspace> acquire(const Revision& revision, const Device& device,
+                                           const std::string& environment, JobLog& log, const std::stop_token& stop);
 
  private:
   /// A run, and the name of a workspace.
   using Key = std::pair<std::int64_t, std::string>;
 
   /// Writes the snapshot's files and builds them. Throws as acquire() does.
-  void prepare(const Workspace& workspace, const Shard& shard, const Device& device, const std::string& environment,
-               ApiClient& api, CellLog& log, const std::stop_token& stop);
+  void prepare(const Workspace& workspace, const Revision& revision, const Device& device,
+               const std::string& environment, ApiClient& api, JobLog& log, const std::stop_token& stop);
   std::shared_ptr<const Workspace> recall(const Key& key);
   void remember_failure(const Key& key, const BuildFailure& failure);
 

@@ -7,7 +7,7 @@
 #include "cli/report/benchmarks.hpp"
 #include "shared/base/json.hpp"
 #include "shared/config/benchmark.hpp"
-#include "shared/perf/offline.hpp"
+#include "shared/timing_files/offline.hpp"
 
 namespace fleet {
 namespace {

@@ -25,7 +25,7 @@ Strings default_archs(const Config& config) {
   Strings archs;
   for (const Subject& subject : config.subjects) {
     for (const KernelSource& source :
-         subject.spec.kernel ? subject.spec.kernel->sources : std::vector<KernelSource>{}) {
+         subject.spec.is<KernelSpec>() ? subject.spec.as<KernelSpec>()->sources : std::vector<KernelSource>{}) {
       if (source.language != Language::opencl || source.vendor == Vendor::intel)
         append_unique(archs, usual.at(source.vendor));
     }
@@ -88,7 +88,7 @@ class Linter {
 
   Plan plan() {
     Config& config = preflight_.project.config;
-    std::erase_if(config.subjects, [](const Subject& subject) { return !subject.spec.kernel; });
+    std::erase_if(config.subjects, [](const Subject& subject) { return !subject.spec.is<KernelSpec>(); });
     if (config.subjects.empty()) throw InputError("the config declares no [[kernels]], so there is nothing to lint");
     // Only sources are read here, and they may well be written before their references.
     std::erase_if(config.files, [](const FileReference& file) { return fs::path(file.path).extension() == ".py"; });
@@ -103,8 +103,9 @@ class Linter {
     selection.archs = expand(selection.archs, config);
     Plan plan = preflight_.plan(selection, {});
     for (PlannedCell& cell : plan.cells) {
-      const auto& kernel = op_of(cell.op).kernel;
-      if (cell.status == CellStatus::not_tested && kernel && !kernel->sources.empty()) cell.status = CellStatus::queued;
+      const auto* kernel = op_of(cell.op).as<KernelSpec>();
+      if (cell.status == CellStatus::not_tested && kernel != nullptr && !kernel->sources.empty())
+        cell.status = CellStatus::queued;
     }
     return plan;
   }
@@ -113,7 +114,7 @@ class Linter {
     if (is_final(cell.result.status)) return;
     try {
       cell.result = build_and_check(op_of(cell.op), cell.dtype, arches_of(cell.arch).front());
-    } catch (const CompileError& error) {
+    } catch (const BuildFailure& error) {
       cell.result = error.as_result();
     } catch (const std::exception& error) {
       cell.result = {CellStatus::error, error.what()};
@@ -139,19 +140,15 @@ class Linter {
         result.out += result.err;
         return result;
       } catch (const Stopped&) {
-        throw CompileError(CellStatus::timed_out,
-                           fmt::format("the build took longer than build_timeout = {:g} s", timeout.count()));
+        throw BuildFailure::for_timeout(timeout.count());
       }
     };
     const BuiltKernel built = build_kernel(
         op, dtype, arch,
         {project.root, project.file.path.parent_path(), fs::canonical(scratch.path()), fleet_home() / "kernels",
          current_variables(), find_sibling("fleet-agent"), run_tool, write_file, options_.stop});
-    const CheckOutcome outcome = check_artifact(built);
-    CellResult result{CellStatus::passed};
-    if (!outcome.unknowns.empty()) result = {CellStatus::not_tested, join(outcome.unknowns, "\n")};
-    if (!outcome.violations.empty()) result = {CellStatus::failed, join(outcome.violations, "\n")};
-    result.kernel = report_on(built, op.kernel.value_or(KernelSpec{}));
+    CellResult result = check_artifact(built);
+    result.kernel = report_on(built, std::get<KernelSpec>(op.body));
     return result;
   }
 

@@ -18,7 +18,9 @@ namespace {
 std::size_t count_cases(const Config& config, const PlannedCell& cell) {
   const OpSpec& op =
       std::ranges::find(config.subjects, cell.op, [](const Subject& each) { return each.spec.name; })->spec;
-  if (cell.status != CellStatus::queued || op.suite || (op.kernel && !op.kernel->can_launch())) return 0;
+  if (cell.status != CellStatus::queued || op.is<SuiteSpec>() ||
+      (op.is<KernelSpec>() && !op.as<KernelSpec>()->can_launch()))
+    return 0;
   const std::vector<Case> cases = make_agenda(op, cell.dtype).cases;
   std::size_t count = 0;
   for (const Framework framework : frameworks_to_run(op))

@@ -5,9 +5,6 @@
 
 namespace fleet {
 
-FLEET_DEFINE_JSON(PythonDescription, executable, version, packages, error);
-FLEET_DEFINE_JSON(MachineDescription, agent, absences, sandbox_absence, pythons);
-
 fs::path find_sibling(const std::string& name) {
   if (const auto beside = find_program(own_executable().parent_path() / name)) return *beside;
   if (const auto on_path = find_program(name)) return *on_path;

@@ -16,8 +16,8 @@ struct PythonDescription {
   Strings packages;
   /// Why there is none.
   std::string error;
+  FLEET_MEMBERS(executable, version, packages, error);
 };
-FLEET_DECLARE_JSON(PythonDescription);
 
 /// What `fleet-agent --describe` prints.
 struct MachineDescription {
@@ -26,8 +26,8 @@ struct MachineDescription {
   std::string sandbox_absence;
   /// By environment.
   std::map<std::string, PythonDescription> pythons;
+  FLEET_MEMBERS(agent, absences, sandbox_absence, pythons);
 };
-FLEET_DECLARE_JSON(MachineDescription);
 
 MachineDescription describe_this_machine();
 /// Throws what one of our programs said as it failed, as an InputError if it exited with 2.

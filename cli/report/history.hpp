@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/report/benchmarks.hpp"
-#include "shared/protocol/history.hpp"
+#include "shared/perf/timeline.hpp"
 
 namespace fleet {
 

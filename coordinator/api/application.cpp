@@ -5,7 +5,7 @@
 #include "coordinator/api/access.hpp"
 #include "coordinator/api/pages.hpp"
 #include "coordinator/api/rate_limit.hpp"
-#include "coordinator/metrics/counters.hpp"
+#include "coordinator/db/counters.hpp"
 #include "shared/base/json.hpp"
 #include "shared/base/version.hpp"
 #include "shared/http/client.hpp"

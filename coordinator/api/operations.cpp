@@ -1,5 +1,5 @@
 #include "coordinator/api/route.hpp"
-#include "coordinator/metrics/counters.hpp"
+#include "coordinator/db/counters.hpp"
 #include "coordinator/metrics/gauges.hpp"
 
 namespace fleet {

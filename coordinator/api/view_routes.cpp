@@ -5,6 +5,7 @@
 #include "coordinator/api/route.hpp"
 #include "coordinator/db/json_columns.hpp"
 #include "coordinator/store/run_reports.hpp"
+#include "shared/judge/likeness.hpp"
 #include "shared/report/wording.hpp"
 
 namespace fleet {
@@ -28,6 +29,17 @@ Response show_grid(const Call& call) {
       {call.needed_query("project"), call.needed_query("branch"), call.query_number("limit", 30, 200)});
 }
 
+/// A failure is told from the base's, or else from the branch's earlier one. Null if there is neither.
+Json age_of(const Row& failure, bool has_base) {
+  if (has_base || failure.boolean("fails_at_base")) return failure.boolean("fails_at_base") ? "old" : "new";
+  const auto before = failure.field("status_before");
+  if (!before) return nullptr;
+  const bool is_new = is_pass(parse_name<CellStatus>("status", *before)) ||
+                      compare_findings(json_column<Findings>(failure, "findings"),
+                                       json_column<Findings>(failure, "findings_before")) == Likeness::different;
+  return is_new ? "new" : "old";
+}
+
 Response show_matrix(const Call& call) {
   const std::int64_t after = call.query_id("after").value_or(0);
   const Seconds wait(static_cast<double>(call.query_number("wait", 0, 50)));
@@ -35,10 +47,13 @@ Response show_matrix(const Call& call) {
     // The run is read first, so its revision is never ahead of its cells.
     const RunReport run = load_summary(transaction, viewed_run(call), call.settings.no_agent_timeout);
     const Row around = transaction.run("views.surroundings", {run.id, kRunsSearched}).at(0);
-    const std::string cells =
-        run.revision <= after
-            ? "[]"
-            : transaction.run("views.matrix", {run.id, after, around.text("past")}).at(0).text("cells");
+    std::string cells = "[]";
+    if (run.revision > after) {
+      Json ages = Json::object();
+      for (const Row& row : transaction.run("views.failures", {run.id, after, around.text("past")}))
+        ages[row.text("id")] = age_of(row, run.base.has_value());
+      cells = transaction.run("views.matrix", {run.id, after, json_param(ages)}).at(0).text("cells");
+    }
     return Response{.body = fmt::format(R"({{"run":{},"job":{},"later_run":{},"cells":{}}})"
                                         "\n",
                                         json_param(run), around.field("job").value_or("null"),

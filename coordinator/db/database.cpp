@@ -4,7 +4,7 @@
 
 #include <future>
 
-#include "coordinator/metrics/counters.hpp"
+#include "coordinator/db/counters.hpp"
 #include "shared/base/embedded.hpp"
 #include "shared/base/text.hpp"
 

@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "coordinator/db/connection.hpp"
+#include "shared/base/time.hpp"
 
 namespace fleet {
 
@@ -95,7 +96,7 @@ class Database {
   std::vector<std::unique_ptr<Connection>> idle_;
   /// After a failure to connect, callers share it for a moment, and do not each wait for their own.
   std::string failure_;
-  std::chrono::steady_clock::time_point failed_until_;
+  Clock::time_point failed_until_;
 };
 
 }  // namespace fleet

@@ -116,9 +116,7 @@ std::optional<Event> parse_particulars(std::string_view event, const std::string
 
 }  // namespace
 
-FLEET_DEFINE_JSON(Repository, id, name, default_branch, installation);
-FLEET_DEFINE_JSON(Event, kind, repository, sender, pull, branch, commit, base_branch, base_commit, words, comment,
-                  external_id, written_at, is_authorised);
+FLEET_DEFINE_JSON(Event);
 
 Repository parse_repository(const Json& repository) {
   Repository parsed{number_at(repository, "/id"), text_at(repository, "/full_name"),

@@ -18,8 +18,8 @@ struct Repository {
 
   /// A path of the API.
   std::string path(const std::string& rest = "") const { return "/repos/" + name + rest; }
+  FLEET_MEMBERS(id, name, default_branch, installation);
 };
-FLEET_DECLARE_JSON(Repository);
 
 /// From GitHub's own form. Throws InputError.
 Repository parse_repository(const Json& repository);
@@ -45,6 +45,8 @@ struct Event {
   std::string written_at;
   /// Its sender is a token of ours that has the role, and no GitHub account.
   bool is_authorised = false;
+  FLEET_MEMBERS(kind, repository, sender, pull, branch, commit, base_branch, base_commit, words, comment, external_id,
+                written_at, is_authorised);
 };
 constexpr auto enum_names(Event::Kind /*tag*/) {
   return std::array{"pull_request", "push", "group_made", "group_destroyed", "command", "button", "suite", "nightly"};

@@ -7,10 +7,7 @@
 
 namespace fleet::github {
 
-FLEET_DEFINE_JSON(JobSpec, trigger, commit, branch, pull, base_branch, base_commit, trusted, quick, thorough,
-                  requested_by, accepted_by, rerun_of, author);
-FLEET_DEFINE_JSON(Ending, kind, detail, config);
-FLEET_DEFINE_JSON(JobNotes, left_out, notices, refusal);
+FLEET_DEFINE_JSON(JobSpec);
 
 std::string JobSpec::scope() const {
   if (trigger == Trigger::pull_request) return fmt::format("pull_request {}", pull);

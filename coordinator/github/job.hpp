@@ -28,6 +28,8 @@ struct JobSpec {
   std::string author;
 
   std::string scope() const;
+  FLEET_MEMBERS(trigger, commit, branch, pull, base_branch, base_commit, trusted, quick, thorough, requested_by,
+                accepted_by, rerun_of, author);
 };
 FLEET_DECLARE_JSON(JobSpec);
 
@@ -40,19 +42,19 @@ struct Ending {
   std::string detail;
   /// For a bad config, from the top of the repository.
   std::string config;
+  FLEET_MEMBERS(kind, detail, config);
 };
 constexpr auto enum_names(Ending::Kind /*tag*/) {
   return std::array{"needs_approval", "forbidden", "bad_config", "untouched", "cancelled", "broken"};
 }
-FLEET_DECLARE_JSON(Ending);
 
 struct JobNotes {
   Strings left_out;
   Strings notices;
   /// Why the latest command was not obeyed, in plain text.
   std::string refusal;
+  FLEET_MEMBERS(left_out, notices, refusal);
 };
-FLEET_DECLARE_JSON(JobNotes);
 
 /// One check on one commit. Its row stays locked until the transaction that loaded it ends, and is locked before its
 /// run's.

@@ -75,8 +75,6 @@ bool send_next(const Context& context) {
 
 }  // namespace
 
-FLEET_DEFINE_JSON(Write, kind, body, commit, target, only_edit);
-
 void enqueue(Transaction& transaction, const Repository& repository, const Write& write) {
   const std::string lane = fmt::format("{} {} {}", repository.id, name_of(write.kind),
                                        write.target != 0 ? std::to_string(write.target) : write.commit);

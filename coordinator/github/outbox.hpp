@@ -16,11 +16,11 @@ struct Write {
   std::int64_t target = 0;
   /// A comment is not worth making for this, but one that exists must not go stale.
   bool only_edit = false;
+  FLEET_MEMBERS(kind, body, commit, target, only_edit);
 };
 constexpr auto enum_names(Write::Kind /*tag*/) {
   return std::array{"check", "status", "comment", "reaction"};
 }
-FLEET_DECLARE_JSON(Write);
 
 /// It is sent once the transaction commits, after the earlier ones about the same commit or comment.
 void enqueue(Transaction& transaction, const Repository& repository, const Write& write);

@@ -1,6 +1,6 @@
 #include "coordinator/metrics/gauges.hpp"
 
-#include "coordinator/metrics/counters.hpp"
+#include "coordinator/db/counters.hpp"
 #include "coordinator/store/roster.hpp"
 
 namespace fleet {

@@ -6,22 +6,20 @@
 
 namespace fleet {
 
-FLEET_DEFINE_JSON(Dispute, attempt, where, failure, rounds, is_suspects_turn, peers);
-
 bool could_be_the_card(const CellResult& result) {
   return is_failure(result.status) && !result.regressed && result.cases > 0;
 }
 
-Finding advance(Dispute& dispute, const CellResult& result, const Whereabouts& where) {
+Ruling advance(Dispute& dispute, const CellResult& result, const Whereabouts& where) {
   const bool was_right = is_pass(result.status) || result.regressed;
-  if (!was_right && !is_failure(result.status)) return Finding::no_answer;
+  if (!was_right && !is_failure(result.status)) return Ruling::no_answer;
   if (std::exchange(dispute.is_suspects_turn, !dispute.is_suspects_turn)) {
-    if (was_right) return Finding::did_not_recur;
-    return ++dispute.rounds < kRoundsToConvict ? Finding::goes_on : Finding::card_is_at_fault;
+    if (was_right) return Ruling::did_not_recur;
+    return ++dispute.rounds < kRoundsToConvict ? Ruling::goes_on : Ruling::card_is_at_fault;
   }
-  if (!was_right) return Finding::shared;
+  if (!was_right) return Ruling::shared;
   append_unique(dispute.peers, where.agent + " " + where.device);
-  return Finding::goes_on;
+  return Ruling::goes_on;
 }
 
 bool are_too_many_strikes(int own, int all, double share, std::size_t cards) {

@@ -18,8 +18,8 @@ struct Dispute {
   WitnessCard next_witness() const {
     return {where.agent, where.device, where.product, where.driver, is_suspects_turn};
   }
+  FLEET_MEMBERS(attempt, where, failure, rounds, is_suspects_turn, peers);
 };
-FLEET_DECLARE_JSON(Dispute);
 
 /// Code that fails at random gives this many rounds on two sound cards once in 1,024 times at most.
 constexpr int kRoundsToConvict = 5;
@@ -27,10 +27,10 @@ constexpr int kRoundsToConvict = 5;
 /// Whether a card could be the cause: the op ran, and was wrong, crashed or hung.
 bool could_be_the_card(const CellResult& result);
 
-enum class Finding : std::uint8_t { goes_on, shared, did_not_recur, no_answer, card_is_at_fault };
+enum class Ruling : std::uint8_t { goes_on, shared, did_not_recur, no_answer, card_is_at_fault };
 
 /// Takes in the result of the turn that was due, which ran `where`.
-Finding advance(Dispute& dispute, const CellResult& result, const Whereabouts& where);
+Ruling advance(Dispute& dispute, const CellResult& result, const Whereabouts& where);
 
 /// Whether a card's failures that did not recur are too many to be chance. It has `own` of `all` among the `cards` of
 /// its model, and did a `share` of their work.

@@ -19,8 +19,6 @@ std::set<Site> find_victims(const Faults& faults, Harm harm, bool only_if_alone 
 
 }  // namespace
 
-FLEET_DEFINE_JSON(Fault, agent, device, harm, was_alone);
-
 int count_harms(const Faults& faults) {
   return static_cast<int>(std::ssize(faults) - std::ranges::count(faults, Harm::none, &Fault::harm));
 }

@@ -19,8 +19,8 @@ struct Fault {
   bool was_alone = false;
 
   Site site() const { return {agent, device}; }
+  FLEET_MEMBERS(agent, device, harm, was_alone);
 };
-FLEET_DECLARE_JSON(Fault);
 using Faults = std::vector<Fault>;
 
 int count_harms(const Faults& faults);

@@ -21,8 +21,6 @@ std::string explain_absence(const std::string& kind, const AgentStatus& agent, c
 
 }  // namespace
 
-FLEET_DEFINE_JSON(Site, agent, device);
-
 const DeviceUse* find_use(const AgentStatus& agent, const std::string& device) {
   const auto use = std::ranges::find(agent.use, device, &DeviceUse::id);
   return use != agent.use.end() ? &*use : nullptr;

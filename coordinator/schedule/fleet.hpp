@@ -18,8 +18,8 @@ struct Site {
   std::string device;
 
   auto operator<=>(const Site&) const = default;
+  FLEET_MEMBERS(agent, device);
 };
-FLEET_DECLARE_JSON(Site);
 
 struct Candidate {
   Site site;

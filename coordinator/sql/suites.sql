@@ -45,7 +45,7 @@ FROM cells, jsonb_array_elements($2) WITH ORDINALITY AS listed (planned, positio
 -- name: ready
 -- Split cells whose parts have all ended.
 SELECT cells.id,
-       spec #> '{suite,timings}' <> '[]' AND NOT settings @> '{"benchmarks": {"skip": true}}'
+       spec #> '{body,suite,timings}' <> '[]' AND NOT settings @> '{"benchmarks": {"skip": true}}'
          AND NOT EXISTS (SELECT 1 FROM cells AS own WHERE whole = cells.id AND assignment -> 'tests' = '[]') AS awaits_timing,
        (SELECT coalesce(jsonb_agg(result ORDER BY part), '[]') FROM cells AS own WHERE whole = cells.id) AS parts
 FROM cells JOIN run_ops ON (run_ops.run, name) = (cells.run, op) JOIN runs ON runs.id = cells.run

@@ -38,14 +38,24 @@ LEFT JOIN LATERAL (SELECT * FROM github_jobs WHERE run = this.id ORDER BY id DES
 coalesce(nullif(job.spec ->> 'base_branch', ''), this.source ->> 'branch') AS branch
 WHERE this.id = $1;
 
--- name: matrix
--- The cells that changed after revision $2. A failure is told from the base's, or else from that of the runs in $3.
+-- name: failures
+-- Those that changed after revision $2, each beside the latest answer to its like in the runs of $3.
 WITH RECURSIVE tries AS (
   SELECT id, rerun_of FROM runs WHERE id = $1
   UNION ALL SELECT runs.id, runs.rerun_of FROM runs JOIN tries ON runs.id = tries.rerun_of
 ), earlier AS MATERIALIZED (
   SELECT id, place FROM unnest($3::bigint[]) WITH ORDINALITY AS past (id, place) WHERE id NOT IN (SELECT id FROM tries)
 )
+SELECT cells.id, result @> '{"fails_at_base": true}' AS fails_at_base, coalesce(result -> 'findings', '[]') AS findings,
+       before.status AS status_before, coalesce(before.findings, '[]') AS findings_before
+FROM cells LEFT JOIN LATERAL (
+  SELECT past.status, past.result -> 'findings' AS findings
+  FROM earlier JOIN cells AS past ON (past.run, past.op, past.dtype, past.arch) = (earlier.id, cells.op, cells.dtype, cells.arch)
+  WHERE past.part = 0 AND past.status IN ('passed', 'xfailed', 'failed', 'timed_out') ORDER BY place LIMIT 1) AS before ON true
+WHERE run = $1 AND part = 0 AND revision > $2 AND cells.status IN ('failed', 'timed_out');
+
+-- name: matrix
+-- The cells that changed after revision $2. $3 has the age of each failure, by its cell's id.
 SELECT coalesce(json_agg(
   CASE WHEN cells.status IN ('passed', 'xfailed', 'queued', 'running', 'unsupported')
   THEN row_to_json(brief)
@@ -53,13 +63,7 @@ SELECT coalesce(json_agg(
     'id', cells.id, 'op', cells.op, 'dtype', cells.dtype, 'arch', cells.arch, 'status', cells.status,
     'optional', nullif(optional, false), 'reason', left(result ->> 'reason', 400), 'product', nullif(ran_on ->> 'product', ''),
     'excuse', nullif(result ->> 'excuse', ''), 'regressed', nullif(result -> 'regressed', 'false'),
-    'age', CASE WHEN cells.status NOT IN ('failed', 'timed_out') THEN NULL
-                WHEN result @> '{"fails_at_base": true}' THEN 'old'
-                WHEN (SELECT base IS NOT NULL FROM runs WHERE id = $1) THEN 'new'
-                ELSE (SELECT CASE WHEN before.status IN ('passed', 'xfailed') THEN 'new' ELSE 'old' END
-                      FROM earlier JOIN cells AS before
-                        ON (before.run, before.op, before.dtype, before.arch) = (earlier.id, cells.op, cells.dtype, cells.arch)
-                      WHERE before.part = 0 AND before.status IN ('passed', 'xfailed', 'failed', 'timed_out') ORDER BY place LIMIT 1) END))
+    'slower', nullif(result @> '{"benchmarks": [{"verdict": "slower"}]}', false), 'age', $3::jsonb -> cells.id::text))
   END ORDER BY cells.id), '[]') AS cells
 FROM cells, LATERAL (SELECT cells.id, cells.op, cells.dtype, cells.arch, cells.status) AS brief
 WHERE run = $1 AND part = 0 AND revision > $2;

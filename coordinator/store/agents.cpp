@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
+#include "coordinator/db/counters.hpp"
 #include "coordinator/db/json_columns.hpp"
-#include "coordinator/metrics/counters.hpp"
 #include "coordinator/store/harms.hpp"
 #include "shared/daemon/http/message.hpp"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "coordinator/db/counters.hpp"
 #include "coordinator/db/events.hpp"
 #include "coordinator/db/json_columns.hpp"
-#include "coordinator/metrics/counters.hpp"
 #include "coordinator/schedule/policy.hpp"
 #include "coordinator/store/quarantines.hpp"
 #include "shared/base/digest.hpp"

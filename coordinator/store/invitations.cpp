@@ -8,8 +8,6 @@
 
 namespace fleet {
 
-FLEET_DEFINE_JSON(Invitation, pool, name, hours);
-
 std::string invite_agent(Transaction& transaction, const Invitation& invitation, const Actor& actor) {
   require_name("a pool's name", invitation.pool);
   if (!invitation.name.empty()) require_name("an agent's name", invitation.name);

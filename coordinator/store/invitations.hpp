@@ -12,8 +12,8 @@ struct Invitation {
   /// Empty: any name that is free. With one, the machine takes the place of any that has it.
   std::string name;
   double hours = 24;
+  FLEET_MEMBERS(pool, name, hours);
 };
-FLEET_DECLARE_JSON(Invitation);
 
 /// Returns the secret, which lets one machine join, once. Only its hash is stored.
 std::string invite_agent(Transaction& transaction, const Invitation& invitation, const Actor& actor);

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "coordinator/db/counters.hpp"
 #include "coordinator/db/events.hpp"
 #include "coordinator/db/json_columns.hpp"
-#include "coordinator/metrics/counters.hpp"
 #include "coordinator/store/harms.hpp"
 #include "coordinator/store/quarantines.hpp"
 #include "coordinator/store/run_reports.hpp"

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "coordinator/db/counters.hpp"
 #include "coordinator/db/json_columns.hpp"
-#include "coordinator/metrics/counters.hpp"
 #include "coordinator/store/agents.hpp"
 #include "coordinator/store/harms.hpp"
 
@@ -60,9 +60,6 @@ void tell_of_releases(Transaction& transaction, const Rows& released, const Acto
 }
 
 }  // namespace
-
-FLEET_DEFINE_JSON(CardIdentity, agent, device, uuid, host, ephemeral, product, driver);
-FLEET_DEFINE_JSON(Quarantine, id, pool, card, evidence, since);
 
 std::string key_of_card(const AgentProfile& agent, const Device& device) {
   return key_of(agent.pool, identify_card(agent, device));

@@ -13,8 +13,8 @@ struct CardIdentity {
   bool ephemeral = false;
   std::string product;
   std::string driver;
+  FLEET_MEMBERS(agent, device, uuid, host, ephemeral, product, driver);
 };
-FLEET_DECLARE_JSON(CardIdentity);
 
 /// What tells a card from all others, even when it comes back under another agent's name.
 std::string key_of_card(const AgentProfile& agent, const Device& device);
@@ -27,8 +27,8 @@ struct Quarantine {
   std::string since;
 
   bool covers(const AgentProfile& agent, const Device& device) const;
+  FLEET_MEMBERS(id, pool, card, evidence, since);
 };
-FLEET_DECLARE_JSON(Quarantine);
 
 std::vector<Quarantine> load_quarantines(Transaction& transaction);
 

@@ -68,21 +68,21 @@ void count_strike(Transaction& transaction, const LockedRun& run, const OpenAtte
 bool weigh_result(Transaction& transaction, LockedRun& run, const OpenAttempt& attempt, CellResult& result) {
   if (!attempt.dispute) return open_dispute(transaction, run, attempt, result);
   Dispute dispute = *attempt.dispute;
-  const Finding finding = advance(dispute, result, attempt.where);
+  const Ruling ruling = advance(dispute, result, attempt.where);
   const Model model = count_model(transaction, run.pool(), dispute.where);
   std::string note = "no other card could say whether it shares this failure";
   // A failure that blocks is not to be hidden by one that is excused.
-  if (finding == Finding::shared && run.excuses(dispute.failure) && !run.excuses(result)) return false;
-  if (finding == Finding::goes_on) {
+  if (ruling == Ruling::shared && run.excuses(dispute.failure) && !run.excuses(result)) return false;
+  if (ruling == Ruling::goes_on) {
     run.compare(attempt, result.status, dispute);
     return true;
   }
-  if (finding == Finding::shared) {
+  if (ruling == Ruling::shared) {
     note = fmt::format("it failed on {} too", name_card(attempt.where));
-  } else if (finding == Finding::did_not_recur) {
+  } else if (ruling == Ruling::did_not_recur) {
     count_strike(transaction, run, attempt, model);
     note = fmt::format("it fails only now and then: it passed on {}, and then on this card", join(dispute.peers));
-  } else if (finding == Finding::card_is_at_fault) {
+  } else if (ruling == Ruling::card_is_at_fault) {
     const bool is_flaky =
         !transaction.run("disputes.struck_elsewhere", {attempt.whole, dispute.where.agent, dispute.where.device})
              .empty();

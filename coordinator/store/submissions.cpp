@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "coordinator/db/counters.hpp"
 #include "coordinator/db/events.hpp"
 #include "coordinator/db/json_columns.hpp"
-#include "coordinator/metrics/counters.hpp"
 #include "coordinator/schedule/policy.hpp"
 #include "coordinator/store/queues.hpp"
 #include "coordinator/store/run_base.hpp"

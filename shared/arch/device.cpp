@@ -4,8 +4,7 @@
 
 namespace fleet {
 
-FLEET_DEFINE_JSON(Device, id, arch, family, card, product, uuid, driver, capabilities, memory_bytes, slots, lookahead,
-                  apis, pci);
+FLEET_DEFINE_JSON(Device);
 
 Device describe_device(std::string id, const std::string& arch, std::string product) {
   const auto entry = find_arch(arch);

@@ -32,6 +32,7 @@ struct Device {
   std::string pci;
 
   bool is_gpu() const { return arch != "cpu"; }
+  FLEET_MEMBERS(id, arch, family, card, product, uuid, driver, capabilities, memory_bytes, slots, lookahead, apis, pci);
 };
 FLEET_DECLARE_JSON(Device);
 

@@ -37,7 +37,7 @@ std::string path_through_fd(int fd) {
 }
 
 Fd memory_file(std::string_view content) {
-  Fd file(memfd_create("gpufleet", MFD_CLOEXEC), "cannot make a file in memory");
+  Fd file(memfd_create("gpufleet", MFD_CLOEXEC | MFD_ALLOW_SEALING), "cannot make a file in memory");
   write_all(file.get(), content);
   lseek(file.get(), 0, SEEK_SET);
   return file;

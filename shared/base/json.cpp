@@ -60,14 +60,27 @@ std::string dump_json(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-const Json* find_member(const Json& object, const char* key) {
+const Json* find_member(const Json& object, std::string_view key) {
   if (!object.is_object()) throw InputError(fmt::format("expected an object, found {}", object.type_name()));
   const auto member = object.find(key);
   return member == object.end() ? nullptr : &*member;
 }
 
-void throw_bad_member(const char* key, const std::exception& cause) {
+void throw_bad_member(std::string_view key, const std::exception& cause) {
   throw InputError(fmt::format("{}: {}", key, without_library_prefix(cause.what())));
+}
+
+std::string find_tag(const Json& object, const Strings& tags) {
+  if (!object.is_object() || object.size() != 1) throw InputError("expected an object with one member");
+  const std::string& tag = object.begin().key();
+  if (!contains(tags, tag)) throw InputError(unknown_name("kind", tag, tags));
+  return tag;
+}
+
+const Json& list_in(const Json& object, std::string_view key) {
+  const Json* list = find_member(object, key);
+  if (list == nullptr || !list->is_array()) throw InputError(fmt::format("it has no list '{}'", key));
+  return *list;
 }
 
 }  // namespace fleet

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 
 #include "shared/base/json_fwd.hpp"
 #include "shared/base/names.hpp"
@@ -14,6 +15,66 @@ namespace fleet {
 
 /// Throws InputError for a number outside these bounds.
 void require_in_range(const Json& number, std::int64_t least, std::uint64_t most);
+
+/// Throws InputError for malformed or absurdly nested text.
+Json parse_json(std::string_view text);
+/// Never throws: bytes that are not UTF-8 become U+FFFD.
+std::string dump_json(const Json& json, int indent = -1);
+
+/// The member `key` of an object, or null where it is missing. Throws InputError for anything but an object.
+const Json* find_member(const Json& object, std::string_view key);
+[[noreturn]] void throw_bad_member(std::string_view key, const std::exception& cause);
+
+/// Missing members keep their defaults and unknown ones are ignored, so that versions can differ by a field.
+template <typename T>
+void read_member(const Json& object, std::string_view key, T& value) {
+  const Json* member = find_member(object, key);
+  try {
+    if (member != nullptr) member->get_to(value);
+  } catch (const std::exception& cause) {
+    throw_bad_member(key, cause);
+  }
+}
+
+/// The name of an object's only member. Throws InputError unless that is one of `tags`.
+std::string find_tag(const Json& object, const Strings& tags);
+
+/// For other programs' files, where null stands for a missing member.
+template <typename T>
+T member_or(const Json& object, std::string_view key, T fallback) {
+  const Json* member = find_member(object, key);
+  if (member != nullptr && !member->is_null()) read_member(object, key, fallback);
+  return fallback;
+}
+
+/// Throws InputError unless it is there and a list.
+const Json& list_in(const Json& object, std::string_view key);
+
+template <typename T>
+concept Record = requires { typename T::IsRecord; };
+
+template <Record T>
+void write_members(Json& json, const T& value) {
+  if (json.is_null()) json = Json::object();
+  value.for_each_member([&](std::string_view name, const auto& member) { json[std::string(name)] = member; });
+}
+
+template <Record T>
+void read_members(const Json& json, T& value) {
+  value.for_each_member([&](std::string_view name, auto& member) { read_member(json, name, member); });
+}
+
+// FLEET_DECLARE_JSON overloads these two.
+
+template <Record T>
+void write_json(Json& json, const T& value) {
+  write_members(json, value);
+}
+
+template <Record T>
+void read_json(const Json& json, T& value) {
+  read_members(json, value);
+}
 
 }  // namespace fleet
 
@@ -46,42 +107,39 @@ struct adl_serializer<Enum> {
   }
 };
 
+template <fleet::Record T>
+struct adl_serializer<T> {
+  static void to_json(json& out, const T& value) {
+    using fleet::write_json;
+    write_json(out, value);
+  }
+  static void from_json(const json& in, T& value) {
+    using fleet::read_json;
+    read_json(in, value);
+  }
+};
+
+/// An object with one member, which the alternative's `kTag` names.
+template <fleet::Record... Kinds>
+struct adl_serializer<std::variant<Kinds...>> {
+  static void to_json(json& out, const std::variant<Kinds...>& value) {
+    std::visit([&]<typename Kind>(const Kind& held) { out = json::object({{Kind::kTag, held}}); }, value);
+  }
+  static void from_json(const json& in, std::variant<Kinds...>& value) {
+    const std::string tag = fleet::find_tag(in, {Kinds::kTag...});
+    ((tag == Kinds::kTag ? fleet::read_member(in, tag, value.template emplace<Kinds>()) : void()), ...);
+  }
+};
+
 }  // namespace nlohmann
 
-namespace fleet {
-
-/// Throws InputError for malformed or absurdly nested text.
-Json parse_json(std::string_view text);
-/// Never throws: bytes that are not UTF-8 become U+FFFD.
-std::string dump_json(const Json& json, int indent = -1);
-
-/// The member `key` of an object, or null where it is missing. Throws InputError for anything but an object.
-const Json* find_member(const Json& object, const char* key);
-[[noreturn]] void throw_bad_member(const char* key, const std::exception& cause);
-
-/// Missing members keep their defaults and unknown ones are ignored, so that versions can differ by a field.
-template <typename T>
-void read_member(const Json& object, const char* key, T& value) {
-  const Json* member = find_member(object, key);
-  try {
-    if (member != nullptr) member->get_to(value);
-  } catch (const std::exception& cause) {
-    throw_bad_member(key, cause);
-  }
-}
-
-}  // namespace fleet
-
-#define FLEET_WRITE_MEMBER(member) json[#member] = value.member;
-#define FLEET_READ_MEMBER(member) ::fleet::read_member(json, #member, value.member);
-
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define FLEET_DEFINE_JSON(Type, ...)                                           \
-  void to_json(::fleet::Json& json, const Type& value) {                       \
-    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(FLEET_WRITE_MEMBER, __VA_ARGS__)) \
-  }                                                                            \
-  void from_json(const ::fleet::Json& json, Type& value) {                     \
-    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(FLEET_READ_MEMBER, __VA_ARGS__))  \
-  }                                                                            \
+#define FLEET_DEFINE_JSON(Type)                             \
+  void write_json(::fleet::Json& json, const Type& value) { \
+    ::fleet::write_members(json, value);                    \
+  }                                                         \
+  void read_json(const ::fleet::Json& json, Type& value) {  \
+    ::fleet::read_members(json, value);                     \
+  }                                                         \
   static_assert(true)
 // NOLINTEND(bugprone-macro-parentheses)

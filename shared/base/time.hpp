@@ -5,8 +5,16 @@
 
 namespace fleet {
 
-using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
+
+/// The steady clock, which a test can advance instead of waiting.
+struct Clock : std::chrono::steady_clock {
+  using time_point = std::chrono::time_point<Clock, duration>;
+
+  static time_point now();
+  static void advance(Seconds by);
+};
+
 using Deadline = Clock::time_point;
 
 inline Deadline after(Seconds delay) {

@@ -6,7 +6,7 @@
 
 #include "shared/base/digest.hpp"
 #include "shared/base/json.hpp"
-#include "shared/cases/random.hpp"
+#include "shared/base/random.hpp"
 
 namespace fleet {
 namespace {
@@ -28,7 +28,7 @@ std::vector<Benchmark> benchmarks_of(const OpSpec& op, DType dtype, const Benchm
   for (const DimValues& given : spec.cases) {
     const std::string name = given.empty() ? "default" : format_dims(given);
     if (!choice.names.empty() && !contains(choice.names, name)) continue;
-    const Case which = make_case(op, static_cast<std::uint32_t>(Random(op.seed, name).next()), given);
+    const Case which = make_case(op.space, static_cast<std::uint32_t>(Random(op.space.seed, name).next()), given);
     benchmarks.push_back(
         {name, which, count_work(spec.flops, which.dims, dtype, 0), count_work(spec.bytes, which.dims, dtype, 1)});
   }
@@ -37,11 +37,11 @@ std::vector<Benchmark> benchmarks_of(const OpSpec& op, DType dtype, const Benchm
 
 std::string digest_of_arguments(const OpSpec& op) {
   // By name, since the order in the config makes no difference to the call.
-  Json described{{"make_inputs", op.make_inputs}, {"framework", frameworks_to_run(op).front()}};
-  for (const InputSpec& input : op.inputs)
+  Json described{{"make_inputs", op.space.make_inputs}, {"framework", frameworks_to_run(op).front()}};
+  for (const InputSpec& input : op.space.inputs)
     described["inputs"][input.name] = Json::array({input.shape, input.dtype, input.range, input.fill});
-  for (const Scalar& scalar : op.scalars) described["scalars"][scalar.name] = scalar.literal;
-  for (const DimSpec& dim : op.dims) described["dims"][dim.name] = dim.expression;
+  for (const Scalar& scalar : op.space.scalars) described["scalars"][scalar.name] = scalar.literal;
+  for (const DimSpec& dim : op.space.dims) described["dims"][dim.name] = dim.expression;
   return sha256(dump_json(described)).substr(0, 16);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "shared/cases/case.hpp"
+#include "shared/spec/op_spec.hpp"
 
 namespace fleet {
 

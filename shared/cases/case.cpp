@@ -7,7 +7,8 @@
 #include <set>
 #include <span>
 
-#include "shared/cases/random.hpp"
+#include "shared/base/random.hpp"
+#include "shared/spec/op_spec.hpp"
 
 namespace fleet {
 namespace {
@@ -23,10 +24,10 @@ std::int64_t least_of(const DimSpec& dim) {
   return (dim.min + dim.multiple_of - 1) / dim.multiple_of * dim.multiple_of;
 }
 
-std::size_t rank_of(const OpSpec& op) {
+std::size_t rank_of(const CaseSpace& space) {
   std::size_t rank = 0;
-  for (const InputSpec& input : op.inputs) rank = std::max(rank, input.shape.size());
-  return op.inputs.empty() ? op.dims.size() : rank;
+  for (const InputSpec& input : space.inputs) rank = std::max(rank, input.shape.size());
+  return space.inputs.empty() ? space.dims.size() : rank;
 }
 
 bool is_prime(std::int64_t n) {
@@ -62,16 +63,16 @@ std::int64_t draw(const DimSpec& dim, std::int64_t most, Random& random) {
   return value * dim.multiple_of;
 }
 
-void derive(const OpSpec& op, DimValues& dims) {
-  for (const DimSpec& dim : op.dims) {
+void derive(const CaseSpace& space, DimValues& dims) {
+  for (const DimSpec& dim : space.dims) {
     if (!dim.expression.empty()) dims[dim.name] = evaluate(dim.expression, dims);
   }
 }
 
-void shrink_to_budget(const OpSpec& op, const std::string& pinned, DimValues& dims) {
-  for (derive(op, dims); input_elements(op, dims) > kElementBudget; derive(op, dims)) {
+void shrink_to_budget(const CaseSpace& space, const std::string& pinned, DimValues& dims) {
+  for (derive(space, dims); input_elements(space, dims) > kElementBudget; derive(space, dims)) {
     const DimSpec* largest = nullptr;
-    for (const DimSpec& dim : op.dims) {
+    for (const DimSpec& dim : space.dims) {
       const bool can_shrink = is_range(dim) && dim.name != pinned && dims[dim.name] > least_of(dim);
       if (can_shrink && (largest == nullptr || dims[dim.name] > dims[largest->name])) largest = &dim;
     }
@@ -82,9 +83,9 @@ void shrink_to_budget(const OpSpec& op, const std::string& pinned, DimValues& di
 }
 
 /// Every combination, if all dims are lists and there are at most `limit`. Otherwise nothing.
-std::vector<DimValues> full_product(const OpSpec& op, std::size_t limit) {
+std::vector<DimValues> full_product(const CaseSpace& space, std::size_t limit) {
   std::vector<DimValues> product(1);
-  for (const DimSpec& dim : op.dims) {
+  for (const DimSpec& dim : space.dims) {
     if (!dim.expression.empty()) continue;
     if (is_range(dim) || product.size() * dim.values.size() > limit) return {};
     product = extend_product(product, dim.name, dim.values);
@@ -93,11 +94,11 @@ std::vector<DimValues> full_product(const OpSpec& op, std::size_t limit) {
 }
 
 /// Rows that use every listed value and both ends of every range, as far as `count` allows.
-std::vector<DimValues> sample(const OpSpec& op, std::size_t count, Random& random) {
-  const std::size_t rank = rank_of(op);
+std::vector<DimValues> sample(const CaseSpace& space, std::size_t count, Random& random) {
+  const std::size_t rank = rank_of(space);
   std::vector<DimValues> rows(count);
   Strings pinned;
-  for (const DimSpec& dim : op.dims) {
+  for (const DimSpec& dim : space.dims) {
     if (!dim.expression.empty()) continue;
     Extents column(count);
     for (std::size_t row = 0; row < count; ++row) {
@@ -112,23 +113,23 @@ std::vector<DimValues> sample(const OpSpec& op, std::size_t count, Random& rando
     for (std::size_t row = 0; row < count; ++row) rows[row][dim.name] = column[row];
   }
   pinned.resize(count);
-  for (std::size_t row = 0; row < count; ++row) shrink_to_budget(op, pinned[row], rows[row]);
+  for (std::size_t row = 0; row < count; ++row) shrink_to_budget(space, pinned[row], rows[row]);
   return rows;
 }
 
-std::vector<DimValues> choose_dims(const OpSpec& op, Random& random) {
-  const std::size_t asked = static_cast<std::size_t>(op.cases.value_or(0));
-  std::vector<DimValues> rows = full_product(op, asked > 0 ? asked : kLargestFullProduct);
+std::vector<DimValues> choose_dims(const CaseSpace& space, Random& random) {
+  const std::size_t asked = static_cast<std::size_t>(space.cases.value_or(0));
+  std::vector<DimValues> rows = full_product(space, asked > 0 ? asked : kLargestFullProduct);
   if (!rows.empty()) {
     // More cases than shapes: the shapes come round again, with other values.
     for (std::size_t i = 0; rows.size() < asked; ++i) rows.push_back(rows[i]);
     return rows;
   }
-  if (asked > 0) return sample(op, asked, random);
+  if (asked > 0) return sample(space, asked, random);
 
-  std::size_t count = std::ranges::any_of(op.dims, is_range) ? kDefaultCases : kLargestFullProduct;
-  for (const DimSpec& dim : op.dims) count = std::max(count, dim.values.size());
-  rows = sample(op, count, random);
+  std::size_t count = std::ranges::any_of(space.dims, is_range) ? kDefaultCases : kLargestFullProduct;
+  for (const DimSpec& dim : space.dims) count = std::max(count, dim.values.size());
+  rows = sample(space, count, random);
   std::set<DimValues> seen;
   std::erase_if(rows, [&](const DimValues& dims) { return !seen.insert(dims).second; });
   return rows;
@@ -143,7 +144,7 @@ DimValues parse_dims(const OpSpec& op, const std::string& text) {
     dims[sides[0]] = value;
   }
   Strings names;
-  for (const DimSpec& dim : op.dims) names.push_back(dim.name);
+  for (const DimSpec& dim : op.space.dims) names.push_back(dim.name);
   if (dims.size() != names.size() ||
       !std::ranges::all_of(names, [&](const std::string& name) { return dims.contains(name); }))
     throw InputError(fmt::format("a case of op '{}' has the dims {}", op.name, names.empty() ? "(none)" : join(names)));
@@ -156,9 +157,9 @@ bool is_range(const DimSpec& dim) {
   return dim.values.empty() && dim.expression.empty();
 }
 
-double input_elements(const OpSpec& op, const DimValues& dims) {
+double input_elements(const CaseSpace& space, const DimValues& dims) {
   double total = 0;
-  for (const InputSpec& input : op.inputs) {
+  for (const InputSpec& input : space.inputs) {
     double count = 1;
     for (const auto& extent : input.shape) count *= static_cast<double>(evaluate(extent, dims));
     total += count;
@@ -166,15 +167,15 @@ double input_elements(const OpSpec& op, const DimValues& dims) {
   return total;
 }
 
-std::pair<std::int64_t, std::int64_t> usual_range(const OpSpec& op, const DimSpec& dim) {
-  return {least_of(dim), most_of(dim, rank_of(op))};
+std::pair<std::int64_t, std::int64_t> usual_range(const CaseSpace& space, const DimSpec& dim) {
+  return {least_of(dim), most_of(dim, rank_of(space))};
 }
 
-bool are_usual(const OpSpec& op, const DimValues& dims) {
-  return std::ranges::all_of(op.dims, [&](const DimSpec& dim) {
+bool are_usual(const CaseSpace& space, const DimValues& dims) {
+  return std::ranges::all_of(space.dims, [&](const DimSpec& dim) {
     const std::int64_t value = dims.at(dim.name);
     if (!is_range(dim)) return dim.values.empty() || std::ranges::count(dim.values, value) > 0;
-    return value >= least_of(dim) && value <= most_of(dim, rank_of(op)) && value % dim.multiple_of == 0;
+    return value >= least_of(dim) && value <= most_of(dim, rank_of(space)) && value % dim.multiple_of == 0;
   });
 }
 
@@ -201,7 +202,7 @@ Case parse_case(const OpSpec& op, std::string_view id) {
     throw InputError(fmt::format("'{}' is no case's id, which is such as g{}:5f3a09c2:M=7,N=128", abridged(id, 200),
                                  kGeneratorVersion));
   const bool has_dims = parts.size() > 2 && parts[2].find('=') != std::string::npos;
-  Case parsed = make_case(op, static_cast<std::uint32_t>(std::stoul(parts[1], nullptr, 16)),
+  Case parsed = make_case(op.space, static_cast<std::uint32_t>(std::stoul(parts[1], nullptr, 16)),
                           parse_dims(op, has_dims ? parts[2] : ""));
   const auto kinds = enum_names(ValueKind{});
   for (const auto& part : std::span(parts).subspan(has_dims ? 3 : 2)) {
@@ -215,7 +216,7 @@ Case parse_case(const OpSpec& op, std::string_view id) {
   if (!parsed.input.empty() && parsed.layout == Layout::contiguous && parsed.values != ValueKind::zeros)
     throw InputError(
         fmt::format("'@{}' must follow a layout, such as transposed, or zeros", abridged(parsed.input, 200)));
-  if (!parsed.input.empty() && std::ranges::count(op.inputs, parsed.input, &InputSpec::name) == 0)
+  if (!parsed.input.empty() && std::ranges::count(op.space.inputs, parsed.input, &InputSpec::name) == 0)
     throw InputError(fmt::format("op '{}' has no input '{}'", op.name, abridged(parsed.input, 200)));
   return parsed;
 }
@@ -229,10 +230,10 @@ std::vector<DimValues> extend_product(const std::vector<DimValues>& product, con
   return extended;
 }
 
-Case make_case(const OpSpec& op, std::uint32_t seed, DimValues dims) {
-  derive(op, dims);
+Case make_case(const CaseSpace& space, std::uint32_t seed, DimValues dims) {
+  derive(space, dims);
   Case made{seed, std::move(dims)};
-  for (const InputSpec& input : op.inputs) {
+  for (const InputSpec& input : space.inputs) {
     try {
       element_count(shape_of(input, made.dims));
       if (!input.range.empty()) range_of(input, made.dims);
@@ -244,22 +245,17 @@ Case make_case(const OpSpec& op, std::uint32_t seed, DimValues dims) {
 }
 
 std::vector<Case> generate_cases(const OpSpec& op) {
-  Random random(op.seed, op.name);
+  const CaseSpace& space = op.space;
+  Random random(space.seed, op.name);
   std::multimap<double, Case> by_size;
-  for (DimValues& dims : choose_dims(op, random)) {
-    Case next = make_case(op, static_cast<std::uint32_t>(random.next()), std::move(dims));
-    const double size = input_elements(op, next.dims);
+  for (DimValues& dims : choose_dims(space, random)) {
+    Case next = make_case(space, static_cast<std::uint32_t>(random.next()), std::move(dims));
+    const double size = input_elements(space, next.dims);
     by_size.emplace(size, std::move(next));
   }
   std::vector<Case> cases;
   for (auto& [size, next] : by_size) cases.push_back(std::move(next));
   return cases;
-}
-
-std::vector<Framework> frameworks_to_run(const OpSpec& op) {
-  if (op.kernel) return {Framework::numpy};
-  const bool is_script = op.implementation && op.implementation->kind == EntryPoint::Kind::script;
-  return is_script ? std::vector{Framework::numpy} : op.frameworks;
 }
 
 Shape shape_of(const InputSpec& input, const DimValues& dims) {

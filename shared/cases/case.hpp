@@ -5,10 +5,11 @@
 #include <vector>
 
 #include "shared/cases/expression.hpp"
-#include "shared/config/op_spec.hpp"
 #include "shared/tensor/tensor.hpp"
 
 namespace fleet {
+
+struct OpSpec;
 
 /// Goes up whenever the same id would give other inputs.
 constexpr int kGeneratorVersion = 1;
@@ -36,22 +37,19 @@ std::string format_dims(const DimValues& dims);
 std::vector<DimValues> extend_product(const std::vector<DimValues>& product, const std::string& name,
                                       const std::vector<std::int64_t>& values);
 /// Adds the dims that are expressions. Throws InputError if they give a shape or a range that cannot be.
-Case make_case(const OpSpec& op, std::uint32_t seed, DimValues dims);
+Case make_case(const CaseSpace& space, std::uint32_t seed, DimValues dims);
 
 /// The values that generate_cases() may give a dim that has a range.
-std::pair<std::int64_t, std::int64_t> usual_range(const OpSpec& op, const DimSpec& dim);
+std::pair<std::int64_t, std::int64_t> usual_range(const CaseSpace& space, const DimSpec& dim);
 bool is_range(const DimSpec& dim);
 /// Whether generate_cases() could have chosen these.
-bool are_usual(const OpSpec& op, const DimValues& dims);
+bool are_usual(const CaseSpace& space, const DimValues& dims);
 /// In all of its declared inputs.
-double input_elements(const OpSpec& op, const DimValues& dims);
+double input_elements(const CaseSpace& space, const DimValues& dims);
 
 /// An op's plain cases, which are contiguous and have normal values, the smallest first. They are the same for every
 /// dtype and arch, on every machine. Throws InputError if the dims give a shape or a range that cannot be.
 std::vector<Case> generate_cases(const OpSpec& op);
-
-/// Each case runs once under each of these. A script imports what it likes, so the op's list means nothing to it.
-std::vector<Framework> frameworks_to_run(const OpSpec& op);
 
 Shape shape_of(const InputSpec& input, const DimValues& dims);
 /// The least and greatest value of an input that has a range.

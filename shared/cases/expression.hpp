@@ -5,14 +5,12 @@
 #include <string>
 #include <string_view>
 
-#include "shared/base/text.hpp"
+#include "shared/spec/case_space.hpp"
 
 // Integer expressions of dims: + - * / // %, brackets, min(a, b), max(a, b) and cdiv(a, b). Division rounds down.
 // These throw InputError.
 
 namespace fleet {
-
-using DimValues = std::map<std::string, std::int64_t, std::less<>>;
 
 std::int64_t evaluate(std::string_view expression, const DimValues& dims);
 std::vector<std::int64_t> evaluate_all(const Strings& expressions, const DimValues& dims);

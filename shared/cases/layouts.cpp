@@ -34,21 +34,19 @@ void spread(const Shape& shape, Shape& strides) {
 
 }  // namespace
 
-FLEET_DEFINE_JSON(Arrangement, strides, start, span);
-
 bool can_have(Layout layout, std::size_t rank) {
   if (layout == Layout::channels_last) return rank >= 4;
   if (layout == Layout::transposed || layout == Layout::sliced || layout == Layout::broadcast) return rank >= 2;
   return rank >= 1;
 }
 
-Layout layout_of(const OpSpec& op, const Case& which, const std::string& input, std::size_t rank) {
+Layout layout_of(const CaseSpace& space, const Case& which, const std::string& input, std::size_t rank) {
   if (!can_have(which.layout, rank) || (!which.input.empty() && which.input != input)) return Layout::contiguous;
   if (which.layout != Layout::broadcast) return which.layout;
   // Its rows must be equal, which only the generator can see to.
-  const auto declared = std::ranges::find(op.inputs, input, &InputSpec::name);
+  const auto declared = std::ranges::find(space.inputs, input, &InputSpec::name);
   const bool is_free =
-      !op.make_inputs && declared != op.inputs.end() && declared->fill == Fill::random && !declared->in_place;
+      !space.make_inputs && declared != space.inputs.end() && declared->fill == Fill::random && !declared->in_place;
   return is_free ? Layout::broadcast : Layout::contiguous;
 }
 

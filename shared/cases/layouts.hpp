@@ -10,13 +10,13 @@ struct Arrangement {
   std::int64_t start = 0;
   /// The buffer's size.
   std::int64_t span = 0;
+  FLEET_MEMBERS(strides, start, span);
 };
-FLEET_DECLARE_JSON(Arrangement);
 
 /// Whether a tensor of that rank can have the layout, and differs from a contiguous one by it.
 bool can_have(Layout layout, std::size_t rank);
 /// The layout that a case gives an input, declared or made.
-Layout layout_of(const OpSpec& op, const Case& which, const std::string& input, std::size_t rank);
+Layout layout_of(const CaseSpace& space, const Case& which, const std::string& input, std::size_t rank);
 Arrangement arrange(Layout layout, const Shape& shape, std::uint32_t seed);
 
 }  // namespace fleet

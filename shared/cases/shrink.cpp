@@ -13,10 +13,10 @@ namespace {
 using Sizes = std::vector<std::int64_t>;
 
 /// In rising order. For a range: its least, those at and just past a power of two, and some on the way up to `size`.
-Sizes sizes_below(const OpSpec& op, const DimSpec& dim, std::int64_t size) {
+Sizes sizes_below(const CaseSpace& space, const DimSpec& dim, std::int64_t size) {
   std::set<std::int64_t> sizes(dim.values.begin(), dim.values.end());
   if (is_range(dim)) {
-    const std::int64_t least = usual_range(op, dim).first;
+    const std::int64_t least = usual_range(space, dim).first;
     sizes.insert({least, least + dim.multiple_of, least + (2 * dim.multiple_of)});
     for (std::int64_t power = dim.multiple_of; power < size; power *= 2)
       sizes.insert({power, power + dim.multiple_of, size - power});
@@ -27,23 +27,24 @@ Sizes sizes_below(const OpSpec& op, const DimSpec& dim, std::int64_t size) {
 
 class Shrinker {
  public:
-  Shrinker(const OpSpec& op, Case failing, const Trying& fails) : op_(op), best_(std::move(failing)), fails_(fails) {}
+  Shrinker(const CaseSpace& space, Case failing, const Trying& fails)
+      : space_(space), best_(std::move(failing)), fails_(fails) {}
 
   Case run() {
     adopt({best_.seed, best_.dims, best_.values});
     adopt({best_.seed, best_.dims, ValueKind::normal, best_.layout, best_.input});
-    while (std::ranges::count_if(op_.dims, [&](const DimSpec& dim) { return lessen(dim); }) > 0) {
+    while (std::ranges::count_if(space_.dims, [&](const DimSpec& dim) { return lessen(dim); }) > 0) {
     }
     return best_;
   }
 
  private:
   bool lessen(const DimSpec& dim) {
-    return std::ranges::any_of(sizes_below(op_, dim, best_.dims.at(dim.name)), [&](std::int64_t size) {
+    return std::ranges::any_of(sizes_below(space_, dim, best_.dims.at(dim.name)), [&](std::int64_t size) {
       Case smaller = best_;
       smaller.dims[dim.name] = size;
       try {
-        smaller.dims = make_case(op_, smaller.seed, smaller.dims).dims;
+        smaller.dims = make_case(space_, smaller.seed, smaller.dims).dims;
       } catch (const InputError&) {
         return false;
       }
@@ -59,7 +60,7 @@ class Shrinker {
     return failed == true;
   }
 
-  const OpSpec& op_;
+  const CaseSpace& space_;
   Case best_;
   const Trying& fails_;
   std::set<std::string> tried_;
@@ -111,8 +112,8 @@ std::vector<Condition> propose(const std::vector<Case>& failing) {
 
 }  // namespace
 
-Case shrink(const OpSpec& op, Case failing, const Trying& fails) {
-  return Shrinker(op, std::move(failing), fails).run();
+Case shrink(const CaseSpace& space, Case failing, const Trying& fails) {
+  return Shrinker(space, std::move(failing), fails).run();
 }
 
 std::string find_condition(const std::vector<TriedCase>& tried_cases) {

@@ -11,7 +11,7 @@ using Trying = std::function<std::optional<bool>(const Case&)>;
 
 /// A case that fails too, is no larger in any dim, and keeps to the op's dims. Given time, it has no layout or values
 /// that it does not need, and fails no more once any one dim takes the next smaller size.
-Case shrink(const OpSpec& op, Case failing, const Trying& fails);
+Case shrink(const CaseSpace& space, Case failing, const Trying& fails);
 
 struct TriedCase {
   Case which;

@@ -54,15 +54,15 @@ DimSpec narrowed(DimSpec dim, const std::map<std::int64_t, bool>& is_taken) {
 
 class Survey {
  public:
-  Survey(const OpSpec& op, const Case& refused, const Trying& turns_down)
-      : op_(op), refused_(refused), turns_down_(turns_down) {}
+  Survey(const CaseSpace& space, const Case& refused, const Trying& turns_down)
+      : space_(space), refused_(refused), turns_down_(turns_down) {}
 
   std::string run() {
     const std::optional<DimValues> anchor = find_anchor();
     if (!anchor) return {};
     Strings entries;
     bool is_narrower = false;
-    for (const DimSpec& dim : op_.dims) {
+    for (const DimSpec& dim : space_.dims) {
       const std::string text = format_dim(is_range(dim) ? narrowed(dim, try_sizes(dim, *anchor)) : dim);
       is_narrower = is_narrower || text != format_dim(dim);
       if (!text.empty()) entries.push_back(dim.name + " = " + text);
@@ -70,7 +70,7 @@ class Survey {
     if (is_spent_ || !is_narrower) {
       // What it asks of one dim hangs on another, so only this much is sure.
       entries.clear();
-      for (const DimSpec& dim : op_.dims)
+      for (const DimSpec& dim : space_.dims)
         entries.push_back(dim.name + " = " +
                           format_dim(is_range(dim) ? DimSpec{.values = {anchor->at(dim.name)}} : dim));
     }
@@ -79,15 +79,15 @@ class Survey {
 
  private:
   bool suits(const DimSpec& dim, std::int64_t size) const {
-    const auto [least, most] = usual_range(op_, dim);
+    const auto [least, most] = usual_range(space_, dim);
     return size >= least && size <= most && size % dim.multiple_of == 0;
   }
 
   /// Unset if it could not be tried.
   std::optional<bool> takes(const DimValues& dims) {
     try {
-      const Case which = make_case(op_, refused_.seed, dims);
-      if (is_spent_ || input_elements(op_, which.dims) > kLargestTried) return std::nullopt;
+      const Case which = make_case(space_, refused_.seed, dims);
+      if (is_spent_ || input_elements(space_, which.dims) > kLargestTried) return std::nullopt;
       const std::optional<bool> is_refused = turns_down_(which);
       is_spent_ = !is_refused;
       return is_refused ? std::optional(!*is_refused) : std::nullopt;
@@ -98,11 +98,11 @@ class Survey {
 
   /// Sizes that it takes: one for all dims, or for one of them.
   std::optional<DimValues> find_anchor() {
-    for (std::size_t changed = 0; changed <= op_.dims.size(); ++changed) {
+    for (std::size_t changed = 0; changed <= space_.dims.size(); ++changed) {
       for (const std::int64_t size : std::span(kSizes).first(kLikelySizes)) {
         DimValues dims = refused_.dims;
-        for (std::size_t i = 0; i < op_.dims.size(); ++i) {
-          const DimSpec& dim = op_.dims[i];
+        for (std::size_t i = 0; i < space_.dims.size(); ++i) {
+          const DimSpec& dim = space_.dims[i];
           if (is_range(dim) && (changed == 0 || changed == i + 1) && suits(dim, size)) dims[dim.name] = size;
         }
         if (dims != refused_.dims && takes(dims) == true) return dims;
@@ -114,7 +114,7 @@ class Survey {
   std::map<std::int64_t, bool> try_sizes(const DimSpec& dim, DimValues dims) {
     std::map<std::int64_t, bool> is_taken{{dims.at(dim.name), true}};
     std::vector<std::int64_t> sizes(kSizes.begin(), kSizes.end());
-    sizes.insert(sizes.end(), {refused_.dims.at(dim.name), usual_range(op_, dim).second});
+    sizes.insert(sizes.end(), {refused_.dims.at(dim.name), usual_range(space_, dim).second});
     for (const std::int64_t size : sizes) {
       if (is_taken.contains(size) || !suits(dim, size)) continue;
       dims[dim.name] = size;
@@ -123,7 +123,7 @@ class Survey {
     return is_taken;
   }
 
-  const OpSpec& op_;
+  const CaseSpace& space_;
   const Case& refused_;
   const Trying& turns_down_;
   bool is_spent_ = false;
@@ -131,8 +131,8 @@ class Survey {
 
 }  // namespace
 
-std::string suggest_dims(const OpSpec& op, const Case& refused, const Trying& turns_down) {
-  return Survey(op, refused, turns_down).run();
+std::string suggest_dims(const CaseSpace& space, const Case& refused, const Trying& turns_down) {
+  return Survey(space, refused, turns_down).run();
 }
 
 }  // namespace fleet

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <numbers>
 
-#include "shared/cases/random.hpp"
+#include "shared/base/random.hpp"
 #include "shared/tensor/convert.hpp"
 
 namespace fleet {

@@ -20,7 +20,7 @@ constexpr std::size_t kMostInputsSingledOut = 4;
 
 /// A native kernel has no way to.
 bool can_refuse(const OpSpec& op) {
-  return op.implementation && op.implementation->kind != EntryPoint::Kind::kernel;
+  return entry_of(op) != nullptr;
 }
 
 /// With an extent of 1 or 2, or two that are equal, wrong strides can pass for right ones.
@@ -69,7 +69,7 @@ class Variations {
     add(small_, ValueKind::shifted);
     for (const Layout layout : {Layout::transposed, Layout::sliced, Layout::misaligned}) add(small_, layout);
     add(medium_, ValueKind::clustered);
-    for (const DimSpec& dim : op_.dims) add_extremes(dim);
+    for (const DimSpec& dim : op_.space.dims) add_extremes(dim);
     add_tiles({96, 48, 24, 12, 6});
     add_tiles({768, 384, 320, 192, 160, 80, 40});
     for (const auto* name : enum_names(Layout{})) add_each_input(parse_name<Layout>("layout", name));
@@ -81,7 +81,7 @@ class Variations {
   }
 
  private:
-  double size_of(const Case& which) const { return input_elements(op_, which.dims); }
+  double size_of(const Case& which) const { return input_elements(op_.space, which.dims); }
 
   /// The first of the best, among those of at most `size`; the smallest of all is always among them.
   template <typename Score>
@@ -97,7 +97,7 @@ class Variations {
 
   Strings varied_inputs() const {
     Strings names;
-    for (const InputSpec& input : op_.inputs) {
+    for (const InputSpec& input : op_.space.inputs) {
       if (takes_value_kinds(input) && is_floating(input.dtype.value_or(dtype_))) names.push_back(input.name);
     }
     return names;
@@ -109,13 +109,14 @@ class Variations {
     const auto selects = [&](const InputSpec& input) {
       return input.fill == Fill::causal || (input.dtype && !is_floating(*input.dtype));
     };
-    return op_.reference.kind != EntryPoint::Kind::script &&
-           (op_.make_inputs || std::ranges::any_of(op_.inputs, selects));
+    return op_.reference.entry.kind != EntryPoint::Kind::script &&
+           (op_.space.make_inputs || std::ranges::any_of(op_.space.inputs, selects));
   }
 
   void add(Case which, ValueKind kind) {
     which.values = kind;
-    if (kind != ValueKind::normal && has_effect(kind) && is_wanted(op_.values, kind, ValueKind::special)) keep(which);
+    if (kind != ValueKind::normal && has_effect(kind) && is_wanted(op_.space.values, kind, ValueKind::special))
+      keep(which);
   }
 
   void add_each_zero_input() {
@@ -130,9 +131,9 @@ class Variations {
   void add_tiles(const std::vector<std::int64_t>& sizes) {
     DimValues dims = small_.dims;
     std::size_t turn = 0;
-    for (const DimSpec& dim : op_.dims) {
+    for (const DimSpec& dim : op_.space.dims) {
       if (!is_range(dim)) continue;
-      const auto [least, most] = usual_range(op_, dim);
+      const auto [least, most] = usual_range(op_.space, dim);
       std::vector<std::int64_t> fitting;
       for (const std::int64_t size : sizes) {
         DimValues tried = dims;
@@ -142,12 +143,12 @@ class Variations {
       // Equal sizes would let a mix-up of two dims pass.
       if (!fitting.empty()) dims[dim.name] = fitting[std::min(turn++ % 2, fitting.size() - 1)];
     }
-    if (dims != small_.dims) keep(make_case(op_, small_.seed, dims));
+    if (dims != small_.dims) keep(make_case(op_.space, small_.seed, dims));
   }
 
   bool fits(const DimValues& dims) const {
     try {
-      return size_of(make_case(op_, small_.seed, dims)) <= kLarge;
+      return size_of(make_case(op_.space, small_.seed, dims)) <= kLarge;
     } catch (const InputError&) {
       return false;
     }
@@ -156,19 +157,20 @@ class Variations {
   Strings inputs_with(Case which, Layout layout) const {
     which.layout = layout;
     Strings names;
-    for (const InputSpec& input : op_.inputs) {
-      if (layout_of(op_, which, input.name, input.shape.size()) != Layout::contiguous) names.push_back(input.name);
+    for (const InputSpec& input : op_.space.inputs) {
+      if (layout_of(op_.space, which, input.name, input.shape.size()) != Layout::contiguous)
+        names.push_back(input.name);
     }
     return names;
   }
 
   void add(Case which, Layout layout, const std::string& input = {}) {
-    const bool has_effect =
-        !inputs_with(which, layout).empty() || (op_.make_inputs && op_.inputs.empty() && layout != Layout::broadcast);
+    const bool has_effect = !inputs_with(which, layout).empty() ||
+                            (op_.space.make_inputs && op_.space.inputs.empty() && layout != Layout::broadcast);
     which.layout = layout;
     which.input = input;
     if (layout != Layout::contiguous && has_effect && takes_layouts(op_) &&
-        is_wanted(op_.layouts, layout, Layout::vast))
+        is_wanted(op_.space.layouts, layout, Layout::vast))
       keep(which);
   }
 
@@ -191,25 +193,25 @@ class Variations {
     if (!dim.has_min) add_unusual(dim, 0, {3, 2});
     // Past rank 2, a dim may well be squared in the work, and then times all the others.
     const bool is_flat =
-        std::ranges::all_of(op_.inputs, [](const InputSpec& input) { return input.shape.size() <= 2; });
+        std::ranges::all_of(op_.space.inputs, [](const InputSpec& input) { return input.shape.size() <= 2; });
     const std::int64_t long_size = ((is_flat ? 4099 : 1031) + dim.multiple_of - 1) / dim.multiple_of * dim.multiple_of;
     // A product then has enough elements for the size of its errors to be more than chance.
-    if (!dim.max && long_size > usual_range(op_, dim).second)
+    if (!dim.max && long_size > usual_range(op_.space, dim).second)
       add_unusual(dim, long_size, is_flat ? std::pair(13, 11) : std::pair(3, 2));
   }
 
   /// The other dims take the sizes of `few` in turn.
   void add_unusual(const DimSpec& dim, std::int64_t size, std::pair<std::int64_t, std::int64_t> few) {
     DimValues dims = small_.dims;
-    for (const DimSpec& other : op_.dims) {
+    for (const DimSpec& other : op_.space.dims) {
       if (!is_range(other)) continue;
-      const auto [least, most] = usual_range(op_, other);
+      const auto [least, most] = usual_range(op_.space, other);
       dims[other.name] = std::clamp(few.first / other.multiple_of * other.multiple_of, least, most);
       std::swap(few.first, few.second);
     }
     dims[dim.name] = size;
     try {
-      const Case which = make_case(op_, small_.seed, dims);
+      const Case which = make_case(op_.space, small_.seed, dims);
       keep(which);
       if (size > 0) add(which, ValueKind::shifted);
     } catch (const InputError&) {
@@ -227,17 +229,18 @@ class Variations {
 };
 
 bool is_asked_for(const OpSpec& op, const Case& which) {
-  return (which.values != ValueKind::normal && op.values && are_usual(op, which.dims)) ||
-         (which.layout != Layout::contiguous && op.layouts);
+  return (which.values != ValueKind::normal && op.space.values && are_usual(op.space, which.dims)) ||
+         (which.layout != Layout::contiguous && op.space.layouts);
 }
 
 std::optional<Case> find_earlier(const OpSpec& op, const std::string& id) {
   try {
     const Case which = parse_case(op, id);
-    const bool has_values = which.values == ValueKind::normal || is_wanted(op.values, which.values, ValueKind::special);
-    const bool has_layout =
-        which.layout == Layout::contiguous || (takes_layouts(op) && is_wanted(op.layouts, which.layout, Layout::vast));
-    return are_usual(op, which.dims) && has_values && has_layout ? std::optional(which) : std::nullopt;
+    const bool has_values =
+        which.values == ValueKind::normal || is_wanted(op.space.values, which.values, ValueKind::special);
+    const bool has_layout = which.layout == Layout::contiguous ||
+                            (takes_layouts(op) && is_wanted(op.space.layouts, which.layout, Layout::vast));
+    return are_usual(op.space, which.dims) && has_values && has_layout ? std::optional(which) : std::nullopt;
   } catch (const InputError&) {
     return std::nullopt;  // The op has changed since.
   }
@@ -245,7 +248,7 @@ std::optional<Case> find_earlier(const OpSpec& op, const std::string& id) {
 
 double largest_input(const OpSpec& op, const DimValues& dims) {
   std::size_t most = 0;
-  for (const InputSpec& input : op.inputs) most = std::max(most, element_count(shape_of(input, dims)));
+  for (const InputSpec& input : op.space.inputs) most = std::max(most, element_count(shape_of(input, dims)));
   return static_cast<double>(most);
 }
 
@@ -257,7 +260,7 @@ Agenda make_agenda(const OpSpec& op, DType dtype, const Strings& earlier_failure
   double elements = 0;
   std::set<std::tuple<ValueKind, Layout, DimValues, std::string>> kinds;
   for (const Case& which : Variations(op, dtype, agenda.cases).generate()) {
-    const double size = input_elements(op, which.dims);
+    const double size = input_elements(op.space, which.dims);
     const bool varies_only_shape = which.values == ValueKind::normal && which.layout == Layout::contiguous;
     const bool is_new_kind =
         kinds.emplace(which.values, which.layout, varies_only_shape ? which.dims : DimValues{}, which.input).second;
@@ -268,7 +271,7 @@ Agenda make_agenda(const OpSpec& op, DType dtype, const Strings& earlier_failure
       elements += size;
     }
   }
-  if (op.huge) agenda.cases.push_back(make_huge_case(op));
+  if (op.space.huge) agenda.cases.push_back(make_huge_case(op));
   auto place = std::ptrdiff_t{0};
   for (const auto& id : earlier_failures) {
     const auto planned = std::ranges::find(further, id, &Case::id);
@@ -283,14 +286,14 @@ Agenda make_agenda(const OpSpec& op, DType dtype, const Strings& earlier_failure
 }
 
 bool may_refuse(const OpSpec& op, const Case& which) {
-  if (!can_refuse(op) || (op.huge && which == make_huge_case(op))) return false;
+  if (!can_refuse(op) || (op.space.huge && which == make_huge_case(op))) return false;
   const bool is_rearranged = which.layout != Layout::contiguous && !reuses_buffers(which.layout);
-  return (is_rearranged && !op.layouts) || !are_usual(op, which.dims);
+  return (is_rearranged && !op.space.layouts) || !are_usual(op.space, which.dims);
 }
 
 bool is_hostile(const OpSpec& op, const Case& which) {
-  if (op.huge && which == make_huge_case(op)) return false;
-  return which.values != ValueKind::normal || which.layout == Layout::broadcast || !are_usual(op, which.dims);
+  if (op.space.huge && which == make_huge_case(op)) return false;
+  return which.values != ValueKind::normal || which.layout == Layout::broadcast || !are_usual(op.space, which.dims);
 }
 
 bool reuses_buffers(Layout layout) {
@@ -303,8 +306,9 @@ bool can_take(Framework framework, Layout layout, bool on_gpu) {
 }
 
 bool takes_layouts(const OpSpec& op) {
-  return can_refuse(op) && op.implementation.value_or(EntryPoint{}).kind != EntryPoint::Kind::script &&
-         std::ranges::any_of(op.frameworks, [](Framework each) { return can_take(each, Layout::strided, false); });
+  return op.is<Callable>() && std::ranges::any_of(frameworks_to_run(op), [](Framework each) {
+           return can_take(each, Layout::strided, false);
+         });
 }
 
 bool takes_value_kinds(const InputSpec& input) {
@@ -314,15 +318,15 @@ bool takes_value_kinds(const InputSpec& input) {
 Case make_huge_case(const OpSpec& op) {
   constexpr double kWanted = 0x1p31 + 0x1p20;
   const Case largest = generate_cases(op).back();
-  const auto free = std::ranges::find(op.dims, "", &DimSpec::expression);
-  if (free == op.dims.end() || largest_input(op, largest.dims) == 0)
+  const auto free = std::ranges::find(op.space.dims, "", &DimSpec::expression);
+  if (free == op.space.dims.end() || largest_input(op, largest.dims) == 0)
     throw InputError("'huge' needs an input with a dim that can grow");
   Case which = largest;
   for (int step = 0; step < 4000 && largest_input(op, which.dims) < kWanted; ++step) {
     DimValues dims = which.dims;
     std::int64_t& size = dims[free->name];
     size += ((size / 128) + free->multiple_of) / free->multiple_of * free->multiple_of;
-    which = make_case(op, largest.seed, dims);
+    which = make_case(op.space, largest.seed, dims);
   }
   if (largest_input(op, which.dims) < kWanted)
     throw InputError("'huge' grows the dim '" + free->name + "', which makes no input that large");

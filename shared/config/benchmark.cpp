@@ -12,7 +12,7 @@ constexpr std::size_t kMostCases = 64;
 
 Strings dim_names(const OpSpec& op, bool derived_too) {
   Strings names;
-  for (const DimSpec& dim : op.dims) {
+  for (const DimSpec& dim : op.space.dims) {
     if (derived_too || dim.expression.empty()) names.push_back(dim.name);
   }
   return names;
@@ -41,7 +41,7 @@ void add_cases(const Node& entry, const OpSpec& op, std::vector<DimValues>& case
     if (count > kMostCases) entry.fail(fmt::format("an op may have {} benchmark cases at most", kMostCases));
   };
   std::vector<DimValues> product(1);
-  for (const DimSpec& dim : op.dims) {
+  for (const DimSpec& dim : op.space.dims) {
     if (!dim.expression.empty()) continue;
     product = extend_product(product, dim.name, values_in(entry, dim));
     limit(product.size());
@@ -65,15 +65,15 @@ std::string as_work(const Node& node, const OpSpec& op) {
 
 std::optional<EntryPoint> choose_rival(const Node* node, const OpSpec& op) {
   if (node != nullptr && node->kind != Node::Kind::boolean) return as_callable(*node);
-  if ((node != nullptr && !node->boolean) || op.reference.kind == EntryPoint::Kind::script) return std::nullopt;
-  return op.reference;
+  if ((node != nullptr && !node->boolean) || op.reference.entry.kind == EntryPoint::Kind::script) return std::nullopt;
+  return op.reference.entry;
 }
 
 }  // namespace
 
-void read_benchmark(const Node& node, OpSpec& op) {
+void read_benchmark(const Node& node, Framework framework, OpSpec& op) {
   const Table table(&node, "benchmark", {"cases", "dtypes", "flops", "bytes", "min_effect", "reference"});
-  if (op.implementation && op.implementation->kind == EntryPoint::Kind::script)
+  if (op.is<Script>())
     node.fail("an op_script cannot be timed, since it starts anew for each call; give the op a 'module'");
 
   BenchmarkSpec& spec = op.benchmark;
@@ -91,13 +91,8 @@ void read_benchmark(const Node& node, OpSpec& op) {
     located(*effect, [&] { require_min_effect("'min_effect'", spec.min_effect); });
   }
   spec.rival = choose_rival(table.find("reference"), op);
-  spec.rival_framework = spec.rival == op.reference ? op.reference_framework : op.frameworks.front();
+  spec.rival_framework = spec.rival == op.reference.entry ? op.reference.framework : framework;
   located(node, [&] { return benchmarks_of(op, spec.dtypes.empty() ? DType::float32 : spec.dtypes.front()); });
-}
-
-void require_min_effect(std::string_view what, double fraction) {
-  if (fraction > 0 && fraction < 1) return;
-  throw InputError(fmt::format("{} must be a fraction between 0 and 1, such as 0.02 for 2%, not {}", what, fraction));
 }
 
 }  // namespace fleet

@@ -1,14 +1,11 @@
 #pragma once
 
-#include "shared/config/op_spec.hpp"
 #include "shared/config/reader.hpp"
+#include "shared/spec/op_spec.hpp"
 
 namespace fleet {
 
-/// Reads an op's `benchmark` table, once the rest of the op is read.
-void read_benchmark(const Node& node, OpSpec& op);
-
-/// Throws InputError, about `what`, unless `fraction` can be the least change that counts.
-void require_min_effect(std::string_view what, double fraction);
+/// Reads an op's `benchmark` table, once the rest of the op is read. A rival that it names is in `framework`.
+void read_benchmark(const Node& node, Framework framework, OpSpec& op);
 
 }  // namespace fleet

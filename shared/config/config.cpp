@@ -17,7 +17,7 @@ void read_project(const Node* node, Config& config, OpSpec& defaults) {
   table.read("name", config.project, as_name);
   table.read("version", config.version, as_string);
   table.read("environment", defaults.environment, as_name);
-  table.read("framework", defaults.frameworks.front(), as_framework);
+  table.read("framework", defaults.reference.framework, as_framework);
   table.read("python_path", config.settings.python_path, [](const Node& list) {
     return as_set(list, [](const Node& item) { return as_relative_path(item, as_string(item)); });
   });
@@ -33,16 +33,16 @@ void read_validation(const Node* node, Config& config, OpSpec& defaults) {
   const Table table(node, "[validation]",
                     {"dtypes", "check_nan", "check_inf", "seed", "tolerances", "tolerance_preset", "cases", "values",
                      "layouts", "deterministic"});
-  table.read("values", defaults.values, as_value_kinds);
-  table.read("layouts", defaults.layouts, as_layouts);
+  table.read("values", defaults.space.values, as_value_kinds);
+  table.read("layouts", defaults.space.layouts, as_layouts);
   table.read("deterministic", defaults.checks.deterministic, as_boolean);
   table.read("dtypes", config.dtypes, as_dtypes);
   table.read("check_nan", defaults.checks.check_nan, as_boolean);
   table.read("check_inf", defaults.checks.check_inf, as_boolean);
-  table.read("seed", defaults.seed, as_seed);
+  table.read("seed", defaults.space.seed, as_seed);
   table.read("tolerances", defaults.checks.tolerances, as_tolerances);
   table.read("tolerance_preset", defaults.checks.preset, as_preset);
-  table.read("cases", defaults.cases, as_case_count);
+  table.read("cases", defaults.space.cases, as_case_count);
 }
 
 void read_matrix(const Node* node, Config& config) {
@@ -109,7 +109,7 @@ void widen_root(Config& config) {
   std::ranges::for_each(config.settings.python_path, cover);
   for (const Subject& subject : config.subjects) {
     std::ranges::for_each(subject.paths, cover);
-    if (subject.spec.kernel) std::ranges::for_each(subject.spec.kernel->include_dirs, cover);
+    if (const auto* kernel = subject.spec.as<KernelSpec>()) std::ranges::for_each(kernel->include_dirs, cover);
   }
   std::ranges::for_each(config.build_paths.value_or(Strings{}), cover);
 }

@@ -5,7 +5,8 @@
 #include <vector>
 
 #include "shared/arch/table.hpp"
-#include "shared/config/op_spec.hpp"
+#include "shared/spec/op_spec.hpp"
+#include "shared/spec/run_settings.hpp"
 
 namespace fleet {
 
@@ -17,8 +18,8 @@ struct Requirements {
   int compute_capability = 0;
   std::int64_t memory_bytes = 0;
   Strings labels;
+  FLEET_MEMBERS(archs, capabilities, compute_capability, memory_bytes, labels);
 };
-FLEET_DECLARE_JSON(Requirements);
 
 /// One row of the matrix: an op, a kernel or a suite.
 struct Subject {

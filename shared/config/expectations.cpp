@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "shared/cases/variations.hpp"
-#include "shared/config/values.hpp"
+#include "shared/config/keys.hpp"
 #include "shared/judge/regions.hpp"
 
 namespace fleet {
@@ -52,15 +52,8 @@ ExpectedFailure as_expected_failure(const Node& node) {
 
 void read_checks(const Table& table, Checks& checks, const DimValues& dims) {
   table.read("tolerance_preset", checks.preset, as_preset);
-  table.read("precision", checks.precision, [](const Node& list) {
-    return as_set(list, [](const Node& item) { return as_enum<Precision>(item, "precision"); });
-  });
-  table.read("check_nan", checks.check_nan, as_boolean);
-  table.read("check_inf", checks.check_inf, as_boolean);
+  read_keys(table, checks);
   table.read("invariants", checks.invariants, as_invariants);
-  table.read("output_dtype", checks.output_dtype, as_dtype);
-  table.read("deterministic", checks.deterministic, as_boolean);
-  table.read("baseline_2x", checks.baseline_2x, as_boolean);
   table.read("k_dim", checks.k_dim, as_expression);
   if (const Node* k_dim = table.find("k_dim")) located(*k_dim, [&] { return evaluate(checks.k_dim, dims); });
   for (const char* key : {"k_dim", "baseline_2x"}) {
@@ -77,30 +70,30 @@ void read_checks(const Table& table, Checks& checks, const DimValues& dims) {
 
 Strings as_gradients(const Node& node, const OpSpec& spec) {
   Strings floats;
-  for (const InputSpec& input : spec.inputs) {
+  for (const InputSpec& input : spec.space.inputs) {
     if (is_floating(input.dtype.value_or(DType::float32)) && input.fill == Fill::random) floats.push_back(input.name);
   }
   if (node.kind == Node::Kind::boolean && !node.boolean) return {};
   Strings names = node.kind == Node::Kind::boolean ? floats : as_set(node, as_name);
   for (const auto& name : names) {
-    if (!contains(floats, name) && !spec.make_inputs) node.fail(unknown_name("float input", name, floats));
+    if (!contains(floats, name) && !spec.space.make_inputs) node.fail(unknown_name("float input", name, floats));
   }
   if (names.empty()) node.fail("'gradients' finds no float input; name those that make_inputs makes");
   const auto differentiates = [](Framework framework) {
     return framework == Framework::pytorch || framework == Framework::jax;
   };
-  if (!std::ranges::all_of(frameworks_to_run(spec), differentiates) || !differentiates(spec.reference_framework) ||
-      spec.reference.kind == EntryPoint::Kind::script)
+  if ((!spec.is<Nothing>() && !std::ranges::all_of(frameworks_to_run(spec), differentiates)) ||
+      !differentiates(spec.reference.framework) || spec.reference.entry.kind == EntryPoint::Kind::script)
     node.fail("'gradients' needs an op and a reference in PyTorch or JAX");
   return names;
 }
 
 void read_variations(const Table& table, OpSpec& spec) {
-  table.read("values", spec.values, as_value_kinds);
-  table.read("layouts", spec.layouts, as_layouts);
-  table.read("huge", spec.huge, as_boolean);
-  table.read("gradients", spec.gradients, [&](const Node& node) { return as_gradients(node, spec); });
-  if (const Node* huge = table.find("huge"); spec.huge && huge != nullptr)
+  table.read("values", spec.space.values, as_value_kinds);
+  table.read("layouts", spec.space.layouts, as_layouts);
+  read_keys(table, spec.space);
+  table.read("gradients", spec.checks.gradients, [&](const Node& node) { return as_gradients(node, spec); });
+  if (const Node* huge = table.find("huge"); spec.space.huge && huge != nullptr)
     located(*huge, [&] { return make_huge_case(spec); });
   const Node* layouts = table.find("layouts");
   for (const Layout layout : layouts != nullptr ? as_layouts(*layouts) : std::vector<Layout>{}) {
@@ -109,7 +102,8 @@ void read_variations(const Table& table, OpSpec& spec) {
   }
   const Node* values = table.find("values");
   for (const ValueKind kind : values != nullptr ? as_value_kinds(*values) : std::vector<ValueKind>{}) {
-    if (kind != ValueKind::normal && kind != ValueKind::unused && std::ranges::none_of(spec.inputs, takes_value_kinds))
+    if (kind != ValueKind::normal && kind != ValueKind::unused &&
+        std::ranges::none_of(spec.space.inputs, takes_value_kinds))
       values->fail("'values' changes only random floats that have no 'range', and the op has none");
   }
 }

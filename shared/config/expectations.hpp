@@ -1,7 +1,7 @@
 #pragma once
 
-#include "shared/config/op_spec.hpp"
 #include "shared/config/reader.hpp"
+#include "shared/spec/op_spec.hpp"
 
 namespace fleet {
 

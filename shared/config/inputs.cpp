@@ -38,7 +38,7 @@ InputSpec as_input(const Node& node) {
 }
 
 DimSpec as_dim(const Node& node) {
-  DimSpec dim{.name = node.key, .is_declared = true, .has_min = node.find("min") != nullptr};
+  DimSpec dim{.name = node.key, .has_min = node.find("min") != nullptr};
   if (node.kind == Node::Kind::integer) {
     dim.values = {as_extent(node)};
   } else if (node.kind == Node::Kind::string) {
@@ -78,18 +78,18 @@ void add_dim(const std::string& name, const Node* declared, Strings chain, std::
   dims.push_back(std::move(dim));
 }
 
-void read_dims(const Table& op, OpSpec& spec, const Strings& also_used) {
+void read_dims(const Table& op, CaseSpace& space, const Strings& also_used) {
   const Node* declared = op.find("dims");
   const auto add = [&](const std::string& name) {
-    add_dim(name, declared, {}, spec.dims);
-    if (spec.dims.size() > kMostDims)
+    add_dim(name, declared, {}, space.dims);
+    if (space.dims.size() > kMostDims)
       (declared != nullptr ? *declared : op.require("inputs"))
           .fail(fmt::format("an op may have {} dims at most", kMostDims));
   };
   const std::vector<Node> none;
   const auto& entries = declared != nullptr ? as_entries(*declared) : none;
   Strings expressions;
-  for (const InputSpec& input : spec.inputs) {
+  for (const InputSpec& input : space.inputs) {
     expressions.insert(expressions.end(), input.shape.begin(), input.shape.end());
     std::ranges::copy_if(input.range, std::back_inserter(expressions),
                          [](auto& bound) { return !parse_number(bound); });
@@ -99,10 +99,10 @@ void read_dims(const Table& op, OpSpec& spec, const Strings& also_used) {
   }
 
   Strings used;
-  for (const DimSpec& dim : spec.dims) used.push_back(dim.name);
+  for (const DimSpec& dim : space.dims) used.push_back(dim.name);
   for (const Node& entry : entries) {
     // A misspelt dim would otherwise leave the real one to the generator, unnoticed.
-    if (!contains(used, entry.key) && !contains(also_used, entry.key) && !spec.make_inputs)
+    if (!contains(used, entry.key) && !contains(also_used, entry.key) && !space.make_inputs)
       entry.fail("no input uses the " + unknown_name("dim", entry.key, used));
     if (!is_identifier(entry.key)) entry.fail("'" + entry.key + "' cannot be a dim's name");
     add(entry.key);
@@ -116,29 +116,29 @@ InputSpec shapeless_input(const std::string& name) {
 
 }  // namespace
 
-void read_inputs(const Table& op, OpSpec& spec, const Strings& also_used) {
+void read_inputs(const Table& op, CaseSpace& space, const Strings& also_used) {
   Strings names;
   op.read("input_names", names, [](const Node& node) { return as_set(node, as_name); });
   const Node* inputs = op.find("inputs");
-  if (inputs == nullptr && names.empty() && !spec.make_inputs) names = {"input"};
+  if (inputs == nullptr && names.empty() && !space.make_inputs) names = {"input"};
 
   for (const auto& name : names) {
-    if (inputs == nullptr || inputs->find(name) == nullptr) spec.inputs.push_back(shapeless_input(name));
+    if (inputs == nullptr || inputs->find(name) == nullptr) space.inputs.push_back(shapeless_input(name));
   }
   if (inputs != nullptr) {
     for (const Node& entry : as_entries(*inputs)) {
       as_name({.kind = Node::Kind::string, .key = "an input's name", .where = entry.where, .text = entry.key});
       const bool unquoted_shape = entry.from_command_line && entry.text.starts_with('[');
       if (entry.kind == Node::Kind::array || entry.kind == Node::Kind::table || unquoted_shape) {
-        spec.inputs.push_back(as_input(entry));
+        space.inputs.push_back(as_input(entry));
       } else {
-        spec.scalars.push_back({entry.key, as_literal(entry)});
+        space.scalars.push_back({entry.key, as_literal(entry)});
       }
     }
   }
-  std::ranges::stable_sort(spec.inputs, {},
+  std::ranges::stable_sort(space.inputs, {},
                            [&](const InputSpec& input) { return std::ranges::find(names, input.name); });
-  read_dims(op, spec, also_used);
+  read_dims(op, space, also_used);
 }
 
 }  // namespace fleet

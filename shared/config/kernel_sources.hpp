@@ -1,7 +1,7 @@
 #pragma once
 
-#include "shared/config/kernel_spec.hpp"
 #include "shared/config/reader.hpp"
+#include "shared/spec/kernel_spec.hpp"
 
 namespace fleet {
 

@@ -5,15 +5,15 @@
 #include <cmath>
 
 #include "shared/cases/case.hpp"
+#include "shared/cases/launch.hpp"
 #include "shared/config/benchmark.hpp"
 #include "shared/config/expectations.hpp"
 #include "shared/config/inputs.hpp"
 #include "shared/config/kernel_launch.hpp"
 #include "shared/config/kernel_sources.hpp"
+#include "shared/config/keys.hpp"
 #include "shared/config/suites.hpp"
 #include "shared/config/twins.hpp"
-#include "shared/config/values.hpp"
-#include "shared/kernels/launch.hpp"
 
 namespace fleet {
 namespace {
@@ -81,15 +81,14 @@ class SubjectReader {
                           "block", "cluster", "shared_memory", "tensor_maps", "artifact_checks"}));
     Subject& subject = add(node, table);
     OpSpec& spec = subject.spec;
-    KernelSpec& kernel = spec.kernel.emplace();
-    spec.implementation = {EntryPoint::Kind::kernel};
-    table.read("make_inputs", spec.make_inputs, as_callable);
+    auto& kernel = spec.body.emplace<KernelSpec>();
+    table.read("make_inputs", spec.space.make_inputs, as_callable);
     kernel.sources = read_kernel_sources(table, config_.is_gpuemu);
     table.read("entry", kernel.entry, as_name);
     table.read("include_dirs", kernel.include_dirs, as_paths);
     read_kernel_launch(table, kernel);
     if (kernel.can_launch() || table.find("reference") != nullptr)
-      spec.reference = as_reference(table.require("reference"));
+      spec.reference.entry = as_reference(table.require("reference"));
     const std::vector<Option> options = read_common(node, table, subject, names_in_launch(kernel));
     for (const KernelSource& source : kernel.sources)
       config_.files.push_back({source.path, table.require("source").where, spec.name});
@@ -100,8 +99,8 @@ class SubjectReader {
                                             kernel.sources.empty() ? subject.untestable : kNoLaunch));
       return add_variants(node, table, options);
     }
-    add_file(spec.reference, table.find("reference"), spec.name);
-    add_file(spec.make_inputs, table.find("make_inputs"), spec.name);
+    add_file(spec.reference.entry, table.find("reference"), spec.name);
+    add_file(spec.space.make_inputs, table.find("make_inputs"), spec.name);
     add_hardware_needs(kernel, subject.requirements);
     add_variants(node, table, options);
   }
@@ -138,7 +137,7 @@ class SubjectReader {
   /// Of the subject that was added last.
   void add_variants(const Node& node, const Table& table, const std::vector<Option>& options) {
     for (Subject& variant : vary_options(table, config_.subjects.back(), options)) {
-      if (variant.spec.kernel && variant.spec.kernel->can_launch())
+      if (const auto* kernel = variant.spec.as<KernelSpec>(); kernel != nullptr && kernel->can_launch())
         located(node, [&] { validate_launches(variant.spec); });
       if (variant.spec.name != variant.spec.family) add_once(node, std::move(variant));
     }
@@ -146,31 +145,30 @@ class SubjectReader {
 
   static Strings with_common_keys(Strings keys) {
     const Strings common = split(
-        "name reference inputs dims make_inputs cases seed dtypes output_dtype tolerances "
-        "tolerance_preset precision variables k_dim baseline_2x compare check_nan check_inf invariants deterministic "
-        "xfail "
-        "values layouts huge gradients options requires environment reference_device "
+        "name reference inputs dims make_inputs cases seed dtypes tolerances tolerance_preset variables k_dim compare "
+        "invariants xfail values layouts gradients options requires environment reference_device "
         "reference_framework reference_dtype benchmark paths",
         ' ');
-    keys.insert(keys.begin(), common.begin(), common.end());
+    for (const Strings& more : {keys_of(CaseSpace{}), keys_of(Checks{}), common})
+      keys.insert(keys.begin(), more.begin(), more.end());
     return keys;
   }
 
   std::vector<Option> read_common(const Node& node, const Table& table, Subject& subject, const Strings& other_names) {
     OpSpec& spec = subject.spec;
-    read_frameworks(table, spec);
-    read_inputs(table, spec, other_names);
+    const Framework framework = read_frameworks(table, spec);
+    read_inputs(table, spec.space, other_names);
     std::vector<Option> options = read_options(table, spec);
-    table.read("cases", spec.cases, as_case_count);
-    table.read("seed", spec.seed, as_seed);
+    table.read("cases", spec.space.cases, as_case_count);
+    table.read("seed", spec.space.seed, as_seed);
     table.read("variables", spec.variables, as_variables);
     read_placement(table, subject);
     located(node, [&] { return generate_cases(spec); });
     read_expectations(table, spec);
     if (const Node* benchmark = table.find("benchmark")) {
-      read_benchmark(*benchmark, spec);
+      read_benchmark(*benchmark, framework, spec);
       note_untimed_dtypes(*benchmark, subject);
-      if (spec.benchmark.rival != spec.reference) add_file(spec.benchmark.rival, benchmark, spec.name);
+      if (spec.benchmark.rival != spec.reference.entry) add_file(spec.benchmark.rival, benchmark, spec.name);
     }
     return options;
   }
@@ -185,36 +183,38 @@ class SubjectReader {
 
   void read_code(const Table& table, Subject& op) {
     OpSpec& spec = op.spec;
-    spec.reference = as_reference(table.require("reference"));
-    table.read("make_inputs", spec.make_inputs, as_callable);
+    spec.reference.entry = as_reference(table.require("reference"));
+    table.read("make_inputs", spec.space.make_inputs, as_callable);
     const Node* module = table.find("module");
     const Node* script = table.find("op_script");
     if (script != nullptr) {
-      spec.implementation = as_script(*script);
+      spec.body = Script{as_script(*script)};
       if (module != nullptr && as_string(*module).find(':') != std::string::npos) {
         module->fail("give 'module' or 'op_script', not both");
       }
       note_not_applied(module, "'op_script' is what runs", config_);
     } else if (module != nullptr) {
-      spec.implementation = as_callable(*module);
+      spec.body = Callable{as_callable(*module)};
     }
 
     read_twins(table, spec);
 
-    if (!spec.implementation) {
+    const EntryPoint* entry = entry_of(spec);
+    const std::vector<Twin> twins = twins_of(spec);
+    if (entry == nullptr) {
       op.untestable = "nothing to run: the op has neither 'module' nor 'op_script'";
-    } else if (spec.implementation == spec.reference && spec.twins.empty()) {
+    } else if (*entry == spec.reference.entry && twins.empty()) {
       op.untestable = "the op and its reference are the same code, and a reference is never compared with itself";
     }
     if (!op.untestable.empty()) {
       config_.notices.push_back(fmt::format("{}: op '{}' will not be tested: {}", op.where, spec.name, op.untestable));
       return;
     }
-    if (spec.twins.empty()) add_file(spec.implementation, script != nullptr ? script : module, spec.name);
-    for (const Twin& twin : spec.twins)
+    if (twins.empty()) add_file(*entry, script != nullptr ? script : module, spec.name);
+    for (const Twin& twin : twins)
       add_file(twin.implementation, twin.vendor == Vendor::cpu ? module : table.find("twins"), spec.name);
-    add_file(spec.reference, table.find("reference"), spec.name);
-    add_file(spec.make_inputs, table.find("make_inputs"), spec.name);
+    add_file(spec.reference.entry, table.find("reference"), spec.name);
+    add_file(spec.space.make_inputs, table.find("make_inputs"), spec.name);
   }
 
   void add_file(const std::optional<EntryPoint>& entry, const Node* node, const std::string& subject) {
@@ -222,17 +222,20 @@ class SubjectReader {
       config_.files.push_back({entry->location, node->where, subject});
   }
 
-  static void read_frameworks(const Table& table, OpSpec& spec) {
-    if (const Node* list = table.find("frameworks")) {
-      if (auto frameworks = as_set(*list, as_framework); !frameworks.empty()) spec.frameworks = std::move(frameworks);
-    }
-    spec.reference_framework = spec.frameworks.front();
-    table.read("reference_framework", spec.reference_framework, as_framework);
-    table.read("reference_device", spec.reference_on_gpu, as_reference_on_gpu);
-    table.read("reference_dtype", spec.reference_dtype, as_dtype);
-    if (spec.reference_dtype != DType::float64 && spec.reference_dtype != DType::float32) {
+  /// Returns the op's first. The project's comes as that of the reference.
+  static Framework read_frameworks(const Table& table, OpSpec& spec) {
+    std::vector<Framework> frameworks;
+    table.read("frameworks", frameworks, [](const Node& list) { return as_set(list, as_framework); });
+    if (frameworks.empty()) frameworks = {spec.reference.framework};
+    if (auto* callable = std::get_if<Callable>(&spec.body)) callable->frameworks = frameworks;
+    spec.reference.framework = frameworks.front();
+    table.read("reference_framework", spec.reference.framework, as_framework);
+    table.read("reference_device", spec.reference.on_gpu, as_reference_on_gpu);
+    table.read("reference_dtype", spec.reference.dtype, as_dtype);
+    if (spec.reference.dtype != DType::float64 && spec.reference.dtype != DType::float32) {
       table.require("reference_dtype").fail("'reference_dtype' must be float64 or float32");
     }
+    return frameworks.front();
   }
 
   void note_untimed_dtypes(const Node& benchmark, const Subject& op) const {

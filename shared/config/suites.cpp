@@ -74,7 +74,7 @@ Strings suite_keys() {
 }
 
 void read_suite_keys(const Table& table, OpSpec& spec) {
-  SuiteSpec& suite = spec.suite.emplace();
+  auto& suite = spec.body.emplace<SuiteSpec>();
   suite.command = as_suite_command(table.require("command"));
   table.read("results", suite.results, as_globs);
   // A file of results is of all the tests, so what writes one runs whole.

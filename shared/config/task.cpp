@@ -91,7 +91,7 @@ class TaskReader {
     Subject& subject = config_.subjects.emplace_back(Subject{.where = document_.where});
     subject.spec.name = subject.spec.family = config_.project;
     subject.spec.dtypes = subject.dtypes = config_.dtypes;
-    subject.spec.suite = make_suite();
+    subject.spec.body = make_suite();
     subject.requirements.archs = archs_that_run(language);
     config_.files.push_back({kTaskTests, document_.where, config_.project});
     note_unused_keys();

@@ -75,12 +75,13 @@ std::string find_lack(const Node& twin, const Option& option, const Option::Valu
 }
 
 void set_value(OpSpec& spec, const Option& option, const Option::Value& value) {
-  if (spec.kernel && spec.kernel->buildtime.contains(option.name)) {
-    spec.kernel->buildtime[option.name] = value.text;
+  if (auto* kernel = std::get_if<KernelSpec>(&spec.body);
+      kernel != nullptr && kernel->buildtime.contains(option.name)) {
+    kernel->buildtime[option.name] = value.text;
     return;
   }
-  std::erase_if(spec.scalars, [&](const Scalar& scalar) { return scalar.name == option.name; });
-  spec.scalars.push_back({option.name, value.literal, true});
+  std::erase_if(spec.space.scalars, [&](const Scalar& scalar) { return scalar.name == option.name; });
+  spec.space.scalars.push_back({option.name, value.literal, true});
 }
 
 void check_twins_options(const Node& twin, const std::vector<Option>& options) {
@@ -97,8 +98,8 @@ std::vector<Option> read_options(const Table& table, OpSpec& spec) {
   Strings keys;
   for (const Node& entry : entries_at(table.find("options"))) {
     const Option& option = options.emplace_back(as_option(entry));
-    if (std::ranges::count(spec.inputs, option.name, &InputSpec::name) +
-            std::ranges::count(spec.scalars, option.name, &Scalar::name) >
+    if (std::ranges::count(spec.space.inputs, option.name, &InputSpec::name) +
+            std::ranges::count(spec.space.scalars, option.name, &Scalar::name) >
         0)
       entry.fail(fmt::format("'{}' is an input too", option.name));
     const std::string& key = option.alias.empty() ? option.name : option.alias;
@@ -114,11 +115,11 @@ void read_twins(const Table& table, OpSpec& spec) {
   const std::vector<Node> twins = entries_at(table.find("twins"));
   if (twins.empty()) return;
   if (table.find("op_script") != nullptr) table.require("twins").fail("a script cannot have twins");
-  if (spec.implementation) spec.twins.push_back({Vendor::cpu, *spec.implementation});
+  std::vector<Twin> all;
+  if (const auto* own = spec.as<Callable>()) all.push_back({Vendor::cpu, own->entry});
   for (const Node& twin : twins)
-    spec.twins.push_back(
-        {vendor_of(twin), as_callable(Table(&twin, "a twin", {"module", "options"}).require("module"))});
-  spec.implementation = spec.twins.front().implementation;
+    all.push_back({vendor_of(twin), as_callable(Table(&twin, "a twin", {"module", "options"}).require("module"))});
+  spec.body = Callable{.entry = all.front().implementation, .twins = all};
 }
 
 std::vector<Subject> vary_options(const Table& table, const Subject& subject, const std::vector<Option>& options) {
@@ -129,7 +130,8 @@ std::vector<Subject> vary_options(const Table& table, const Subject& subject, co
       spec.name += fmt::format("[{}={}]", option.alias.empty() ? option.name : option.alias, value.text);
       set_value(spec, option, value);
       for (const Node& twin : entries_at(table.find("twins")))
-        std::ranges::find(spec.twins, vendor_of(twin), &Twin::vendor)->lack = find_lack(twin, option, value);
+        std::ranges::find(std::get<Callable>(spec.body).twins, vendor_of(twin), &Twin::vendor)->lack =
+            find_lack(twin, option, value);
     }
   }
   return all;

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "shared/arch/selector.hpp"
+#include "shared/cases/expression.hpp"
 
 namespace fleet {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "shared/config/op_spec.hpp"
 #include "shared/config/reader.hpp"
+#include "shared/spec/op_spec.hpp"
 
 // Values that several tables of the config take.
 

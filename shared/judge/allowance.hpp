@@ -3,8 +3,8 @@
 #include <cmath>
 #include <span>
 
-#include "shared/config/checks.hpp"
 #include "shared/judge/draws.hpp"
+#include "shared/spec/checks.hpp"
 
 namespace fleet {
 

@@ -13,24 +13,43 @@
 namespace fleet {
 namespace {
 
+const std::vector<Region> kWhole;
+
 Strings names_of(const Tensors& tensors) {
   Strings names;
   for (const TensorView& tensor : tensors) names.push_back(tensor.name);
   return names;
 }
 
-/// `all` takes on the verdict of `one`, and keeps its counts.
+/// The first that does not pass settles the status. Later ones add their findings.
 void add(Judgement& all, Judgement one) {
-  one.worst_error = std::max(one.worst_error, all.worst_error);
-  one.compared += all.compared;
-  one.is_telling = one.is_telling || all.is_telling;
-  for (const auto& name : all.vacuous_outputs) append_unique(one.vacuous_outputs, name);
-  all = std::move(one);
+  all.worst_error = std::max(all.worst_error, one.worst_error);
+  all.compared += one.compared;
+  all.is_telling = all.is_telling || one.is_telling;
+  all.has_overflowed = all.has_overflowed || one.has_overflowed;
+  all.is_partial = all.is_partial || one.is_partial || (one.wants_draws && all.status != CellStatus::passed);
+  for (const auto& name : one.vacuous_outputs) append_unique(all.vacuous_outputs, name);
+  if (all.status == CellStatus::passed) {
+    all.status = one.status;
+    all.obstacle = std::move(one.obstacle);
+    all.mismatch = std::move(one.mismatch);
+    all.wants_draws = one.wants_draws;
+  }
+  if (all.status == CellStatus::failed) std::ranges::move(one.findings, std::back_inserter(all.findings));
 }
 
-std::string describe_wrong_shape(const JudgedOutput& output) {
-  return fmt::format("the shape is {}, but the reference's is {}", format_shape(output.actual.shape),
-                     format_shape(output.expected.shape));
+/// Nothing that comes after it would count.
+bool is_stuck(const Judgement& judgement) {
+  return judgement.status == CellStatus::error || judgement.wants_draws;
+}
+
+Judgement obstructed(std::string obstacle) {
+  return {.status = CellStatus::error, .obstacle = std::move(obstacle)};
+}
+
+Judgement wrong_shape(const JudgedOutput& output) {
+  return failed_with({FindingKind::shape, output.expected.name, format_shape(output.actual.shape),
+                      format_shape(output.expected.shape)});
 }
 
 bool fits(const Strings& selection, const JudgedOutput& output) {
@@ -41,23 +60,20 @@ bool fits(const Strings& selection, const JudgedOutput& output) {
   }
 }
 
-/// Empty if the output has the form that it should.
-std::string check_form(const JudgedOutput& output) {
+/// What the config promises of an output, besides its values.
+Judgement check_form(const JudgedOutput& output) {
   const TensorView& actual = output.actual;
   const Checks& checks = output.checks;
-  if (actual.shape != output.expected.shape && (output.own == nullptr || output.own->regions.empty()))
-    return describe_wrong_shape(output);
+  const std::string& name = output.expected.name;
+  Judgement all;
   if (checks.output_dtype && actual.dtype != *checks.output_dtype)
-    return fmt::format("the dtype is {}, but output_dtype is {}", name_of(actual.dtype), name_of(*checks.output_dtype));
+    add(all, failed_with({FindingKind::dtype, name, name_of(actual.dtype), name_of(*checks.output_dtype)}));
   if (checks.invariants.shape_preserved && !output.inputs.empty() && actual.shape != output.inputs.front().shape) {
-    return fmt::format("invariant shape_preserved: the shape is {}, but that of input '{}' is {}",
-                       format_shape(actual.shape), output.inputs.front().name,
-                       format_shape(output.inputs.front().shape));
+    const TensorView& input = output.inputs.front();
+    add(all, failed_with({FindingKind::shape_not_preserved, name, format_shape(actual.shape),
+                          fmt::format("'{}' is {}", input.name, format_shape(input.shape))}));
   }
-  if (output.own != nullptr && output.own->encodes_bfloat16 && actual.dtype != DType::uint16 &&
-      actual.dtype != DType::int16)
-    return fmt::format("actual_encoding needs 16-bit integers, but the dtype is {}", name_of(actual.dtype));
-  return {};
+  return all;
 }
 
 TensorView gather(const TensorView& tensor, const Picked& picked, std::vector<std::byte>& room) {
@@ -85,26 +101,34 @@ Judgement judge_region(JudgedOutput part, const Region& region) {
     for (std::size_t axis = 0; axis < got.shape.size(); ++axis)
       offset = (offset * static_cast<std::size_t>(got.shape[axis])) + static_cast<std::size_t>(mismatch->index[axis]);
     mismatch->index = unravel(got.offsets[offset], whole);
-    judgement.reason = fmt::format("in [{}], {}", join(region.actual), judgement.reason);
   }
+  for (Finding& finding : judgement.findings) finding.region = join(region.actual);
   return judgement;
 }
 
 Judgement judge_output(JudgedOutput output) {
-  if (std::string fault = check_form(output); !fault.empty()) return {CellStatus::failed, std::move(fault)};
-  if (output.own != nullptr && output.own->encodes_bfloat16) output.actual.dtype = DType::bfloat16;
-  if (output.own == nullptr || output.own->regions.empty()) return judge_values(output);
-  Judgement all;
-  for (const Region& region : output.own->regions) {
+  const std::vector<Region>& regions = output.own != nullptr ? output.own->regions : kWhole;
+  if (regions.empty() && output.actual.shape != output.expected.shape) return wrong_shape(output);
+  Judgement all = check_form(output);
+  if (output.own != nullptr && output.own->encodes_bfloat16) {
+    const DType dtype = std::exchange(output.actual.dtype, DType::bfloat16);
+    if (dtype != DType::uint16 && dtype != DType::int16) {
+      add(all, failed_with({FindingKind::encoding, output.expected.name, name_of(dtype)}));
+      return all;
+    }
+  }
+  if (regions.empty()) add(all, judge_values(output));
+  for (const Region& region : regions) {
     try {
-      if (all.status == CellStatus::passed) add(all, judge_region(output, region));
+      if (!is_stuck(all)) add(all, judge_region(output, region));
     } catch (const InputError& error) {
-      // An unusual shape may leave no room for a region, but that is no excuse for an output of the wrong shape.
-      if (output.circumstances.is_hostile && region.actual == region.expected &&
-          output.actual.shape != output.expected.shape && fits(region.expected, output))
-        return {CellStatus::failed, describe_wrong_shape(output)};
-      if (!output.circumstances.is_hostile)
-        return {CellStatus::error, fmt::format("a region cannot be compared: {}", error.what())};
+      if (!output.circumstances.is_hostile) {
+        add(all, obstructed(fmt::format("a region cannot be compared: {}", error.what())));
+      } else if (region.actual == region.expected && output.actual.shape != output.expected.shape &&
+                 fits(region.expected, output)) {
+        // An unusual shape may leave no room for a region, but that is no excuse for an output of the wrong shape.
+        add(all, wrong_shape(output));
+      }
     }
   }
   return all;
@@ -112,37 +136,53 @@ Judgement judge_output(JudgedOutput output) {
 
 }  // namespace
 
+Judgement failed_with(Finding finding) {
+  return {CellStatus::failed, {std::move(finding)}};
+}
+
+std::string describe(const Judgement& judgement) {
+  const Findings& findings = judgement.findings;
+  if (findings.empty()) return judgement.obstacle;
+  const FindingKind first = findings.front().kind;
+  const bool is_of_memory =
+      first == FindingKind::overrun || first == FindingKind::changed_input || first == FindingKind::changed_gradient;
+  return describe(findings.front()) + (is_of_memory && findings.size() > 1 ? '\n' + describe(findings[1]) : "");
+}
+
+bool is_gradient(const Checks& checks, std::string_view output) {
+  return std::ranges::any_of(checks.gradients, [&](const std::string& input) { return output == "grad." + input; });
+}
+
 Judgement judge(const Checks& checks, DType cell, const Tensors& inputs, const Tensors& actual, const Tensors& expected,
                 const Draws& draws, const Circumstances& circumstances) {
-  if (expected.empty()) return {CellStatus::error, "the reference returned no output"};
+  if (expected.empty()) return obstructed("the reference returned no output");
   if (actual.size() != expected.size())
-    return {CellStatus::failed, fmt::format("the op returned {}, but the reference {}",
-                                            count_of(actual.size(), "output"), expected.size())};
+    return failed_with(
+        {FindingKind::output_count, "", count_of(actual.size(), "output"), std::to_string(expected.size())});
   for (const OutputChecks& own : checks.outputs) {
     if (!contains(names_of(expected), own.name) && !contains(names_of(actual), own.name))
-      return {CellStatus::error, "'compare' names the " + unknown_name("output", own.name, names_of(expected))};
+      return obstructed("'compare' names the " + unknown_name("output", own.name, names_of(expected)));
   }
+
   const bool single = expected.size() == 1;
   Judgement all;
-  bool has_overflowed = false;
   for (const TensorView& wanted : expected) {
     // A backward pass starts from the outputs, which come first.
-    const bool is_gradient = wanted.name.starts_with("grad.");
-    if (is_gradient && has_overflowed) break;
+    const bool is_backward = is_gradient(checks, wanted.name);
+    if (is_stuck(all) || (is_backward && all.has_overflowed && circumstances.is_hostile)) break;
     const auto got = single ? actual.begin() : std::ranges::find(actual, wanted.name, &TensorView::name);
-    if (got == actual.end())
-      return {CellStatus::failed, fmt::format("the op's outputs are named {}, but the reference's {}",
-                                              join(names_of(actual)), join(names_of(expected)))};
+    if (got == actual.end()) {
+      add(all, failed_with({FindingKind::output_names, wanted.name, join(names_of(actual)), join(names_of(expected))}));
+      continue;
+    }
     const auto own =
         single ? checks.outputs.begin() : std::ranges::find(checks.outputs, wanted.name, &OutputChecks::name);
-    add(all, judge_output({checks, own != checks.outputs.end() ? &*own : nullptr, cell, inputs, circumstances, draws,
-                           *got, wanted, wanted}));
-    has_overflowed =
-        has_overflowed || (circumstances.is_hostile && !is_gradient && expected.back().name.starts_with("grad.") &&
-                           take_census(wanted).largest > largest_held(cell, got->dtype));
-    if (all.status == CellStatus::passed) continue;
-    if (!single) all.reason = fmt::format("output '{}': {}", wanted.name, all.reason);
-    break;
+    Judgement one = judge_output({checks, own != checks.outputs.end() ? &*own : nullptr, cell, inputs, circumstances,
+                                  draws, *got, wanted, wanted});
+    one.has_overflowed = one.has_overflowed && !is_backward;
+    for (Finding& finding : one.findings) finding.is_one_of_several = !single;
+    if (!single && !one.obstacle.empty()) one.obstacle = fmt::format("output '{}': {}", wanted.name, one.obstacle);
+    add(all, std::move(one));
   }
   return all;
 }

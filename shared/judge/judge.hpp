@@ -2,9 +2,11 @@
 
 #include <optional>
 
-#include "shared/config/op_spec.hpp"
 #include "shared/judge/draws.hpp"
-#include "shared/protocol/result.hpp"
+#include "shared/judge/finding.hpp"
+#include "shared/judge/status.hpp"
+#include "shared/spec/case_space.hpp"
+#include "shared/spec/checks.hpp"
 
 namespace fleet {
 
@@ -20,8 +22,11 @@ struct Circumstances {
 struct Judgement {
   /// Passed, failed, or error where the reference or the config is at fault.
   CellStatus status = CellStatus::passed;
-  std::string reason;
-  /// Set where one element shows the fault.
+  /// Of every output, in their order.
+  Findings findings;
+  /// For an error: why nothing can be judged.
+  std::string obstacle;
+  /// Set where one element shows the first finding.
   std::optional<Mismatch> mismatch;
   /// The largest error, as a fraction of its tolerance.
   double worst_error = 0;
@@ -29,11 +34,23 @@ struct Judgement {
   std::size_t compared = 0;
   /// It has not passed, and further draws could change that. It then tells no more than its status.
   bool wants_draws = false;
+  /// It has failed, and further draws could show more that is wrong.
+  bool is_partial = false;
+  /// The reference gave a value that the dtype cannot hold.
+  bool has_overflowed = false;
   /// Those for which zeros would have passed too.
   Strings vacuous_outputs;
   /// Some output is not among those.
   bool is_telling = false;
 };
+
+Judgement failed_with(Finding finding);
+
+/// Its reason: the obstacle, or the first finding. What the op did to memory comes before what is wrong with a value.
+std::string describe(const Judgement& judgement);
+
+/// Whether that output is one of the gradients that the checks ask for.
+bool is_gradient(const Checks& checks, std::string_view output);
 
 /// Holds one call's outputs to the reference's and to the op's invariants. It depends on nothing but its arguments.
 Judgement judge(const Checks& checks, DType cell, const Tensors& inputs, const Tensors& actual, const Tensors& expected,

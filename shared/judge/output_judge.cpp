@@ -29,10 +29,15 @@ class OutputJudge : JudgedOutput {
     const bool may_lack_numbers = is_off || draws.count() > 0 || wanted_.nan.count + wanted_.inf.count > 0 ||
                                   wanted_.largest > largest_held(cell, actual.dtype);
     std::optional<Judgement> fault = may_lack_numbers ? check_finite() : std::nullopt;
-    if (!fault && is_off && takes_draws() && !draws.is_complete())
-      return {.status = CellStatus::failed, .wants_draws = true};
-    if (!fault && is_off) fault = comparison.mismatches > 0 ? wrong(comparison) : too_far(comparison, mean_limit);
-    Judgement judgement = fault ? std::move(*fault) : check_sign();
+    const bool is_undecided = is_off && takes_draws() && !draws.is_complete();
+    if (!fault && is_undecided) return {.status = CellStatus::failed, .wants_draws = true};
+
+    Judgement judgement = fault.value_or(Judgement{});
+    judgement.is_partial = is_undecided;
+    if (judgement.status != CellStatus::error && is_off && !is_undecided)
+      comparison.mismatches > 0 ? add_wrong(comparison, judgement) : add_too_far(comparison, mean_limit, judgement);
+    if (judgement.status != CellStatus::error) check_sign(judgement);
+    judgement.has_overflowed = wanted_.largest > largest_held(cell, actual.dtype);
     judgement.worst_error = std::max(judgement.worst_error, comparison.worst_ratio);
     judgement.compared = expected.size() - wanted_.nan.count;
     if (judgement.status == CellStatus::passed && is_vacuous()) judgement.vacuous_outputs = {expected.name};
@@ -111,61 +116,62 @@ class OutputJudge : JudgedOutput {
     if (circumstances.is_hostile) return std::nullopt;
     const Census got = take_census(actual);
     const Invariants& invariants = checks.invariants;
+    Judgement judgement;
     if (got.nan.count > 0 && (invariants.no_nan || refuses_nan())) {
       const char* rule = own != nullptr ? "equal_nan = false" : "check_nan";
-      return forbidden("NaN", invariants.no_nan ? "invariant no_nan" : rule, got.nan, wanted_.nan);
+      forbid(FindingKind::nan, invariants.no_nan ? "invariant no_nan" : rule, got.nan, wanted_.nan, judgement);
     }
     if (got.inf.count > 0 &&
         (invariants.no_inf || (checks.check_inf && own == nullptr && got.inf.count > allowed_infs_)))
-      return forbidden("Inf", invariants.no_inf ? "invariant no_inf" : "check_inf", got.inf, wanted_.inf);
+      forbid(FindingKind::inf, invariants.no_inf ? "invariant no_inf" : "check_inf", got.inf, wanted_.inf, judgement);
+    if (judgement.status == CellStatus::failed) return judgement;
     return wanted_.nan.count > 0 && refuses_nan() ? std::optional(broken_reference()) : std::nullopt;
   }
 
-  Judgement wrong(const Comparison& comparison) const {
-    return at(comparison.worst, comparison.mismatches,
-              fmt::format("{} of {} outside the tolerance", comparison.mismatches, count_of(actual.size(), "element")));
+  void add_wrong(const Comparison& comparison, Judgement& judgement) const {
+    add_at(comparison.worst, {.kind = FindingKind::values, .count = comparison.mismatches}, judgement);
   }
 
   /// The elements that it shows are those beyond the limit of the mean.
-  Judgement too_far(const Comparison& comparison, double limit) {
+  void add_too_far(const Comparison& comparison, double limit, Judgement& judgement) {
     if (allowance_) allowance_ = allowance_->narrowed_to(limit);
     const Comparison beyond = compare(actual, expected, bounds_);
-    Judgement judgement =
-        at(beyond.worst, beyond.mismatches,
-           fmt::format("the errors' root mean square is {:.3g} units, outside the tolerance of {:.3g}",
-                       comparison.mean_units, limit));
+    add_at(beyond.worst,
+           {.kind = FindingKind::mean_error,
+            .count = beyond.mismatches,
+            .mean_units = comparison.mean_units,
+            .mean_limit = limit},
+           judgement);
     judgement.worst_error = comparison.mean_units / limit;
-    return judgement;
+    judgement.findings.back().elements = {.worst_error = judgement.worst_error};
   }
 
-  Judgement check_sign() const {
+  void check_sign(Judgement& judgement) const {
     const Occurrences negative = checks.invariants.non_negative ? find_negatives(actual) : Occurrences{};
-    if (negative.count == 0 || (circumstances.is_hostile && find_negatives(expected).count > 0)) return {};
-    return forbidden("negative", "invariant non_negative", negative, find_negatives(expected));
+    if (negative.count == 0 || (circumstances.is_hostile && find_negatives(expected).count > 0)) return;
+    forbid(FindingKind::negative, "", negative, find_negatives(expected), judgement);
   }
 
-  Judgement forbidden(std::string_view kind, std::string_view rule, Occurrences got, Occurrences wanted) const {
-    const std::string hint =
-        wanted.count > 0 ? fmt::format(" (the reference has {}; turn the check off if they are meant)", wanted.count)
-                         : "";
-    return at(got.first, got.count,
-              fmt::format("{}: {} of {} {}{}", rule, got.count, count_of(actual.size(), "element"), kind, hint));
+  void forbid(FindingKind kind, const char* rule, Occurrences got, Occurrences wanted, Judgement& judgement) const {
+    add_at(got.first, {.kind = kind, .cause = rule, .count = got.count, .count_in_reference = wanted.count}, judgement);
   }
 
   Judgement broken_reference() const {
-    return {CellStatus::error, fmt::format("the reference gave NaN for {} of {}; narrow the inputs' range, or set {}",
-                                           wanted_.nan.count, count_of(expected.size(), "element"),
-                                           own != nullptr ? "equal_nan = true" : "check_nan = false")};
+    return {.status = CellStatus::error,
+            .obstacle = fmt::format("the reference gave NaN for {} of {}; narrow the inputs' range, or set {}",
+                                    wanted_.nan.count, count_of(expected.size(), "element"),
+                                    own != nullptr ? "equal_nan = true" : "check_nan = false")};
   }
 
-  Judgement at(std::size_t offset, std::size_t count, std::string reason) const {
+  /// `offset` is that of the element which shows it best.
+  void add_at(std::size_t offset, Finding finding, Judgement& judgement) const {
     Mismatch mismatch{.output = actual.name,
                       .index = unravel(offset, actual.shape),
                       .actual = format_element(actual, offset),
                       .expected = format_element(expected, offset),
                       .atol = bounds_.tolerance.atol,
                       .rtol = bounds_.tolerance.rtol,
-                      .wrong_elements = count,
+                      .wrong_elements = finding.count,
                       .elements = actual.size()};
     const auto value = static_cast<double>(element_at(expected, offset));
     if (allowance_ && std::isfinite(allowed_at(offset, value))) {
@@ -174,8 +180,13 @@ class OutputJudge : JudgedOutput {
     } else if (bounds_.admissible != nullptr) {
       mismatch.allowance = "an integer may differ only as the reference's own do, under rounding or at a tie";
     }
-    describe_errors(actual, expected, bounds_, mismatch);
-    return {CellStatus::failed, std::move(reason), std::move(mismatch)};
+    const WrongElements elements = describe_errors(actual, expected, bounds_, mismatch);
+    if (finding.kind == FindingKind::values) finding.elements = elements;
+    finding.output = expected.name;
+    finding.total = actual.size();
+    judgement.status = CellStatus::failed;
+    judgement.findings.push_back(std::move(finding));
+    if (!judgement.mismatch) judgement.mismatch = std::move(mismatch);
   }
 
   Census wanted_;

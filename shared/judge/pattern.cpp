@@ -53,8 +53,10 @@ class Survey {
  public:
   explicit Survey(const Shape& shape) : shape_(shape), reaches_(shape.size()) {}
 
-  void add_wrong(std::size_t offset, double got, double wanted) {
+  void add_wrong(std::size_t offset, double got, double wanted, double ratio) {
     ++wrong_;
+    worst_ = std::max(worst_, ratio);
+    balance_ += (got > wanted ? 1 : 0) - (got < wanted ? 1 : 0);
     for (std::size_t axis = shape_.size(); axis-- > 0; offset /= static_cast<std::size_t>(shape_[axis]))
       reaches_[axis].add(static_cast<std::int64_t>(offset % static_cast<std::size_t>(shape_[axis])));
     zeros_ += got == 0 ? 1 : 0;
@@ -62,6 +64,16 @@ class Survey {
     if (wrong_ == 1) factor_ = got / wanted;
     is_scaled_ = is_scaled_ &&
                  std::fabs((got / wanted) - factor_) <= 0.05 * std::min(std::fabs(factor_), std::fabs(factor_ - 1));
+  }
+
+  WrongElements elements() const {
+    WrongElements found{.worst_error = std::isfinite(worst_) ? std::optional(worst_) : std::nullopt,
+                        .bias = balance_ / static_cast<double>(std::max<std::size_t>(wrong_, 1))};
+    for (const Reach& reach : reaches_) {
+      found.low.push_back(reach.least);
+      found.high.push_back(reach.most);
+    }
+    return found;
   }
 
   std::string describe() const {
@@ -92,21 +104,26 @@ class Survey {
   std::size_t wrong_ = 0;
   std::size_t zeros_ = 0;
   std::size_t nans_ = 0;
+  double worst_ = 0;
+  /// Those that are too large, less those that are too small.
+  double balance_ = 0;
   double factor_ = 1;
   bool is_scaled_ = true;
 };
 
 }  // namespace
 
-void describe_errors(const TensorView& actual, const TensorView& expected, const Bounds& bounds, Mismatch& mismatch) {
+WrongElements describe_errors(const TensorView& actual, const TensorView& expected, const Bounds& bounds,
+                              Mismatch& mismatch) {
   constexpr std::array kEdges{1.0, 2.0, 10.0, 100.0, std::numeric_limits<double>::max()};
   mismatch.histogram.assign(kEdges.size() + 1, 0);
   Survey survey(actual.shape);
   for_each_error(actual, expected, bounds, [&](std::size_t offset, double got, double wanted, double ratio) {
     ++mismatch.histogram[static_cast<std::size_t>(std::ranges::lower_bound(kEdges, ratio) - kEdges.begin())];
-    if (ratio > 1) survey.add_wrong(offset, got, wanted);
+    if (ratio > 1) survey.add_wrong(offset, got, wanted, ratio);
   });
   if (mismatch.histogram.front() < actual.size()) mismatch.pattern = survey.describe();
+  return survey.elements();
 }
 
 }  // namespace fleet

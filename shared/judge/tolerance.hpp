@@ -1,7 +1,7 @@
 #pragma once
 
 #include "shared/cases/expression.hpp"
-#include "shared/config/checks.hpp"
+#include "shared/spec/checks.hpp"
 
 namespace fleet {
 

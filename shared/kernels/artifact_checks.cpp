@@ -5,13 +5,20 @@
 namespace fleet {
 namespace {
 
+struct CheckOutcome {
+  Findings violations;
+  Strings unknowns;
+};
+
 void check_limit(const char* key, const char* what, std::optional<std::int64_t> limit,
                  std::optional<std::int64_t> count, const BuiltKernel& built, CheckOutcome& outcome) {
   if (!limit) return;
   if (!count)
     outcome.unknowns.push_back(fmt::format("{} cannot be checked: {} does not report it", key, built.compiler));
   if (count && *count > *limit)
-    outcome.violations.push_back(fmt::format("{} {}, over {} = {}", *count, what, key, *limit));
+    outcome.violations.push_back({FindingKind::artifact_check, "", key,
+                                  fmt::format("{} {}, over {} = {}", *count, what, key, *limit),
+                                  static_cast<std::size_t>(*count)});
 }
 
 void check_patterns(const BuiltKernel& built, CheckOutcome& outcome) {
@@ -27,17 +34,19 @@ void check_patterns(const BuiltKernel& built, CheckOutcome& outcome) {
   }
   for (const auto& pattern : checks.required_patterns) {
     if (assembly.find(pattern) == std::string::npos)
-      outcome.violations.push_back(fmt::format("the required pattern '{}' is missing", pattern));
+      outcome.violations.push_back({FindingKind::artifact_check, pattern, "required_patterns",
+                                    fmt::format("the required pattern '{}' is missing", pattern)});
   }
   for (const auto& pattern : checks.forbidden_patterns) {
     if (assembly.find(pattern) != std::string::npos)
-      outcome.violations.push_back(fmt::format("the forbidden pattern '{}' is there", pattern));
+      outcome.violations.push_back({FindingKind::artifact_check, pattern, "forbidden_patterns",
+                                    fmt::format("the forbidden pattern '{}' is there", pattern)});
   }
 }
 
 }  // namespace
 
-CheckOutcome check_artifact(const BuiltKernel& built) {
+CellResult check_artifact(const BuiltKernel& built) {
   const ArtifactChecks& checks = built.source.checks;
   CheckOutcome outcome;
   for (const CompiledFunction& function : built.functions) {
@@ -48,11 +57,17 @@ CheckOutcome check_artifact(const BuiltKernel& built) {
                 counts.spills, built, outcome);
     check_limit("max_local_memory", "bytes of local memory", checks.max_local_memory, counts.local_memory, built,
                 outcome);
-    for (std::size_t i = before; built.functions.size() > 1 && i < outcome.violations.size(); ++i)
-      outcome.violations[i] += " in " + function.symbol;
+    for (std::size_t i = before; built.functions.size() > 1 && i < outcome.violations.size(); ++i) {
+      outcome.violations[i].output = function.symbol;
+      outcome.violations[i].detail += " in " + function.symbol;
+    }
   }
   check_patterns(built, outcome);
-  return outcome;
+  if (outcome.violations.empty())
+    return {outcome.unknowns.empty() ? CellStatus::passed : CellStatus::not_tested, join(outcome.unknowns, "\n")};
+  Strings reasons;
+  for (const Finding& violation : outcome.violations) reasons.push_back(describe(violation));
+  return {.status = CellStatus::failed, .reason = join(reasons, "\n"), .findings = outcome.violations};
 }
 
 }  // namespace fleet

@@ -4,12 +4,7 @@
 
 namespace fleet {
 
-struct CheckOutcome {
-  Strings violations;
-  /// Checks that cannot be made, because the compiler does not tell.
-  Strings unknowns;
-};
-
-CheckOutcome check_artifact(const BuiltKernel& built);
+/// Failed for a violation, else not tested if the compiler does not tell what a check needs, else passed.
+CellResult check_artifact(const BuiltKernel& built);
 
 }  // namespace fleet

@@ -92,10 +92,10 @@ Resources BuiltKernel::resources() const {
 }
 
 BuiltKernel build_kernel(const OpSpec& op, DType dtype, const Arch& arch, const Workbench& bench) {
-  const KernelSource* source = op.kernel ? op.kernel->source_for(arch.vendor) : nullptr;
-  if (source == nullptr || !op.kernel)
-    throw CompileError(CellStatus::unsupported, "the kernel has no source for " + name_of(arch.vendor));
-  const KernelSpec& kernel = *op.kernel;
+  const auto& kernel = std::get<KernelSpec>(op.body);
+  const KernelSource* source = kernel.source_for(arch.vendor);
+  if (source == nullptr)
+    throw BuildFailure(CellStatus::unsupported, "the kernel has no source for " + name_of(arch.vendor));
   const Compiler compiler = compiler_for(*source);
   const bool is_spirv = source->language == Language::spirv;
   constexpr std::array kEndings{".cu", ".hip", ".cl"};

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "shared/config/op_spec.hpp"
 #include "shared/kernels/compiler.hpp"
+#include "shared/spec/op_spec.hpp"
 
 namespace fleet {
 
@@ -18,7 +18,7 @@ struct BuiltKernel {
 };
 
 /// Compiles an op's kernel, which must have a source for the arch's vendor, unless the cache has it. Throws
-/// CompileError, also where the entry point is missing or does not take the arguments that the config gives.
+/// BuildFailure, also where the entry point is missing or does not take the arguments that the config gives.
 BuiltKernel build_kernel(const OpSpec& op, DType dtype, const Arch& arch, const Workbench& bench);
 
 KernelReport report_on(const BuiltKernel& built, const KernelSpec& kernel);

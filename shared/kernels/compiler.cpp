@@ -36,15 +36,12 @@ std::string first_error(std::string_view output) {
 
 }  // namespace
 
-FLEET_DEFINE_JSON(Parameter, bytes, kind);
-FLEET_DEFINE_JSON(CompiledFunction, symbol, resources, parameters, assembly);
-
 std::string run_compiler(const Workbench& bench, Strings argv, const Arch& arch, const Strings& refusals,
                          const fs::path& directory) {
   const std::string name = fs::path(argv.front()).filename();
   const auto program = find_tool(argv.front(), bench.variables);
   if (!program)
-    throw CompileError(CellStatus::error,
+    throw BuildFailure(CellStatus::error,
                        fmt::format("{} is not installed, so nothing can be built for {}", name, arch.name));
   argv.front() = *program;
   Captured result = bench.run(argv, directory.empty() ? bench.directory : directory);
@@ -58,20 +55,20 @@ std::string run_compiler(const Workbench& bench, Strings argv, const Arch& arch,
   if (result.status.ok()) return std::move(result.out);
   const auto says = [&](const std::string& phrase) { return result.out.find(phrase) != std::string::npos; };
   if (result.status.code == kNotAvailable || says("No space left on device"))
-    throw CompileError(CellStatus::error, first_error(result.out), result.out);
+    throw BuildFailure(CellStatus::error, first_error(result.out), result.out);
   if (const auto refusal = std::ranges::find_if(refusals, says); refusal != refusals.end())
-    throw CompileError(
+    throw BuildFailure(
         CellStatus::error,
         fmt::format("this {} cannot build for {}: {}", name, arch.name,
                     split(split(result.out.substr(result.out.find(*refusal), 200), '\n').front(), ';').front()),
         result.out);
-  throw CompileError(CellStatus::failed, "it does not compile: " + first_error(result.out), result.out);
+  throw BuildFailure(CellStatus::failed, "it does not compile: " + first_error(result.out), result.out);
 }
 
 std::string read_product(const Workbench& bench, const std::string& name) {
   std::optional<std::string> content = read_file_within(bench.scratch, name);
   if (!content)
-    throw CompileError(CellStatus::failed, fmt::format("the compiler made no {}; look at the kernel's flags", name));
+    throw BuildFailure(CellStatus::failed, fmt::format("the compiler made no {}; look at the kernel's flags", name));
   return std::move(*content);
 }
 

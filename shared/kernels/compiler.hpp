@@ -3,8 +3,8 @@
 #include <functional>
 
 #include "shared/base/process.hpp"
-#include "shared/config/kernel_spec.hpp"
-#include "shared/protocol/result.hpp"
+#include "shared/protocol/build_failure.hpp"
+#include "shared/spec/kernel_spec.hpp"
 
 namespace fleet {
 
@@ -26,32 +26,17 @@ struct Workbench {
   std::stop_token stop;
 };
 
-/// A kernel that cannot be built: `failed` for the code's fault, `error` for the machine's, `timed_out`.
-class CompileError : public std::runtime_error {
- public:
-  CompileError(CellStatus status, const std::string& reason, std::string output = {})
-      : std::runtime_error(reason), status_(status), output_(std::move(output)) {}
-
-  CellResult as_result() const {
-    return {.status = status_, .reason = what(), .failure = Failure{.trace = abridged(output_, 8000)}};
-  }
-
- private:
-  CellStatus status_;
-  std::string output_;
-};
-
 struct Parameter {
   enum class Kind : std::uint8_t { unknown, address, integer, real };
 
   /// 0 if unknown.
   std::size_t bytes = 0;
   Kind kind = Kind::unknown;
+  FLEET_MEMBERS(bytes, kind);
 };
 constexpr auto enum_names(Parameter::Kind /*tag*/) {
   return std::array{"unknown", "address", "integer", "real"};
 }
-FLEET_DECLARE_JSON(Parameter);
 
 struct CompiledFunction {
   std::string symbol;
@@ -60,8 +45,8 @@ struct CompiledFunction {
   std::optional<std::vector<Parameter>> parameters;
   /// With the functions that it calls, and without comments and names. Unset if there is none to be had.
   std::optional<std::string> assembly;
+  FLEET_MEMBERS(symbol, resources, parameters, assembly);
 };
-FLEET_DECLARE_JSON(CompiledFunction);
 
 struct Module {
   /// What a driver loads.
@@ -79,7 +64,7 @@ struct CompileRequest {
   bool wants_assembly = false;
 };
 
-/// Both throw CompileError.
+/// Both throw BuildFailure.
 struct Compiler {
   std::string (*version)(const Workbench&, const Arch&);
   Module (*compile)(const Workbench&, const CompileRequest&);
@@ -97,7 +82,7 @@ Compiler opencl_driver();
 /// does not know the arch.
 std::string run_compiler(const Workbench& bench, Strings argv, const Arch& arch, const Strings& refusals = {},
                          const fs::path& directory = {});
-/// Throws CompileError if the tool left no such file.
+/// Throws BuildFailure if the tool left no such file.
 std::string read_product(const Workbench& bench, const std::string& name);
 /// The line, or part of one, that tells a version in what `--version` printed.
 std::string find_version(std::string_view printed);

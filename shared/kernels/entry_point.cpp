@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "shared/cases/case.hpp"
-#include "shared/kernels/launch.hpp"
+#include "shared/cases/launch.hpp"
 
 namespace fleet {
 namespace {
@@ -50,7 +50,7 @@ std::string find_misfit(const Parameter& parameter, const Argument& argument, co
 std::vector<CompiledFunction> choose_functions(const OpSpec& op, const KernelSpec& kernel,
                                                std::vector<CompiledFunction> all) {
   if (all.empty())
-    throw CompileError(CellStatus::failed, "the source holds no kernel; a template must be instantiated");
+    throw BuildFailure(CellStatus::failed, "the source holds no kernel; a template must be instantiated");
   const std::string& wanted = kernel.entry.empty() ? op.family : kernel.entry;
   Strings names;
   std::vector<CompiledFunction> named;
@@ -59,9 +59,9 @@ std::vector<CompiledFunction> choose_functions(const OpSpec& op, const KernelSpe
     if (answers_to(function.symbol, wanted)) named.push_back(function);
   }
   if (named.empty() && kernel.entry.empty() && (!kernel.can_launch() || all.size() == 1)) return all;
-  if (named.empty()) throw CompileError(CellStatus::failed, unknown_name("entry point", wanted, names));
+  if (named.empty()) throw BuildFailure(CellStatus::failed, unknown_name("entry point", wanted, names));
   if (named.size() > 1 && kernel.can_launch()) {
-    throw CompileError(CellStatus::failed,
+    throw BuildFailure(CellStatus::failed,
                        fmt::format("{} kernels are called '{}'; give one as 'entry', such as '{}' or its symbol {}",
                                    named.size(), wanted, readable_name(named.front().symbol), named.front().symbol));
   }
@@ -71,14 +71,14 @@ std::vector<CompiledFunction> choose_functions(const OpSpec& op, const KernelSpe
 void check_arguments(const OpSpec& op, DType dtype, const std::vector<Parameter>& parameters, bool adds_local) {
   const std::vector<Argument> arguments = resolve_launch(op, dtype, generate_cases(op).back().dims).arguments;
   if (parameters.size() != arguments.size() + (adds_local ? 1 : 0)) {
-    throw CompileError(CellStatus::failed,
+    throw BuildFailure(CellStatus::failed,
                        fmt::format("the kernel takes {}, but 'args' has {}{}", count_of(parameters.size(), "parameter"),
                                    arguments.size(), adds_local ? ", and 'shared_memory' adds one" : ""));
   }
-  for (std::size_t i = 0; i < arguments.size() && op.kernel; ++i) {
-    if (const std::string misfit = find_misfit(parameters[i], arguments[i], op.kernel->arguments[i].text);
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (const std::string misfit = find_misfit(parameters[i], arguments[i], op.as<KernelSpec>()->arguments[i].text);
         !misfit.empty())
-      throw CompileError(CellStatus::failed, fmt::format("the kernel's parameter {} {}", i + 1, misfit));
+      throw BuildFailure(CellStatus::failed, fmt::format("the kernel's parameter {} {}", i + 1, misfit));
   }
 }
 

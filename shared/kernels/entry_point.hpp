@@ -1,11 +1,11 @@
 #pragma once
 
-#include "shared/config/op_spec.hpp"
 #include "shared/kernels/compiler.hpp"
+#include "shared/spec/op_spec.hpp"
 
 namespace fleet {
 
-// Both throw CompileError.
+// Both throw BuildFailure.
 
 /// The entry point; or for a kernel that is only compiled, all that its name could mean.
 std::vector<CompiledFunction> choose_functions(const OpSpec& op, const KernelSpec& kernel,

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "shared/base/json.hpp"
 #include "shared/kernels/call_graph.hpp"
 #include "shared/kernels/compiler.hpp"
-#include "shared/timing_files/formats.hpp"
 
 namespace fleet {
 namespace {
@@ -115,7 +115,7 @@ Module compile_with_hipcc(const Workbench& bench, const CompileRequest& request)
     for (const Json& kernel : member_or(read_metadata(module.image), "amdhsa.kernels", Json::array()))
       module.functions.push_back(describe(kernel));
   } catch (const InputError& error) {
-    throw CompileError(CellStatus::error,
+    throw BuildFailure(CellStatus::error,
                        fmt::format("hipcc made a code object whose metadata cannot be read: {}", error.what()));
   }
   const auto has_scratch = [](const CompiledFunction& kernel) { return kernel.resources.local_memory != 0; };

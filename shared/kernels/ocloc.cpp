@@ -93,7 +93,7 @@ Module compile_with_ocloc(const Workbench& bench, const CompileRequest& request)
       module.functions.push_back({name, read_resources(kernel, log), read_parameters(info, name)});
     }
   } catch (const YAML::Exception& error) {
-    throw CompileError(CellStatus::error,
+    throw BuildFailure(CellStatus::error,
                        fmt::format("ocloc made a binary whose description cannot be read: {}", error.what()));
   }
   if (request.wants_assembly) add_assembly(bench, request.arch, module.functions);

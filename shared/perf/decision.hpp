@@ -3,7 +3,7 @@
 #include <optional>
 #include <span>
 
-#include "shared/protocol/benchmark.hpp"
+#include "shared/perf/benchmark.hpp"
 #include "shared/stats/two_samples.hpp"
 
 namespace fleet {

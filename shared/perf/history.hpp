@@ -1,6 +1,6 @@
 #pragma once
 
-#include "shared/protocol/history.hpp"
+#include "shared/perf/timeline.hpp"
 
 namespace fleet {
 

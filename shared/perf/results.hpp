@@ -1,7 +1,7 @@
 #pragma once
 
+#include "shared/perf/benchmark.hpp"
 #include "shared/perf/decision.hpp"
-#include "shared/protocol/benchmark.hpp"
 
 namespace fleet {
 

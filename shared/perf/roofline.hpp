@@ -1,6 +1,6 @@
 #pragma once
 
-#include "shared/protocol/benchmark.hpp"
+#include "shared/perf/benchmark.hpp"
 
 namespace fleet {
 

@@ -34,9 +34,7 @@ bool can_testify(const WitnessCard& witness, const AgentProfile& agent, const De
 
 }  // namespace
 
-FLEET_DEFINE_JSON(Requirements, archs, capabilities, compute_capability, memory_bytes, labels);
-FLEET_DEFINE_JSON(WitnessCard, agent, device, product, driver, is_suspect);
-FLEET_DEFINE_JSON(Demand, target, requirements, environment, trusted, apis, witness);
+FLEET_DEFINE_JSON(Demand);
 
 std::optional<Capability> capability_for(DType dtype) {
   if (dtype == DType::float64) return Capability::fp64;

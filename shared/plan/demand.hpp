@@ -16,8 +16,8 @@ struct WitnessCard {
   std::string driver;
   /// That card itself, or else any of the others.
   bool is_suspect = false;
+  FLEET_MEMBERS(agent, device, product, driver, is_suspect);
 };
-FLEET_DECLARE_JSON(WitnessCard);
 
 /// Everything that decides which devices may run a cell.
 struct Demand {
@@ -29,6 +29,7 @@ struct Demand {
   /// For a native kernel: the device needs one of these.
   std::vector<Api> apis;
   std::optional<WitnessCard> witness;
+  FLEET_MEMBERS(target, requirements, environment, trusted, apis, witness);
 };
 FLEET_DECLARE_JSON(Demand);
 

@@ -8,8 +8,7 @@
 
 #include "shared/arch/selector.hpp"
 #include "shared/cases/benchmarks.hpp"
-#include "shared/config/benchmark.hpp"
-#include "shared/kernels/launch.hpp"
+#include "shared/cases/launch.hpp"
 
 namespace fleet {
 namespace {
@@ -110,23 +109,26 @@ Vendor vendor_of(const std::string& target) {
 
 /// A kernel that is only compiled stays untested, whatever else it lacks.
 std::pair<std::string, std::string> lacking_in_kernel(const OpSpec& op, const std::string& target) {
-  if (!op.kernel || op.kernel->source_for(vendor_of(target)) != nullptr) return {};
-  if (!op.kernel->can_launch()) return {kNoLaunch, ""};
+  const auto* kernel = op.as<KernelSpec>();
+  if (kernel == nullptr || kernel->source_for(vendor_of(target)) != nullptr) return {};
+  if (!kernel->can_launch()) return {kNoLaunch, ""};
   return {"", "the kernel has no source for " + name_of(vendor_of(target))};
 }
 
 std::string lacking_in_twins(const OpSpec& op, const std::string& target) {
-  if (op.twins.empty()) return {};
-  const Twin* twin = find_twin(op, vendor_of(target));
-  return twin != nullptr ? twin->lack : "the op has no twin for " + name_of(vendor_of(target));
+  const std::vector<Twin> twins = twins_of(op);
+  if (twins.empty()) return {};
+  const auto twin = std::ranges::find(twins, vendor_of(target), &Twin::vendor);
+  return twin != twins.end() ? twin->lack : "the op has no twin for " + name_of(vendor_of(target));
 }
 
 Demand demand_of(const Subject& subject, DType dtype, const std::string& target, bool trusted) {
   Demand demand{target, subject.requirements, subject.spec.environment, trusted};
   DTypes used{dtype};
-  if (const KernelSource* source = subject.spec.kernel ? subject.spec.kernel->source_for(vendor_of(target)) : nullptr)
+  const auto* kernel = subject.spec.as<KernelSpec>();
+  if (const KernelSource* source = kernel != nullptr ? kernel->source_for(vendor_of(target)) : nullptr)
     demand.apis = source->apis();
-  for (const InputSpec& input : subject.spec.inputs) used.push_back(input.dtype.value_or(dtype));
+  for (const InputSpec& input : subject.spec.space.inputs) used.push_back(input.dtype.value_or(dtype));
   Capabilities& needed = demand.requirements.capabilities;
   for (const DType each : used) {
     if (const auto capability = capability_for(each); capability && !has(needed, *capability))
@@ -160,8 +162,8 @@ std::string find_missing_file(const Config& config, const Subject& subject, cons
 
 /// Only a notice, since a compiled module has no such file.
 std::string notice_of_absent_module(const Config& config, const Subject& subject, const PlanContext& context) {
-  const std::optional<EntryPoint>& entry = subject.spec.implementation;
-  if (!entry || entry->kind != EntryPoint::Kind::module || subject.spec.external) return {};
+  const EntryPoint* entry = entry_of(subject.spec);
+  if (entry == nullptr || entry->kind != EntryPoint::Kind::module || subject.spec.external) return {};
   if (!subject.untestable.empty() || !config.settings.build_command.empty()) return {};
   const fs::path module = join(split(entry->location, '.'), "/");
   for (const fs::path folder : config.settings.python_path) {
@@ -193,7 +195,8 @@ void settle_early(PlannedCell& cell, const Subject& subject, const std::string& 
 
 Strings benchmark_names(const OpSpec& op, DType dtype, const BenchmarkChoice& choice) {
   // A suite's are known only once it has run, and share the allowance of one.
-  if (op.suite) return op.suite->timings.empty() || choice.skip ? Strings{} : Strings{op.name};
+  if (const auto* suite = op.as<SuiteSpec>())
+    return suite->timings.empty() || choice.skip ? Strings{} : Strings{op.name};
   Strings names;
   for (const Benchmark& benchmark : benchmarks_of(op, dtype, choice)) names.push_back(benchmark.name);
   return names;
@@ -206,7 +209,7 @@ void validate(const BenchmarkChoice& choice, const Config& config, const Plan& p
   for (const PlannedCell& cell : plan.cells) {
     const auto subject =
         std::ranges::find(config.subjects, cell.op, [](const Subject& each) { return each.spec.name; });
-    if (subject->spec.suite && !cell.benchmarks.empty()) return;
+    if (subject->spec.is<SuiteSpec>() && !cell.benchmarks.empty()) return;
     for (auto& name : benchmark_names(subject->spec, cell.dtype, {})) declared.insert(std::move(name));
   }
   for (const auto& name : choice.names) {
@@ -233,7 +236,7 @@ Plan make_plan(const Config& config, const Selection& selection, const PlanConte
     for (const std::string& notice : {missing, notice_of_absent_module(config, *subject, context)}) {
       if (!notice.empty() && subject->spec.name == subject->spec.family) plan.notices.push_back(notice);
     }
-    if (!selection.only_case.empty() && subject->spec.suite)
+    if (!selection.only_case.empty() && subject->spec.is<SuiteSpec>())
       throw InputError("a suite has no cases to reproduce; use 'run'");
     if (!selection.only_case.empty()) parse_case(subject->spec, selection.only_case);
     const DTypes dtypes = choose_dtypes(config, selection, *subject);

@@ -35,13 +35,14 @@ std::set<std::string> find_changes(const Manifest& head, const Manifest& base) {
 /// The files that an op's callables and scripts may be in.
 Strings own_files(const OpSpec& op, const Strings& python_path) {
   Strings files;
-  for (const KernelSource& source : op.kernel ? op.kernel->sources : std::vector<KernelSource>{})
+  for (const KernelSource& source : op.is<KernelSpec>() ? op.as<KernelSpec>()->sources : std::vector<KernelSource>{})
     files.push_back(source.path);
   if (op.checks.preset == TolerancePreset::gpucheck) files.emplace_back("pyproject.toml");
-  std::vector entries{op.implementation, std::optional(op.reference), op.make_inputs};
-  for (const Twin& twin : op.twins) entries.emplace_back(twin.implementation);
+  std::vector entries{std::optional(op.reference.entry), op.space.make_inputs};
+  if (const EntryPoint* own = entry_of(op)) entries.emplace_back(*own);
+  for (const Twin& twin : twins_of(op)) entries.emplace_back(twin.implementation);
   for (const auto& entry : entries) {
-    if (!entry || entry->kind == EntryPoint::Kind::kernel) continue;
+    if (!entry) continue;
     if (entry->kind != EntryPoint::Kind::module) {
       files.push_back(entry->location);
       continue;

@@ -9,9 +9,6 @@
 namespace fleet {
 namespace {
 
-/// A wrong result varies with the order of its sums.
-constexpr double kMostErrorGrowth = 2;
-
 CellGroup group_of(const CellReport& cell) {
   return {cell.op, cell.result.status, cell.optional, !cell.result.excuse.empty(), cell.result.regressed};
 }
@@ -58,23 +55,6 @@ Verdict decide_verdict_of_groups(const std::vector<CellGroup>& groups) {
 
   if (reasons.empty()) return {};
   return {failed ? RunStatus::failed : RunStatus::incomplete, join(reasons, "; ")};
-}
-
-bool is_same_failure(const CellResult& head, const CellResult& base) {
-  if (head.status != base.status || !head.failure || !base.failure) return false;
-  const std::optional<Mismatch>& ours = head.failure->mismatch;
-  const std::optional<Mismatch>& theirs = base.failure->mismatch;
-  if (head.failure->case_id != base.failure->case_id || head.failed_cases > base.failed_cases ||
-      head.cases - head.failed_cases < base.cases - base.failed_cases)
-    return false;
-  if (!ours || !theirs) return !ours && !theirs && is_same_fault(head.reason, base.reason);
-  if (ours->output != theirs->output) return false;
-  if (!base.worst_error) return ours->wrong_elements <= theirs->wrong_elements;
-  return head.worst_error && *head.worst_error <= kMostErrorGrowth * *base.worst_error;
-}
-
-bool is_same_fault(std::string_view one, std::string_view other) {
-  return one.substr(0, one.find(':')) == other.substr(0, other.find(':'));
 }
 
 }  // namespace fleet

@@ -29,10 +29,4 @@ struct CellGroup {
 Verdict decide_verdict(const std::vector<CellReport>& cells);
 Verdict decide_verdict_of_groups(const std::vector<CellGroup>& groups);
 
-/// Whether the head fails as the base does: in the same way, at the same first case, and in no more cases, and
-/// with an error that is not much larger.
-bool is_same_failure(const CellResult& head, const CellResult& base);
-/// Whether two reasons name one exception or signal. What follows a colon may hold addresses and paths.
-bool is_same_fault(std::string_view one, std::string_view other);
-
 }  // namespace fleet

@@ -7,15 +7,16 @@
 #include <vector>
 
 #include "shared/arch/device.hpp"
-#include "shared/config/op_spec.hpp"
 #include "shared/protocol/result.hpp"
+#include "shared/spec/op_spec.hpp"
+#include "shared/spec/run_settings.hpp"
 
 // The messages between an agent and a coordinator. Every one can be repeated without harm.
 
 namespace fleet {
 
 /// Goes up when an agent that ignored a change could give a wrong result.
-constexpr int kAgentProtocol = 4;
+constexpr int kAgentProtocol = 5;
 constexpr const char* kDefaultPool = "default";
 /// The most that is kept of one attempt's output.
 constexpr std::int64_t kMaxLogBytes = std::int64_t{1} << 20U;
@@ -37,6 +38,8 @@ struct AgentProfile {
   bool on_demand = false;
   /// The machine's own name.
   std::string host;
+  FLEET_MEMBERS(name, pool, version, labels, environments, sandboxed, accepts_untrusted, ephemeral, devices, on_demand,
+                host);
 };
 FLEET_DECLARE_JSON(AgentProfile);
 
@@ -45,8 +48,8 @@ struct Enrolment {
   /// A secret that the agent's process makes up, and that names it in later calls.
   std::string session;
   AgentProfile agent;
+  FLEET_MEMBERS(protocol, session, agent);
 };
-FLEET_DECLARE_JSON(Enrolment);
 
 /// Exchanges an invitation for the machine's own token, which the agent makes up and keeps before it asks.
 struct JoinRequest {
@@ -54,15 +57,15 @@ struct JoinRequest {
   std::string name;
   /// Its SHA-256.
   std::string token_hash;
+  FLEET_MEMBERS(invitation, name, token_hash);
 };
-FLEET_DECLARE_JSON(JoinRequest);
 
 /// A share of a suite's work, once its tests are known.
 struct SuitePart {
   /// Empty: the part that times it.
   Strings tests;
+  FLEET_MEMBERS(tests);
 };
-FLEET_DECLARE_JSON(SuitePart);
 
 struct CellAssignment {
   std::int64_t attempt = 0;
@@ -73,8 +76,8 @@ struct CellAssignment {
   std::optional<SuitePart> part;
   /// An agent was lost while it held this cell, so its start is to be on record before it runs.
   bool was_lost = false;
+  FLEET_MEMBERS(attempt, op, dtype, earlier_failures, part, was_lost);
 };
-FLEET_DECLARE_JSON(CellAssignment);
 
 /// The code that a run is compared with.
 struct BaseCode {
@@ -84,8 +87,8 @@ struct BaseCode {
   std::vector<OpSpec> ops;
   /// Why its config cannot be read; empty if it can.
   std::string fault;
+  FLEET_MEMBERS(snapshot, settings, ops, fault);
 };
-FLEET_DECLARE_JSON(BaseCode);
 
 /// Cells that one device runs one after another.
 struct Shard {
@@ -99,8 +102,9 @@ struct Shard {
   std::vector<OpSpec> ops;
   std::vector<CellAssignment> cells;
   std::optional<BaseCode> base;
-  /// Cells that have not begun after so long are handed back. 0: this coordinator takes none back.
+  /// Cells that have not begun after so long are handed back.
   double seconds = 0;
+  FLEET_MEMBERS(token, run, device, snapshot, trusted, settings, ops, cells, base, seconds);
 };
 FLEET_DECLARE_JSON(Shard);
 
@@ -113,16 +117,16 @@ struct SyncRequest {
   double wait_seconds = 0;
   /// Why it takes no more work for now; empty if it does.
   std::string pause;
+  FLEET_MEMBERS(session, held, wait_seconds, pause);
 };
-FLEET_DECLARE_JSON(SyncRequest);
 
 struct SyncReply {
   std::vector<Shard> granted;
   Strings revoked;
   /// Counted from when the request was sent.
   double lease_seconds = 0;
+  FLEET_MEMBERS(granted, revoked, lease_seconds);
 };
-FLEET_DECLARE_JSON(SyncReply);
 
 enum class ShardPhase : std::uint8_t { building, running };
 constexpr auto enum_names(ShardPhase /*tag*/) {
@@ -146,21 +150,22 @@ struct AttemptReport {
   int most_parts = 0;
   /// Why the cell goes back to the queue, with nothing held against it or the machine; empty if it does not.
   std::string handed_back;
+  FLEET_MEMBERS(token, attempt, phase, log_offset, log, result, machine_fault, recordings, most_parts, handed_back);
 };
-FLEET_DECLARE_JSON(AttemptReport);
 
 /// What shows that a device cannot be trusted.
 struct Ailment {
   std::string device;
   std::string evidence;
+  FLEET_MEMBERS(device, evidence);
 };
-FLEET_DECLARE_JSON(Ailment);
 
 struct ReportBatch {
   std::string session;
   std::vector<AttemptReport> reports;
   /// They count before the reports.
   std::vector<Ailment> ailments;
+  FLEET_MEMBERS(session, reports, ailments);
 };
 FLEET_DECLARE_JSON(ReportBatch);
 

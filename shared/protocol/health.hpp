@@ -20,8 +20,8 @@ struct HealthCheck {
   std::string name;
   Health status = Health::ok;
   std::string detail;
+  FLEET_MEMBERS(name, status, detail);
 };
-FLEET_DECLARE_JSON(HealthCheck);
 
 using HealthChecks = std::vector<HealthCheck>;
 

@@ -6,10 +6,6 @@
 
 namespace fleet {
 
-FLEET_DEFINE_JSON(Resources, registers, spills, local_memory, shared_memory);
-FLEET_DEFINE_JSON(KernelReport, source, compiler, api, cached, buildtime, runtime, resources, base_resources, change);
-FLEET_DEFINE_JSON(Artifact, id, op, dtype, arch, name, size);
-
 std::string describe_change(const Resources& base, const Resources& head) {
   Strings changes;
   const auto compare = [&](std::optional<std::int64_t> before, std::optional<std::int64_t> after, const char* what) {

@@ -16,8 +16,8 @@ struct Resources {
   std::optional<std::int64_t> local_memory;
   /// In bytes for each block, without what a launch adds.
   std::optional<std::int64_t> shared_memory;
+  FLEET_MEMBERS(registers, spills, local_memory, shared_memory);
 };
-FLEET_DECLARE_JSON(Resources);
 
 /// How a cell's kernel was built.
 struct KernelReport {
@@ -35,8 +35,8 @@ struct KernelReport {
   std::optional<Resources> base_resources;
   /// "32 → 96 registers, now spills"; empty if nothing changed.
   std::string change;
+  FLEET_MEMBERS(source, compiler, api, cached, buildtime, runtime, resources, base_resources, change);
 };
-FLEET_DECLARE_JSON(KernelReport);
 
 /// A file that a tool made of one cell.
 struct Artifact {
@@ -46,8 +46,8 @@ struct Artifact {
   std::string arch;
   std::string name;
   std::int64_t size = 0;
+  FLEET_MEMBERS(id, op, dtype, arch, name, size);
 };
-FLEET_DECLARE_JSON(Artifact);
 
 std::string describe_change(const Resources& base, const Resources& head);
 

@@ -6,59 +6,13 @@
 #include <string>
 
 #include "shared/base/json_fwd.hpp"
-#include "shared/protocol/benchmark.hpp"
+#include "shared/judge/finding.hpp"
+#include "shared/judge/status.hpp"
+#include "shared/perf/benchmark.hpp"
 #include "shared/protocol/kernel.hpp"
 #include "shared/tensor/tensor.hpp"
 
 namespace fleet {
-
-enum class CellStatus : std::uint8_t {
-  queued,
-  running,
-  passed,
-  xfailed,
-  unsupported,
-  failed,
-  timed_out,
-  no_agent,
-  not_tested,
-  error,
-  cancelled,
-};
-
-constexpr auto enum_names(CellStatus /*tag*/) {
-  return std::array{"queued",    "running",  "passed",     "xfailed", "unsupported", "failed",
-                    "timed_out", "no_agent", "not_tested", "error",   "cancelled"};
-}
-
-inline bool is_final(CellStatus status) {
-  return status != CellStatus::queued && status != CellStatus::running;
-}
-inline bool is_pass(CellStatus status) {
-  return status == CellStatus::passed || status == CellStatus::xfailed;
-}
-inline bool is_failure(CellStatus status) {
-  return status == CellStatus::failed || status == CellStatus::timed_out;
-}
-
-/// The element that best shows a wrong result. Values are text, since JSON has no NaN and no 64-bit integers.
-struct Mismatch {
-  std::string output;
-  Shape index;
-  std::string actual;
-  std::string expected;
-  double atol = 0;
-  double rtol = 0;
-  std::size_t wrong_elements = 0;
-  std::size_t elements = 0;
-  /// How many elements err by up to 1, 2, 10 and 100 times their tolerance, by more, and without bound.
-  std::vector<std::size_t> histogram;
-  /// Where the wrong ones lie and what they have in common, such as "only the last column"; may be empty.
-  std::string pattern;
-  /// How `auto` came to allow what it does for this element; empty under a given tolerance alone.
-  std::string allowance;
-};
-FLEET_DECLARE_JSON(Mismatch);
 
 /// A line of a file in the snapshot.
 struct Location {
@@ -66,8 +20,8 @@ struct Location {
   int line = 1;
 
   auto operator<=>(const Location&) const = default;
+  FLEET_MEMBERS(path, line);
 };
-FLEET_DECLARE_JSON(Location);
 
 /// The first case that did not pass.
 struct Failure {
@@ -85,8 +39,8 @@ struct Failure {
   std::string condition;
   /// The op gave a wrong result or crashed, which no later pass of the same code can undo.
   bool is_lasting = false;
+  FLEET_MEMBERS(case_id, inputs, mismatch, trace, location, smallest_case, condition, is_lasting);
 };
-FLEET_DECLARE_JSON(Failure);
 
 enum class TestStatus : std::uint8_t { passed, flaky, xfailed, skipped, failed, timed_out, not_run };
 constexpr auto enum_names(TestStatus /*tag*/) {
@@ -94,6 +48,12 @@ constexpr auto enum_names(TestStatus /*tag*/) {
 }
 inline bool is_failure(TestStatus status) {
   return status == TestStatus::failed || status == TestStatus::timed_out;
+}
+
+enum class TestPhase : std::uint8_t { body, collection, setup, teardown };
+
+constexpr auto enum_names(TestPhase /*tag*/) {
+  return std::array{"call", "collect", "setup", "teardown"};
 }
 
 /// One test of a suite.
@@ -106,8 +66,11 @@ struct TestResult {
   double seconds = 0;
   /// Where it failed, or else where it is defined.
   std::optional<Location> location;
+  // These two tell the agent how it failed, and go no further.
+  TestPhase phase = TestPhase::body;
+  FindingKind kind = FindingKind::exception;
+  FLEET_MEMBERS(name, status, message, trace, seconds, location);
 };
-FLEET_DECLARE_JSON(TestResult);
 
 inline bool has_failed(const TestResult& test) {
   return is_failure(test.status);
@@ -126,6 +89,8 @@ struct CellResult {
   /// Without the time spent waiting for the device.
   double seconds = 0;
   std::optional<Failure> failure;
+  /// All that is wrong, in every case and output. A report keeps only some.
+  Findings findings;
   /// What a reader should know even of a pass.
   Strings notes;
   /// It failed only against the base: its results are right, but slower or less accurate.
@@ -146,6 +111,8 @@ struct CellResult {
 
   /// Fails a cell that passed, or adds to the reason of one that has regressed already.
   void add_regression(const std::string& what);
+  FLEET_MEMBERS(status, reason, cases, failed_cases, refused_cases, worst_error, seconds, failure, findings, notes,
+                regressed, accuracy, benchmarks, timing_seconds, fails_at_base, excuse, kernel, tests);
 };
 FLEET_DECLARE_JSON(CellResult);
 

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "shared/config/op_spec.hpp"
 #include "shared/protocol/agent.hpp"
 #include "shared/protocol/result.hpp"
+#include "shared/spec/benchmark_spec.hpp"
 
 // What people and their programs send to a coordinator, and get back.
 
@@ -24,8 +24,8 @@ struct Selection {
   BenchmarkChoice benchmarks;
   /// The id of the one case to run.
   std::string only_case;
+  FLEET_MEMBERS(quick, ops, dtypes, archs, benchmarks, only_case);
 };
-FLEET_DECLARE_JSON(Selection);
 
 enum class Priority : std::uint8_t { merge_queue, pull_request, nightly };
 constexpr auto enum_names(Priority /*tag*/) {
@@ -42,8 +42,8 @@ struct Placement {
   std::string idempotency_key;
   /// Unset: that of a pull request, or for a rerun, that of its run.
   std::optional<Priority> priority;
+  FLEET_MEMBERS(pool, no_agent_timeout, idempotency_key, priority);
 };
-FLEET_DECLARE_JSON(Placement);
 
 /// Where in git a snapshot came from. Outside a repository, everything is empty.
 struct Source {
@@ -59,8 +59,8 @@ struct Source {
   std::string repository;
   /// The pull request's number; 0 if there is none.
   std::int64_t pull = 0;
+  FLEET_MEMBERS(commit, branch, committed_at, dirty, folder, repository, pull);
 };
-FLEET_DECLARE_JSON(Source);
 
 /// What a run is compared with: a snapshot, or a baseline of its project.
 struct BaseChoice {
@@ -69,8 +69,8 @@ struct BaseChoice {
   std::string config;
   std::string commit;
   std::string baseline;
+  FLEET_MEMBERS(snapshot, config, commit, baseline);
 };
-FLEET_DECLARE_JSON(BaseChoice);
 
 struct RunRequest {
   std::string snapshot;
@@ -84,6 +84,7 @@ struct RunRequest {
   Placement placement;
   Source source;
   std::optional<BaseChoice> base;
+  FLEET_MEMBERS(snapshot, config, gpuemu_defaults, overrides, selection, trusted, placement, source, base);
 };
 FLEET_DECLARE_JSON(RunRequest);
 
@@ -104,8 +105,8 @@ struct Whereabouts {
   std::string card;
   std::string product;
   std::string driver;
+  FLEET_MEMBERS(agent, device, arch, family, card, product, driver);
 };
-FLEET_DECLARE_JSON(Whereabouts);
 
 /// In JSON, the result's members stand beside the cell's own.
 struct CellReport {
@@ -120,14 +121,15 @@ struct CellReport {
   CellResult result;
   /// Of its op in the config; 0 if unknown.
   int line = 0;
+  FLEET_MEMBERS(id, op, dtype, arch, optional, attempts, ran_on, line);
 };
 FLEET_DECLARE_JSON(CellReport);
 
 struct WaitingCells {
   int cells = 0;
   std::string reason;
+  FLEET_MEMBERS(cells, reason);
 };
-FLEET_DECLARE_JSON(WaitingCells);
 
 struct RunReport {
   std::int64_t id = 0;
@@ -159,6 +161,9 @@ struct RunReport {
   /// The keys of the variables that it set. Their values may be secrets.
   Strings withheld_overrides;
   Priority priority = Priority::pull_request;
+  FLEET_MEMBERS(id, project, version, status, reason, submitted_by, created_at, seconds, snapshot, rerun_of, revision,
+                notices, waiting, cells, source, base, config, accepted_by, tally, overrides, withheld_overrides,
+                priority);
 };
 FLEET_DECLARE_JSON(RunReport);
 
@@ -176,8 +181,8 @@ struct AttemptLog {
   std::optional<std::string> started_at;
   std::optional<std::string> finished_at;
   std::string log;
+  FLEET_MEMBERS(cell, op, dtype, arch, attempt, agent, device, outcome, detail, started_at, finished_at, log);
 };
-FLEET_DECLARE_JSON(AttemptLog);
 
 struct DeviceUse {
   std::string id;
@@ -186,8 +191,8 @@ struct DeviceUse {
   /// The evidence for which it is given no work; empty if it is not quarantined.
   std::string quarantine;
   std::int64_t quarantine_id = 0;
+  FLEET_MEMBERS(id, shards, faults, quarantine, quarantine_id);
 };
-FLEET_DECLARE_JSON(DeviceUse);
 
 /// In JSON, the profile's members stand beside these.
 struct AgentStatus {
@@ -201,6 +206,7 @@ struct AgentStatus {
   std::string pause;
   /// An on-demand one would be started, or is being started, for cells that it can run.
   bool expected = false;
+  FLEET_MEMBERS(connected, last_seen, use, draining, pause, expected);
 };
 FLEET_DECLARE_JSON(AgentStatus);
 

@@ -43,8 +43,7 @@ std::string fault_of(const Manifest& manifest, const SnapshotFile& file) {
 
 }  // namespace
 
-FLEET_DEFINE_JSON(SnapshotFile, path, digest, size, executable, link);
-FLEET_DEFINE_JSON(Manifest, files);
+FLEET_DEFINE_JSON(Manifest);
 
 const SnapshotFile* Manifest::resolve(const std::string& path) const {
   constexpr int kMaxLinks = 16;

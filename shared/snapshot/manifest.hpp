@@ -22,8 +22,8 @@ struct SnapshotFile {
   bool executable = false;
   /// A symbolic link's target.
   std::string link;
+  FLEET_MEMBERS(path, digest, size, executable, link);
 };
-FLEET_DECLARE_JSON(SnapshotFile);
 
 /// A source tree by content.
 struct Manifest {
@@ -32,6 +32,7 @@ struct Manifest {
 
   /// The file that `path` leads to, through any links; null if there is none.
   const SnapshotFile* resolve(const std::string& path) const;
+  FLEET_MEMBERS(files);
 };
 FLEET_DECLARE_JSON(Manifest);
 

@@ -5,8 +5,8 @@
 #include <limits>
 #include <numeric>
 
+#include "shared/base/random.hpp"
 #include "shared/base/vectorized.hpp"
-#include "shared/cases/random.hpp"
 #include "shared/stats/distributions.hpp"
 
 namespace fleet {

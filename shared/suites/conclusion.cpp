@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <map>
 
+#include "shared/judge/likeness.hpp"
+
 namespace fleet {
 namespace {
 
@@ -45,6 +47,7 @@ void add_part(CellResult& result, const CellResult& part, Strings& reasons) {
   result.seconds += part.seconds;
   result.timing_seconds += part.timing_seconds;
   result.regressed = result.regressed || part.regressed;
+  std::ranges::copy(part.findings, std::back_inserter(result.findings));
   std::ranges::copy(part.benchmarks, std::back_inserter(result.benchmarks));
   for (const auto& note : part.notes) append_unique(result.notes, note);
   if (part.reason.empty()) return;
@@ -87,6 +90,7 @@ CellResult conclude_suite(std::vector<TestResult> tests, const std::vector<CellR
   result.fails_at_base = !failed.empty() && unrun.empty() && std::ranges::all_of(parts, [](const CellResult& part) {
     return part.reason.empty() && (!is_failure(part.status) || part.fails_at_base);
   });
+  result.findings = representative(result.findings);
   result.tests = std::move(tests);
   return result;
 }

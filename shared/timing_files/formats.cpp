@@ -31,12 +31,6 @@ Values times_in(const Json& list, double unit) {
 
 }  // namespace
 
-const Json& list_in(const Json& object, const char* key) {
-  const Json* list = find_member(object, key);
-  if (list == nullptr || !list->is_array()) throw InputError(fmt::format("it has no list '{}'", key));
-  return *list;
-}
-
 double number_in(const Json& value) {
   if (value.is_string()) return parse_number(trim(value.get_ref<const std::string&>())).value_or(NAN);
   return value.is_number() ? value.get<double>() : NAN;

@@ -8,17 +8,8 @@
 
 namespace fleet {
 
-template <typename T>
-T member_or(const Json& object, const char* key, T fallback) {
-  const Json* member = find_member(object, key);
-  if (member != nullptr && !member->is_null()) read_member(object, key, fallback);
-  return fallback;
-}
-
 /// It takes NaN and Infinity, as Python and Google Benchmark write them, for null.
 Json parse_lenient_json(std::string_view text);
-/// Throws InputError unless it is there and a list.
-const Json& list_in(const Json& object, const char* key);
 /// A number, or a string that holds one. NaN for anything else.
 double number_in(const Json& value);
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cctype>
 
-#include "shared/config/benchmark.hpp"
 #include "shared/perf/results.hpp"
 #include "shared/timing_files/formats.hpp"
 

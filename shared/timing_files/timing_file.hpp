@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "shared/base/files.hpp"
-#include "shared/protocol/benchmark.hpp"
+#include "shared/perf/benchmark.hpp"
 
 namespace fleet {
 

@@ -49,7 +49,7 @@ bool meets_targets(DType dtype) {
     fill_input({.name = "x"}, {}, expected);
     convert(expected, actual);
     comparing.at(round) = seconds_of([&] { faults += compare(actual, expected, bounds).mismatches; });
-    judging.at(round) = seconds_of([&] { faults += judge({}, dtype, {}, {actual}, {expected}, {}).reason.size(); });
+    judging.at(round) = seconds_of([&] { faults += judge({}, dtype, {}, {actual}, {expected}, {}).findings.size(); });
   }
   const auto bytes = static_cast<double>(memory.size());
   const auto rate_of = [&](std::array<double, kRounds> seconds) {

@@ -97,7 +97,7 @@ def test_enrolment_refuses_another_protocol_and_a_name_in_use(play):
     agent = play("gpu")
     assert agent.post("enrol", **agent.enrolment)[0] == 200
     status, reply = agent.post("enrol", **{**agent.enrolment, "protocol": 1})
-    assert (status, reply["error"]) == (400, "the agent speaks protocol 1, and this coordinator speaks 4")
+    assert (status, reply["error"]) == (400, "the agent speaks protocol 1, and this coordinator speaks 5")
     twin = play("gpu")
     assert twin.enrolled[0] == 409
     assert twin.post("sync")[0] == 410
@@ -162,7 +162,7 @@ def test_a_stalled_client_holds_up_nobody_and_garbage_is_refused(cluster):
     stalled = [socket.create_connection(address) for _ in range(30)]
     for each in stalled:
         each.sendall(b"GET /api/v1/ver")
-    assert cluster.get("/version")["agent_protocol"] == 4
+    assert cluster.get("/version")["agent_protocol"] == 5
     stalled[0].sendall(b"\0\r\n\r\n")
     assert stalled[0].recv(100).startswith(b"HTTP/1.1 400")
     for each in stalled:

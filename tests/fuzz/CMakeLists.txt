@@ -10,8 +10,8 @@ endif()
 
 fleet_partial_program(fuzzer
   tests/fuzz/*.cpp
-  agent/suite/listings.cpp
-  agent/tools/sanitizer_log.cpp
+  agent/stages/suite/listings.cpp
+  agent/stages/tools/sanitizer_log.cpp
   cli/project/archive.cpp
   coordinator/github/events.cpp
   coordinator/github/submodules.cpp
@@ -27,20 +27,21 @@ fleet_partial_program(fuzzer
   shared/config/*.cpp
   shared/daemon/http/target.cpp
   shared/http/transport.cpp
+  shared/judge/finding.cpp
+  shared/judge/likeness.cpp
   shared/judge/regions.cpp
   shared/kernels/call_graph.cpp
   shared/kernels/compiler.cpp
   shared/kernels/hipcc.cpp
   shared/kernels/includes.cpp
-  shared/kernels/launch.cpp
   shared/kernels/nvcc.cpp
   shared/kernels/ocloc.cpp
-  shared/kernels/tensor_map.cpp
   shared/perf/results.cpp
   shared/plan/verdict.cpp
   shared/protocol/*.cpp
   shared/report/*.cpp
   shared/snapshot/*.cpp
+  shared/spec/*.cpp
   shared/stats/describe.cpp
   shared/suites/result_files.cpp
   shared/tensor/*.cpp

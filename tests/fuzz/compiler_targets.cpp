@@ -52,9 +52,9 @@ kernels_misc_info:
 bool check_compiler(const Compiler& compiler, const std::string& printed, const Variables& products) {
   static PlayedCompiler played;
   require(find_version(printed).find('\n') == std::string::npos, "a version is one line");
-  require(!unless_refused<CompileError>([&] { return played.compile(compiler, printed, {}, 1); }),
+  require(!unless_refused<BuildFailure>([&] { return played.compile(compiler, printed, {}, 1); }),
           "a compiler that fails gives no module");
-  const auto module = unless_refused<CompileError>([&] { return played.compile(compiler, printed, products); });
+  const auto module = unless_refused<BuildFailure>([&] { return played.compile(compiler, printed, products); });
   if (!module) return false;
   for (const CompiledFunction& function : module->functions) {
     const Resources& used = function.resources;

@@ -68,7 +68,7 @@ void require_usable(const OpSpec& op) {
   const std::string sent = dump_json(op);
   require(dump_json(parse_json(sent).get<OpSpec>()) == sent, "an op reaches an agent unchanged");
   require(is_text(op.name), "an op's name is UTF-8");
-  if (op.suite) return;
+  if (op.is<SuiteSpec>()) return;
   for (const DType dtype : op.dtypes) unless_refused([&] { return benchmarks_of(op, dtype); });
   const auto cases = unless_refused([&] { return generate_cases(op); });
   if (!cases) return;

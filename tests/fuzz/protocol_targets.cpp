@@ -1,6 +1,6 @@
 #include "shared/base/json.hpp"
+#include "shared/perf/timeline.hpp"
 #include "shared/protocol/agent.hpp"
-#include "shared/protocol/history.hpp"
 #include "shared/protocol/runs.hpp"
 #include "shared/report/annotations.hpp"
 #include "shared/report/markdown.hpp"
@@ -61,7 +61,8 @@ std::string seed(const std::string& type, const Json& message) {
 }  // namespace
 
 Targets protocol_targets() {
-  const Shard shard{.ops = {OpSpec{.inputs = {{}}, .dims = {{}}}}, .cells = {{}}, .base = BaseCode{}};
+  const Shard shard{
+      .ops = {OpSpec{.body = Callable{}, .space = {.inputs = {{}}, .dims = {{}}}}}, .cells = {{}}, .base = BaseCode{}};
   const RunReport run{.cells = {CellReport{.op = "a", .arch = "sm_90", .result = full_result()}}};
   return {{"protocol",
            fuzz_protocol,

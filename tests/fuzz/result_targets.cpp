@@ -2,8 +2,8 @@
 #include <cmath>
 #include <set>
 
-#include "agent/suite/listings.hpp"
-#include "agent/tools/sanitizer_log.hpp"
+#include "agent/stages/suite/listings.hpp"
+#include "agent/stages/tools/sanitizer_log.hpp"
 #include "shared/suites/result_files.hpp"
 #include "shared/timing_files/timing_file.hpp"
 #include "tests/fuzz/target.hpp"

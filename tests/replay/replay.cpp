@@ -9,7 +9,7 @@
 #include <map>
 
 #include "shared/base/json.hpp"
-#include "shared/cases/random.hpp"
+#include "shared/base/random.hpp"
 #include "shared/perf/decision.hpp"
 
 namespace fleet {

@@ -11,7 +11,7 @@ configure_file(bwrap.in "${PROJECT_BINARY_DIR}/path/bwrap" @ONLY)
 # All that `scripts/sanitize --short` builds. What concurrency_test.cpp calls belongs here.
 fleet_partial_program(concurrency_tests
   tests/unit/concurrency_test.cpp
-  agent/cell/slot_gate.cpp
+  agent/system/slot_gate.cpp
   shared/base/digest.cpp
   shared/base/environment.cpp
   shared/base/fd.cpp

@@ -1,11 +1,11 @@
 #include <future>
 
-#include "agent/cell/slot_gate.hpp"
-#include "agent/health/counters.hpp"
-#include "agent/host/devices.hpp"
-#include "agent/host/tree.hpp"
-#include "agent/host/watchdog.hpp"
-#include "agent/link/cell_log.hpp"
+#include "agent/devices/counters.hpp"
+#include "agent/system/job_log.hpp"
+#include "agent/system/machine.hpp"
+#include "agent/system/slot_gate.hpp"
+#include "agent/system/tree.hpp"
+#include "agent/system/watchdog.hpp"
 #include "agent/workspace/checkout.hpp"
 #include "shared/base/digest.hpp"
 #include "tests/unit/support.hpp"
@@ -16,7 +16,7 @@ namespace {
 class Log : public testing::Test {
  protected:
   std::string text;
-  CellLog log{[this](std::int64_t offset, const std::string& piece) {
+  JobLog log{[this](std::int64_t offset, const std::string& piece) {
     EXPECT_EQ(offset, std::ssize(text));
     EXPECT_EQ(storable(piece), piece);
     text += piece;

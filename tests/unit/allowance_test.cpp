@@ -1,7 +1,7 @@
 // The `auto` rule, on draws that the tests make themselves.
 #include <cmath>
 
-#include "shared/cases/random.hpp"
+#include "shared/base/random.hpp"
 #include "shared/judge/judge.hpp"
 #include "shared/judge/rule.hpp"
 #include "tests/unit/support.hpp"
@@ -71,7 +71,8 @@ TEST_F(AutoRule, AllElementsTogetherMayErrByTwoUnits) {
   expect(Numbers(1000, 1.0));
   draw_all(scattered);
   EXPECT_EQ(of(Numbers(1000, 1.0019)).status, passed);
-  EXPECT_THAT(of(Numbers(1000, 1.0021)).reason, HasSubstr("root mean square is 2.1 units, outside the tolerance of 2"));
+  EXPECT_THAT(describe(of(Numbers(1000, 1.0021))),
+              HasSubstr("root mean square is 2.1 units, outside the tolerance of 2"));
 }
 
 TEST_F(AutoRule, ErrorsThatMoveAsOneCountAsOne) {
@@ -112,11 +113,12 @@ TEST_F(AutoRule, AFewElementsNearAPoleMayOverflowButNotMany) {
   EXPECT_EQ(of(values).status, passed);
   std::fill_n(values.begin(), 3, 1e39);
   expect(values);
-  EXPECT_THAT(of(values).reason, HasSubstr("check_inf"));
+  EXPECT_THAT(describe(of(values)), HasSubstr("check_inf"));
 }
 
 TEST_F(AutoRule, NoGradientIsJudgedWhereTheOutputOverflows) {
   circumstances.is_hostile = true;
+  checks.gradients = {"x"};
   draws = Draws::impossible();
   for (const auto& [output, status] : {std::pair(1e39, passed), std::pair(1e30, failed)}) {
     const Tensors wanted{store.of(float64, {output}), store.of(float64, {1}, "grad.x")};

@@ -50,7 +50,7 @@ TEST(Cases, AnIdNamesTheSameValuesEverywhere) {
   const Case only = generate_cases(op).at(0);
   TensorMaker store;
   const TensorView x = store.make(DType::float16, {3});
-  fill_input(op.inputs[0], only, x);
+  fill_input(op.space.inputs[0], only, x);
   EXPECT_EQ(only.id(), "g1:91d8961c:n=3");
   EXPECT_THAT(values_of(x), ElementsAre(-2045.0 / 1024, -1925.0 / 4096, -1451.0 / 2048));
   EXPECT_NE(generate_cases(op_with("inputs = { x = ['n'] }\ndims = { n = [3] }\nseed = 43")).at(0).id(), only.id());

@@ -7,7 +7,7 @@
 #include <latch>
 #include <thread>
 
-#include "agent/cell/slot_gate.hpp"
+#include "agent/system/slot_gate.hpp"
 #include "shared/base/error.hpp"
 #include "shared/base/process.hpp"
 #include "shared/daemon/metrics.hpp"

@@ -22,7 +22,7 @@ TEST(Config, DefaultsDependOnTheFileName) {
   const Config theirs = parse_config(with_op(), "sub/gpuemu.toml");
   EXPECT_EQ(theirs.parallel_jobs, 4);
   EXPECT_EQ(theirs.subjects[0].spec.checks.preset, TolerancePreset::gpuemu);
-  EXPECT_EQ(theirs.subjects[0].spec.inputs.at(0).name, "input");
+  EXPECT_EQ(theirs.subjects[0].spec.space.inputs.at(0).name, "input");
 }
 
 TEST(Config, UnknownNamesAreRefusedWithTheirLineAndTheNearestName) {
@@ -79,7 +79,7 @@ TEST(Config, OverridesReachAnyKey) {
   EXPECT_THAT(config.dtypes, ElementsAre(float16, bfloat16));
   EXPECT_THAT(config.archs, ElementsAre("cpu", "ada"));
   EXPECT_TRUE(op.checks.invariants.no_nan && op.checks.invariants.non_negative);
-  EXPECT_EQ(op.seed, 7);
+  EXPECT_EQ(op.space.seed, 7);
   EXPECT_EQ(op.checks.tolerances.back().atol, 0.5);
   EXPECT_EQ(op.checks.tolerances.back().rtol, 0.25);
 }

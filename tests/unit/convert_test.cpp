@@ -1,7 +1,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "shared/cases/random.hpp"
+#include "shared/base/random.hpp"
 #include "tests/unit/support.hpp"
 
 namespace fleet {

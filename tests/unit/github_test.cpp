@@ -103,20 +103,6 @@ TEST(Touched, RemovalsAndLinkedFoldersCount) {
   EXPECT_TRUE(is_touched([](auto& files) { files.pop_back(); }));
 }
 
-TEST(Verdict, AFailureIsSharedOnlyIfItIsNoWorse) {
-  const CellResult wrong{
-      .status = CellStatus::failed, .cases = 5, .failed_cases = 2, .failure = Failure{"a", {}, Mismatch{}}};
-  EXPECT_TRUE(is_same_failure(wrong, wrong));
-  for (const auto& change : std::vector<std::function<void(CellResult&)>>{
-           [](CellResult& head) { head.failed_cases = 3; }, [](CellResult& head) { head.cases = 3; },
-           [](CellResult& head) { head.failure = {"b", {}, Mismatch{}}; },
-           [](CellResult& head) { head.failure = {"a"}; }}) {
-    CellResult head = wrong;
-    change(head);
-    EXPECT_FALSE(is_same_failure(head, wrong));
-  }
-}
-
 TEST(GitHubUrls, TheApiAndSubmodules) {
   EXPECT_EQ(github::api_url_of("https://github.com"), "https://api.github.com");
   EXPECT_EQ(github::api_url_of("https://git.example.com"), "https://git.example.com/api/v3");

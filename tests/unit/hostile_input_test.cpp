@@ -99,17 +99,17 @@ TEST(HostileCompiler, NvccsOddLinesGiveNoCount) {
   EXPECT_THAT(kernel.parameters, testing::Optional(ElementsAre(testing::Field(&Parameter::bytes, 0U))));
 }
 
-TEST(HostileCompiler, MetadataOfAnotherShapeIsACompileError) {
+TEST(HostileCompiler, MetadataOfAnotherShapeIsABuildFailure) {
   PlayedCompiler played;
   Strings notes{std::string(1'000'000, '\x91')};
   for (const Json& kernel : {Json(1), Json{{".name", 1}}, Json{{".vgpr_count", -1}}, Json{{".args", {"a"}}},
                              Json{{".vgpr_spill_count", INT64_MAX}, {".sgpr_spill_count", 1}}})
     Json::to_msgpack({{"amdhsa.kernels", Json::array({kernel})}}, notes.emplace_back());
   for (const auto& note : notes)
-    EXPECT_THROW(played.compile(hipcc(), "", {{"image.hsaco", code_object_with(note)}, {"image.s", ""}}), CompileError);
+    EXPECT_THROW(played.compile(hipcc(), "", {{"image.hsaco", code_object_with(note)}, {"image.s", ""}}), BuildFailure);
   for (const char* count : {"-1", "9223372036854775807"}) {
     const std::string info = fmt::format("kernels: [{{name: k, execution_env: {{grf_count: {}}}}}]", count);
-    EXPECT_THROW(played.compile(ocloc(), "", {{"image", elf_with(".ze_info", info)}}), CompileError) << count;
+    EXPECT_THROW(played.compile(ocloc(), "", {{"image", elf_with(".ze_info", info)}}), BuildFailure) << count;
   }
 }
 

@@ -64,7 +64,7 @@ TEST_F(Judge, AnAllNanReferenceIsNeverAPass) {
 }
 
 TEST_F(Judge, ATruncatedOutputFails) {
-  EXPECT_THAT(of(float32, {1, 2}, {1, 2, 3}).reason, HasSubstr("the shape is [2], but the reference's is [3]"));
+  EXPECT_THAT(describe(of(float32, {1, 2}, {1, 2, 3})), HasSubstr("the shape is [2], but the reference's is [3]"));
 }
 
 TEST_F(Judge, AnAllZeroSoftmaxFails) {
@@ -84,23 +84,23 @@ TEST_F(Judge, LargeValuesDoNotExcuseErrorsInTheRest) {
 }
 
 TEST_F(Judge, NanAndInfAreRefusedOrMustMatchByPosition) {
-  EXPECT_THAT(of(float32, {1, NAN}, {1, 2}).reason, HasSubstr("check_nan"));
-  EXPECT_THAT(of(float32, {1, INFINITY}, {1, INFINITY}).reason, HasSubstr("check_inf"));
+  EXPECT_THAT(describe(of(float32, {1, NAN}, {1, 2})), HasSubstr("check_nan"));
+  EXPECT_THAT(describe(of(float32, {1, INFINITY}, {1, INFINITY})), HasSubstr("check_inf"));
   checks.check_nan = checks.check_inf = false;
   EXPECT_EQ(of(float32, {1, NAN, INFINITY}, {1, NAN, INFINITY}).status, passed);
   EXPECT_EQ(of(float32, {NAN, 1}, {1, NAN}).status, failed);
   EXPECT_EQ(of(float32, {1, -INFINITY}, {1, INFINITY}).status, failed);
   EXPECT_EQ(of(float32, {1, 5}, {1, INFINITY}).status, failed);
   checks.invariants.no_inf = true;
-  EXPECT_THAT(of(float32, {1, INFINITY}, {1, INFINITY}).reason, HasSubstr("invariant no_inf"));
+  EXPECT_THAT(describe(of(float32, {1, INFINITY}, {1, INFINITY})), HasSubstr("invariant no_inf"));
   checks.invariants.no_nan = true;
-  EXPECT_THAT(of(float32, {1, NAN}, {1, NAN}).reason, HasSubstr("invariant no_nan"));
+  EXPECT_THAT(describe(of(float32, {1, NAN}, {1, NAN})), HasSubstr("invariant no_nan"));
 }
 
 TEST_F(Judge, NonNegativeHoldsInEveryDtype) {
   checks.invariants.non_negative = true;
   for (const DType dtype : {float64, float32, float16, bfloat16, float8_e4m3fn, float8_e5m2, int8}) {
-    EXPECT_THAT(of(dtype, {1, -2}, {1, -2}).reason, HasSubstr("invariant non_negative")) << name_of(dtype);
+    EXPECT_THAT(describe(of(dtype, {1, -2}, {1, -2})), HasSubstr("invariant non_negative")) << name_of(dtype);
     EXPECT_EQ(of(dtype, {1, -0.0}, {1, 0}).status, passed) << name_of(dtype);
   }
 }
@@ -109,7 +109,7 @@ TEST_F(Judge, ShapePreservedComparesWithTheFirstInput) {
   checks.invariants.shape_preserved = true;
   inputs = {store.of(float32, {1, 2}, "x"), store.of(float32, {1}, "y")};
   EXPECT_EQ(of(float32, {1, 2}, {1, 2}).status, passed);
-  EXPECT_THAT(of(float32, {1}, {1}).reason, HasSubstr("invariant shape_preserved"));
+  EXPECT_THAT(describe(of(float32, {1}, {1})), HasSubstr("invariant shape_preserved"));
 }
 
 TEST_F(Judge, IntegersAreExactEvenBeyondADoublesPrecision) {
@@ -139,7 +139,7 @@ TEST_F(Judge, SeveralOutputsAreMatchedByName) {
   const Tensors expected{store.of(float64, {1}, "mean"), store.of(float64, {2}, "max")};
   const TensorView max = store.of(float32, {2}, "max");
   EXPECT_EQ(judge(checks, float32, {}, {max, store.of(float32, {1}, "mean")}, expected, draws).status, passed);
-  EXPECT_THAT(judge(checks, float32, {}, {max, store.of(float32, {9}, "mean")}, expected, draws).reason,
+  EXPECT_THAT(describe(judge(checks, float32, {}, {max, store.of(float32, {9}, "mean")}, expected, draws)),
               HasSubstr("output 'mean'"));
   EXPECT_EQ(judge(checks, float32, {}, {max}, expected, draws).status, failed);
   EXPECT_EQ(judge(checks, float32, {}, {}, {}, draws).status, error);

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
-#include "agent/backend/backend.hpp"
-#include "agent/backend/discovery.hpp"
-#include "agent/host/devices.hpp"
-#include "agent/tools/sanitizer_log.hpp"
+#include "agent/devices/backend.hpp"
+#include "agent/devices/discovery.hpp"
+#include "agent/stages/tools/sanitizer_log.hpp"
+#include "agent/system/machine.hpp"
 #include "shared/kernels/compiler.hpp"
 #include "shared/snapshot/fault_location.hpp"
 #include "tests/unit/support.hpp"
@@ -97,7 +97,7 @@ TEST(Compiler, OneThatIsMissingIsTheMachinesFault) {
   try {
     run_compiler({}, {"no-such-compiler"}, {"sm_90"});
     ADD_FAILURE();
-  } catch (const CompileError& error) {
+  } catch (const BuildFailure& error) {
     EXPECT_EQ(error.as_result().status, CellStatus::error);
     EXPECT_STREQ(error.what(), "no-such-compiler is not installed, so nothing can be built for sm_90");
   }

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "shared/base/random.hpp"
 #include "shared/cases/benchmarks.hpp"
-#include "shared/cases/random.hpp"
 #include "shared/perf/bisection.hpp"
 #include "shared/perf/decision.hpp"
 #include "shared/perf/history.hpp"

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <set>
 
+#include "shared/base/random.hpp"
 #include "shared/cases/layouts.hpp"
-#include "shared/cases/random.hpp"
 #include "shared/cases/shrink.hpp"
 #include "shared/cases/survey.hpp"
 #include "shared/cases/values.hpp"
@@ -45,7 +45,7 @@ bool keeps_to(const DimSpec& dim, std::int64_t size) {
 }
 
 void expect_valid(const OpSpec& op, const Case& which) {
-  for (const DimSpec& dim : op.dims) EXPECT_TRUE(keeps_to(dim, which.dims.at(dim.name))) << which.id();
+  for (const DimSpec& dim : op.space.dims) EXPECT_TRUE(keeps_to(dim, which.dims.at(dim.name))) << which.id();
   EXPECT_EQ(which.dims.at("h"), (which.dims.at("n") + 1) / 2) << which.id();
   EXPECT_EQ(parse_case(op, which.id()), which) << which.id();
 }
@@ -108,7 +108,7 @@ TEST(SurveyProperty, TheSuggestedDimsGiveOnlySizesThatTheOpTakes) {
       {[](auto m, auto n) { return m == n; }, "dims = { m = [64], n = [64] }"}};
   for (const auto& [takes, line] : wishes) {
     const auto turns_down = [&](const Case& which) { return !takes(which.dims.at("m"), which.dims.at("n")); };
-    EXPECT_EQ(suggest_dims(op, *std::ranges::find_if(plain, turns_down), turns_down), line);
+    EXPECT_EQ(suggest_dims(op.space, *std::ranges::find_if(plain, turns_down), turns_down), line);
     EXPECT_TRUE(std::ranges::none_of(generate_cases(op_with(inputs + line)), turns_down)) << line;
   }
 }
@@ -148,7 +148,7 @@ TEST(GeneratorProperty, AHugeCaseIsJustPastTwoToThe31) {
   const OpSpec op = op_with("inputs = { x = ['m', 'n'] }\ndims = { m = { multiple_of = 8 }, n = [1000] }\nhuge = true");
   const Agenda agenda = make_agenda(op, DType::int8);
   const DimValues& dims = agenda.cases.at(agenda.required - 1).dims;
-  EXPECT_THAT(input_elements(op, dims) / 0x1p31, testing::AllOf(testing::Gt(1), testing::Lt(1.02)));
+  EXPECT_THAT(input_elements(op.space, dims) / 0x1p31, testing::AllOf(testing::Gt(1), testing::Lt(1.02)));
   EXPECT_EQ(dims.at("m") % 8, 0);
 }
 
@@ -158,7 +158,7 @@ TEST(ShrinkerProperty, WhateverFailsTheResultFailsIsValidAndIsNoLarger) {
     const Case first = generate_cases(op).back();
     const auto fails = [&](const Case& which) { return which == first || Random(seed, which.id()).next() % 3 == 0; };
     std::uint32_t tries = seed % 20;
-    const Case smallest = shrink(op, first, [&](const Case& which) {
+    const Case smallest = shrink(op.space, first, [&](const Case& which) {
       expect_valid(op, which);
       return tries-- == 0 ? std::nullopt : std::optional(fails(which));
     });
@@ -174,7 +174,7 @@ TEST(ShrinkerProperty, AThresholdIsFoundExactlyAndOnlyTheLayoutThatMattersStays)
     const DimValues least{{"m", random.between(1, 2000)}, {"n", random.between(1, 2000)}};
     const Layout needed = seed % 2 == 0 ? Layout::sliced : Layout::contiguous;
     const Case first{seed, {{"m", 2000 + seed}, {"n", 4096}}, ValueKind::wide, Layout::sliced};
-    const Case smallest = shrink(op, first, [&](const Case& which) {
+    const Case smallest = shrink(op.space, first, [&](const Case& which) {
       return which.dims.at("m") >= least.at("m") && which.dims.at("n") >= least.at("n") &&
              (needed == Layout::contiguous || which.layout == needed);
     });

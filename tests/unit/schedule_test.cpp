@@ -97,23 +97,23 @@ TEST(Fate, TheCellsOfAnOpShareTheBlameForDevices) {
 }
 
 /// Plays a dispute to its end; `fails` is told whether it is the suspect's turn.
-Finding play_dispute(const std::function<bool(bool)>& fails) {
+Ruling play_dispute(const std::function<bool(bool)>& fails) {
   Dispute dispute;
   for (;;) {
     const CellResult result{fails(dispute.is_suspects_turn) ? CellStatus::failed : CellStatus::passed};
-    if (const Finding finding = advance(dispute, result, {}); finding != Finding::goes_on) return finding;
+    if (const Ruling ruling = advance(dispute, result, {}); ruling != Ruling::goes_on) return ruling;
   }
 }
 
 TEST(Dispute, ConvictsACardThatAloneFailsAndSeldomOneWhoseCodeFailsAtRandom) {
-  EXPECT_EQ(play_dispute([](bool is_suspect) { return is_suspect; }), Finding::card_is_at_fault);
-  EXPECT_EQ(play_dispute([](bool) { return true; }), Finding::shared);
-  EXPECT_EQ(play_dispute([](bool) { return false; }), Finding::did_not_recur);
+  EXPECT_EQ(play_dispute([](bool is_suspect) { return is_suspect; }), Ruling::card_is_at_fault);
+  EXPECT_EQ(play_dispute([](bool) { return true; }), Ruling::shared);
+  EXPECT_EQ(play_dispute([](bool) { return false; }), Ruling::did_not_recur);
   int convictions = 0;
   for (unsigned tosses = 0; tosses < 4096; ++tosses) {
     unsigned turn = 0;
     const auto toss = [&](bool) { return ((tosses >> turn++) & 1U) != 0; };
-    convictions += play_dispute(toss) == Finding::card_is_at_fault ? 1 : 0;
+    convictions += play_dispute(toss) == Ruling::card_is_at_fault ? 1 : 0;
   }
   EXPECT_EQ(convictions, 4);
 }

@@ -15,6 +15,7 @@ import warnings
 
 from . import channel, keeper, server
 from .frameworks import PRELOADS
+from .messages import Start
 
 AGENT_FD = 3
 
@@ -43,12 +44,12 @@ def import_decompositions() -> None:
         gc.freeze()
 
 
-def become(settings: channel.Message, control: int, arena: int) -> None:
+def become(start: Start, control: int, arena: int) -> None:
     """Replaces this process with a native kernel's runner, or with a tool that starts a runner."""
     for descriptor in (control, arena):
         os.set_inheritable(descriptor, True)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execvp(settings["command"][0], [*settings["command"], json.dumps(settings), str(control), str(arena)])
+    os.execvp(start.command[0], [*start.command, json.dumps(start._asdict()), str(control), str(arena)])
 
 
 def main() -> None:
@@ -63,17 +64,18 @@ def main() -> None:
     while True:
         while chores and not select.select([agent], [], [], chores[0][0])[0]:
             chores.pop(0)[1]()
-        settings, descriptors = channel.receive_with_descriptors(agent)
-        if settings is None:
+        message, descriptors = channel.receive_with_descriptors(agent)
+        if message is None:
             return
-        if settings["is_reference"] and not has_served:
+        start = Start(**message)
+        if start.is_reference and not has_served:
             chores.append((3, import_decompositions))
         has_served = True
         control, lifeline, output, arena = descriptors
         if os.fork() == 0:
             agent.close()
-            if keeper.fork_kept(lifeline, output, runner_only=(control, arena)):
-                become(settings, control, arena) if settings["command"] else server.serve(settings, control, arena)
+            if keeper.fork_kept(lifeline, output, start.sweeper, runner_only=(control, arena)):
+                become(start, control, arena) if start.command else server.serve(start, control, arena)
             os._exit(0)
         for descriptor in descriptors:
             os.close(descriptor)
@@ -81,6 +83,6 @@ def main() -> None:
 
 sys.path[:] = [entry for entry in sys.path if entry not in ("", os.getcwd())]
 if sys.argv[1] == "--serve":  # Under a tool, which cannot follow a fork.
-    server.serve(json.loads(sys.argv[2]), int(sys.argv[3]), int(sys.argv[4]))
+    server.serve(Start(**json.loads(sys.argv[2])), int(sys.argv[3]), int(sys.argv[4]))
 else:
     main()

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from .frameworks import Numpy, PyTorch
+from .messages import Misdeed
 from .placement import allocate_aligned
 
 GUARD_BYTES = 1024
@@ -146,8 +147,8 @@ class Allocations:
         return guarded
 
 
-def find_overrun(guards: list[tuple[str, Any]]) -> str:
+def find_overruns(guards: list[tuple[str, Any]]) -> list[Misdeed]:
     for described, guard in guards:
         if bool((guard != GUARD).any()):
-            return f"wrote past the end of a {described} that it allocated"
-    return ""
+            return [Misdeed(kind="overrun", output="", detail=f"past the end of a {described} that it allocated")]
+    return []

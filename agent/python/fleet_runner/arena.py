@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .channel import Message
 from .faults import FaultError
+from .messages import Arguments, Staged
 
 ALIGNMENT = 256
 ITEM_BYTES = {
@@ -33,15 +33,15 @@ class Arena:
         self._bytes = np.frombuffer(mmap.mmap(descriptor, os.fstat(descriptor).st_size), np.uint8)
         os.close(descriptor)
         self._free = 0
-        self.outputs: list[Message] = []
+        self.outputs: list[Staged] = []
 
-    def begin(self, request: Message) -> dict[str, Tensor]:
+    def begin(self, given: Arguments) -> dict[str, Tensor]:
         """Starts on a request, and returns its inputs."""
-        self._free = request["free"]
+        self._free = given["free"]
         self.outputs = []
-        return self.find(request["inputs"])
+        return self.find(given["inputs"])
 
-    def find(self, described: list[Message]) -> dict[str, Tensor]:
+    def find(self, described: list[Staged]) -> dict[str, Tensor]:
         return {each["name"]: self._tensor(each["dtype"], each["shape"], each["offset"]) for each in described}
 
     def add_output(self, name: str, dtype: str, shape: Sequence[int]) -> Tensor:

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from .channel import Message
 from .faults import FaultError
+from .messages import MakeInputs, Scalar
 
 
 def is_builtin(function: Callable[..., Any]) -> bool:
@@ -49,16 +49,16 @@ def flatten(result: Any, name: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def call_make_inputs(
-    function: Callable[..., Any], request: Message, arguments: dict[str, Any]
-) -> tuple[dict[str, Any], list[Message]]:
+    function: Callable[..., Any], request: MakeInputs, arguments: dict[str, Any]
+) -> tuple[dict[str, Any], list[Scalar]]:
     """Passes what the function asks for by name. Returns the tensors that it made, and the scalars."""
     offered = {
-        "rng": np.random.default_rng(request["seed"]),
-        "seed": request["seed"],
-        "dtype": request["dtype"],
-        "dims": request["dims"],
+        "rng": np.random.default_rng(request.seed),
+        "seed": request.seed,
+        "dtype": request.dtype,
+        "dims": request.dims,
         "inputs": arguments,
-        **request["dims"],
+        **request.dims,
         **arguments,
     }
     parameters = inspect.signature(function).parameters.values()
@@ -74,7 +74,7 @@ def call_make_inputs(
         raise FaultError("code", f"must return a dict of inputs by name, not {type(made).__name__}")
     scalars = {name: value for name, value in made.items() if value is None or isinstance(value, (int, float, str))}
     tensors = {name: value for name, value in made.items() if name not in scalars}
-    return tensors, [{"name": name, "literal": json.dumps(value)} for name, value in scalars.items()]
+    return tensors, [{"name": name, "literal": json.dumps(value), "is_option": False} for name, value in scalars.items()]
 
 
 def _accepts(function: Callable[..., Any], arguments: dict[str, Any]) -> bool:

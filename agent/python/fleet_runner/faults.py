@@ -6,8 +6,9 @@ import errno
 import os
 import re
 import traceback
+from typing import Any
 
-from .channel import Message
+from .messages import Faulted, FaultKind
 
 MACHINE_SYMPTOMS = (
     "uncorrectable ecc error",
@@ -31,35 +32,38 @@ DEVICE_ERROR = re.compile(
 class FaultError(Exception):
     """A fault that the runner itself has found. For the kind "code", the message goes on from "the op"."""
 
-    def __init__(self, kind: str, message: str, **more: object) -> None:
+    def __init__(self, kind: FaultKind, message: str, could_be_refusal: bool = False, **more: Any) -> None:
         super().__init__(message)
-        self.report: Message = {"kind": kind, "message": message, **more}
+        self.report = Faulted(kind, message, **more)
+        self.could_be_refusal = could_be_refusal
 
 
-def describe(error: BaseException, root: str) -> Message:
+def describe(error: BaseException, root: str) -> Faulted:
     if isinstance(error, FaultError):
         return error.report
-    trace = _format_trace(error, root)
+    trace, exception = _format_trace(error, root), type(error).__name__
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
-    summary = ": ".join([type(error).__name__, *lines[:1]])[:500].replace(root + os.sep, "")
+    summary = ": ".join([exception, *lines[:1]])[:500].replace(root + os.sep, "")
     kind = _kind_of(error, root)
     message = (
         f"this machine cannot run it: {summary}" if kind in ("machine", "missing_package") else f"raised {summary}"
     )
-    return {"kind": kind, "message": message, "trace": trace[-8000:]}
+    # Nothing else tells one bare assert from another.
+    statements = [] if lines else [frame.line or "" for frame in traceback.extract_tb(error.__traceback__)]
+    return Faulted(kind, message, trace[-8000:], exception, "".join(statements[-1:])[:200])
 
 
 def could_be_refusal(error: BaseException, root: str, is_reference: bool) -> bool:
-    kind = describe(error, root)["kind"]
+    kind = describe(error, root).kind
     if is_reference:
         return kind in ("code", "out_of_memory")
     if isinstance(error, FaultError):
-        return bool(error.report.get("could_be_refusal"))
+        return error.could_be_refusal
     # A name that does not exist is a mistake in the code, whatever input leads there.
     return kind == "code" and not isinstance(error, (NameError, AttributeError))
 
 
-def _kind_of(error: BaseException, root: str) -> str:
+def _kind_of(error: BaseException, root: str) -> FaultKind:
     text = str(error).lower()
     if isinstance(error, MemoryError) or any(symptom in text for symptom in MEMORY_SYMPTOMS):
         return "out_of_memory"

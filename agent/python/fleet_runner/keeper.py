@@ -16,13 +16,13 @@ PR_SET_PDEATHSIG = 1
 PR_SET_NAME = 15
 PR_SET_CHILD_SUBREAPER = 36
 SHOW_STACK = signal.SIGUSR1
-# From SIGTERM to SIGKILL. A GPU runtime that is killed outright can leak the device's memory.
-GRACE_SECONDS = 3
+# For a runner to end by itself once its agent has left, which spares starting the sweeper.
+PARTING_SECONDS = 0.05
 
 libc = ctypes.CDLL(None)
 
 
-def fork_kept(lifeline_fd: int, output_fd: int, runner_only: tuple[int, ...]) -> bool:
+def fork_kept(lifeline_fd: int, output_fd: int, sweeper: list[str], runner_only: tuple[int, ...]) -> bool:
     """Returns True in the new runner, and False in its keeper once every process is gone."""
     os.dup2(output_fd, 1)
     os.dup2(output_fd, 2)
@@ -45,15 +45,22 @@ def fork_kept(lifeline_fd: int, output_fd: int, runner_only: tuple[int, ...]) ->
     lifeline = socket.socket(fileno=lifeline_fd)
     statuses: dict[int, int] = {}
     _await_end(runner, lifeline, statuses)
-    _end_descendants(statuses)
+    deadline = time.monotonic() + PARTING_SECONDS
+    while (has_descendants := _reap(statuses)) and runner not in statuses and time.monotonic() < deadline:
+        time.sleep(0.001)
+    status = statuses.get(runner, signal.SIGTERM.value)
+    if has_descendants:
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        lifeline.set_inheritable(True)
+        os.execv(sweeper[0], [*sweeper, str(lifeline_fd), str(status)])
     with contextlib.suppress(OSError):
-        channel.send(lifeline, statuses[runner])
+        channel.send(lifeline, status)
     return False
 
 
 def has_children() -> bool:
     """Whether this process has one that is still running."""
-    return _has_any_child() and any(parent == os.getpid() and state != "Z" for _, parent, state in _processes())
+    return _has_any_child() and any(map(_is_running_child, filter(str.isdigit, os.listdir("/proc"))))
 
 
 def _has_any_child() -> bool:
@@ -93,40 +100,8 @@ def _await_end(runner: int, lifeline: socket.socket, statuses: dict[int, int]) -
             return
 
 
-def _processes() -> list[tuple[int, int, str]]:
-    """The number, the parent and the state of each."""
-    found = []
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError, ValueError), open(f"/proc/{name}/stat", "rb") as stat:
-            state, parent = stat.read().rpartition(b")")[2].split()[:2]
-            found.append((int(name), int(parent), state.decode()))
-    return found
-
-
-def _descendants(spared: set[int]) -> list[int]:
-    """Less those in `spared`, with their own descendants."""
-    children: dict[int, list[int]] = {}
-    for process, parent, _ in _processes():
-        if process not in spared:
-            children.setdefault(parent, []).append(process)
-    found = children.pop(os.getpid(), [])
-    for process in found:
-        found.extend(children.pop(process, []))
-    return found
-
-
-def _end_descendants(statuses: dict[int, int]) -> None:
-    """A child's children become ours as it dies, so this goes on until there is none."""
-    kill_at = time.monotonic() + GRACE_SECONDS
-    warned: set[int] = set()
-    pause = 0.001
-    while _reap(statuses):
-        is_late = time.monotonic() > kill_at
-        # What a process starts once it has been warned may be its way of cleaning up.
-        for process in _descendants(spared=set() if is_late else warned):
-            warned.add(process)
-            with contextlib.suppress(OSError):
-                os.kill(process, signal.SIGKILL if is_late else signal.SIGTERM)
-                os.kill(process, signal.SIGCONT)
-        time.sleep(pause)
-        pause = min(1.5 * pause, 0.05)
+def _is_running_child(process: str) -> bool:
+    with contextlib.suppress(OSError, ValueError), open(f"/proc/{process}/stat", "rb") as stat:
+        state, parent = stat.read().rpartition(b")")[2].split()[:2]
+        return int(parent) == os.getpid() and state != b"Z"
+    return False

@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from .channel import Message
+from .messages import Measured
 
 REPEATS = 5
 Work = Callable[[], Any]
 
 
-def measure_peaks(dtype: str, on_gpu: bool) -> Message:
-    """By a large matrix product and a large copy. Empty for a dtype that has no such product."""
+def measure_peaks(dtype: str, on_gpu: bool) -> Measured:
+    """By a large matrix product and a large copy. Zero for a dtype that has no such product."""
     if dtype not in ("float64", "float32", "float16", "bfloat16"):
-        return {}
+        return Measured()
     return _on_gpu(dtype) if on_gpu else _on_cpu("float64" if dtype == "float64" else "float32")
 
 
-def _on_gpu(dtype: str) -> Message:
+def _on_gpu(dtype: str) -> Measured:
     torch: Any = importlib.import_module("torch")
 
     def seconds(work: Work) -> float:
@@ -39,7 +39,7 @@ def _on_gpu(dtype: str) -> Message:
     return _rates(seconds, len(matrix), [lambda: matrix @ matrix], lambda: target.copy_(source), 2 * 4 * source.numel())
 
 
-def _on_cpu(dtype: str) -> Message:
+def _on_cpu(dtype: str) -> Measured:
     def seconds(work: Work) -> float:
         start = time.perf_counter()
         work()
@@ -52,8 +52,8 @@ def _on_cpu(dtype: str) -> Message:
     return _rates(seconds, len(matrix), products, lambda: np.copyto(target, source), 2 * source.nbytes)
 
 
-def _rates(seconds: Callable[[Work], float], side: int, products: list[Work], copy: Work, moved: int) -> Message:
-    return {
-        "flops_per_second": 2 * side**3 / min(seconds(product) for product in products for _ in range(REPEATS)),
-        "bytes_per_second": moved / min(seconds(copy) for _ in range(REPEATS)),
-    }
+def _rates(seconds: Callable[[Work], float], side: int, products: list[Work], copy: Work, moved: int) -> Measured:
+    return Measured(
+        flops_per_second=2 * side**3 / min(seconds(product) for product in products for _ in range(REPEATS)),
+        bytes_per_second=moved / min(seconds(copy) for _ in range(REPEATS)),
+    )

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import mmap
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from .arena import ALIGNMENT, ITEM_BYTES, Tensor
-from .channel import Message
 from .frameworks import Numpy, PyTorch
+from .messages import Misdeed, Place
 
 GUARD_BYTES = 4096
 # In a float it is NaN, so what strays outside an input spoils the result too.
@@ -27,27 +28,28 @@ def allocate_aligned(size: int) -> Any:
 class Placed:
     """One input. `value` is what the op gets."""
 
-    def __init__(self, name: str, tensor: Tensor, place: Message, framework: Numpy) -> None:
-        self._name, self._tensor, self._place = name, tensor, place
+    def __init__(self, name: str, tensor: Tensor, place: Place, framework: Numpy) -> None:
+        self._name, self._tensor, self._place = name, tensor, place["arrangement"]
         self.is_in_place: bool = place["in_place"]
         self._item = ITEM_BYTES[tensor.dtype]
         self._torch = framework if isinstance(framework, PyTorch) else None
-        size = place["span"] * self._item + GUARD_BYTES
+        size = self._place["span"] * self._item + GUARD_BYTES
         self._memory = self._lay_out_sparsely(size) if place["is_vast"] else self._lay_out(size)
         self._original = None if place["is_vast"] else self._memory.clone() if self._torch else self._memory.copy()
         self.value = self._view(self._memory, tensor.dtype)
 
-    def find_misdeed(self) -> str:
-        before, after = self._original, self._memory
+    def find_misdeeds(self) -> Iterator[Misdeed]:
+        before, after, name = self._original, self._memory, self._name
         if before is None or (before.equal(after) if self._torch else np.array_equal(before, after)):
-            return ""
+            return
         changed = (before != after).cpu().numpy() if self._torch else before != after
-        self._elements_in(changed.view(np.uint8))[...] = 0
+        elements = self._elements_in(changed.view(np.uint8))
+        has_changed = elements.any()
+        elements[...] = 0
         if changed.any():
-            return f"wrote outside its input '{self._name}'"
-        if self.is_in_place:
-            return ""
-        return f"changed its input '{self._name}'; if that is meant, give the input in_place = true"
+            yield Misdeed(kind="overrun", output=name, detail=f"outside its input '{name}'")
+        if has_changed and not self.is_in_place:
+            yield Misdeed(kind="changed_input", output=name, detail="give the input in_place = true")
 
     def _lay_out(self, size: int) -> Any:
         memory = allocate_aligned(size)

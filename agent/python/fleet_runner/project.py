@@ -12,20 +12,20 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from .channel import Message
 from .faults import FaultError
+from .messages import EntryPoint, Start
 
 HOW_TO_FIX = "add its folder to project.python_path, or set external = true if the installed copy is meant"
 
 
 class Project:
-    def __init__(self, settings: Message) -> None:
-        self.root = os.path.realpath(settings["root"])
-        self.directory = Path(self.root, settings["directory"]).resolve()
-        self._packages: dict[str, str] = settings["packages"]
+    def __init__(self, start: Start) -> None:
+        self.root = os.path.realpath(start.root)
+        self.directory = Path(self.root, start.directory).resolve()
+        self._packages: dict[str, str] = start.packages
         self._preloaded = set(sys.modules) - {"torch", "triton", "jax", "tensorflow"}
         os.chdir(self.directory)
-        folders = [str((self.directory / folder).resolve()) for folder in settings["python_path"]]
+        folders = [str((self.directory / folder).resolve()) for folder in start.python_path]
         sys.path[:0] = folders
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*folders, os.environ.get("PYTHONPATH")]))
         # PyTorch builds an extension in a folder of its name, where two snapshots would overwrite each other's.
@@ -38,7 +38,7 @@ class Project:
             raise FaultError("code", f"cannot be found: there is no file {location}")
         return path
 
-    def load(self, entry: Message, op: str, external: bool) -> Callable[..., Any]:
+    def load(self, entry: EntryPoint, op: str, external: bool) -> Callable[..., Any]:
         location, function = entry["location"], entry["function"]
         if entry["kind"] == "file":
             module = _import_file(self.find_file(location))

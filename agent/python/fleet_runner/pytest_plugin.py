@@ -66,11 +66,11 @@ def explain(report: Any) -> dict[str, Any]:
     errors = [line[1:].strip() for line in trace.splitlines() if line.startswith("E ")]
     crash = getattr(report.longrepr, "reprcrash", None)
     message = as_text(crash.message) if crash else (errors or trace.splitlines() or [""])[-1]
-    phase = {"setup": "in its setup: ", "teardown": "in its teardown: ", "collect": "it cannot be collected: "}
     return {
         # pytest-rerunfailures reports each try but the last as a rerun.
         "status": "flaky" if report.outcome == "rerun" else "failed",
-        "message": phase.get(report.when, "") + message[:1000],
+        "phase": report.when if report.when in ("collect", "setup", "teardown") else "call",
+        "message": message[:1000],
         "trace": trace[-3000:],
     }
 
@@ -156,7 +156,7 @@ class Reporter:
             test.update(status="skipped", message="pytest did not call it")
         code = find_sticky_error()
         if code and test["status"] != "failed":
-            test.update(status="failed", message=f"it left its CUDA context unusable, with error {code}")
+            test.update(status="failed", phase="call", message=f"it left its CUDA context unusable, with error {code}")
         self._refuse_installed_copies()
         self._tell(test=test)
         if code:
@@ -176,7 +176,7 @@ class Reporter:
         # A subtest that is skipped does not make its test so.
         is_aside = hasattr(report, "context") and found["status"] != "failed"
         if report.when == "teardown" and report.failed and self._test["status"] == "failed":
-            self._test["message"] = f"{found['message']}\nand before: {self._test['message']}"
+            self._test.update(phase="teardown", message=f"{found['message']}\nand before: {self._test['message']}")
         elif not is_aside and BEST_TO_WORST.index(found["status"]) > BEST_TO_WORST.index(self._test["status"]):
             self._test.update(found)
 

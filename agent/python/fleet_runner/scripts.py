@@ -26,6 +26,7 @@ from .arena import ITEM_BYTES, Arena, Tensor
 from .channel import Message
 from .faults import FaultError
 from .keeper import libc
+from .messages import FaultKind
 from .streams import flush_streams, reopen_streams
 
 MFD_CLOEXEC = 1
@@ -58,7 +59,7 @@ class Script:
             if "fault" in found:
                 raise FaultError(**found["fault"])
             if code < 0:
-                kind = "out_of_memory" if code == -signal.SIGKILL else "crash"
+                kind: FaultKind = "out_of_memory" if code == -signal.SIGKILL else "crash"
                 raise FaultError(kind, f"was killed by {signal.Signals(-code).name}")
             if code > 0:
                 raise FaultError("code", f"exited with status {code}", see_output=True, could_be_refusal=True)
@@ -76,9 +77,9 @@ class Script:
                 code = self._execute()
                 found["used_gpu"] = self._inspect_run()
             except BaseException as error:
-                found["fault"] = faults.describe(error, self._root)
+                found["fault"] = faults.describe(error, self._root)._asdict()
                 found["fault"]["could_be_refusal"] = faults.could_be_refusal(error, self._root, False)
-                sys.stderr.write(found["fault"].get("trace", ""))
+                sys.stderr.write(found["fault"]["trace"])
             findings.write(json.dumps(found).encode())
             findings.flush()
             _finish_as_python_would()

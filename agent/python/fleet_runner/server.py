@@ -12,17 +12,17 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from . import callables, channel, faults, keeper, reuse
-from .allocations import Allocations, find_overrun
+from . import callables, channel, faults, keeper, messages, reuse
+from .allocations import Allocations, find_overruns
 from .arena import Arena, Tensor
-from .channel import Message
 from .draws import Draw
 from .envelope import Envelope
 from .faults import FaultError
-from .frameworks import FRAMEWORKS, Jax, Numpy, describe_versions, export
+from .frameworks import FRAMEWORKS, Numpy, describe_versions, export
 from .gpu_use import GpuWatch
 from .gradients import Computed, Outputs, differentiate
 from .identity import identify
+from .messages import Arguments, Call, Misdeed, Reply, Request, Start
 from .peaks import measure_peaks
 from .placement import Placed, can_place
 from .project import Project
@@ -32,225 +32,219 @@ from .timers import EventTimer, HostTimer, choose_timer, take_samples
 from .unused import Unused
 from .work import raises_before_work
 
-CHANGED_INCOMING = (
-    "changed the gradient that its backward pass was given, which a residual branch shares; if that is meant, give an "
-    "input in_place = true"
-)
-
 
 class Server:
-    def __init__(self, settings: Message, arena_fd: int) -> None:
+    def __init__(self, start: Start, arena_fd: int) -> None:
         self._arena = Arena(arena_fd)
         try:
-            self._framework = FRAMEWORKS[settings["framework"]](settings["vendor"], settings["is_reference"])
+            self._framework = FRAMEWORKS[start.framework](start.vendor, start.is_reference)
             self._framework.open_device()
         except Exception as error:
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
-            raise FaultError("machine", f"this machine cannot run {settings['framework']}: {cause}") from error
-        self._versions = describe_versions(settings["framework"])
-        self._project = Project(settings)
-        self._gpu_watch = GpuWatch() if settings["on_gpu"] and type(self._framework) is Numpy else None
+            raise FaultError("machine", f"this machine cannot run {start.framework}: {cause}") from error
+        self._versions = describe_versions(start.framework)
+        self._project = Project(start)
+        self._gpu_watch = GpuWatch() if start.on_gpu and type(self._framework) is Numpy else None
         self._code: Script | Callable[..., Any] | None = None
         self._external = False
         self._allocations: Allocations | None = None
 
-    def answer(self, request: Message) -> Message:
+    def answer(self, request: Request) -> Reply:
+        """Each request has the method that its tag names."""
         try:
-            reply: Message = getattr(self, request["do"])(request)
+            reply: Reply = getattr(self, messages.tag_of(type(request)))(request)
         except Exception as error:
-            allowed, root = request.get("refusal", "none"), self._project.root
+            allowed = request.refusal if isinstance(request, (Call, messages.MakeInputs)) else "none"
+            root = self._project.root
             if allowed == "none" or not faults.could_be_refusal(error, root, self._framework.is_reference):
                 raise
             self._framework.call(lambda: None)  # A fault of the device is no refusal, and raises again here.
             report = faults.describe(error, root)
-            if allowed == "before_work" and not self._raises_before_work(request):
-                report["message"] += "; it had begun its work, so that is no refusal"
-                raise FaultError(**report) from None
-            return {"refused": report["message"].removeprefix("raised ")}
+            if isinstance(request, Call) and allowed == "before_work" and not self._raises_before_work(request):
+                message = report.message + "; it had begun its work, so that is no refusal"
+                raise FaultError(**report._replace(message=message)._asdict()) from None
+            return messages.Refused(report.message.removeprefix("raised "))
         return reply
 
-    def load(self, request: Message) -> Message:
-        entry, self._external = request["entry"], request["external"]
-        if entry["kind"] == "script":
-            path = self._project.find_file(entry["location"])
+    def load(self, request: messages.Load) -> messages.Loaded:
+        self._external = request.external
+        if request.entry["kind"] == "script":
+            path = self._project.find_file(request.entry["location"])
             self._code = Script(path, self._project.root, self._inspect_run)
-            return {"identity": [str(path.resolve())]}
-        if request["watched"] and not self._allocations:
+            return messages.Loaded([str(path.resolve())])
+        if request.watched and not self._allocations:
             self._allocations = Allocations(self._framework, self._project.root)
-        self._code = self._project.load(entry, request["op"], self._external)
-        return {"identity": identify(self._code, self._project.own_modules)}
+        self._code = self._project.load(request.entry, request.op, self._external)
+        return messages.Loaded(identify(self._code, self._project.own_modules))
 
-    def call(self, request: Message) -> Message:
-        inputs = self._arena.begin(request)
+    def call(self, request: Call) -> messages.Returned:
+        inputs = self._arena.begin(request.given)
         if isinstance(self._code, Script):
-            return self._reply(used_gpu=self._code.call(inputs, _scalars_of(request), self._arena))
-        used_gpu, misdeed = self._call_function(request, inputs)
+            used_gpu = self._code.call(inputs, _scalars_of(request.given), self._arena)
+            return messages.Returned(self._left(), used_gpu)
+        used_gpu, misdeeds = self._call_function(request, inputs)
         if self._allocations:
             self._allocations.scrub(self._arena.output_sizes())
-        held = self._allocations.weigh() if self._allocations and request.get("weighs") else None
-        if request.get("last", True):
+        held = self._allocations.weigh() if self._allocations and request.weighs else None
+        if request.is_last:
             self._framework.release_memory()
-        return self._reply(used_gpu=self._inspect_run() or used_gpu, misdeed=misdeed, held=held)
+        used_gpu = self._inspect_run() or used_gpu
+        return messages.Returned(self._left(), used_gpu, misdeeds, held)
 
-    def _bind(self, request: Message) -> Callable[[dict[str, Any]], Any]:
+    def _bind(self, given: Arguments) -> Callable[[dict[str, Any]], Any]:
         assert callable(self._code)
-        function, scalars = self._code, _scalars_of(request)
+        function, scalars = self._code, _scalars_of(given)
         if self._framework.is_reference:
-            scalars = callables.without_unwanted(function, scalars, _options_of(request))
+            scalars = callables.without_unwanted(function, scalars, _options_of(given))
         return lambda tensors: callables.bind(function, tensors, scalars)()
 
-    def _compute(self, request: Message, tensors: dict[str, Any]) -> Computed:
-        return differentiate(self._framework, self._bind(request), tensors, request.get("gradients", []))
+    def _compute(self, request: Call | messages.Disturb, tensors: dict[str, Any]) -> Computed:
+        return differentiate(self._framework, self._bind(request.given), tensors, request.gradients)
 
-    def _place(self, request: Message, inputs: dict[str, Tensor]) -> tuple[dict[str, Any], list[Placed]]:
-        places = request.get("places", {}) if can_place(self._framework) else {}
+    def _place(self, request: Call, inputs: dict[str, Tensor]) -> tuple[dict[str, Any], list[Placed]]:
+        places = request.places if can_place(self._framework) else {}
         placed = {name: Placed(name, inputs[name], places[name], self._framework) for name in inputs if name in places}
         tensors = {name: each.value for name, each in placed.items()} or self._framework.wrap_all(inputs)
         return tensors, list(placed.values())
 
-    def _call_function(self, request: Message, inputs: dict[str, Tensor]) -> tuple[bool, str]:
+    def _call_function(self, request: Call, inputs: dict[str, Tensor]) -> tuple[bool, list[Misdeed]]:
         """Puts the outputs in the arena. Says whether any lay on a GPU, and what the op did to memory not its own."""
         framework = self._framework
         tensors, placed = self._place(request, inputs)
         compute = functools.partial(self._compute, request, tensors)
-        if "decoys" in request:
-            decoys = framework.wrap_all(self._arena.find(request["decoys"]))
+        if request.decoys is not None:
+            decoys = framework.wrap_all(self._arena.find(request.decoys))
             refill = reuse.call_on_decoys(lambda: framework.call(compute), tensors, decoys)
-            if request["side_stream"]:
+            if request.on_side_stream:
                 compute = functools.partial(reuse.call_on_side_stream, compute, refill)
             else:
                 refill()
         # Guarding waits for the whole device, which would hide work on a wrong stream.
-        allocations = None if request.get("side_stream") else self._allocations
+        allocations = None if request.on_side_stream else self._allocations
         watch: Any = allocations.watch() if allocations else contextlib.nullcontext([])
         with watch as guards:
             computed = framework.call(compute)
         on_gpu = [export(name, value, self._arena) for name, value in computed.outputs]
-        misdeeds = [find_overrun(guards), *(each.find_misdeed() for each in placed)]
+        misdeeds = [*find_overruns(guards), *(misdeed for each in placed for misdeed in each.find_misdeeds())]
         if computed.has_changed_incoming and not any(each.is_in_place for each in placed):
-            misdeeds.append(CHANGED_INCOMING)
-        return any(on_gpu), next(filter(None, misdeeds), "")
+            misdeeds.append(Misdeed(kind="changed_gradient", output="", detail=""))
+        return any(on_gpu), misdeeds
 
-    def _raises_before_work(self, request: Message) -> bool:
+    def _raises_before_work(self, request: Call) -> bool:
         if isinstance(self._code, Script):
             return True  # Its process cannot be watched.
-        tensors, _ = self._place(request, self._arena.begin(request))
+        tensors, _ = self._place(request, self._arena.begin(request.given))
         return raises_before_work(self._framework, functools.partial(self._compute, request), tensors)
 
-    def draw(self, request: Message) -> Message:
+    def disturb(self, request: messages.Disturb) -> messages.Drawn:
         def compute(tensors: dict[str, Any]) -> Outputs:
             return self._compute(request, tensors).outputs
 
-        draw = Draw(request, self._arena.begin(request))
-        script = self._code if isinstance(self._code, Script) else None
-        drawn = None if script else draw.of_steps(self._framework, compute)
-        saw_steps = bool(drawn)
-        if drawn:
-            outputs, keys = drawn.outputs, drawn.keys
+        draw = Draw(request, self._arena.begin(request.given))
+        if isinstance(self._code, Script):
+            call = functools.partial(self._code.call, scalars=_scalars_of(request.given), arena=self._arena)
+            drawn = draw.of_script(call)
         else:
-            inputs, keys = draw.of_inputs()
-            outputs = []
-            # It may turn down values that are a little off, such as probabilities that no longer add up to 1.
-            with contextlib.suppress(Exception):
-                if script:
-                    script.call(inputs, _scalars_of(request), self._arena)
-                elif isinstance(self._framework, Jax):
-                    outputs, saw_steps = draw.of_jax(compute, self._framework.wrap_all(inputs))
-                else:
-                    outputs = compute(self._framework.wrap_all(inputs))
-        for name, value in outputs:
+            drawn = draw.of_function(self._framework, compute)
+        for name, value in drawn.outputs:
             export(name, value, self._arena)
-        keys = keys if any("int" in each["dtype"] for each in self._arena.outputs) else []
+        keys = drawn.keys if any("int" in each["dtype"] for each in self._arena.outputs) else []
         for place, each in enumerate(keys):
             export(f"keys.{place}", each, self._arena)
-        seen = {"overflows": drawn.has_overflowed, "chosen": drawn.chosen} if drawn else {}
-        return self._reply(keys=len(keys), saw_steps=saw_steps, **seen)
+        return messages.Drawn(self._left(), len(keys), drawn.saw_steps, drawn.has_overflowed, list(drawn.chosen))
 
-    def spoil_unused(self, request: Message) -> Message:
-        inputs = self._arena.begin(request)
-        spoilt = {} if isinstance(self._code, Script) else Unused(self._framework, self._bind(request)).spoil(inputs)
-        for name, values in spoilt.items():
-            export(name, values, self._arena)
-        return self._reply()
+    def spoil_unused(self, request: messages.SpoilUnused) -> messages.Made:
+        inputs = self._arena.begin(request.given)
+        if not isinstance(self._code, Script):
+            for name, values in Unused(self._framework, self._bind(request.given)).spoil(inputs).items():
+                export(name, values, self._arena)
+        return messages.Made(self._left())
 
-    def make_inputs(self, request: Message) -> Message:
-        function = self._project.load(request["entry"], "make_inputs", external=True)
-        arguments = {**self._framework.wrap_all(self._arena.begin(request)), **_scalars_of(request)}
+    def make_inputs(self, request: messages.MakeInputs) -> messages.Made:
+        function = self._project.load(request.entry, "make_inputs", external=True)
+        arguments = {**self._framework.wrap_all(self._arena.begin(request.given)), **_scalars_of(request.given)}
         tensors, scalars = callables.call_make_inputs(function, request, arguments)
         for name, value in tensors.items():
             export(name, value, self._arena)
-        return self._reply(scalars=scalars)
+        return messages.Made(self._left(), scalars)
 
-    def rehearse(self, request: Message) -> Message:
+    def rehearse(self, request: messages.Rehearse) -> messages.Ready:
         """Pays for what only a process's first timed call costs: compiling, and loading kernels."""
         envelope = Envelope()
-        envelope.add(self._timer_for(request).sample()[1])
+        envelope.add(self._timer_for(request.given).sample()[1])
         envelope.is_constant()
         del envelope
         self._framework.release_memory()
-        return {}
+        return messages.Ready()
 
-    def time(self, request: Message) -> Message:
-        timer, envelope = self._timer_for(request), Envelope()
+    def time(self, request: messages.Time) -> messages.Timed:
+        timer, envelope = self._timer_for(request.given), Envelope()
         samples = take_samples(timer, envelope)
-        escaped = timer.saw_escape(statistics.median(samples))
-        found = {"timer": timer.name, "samples": samples, "escaped": escaped, "versions": self._versions}
+        name, escaped = timer.name, timer.saw_escape(statistics.median(samples))
         sets = envelope.export(self._arena)
         del timer, envelope
         self._framework.release_memory()
         self._inspect_run()
-        return self._reply(sets=sets, **found)
+        return messages.Timed(self._left(), sets, name, samples, escaped, self._versions)
 
-    def probe_streams(self, request: Message) -> Message:
-        timer, envelope = self._timer_for(request), Envelope()
+    def probe_streams(self, request: messages.ProbeStreams) -> messages.Timed:
+        timer, envelope = self._timer_for(request.given), Envelope()
         assert isinstance(timer, EventTimer)
-        timer.probe(self._arena.find(request["decoys"]), envelope)
-        return self._reply(sets=envelope.export(self._arena))
+        timer.probe(self._arena.find(request.decoys), envelope)
+        sets = envelope.export(self._arena)
+        return messages.Timed(self._left(), sets, timer.name)
 
-    def peaks(self, request: Message) -> Message:
-        return measure_peaks(request["dtype"], self._framework.on_gpu)
+    def measure_peaks(self, request: messages.MeasurePeaks) -> messages.Measured:
+        return measure_peaks(request.dtype, self._framework.on_gpu)
 
-    def _timer_for(self, request: Message) -> HostTimer:
+    def _timer_for(self, given: Arguments) -> HostTimer:
         assert callable(self._code)
-        scalars = callables.without_unwanted(self._code, _scalars_of(request), _options_of(request))
+        scalars = callables.without_unwanted(self._code, _scalars_of(given), _options_of(given))
         bind = functools.partial(callables.bind, self._code, scalars=scalars)
-        return choose_timer(self._framework, self._arena.begin(request), bind)
+        return choose_timer(self._framework, self._arena.begin(given), bind)
 
     def _inspect_run(self) -> bool:
         if not self._external:
             self._project.refuse_installed_copies()  # A call can import what loading did not.
         return self._gpu_watch is not None and self._gpu_watch.has_seen_use()
 
-    def _reply(self, **more: object) -> Message:
-        return {"outputs": self._arena.outputs, "has_children": keeper.has_children(), **more}
+    def _left(self) -> messages.Left:
+        return {"outputs": self._arena.outputs, "has_children": keeper.has_children()}
 
 
-def serve(settings: Message, control_fd: int, arena_fd: int) -> None:
+def serve(start: Start, control_fd: int, arena_fd: int) -> None:
     """Answers requests until the agent leaves or one of them faults."""
     agent = socket.socket(fileno=control_fd)
     reopen_streams(line_buffered=True)
     faulthandler.enable(all_threads=False)
     faulthandler.register(keeper.SHOW_STACK, all_threads=False)
     try:
-        server = Server(settings, arena_fd)
-        _answer(agent, {})
-        while request := channel.receive(agent):
-            _answer(agent, server.answer(request))
+        server = Server(start, arena_fd)
+        _answer(agent, messages.Ready())
+        while message := channel.receive(agent):
+            _answer(agent, server.answer(_read(message)))
     except BaseException as error:
-        fault = faults.describe(error, settings["root"])
+        fault = faults.describe(error, start.root)
         with contextlib.suppress(OSError, ValueError):
-            sys.stderr.write(fault.get("trace", ""))
-        _answer(agent, {"fault": fault})
+            sys.stderr.write(fault.trace)
+        _answer(agent, fault)
 
 
-def _answer(agent: socket.socket, reply: Message) -> None:
+def _read(message: channel.Message) -> Request:
+    try:
+        return messages.read_request(message)
+    except (TypeError, ValueError) as error:
+        raise FaultError("machine", f"the runner does not understand its agent: {error}") from None
+
+
+def _answer(agent: socket.socket, reply: Reply) -> None:
     flush_streams()
-    channel.send(agent, reply)
+    channel.send(agent, messages.write_reply(reply))
 
 
-def _scalars_of(request: Message) -> dict[str, Any]:
-    return {scalar["name"]: json.loads(scalar["literal"]) for scalar in request["scalars"]}
+def _scalars_of(given: Arguments) -> dict[str, Any]:
+    return {scalar["name"]: json.loads(scalar["literal"]) for scalar in given["scalars"]}
 
 
-def _options_of(request: Message) -> list[str]:
-    return [scalar["name"] for scalar in request["scalars"] if scalar["is_option"]]
+def _options_of(given: Arguments) -> list[str]:
+    return [scalar["name"] for scalar in given["scalars"] if scalar["is_option"]]

@@ -169,7 +169,7 @@ class Waiter {
   /// Says whether it was woken.
   awaitable<bool> wait_until(Deadline deadline) {
     boost::system::error_code cancelled;
-    timer_.expires_at(deadline);
+    timer_.expires_after(deadline - Clock::now());
     if (!woken_) co_await timer_.async_wait(asio::redirect_error(use_awaitable, cancelled));
     co_return std::exchange(woken_, false);
   }

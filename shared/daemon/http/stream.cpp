@@ -79,7 +79,7 @@ struct ClientStream::State {
   class Alarm {
    public:
     Alarm(State& state, Deadline deadline) : timer_(state.timer) {
-      timer_.expires_at(deadline);
+      timer_.expires_after(deadline - Clock::now());
       timer_.async_wait([socket = state.socket](boost::system::error_code cancelled) {
         if (!cancelled) [[maybe_unused]]
           const auto ignored = socket->close(cancelled);

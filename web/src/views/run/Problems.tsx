@@ -53,7 +53,7 @@ function Problem({ run, cells }: { run: Run; cells: [MatrixCell, ...MatrixCell[]
       </div>
       <p className="sentence">
         {first.reason}{" "}
-        {first.regressed && first.reason?.includes("slower") && (
+        {first.slower && (
           <Link href={`/runs/${run.id}/performance/${first.id}`}>See the timings</Link>
         )}
       </p>

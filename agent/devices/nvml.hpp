@@ -1,0 +1,20 @@
+#pragma once
+
+#include "agent/devices/counters.hpp"
+#include "shared/perf/benchmark.hpp"
+
+namespace fleet {
+
+// Read through NVML, which is only ever asked and never told. A device that it does not know tells nothing.
+
+CardState read_card_state(const Device& device);
+
+enum class Occupancy : std::uint8_t { vacant, idle, busy };
+
+/// Whether any process has a context on the device, and if so, whether a kernel has run within the last second or so.
+Occupancy read_occupancy(const Device& device);
+
+/// Xids are collected from the first call on, and each is returned once.
+ErrorCounters read_nvidia_errors(const Device& device);
+
+}  // namespace fleet

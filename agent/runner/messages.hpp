@@ -1,0 +1,284 @@
+#pragma once
+
+#include <variant>
+
+#include "agent/system/runner_fault.hpp"
+#include "shared/arch/device.hpp"
+#include "shared/cases/launch.hpp"
+#include "shared/cases/layouts.hpp"
+#include "shared/judge/draws.hpp"
+#include "shared/judge/finding.hpp"
+#include "shared/perf/benchmark.hpp"
+#include "shared/spec/op_spec.hpp"
+
+namespace fleet::message {
+
+// All that the agent and a runner say to each other. fleet_runner/messages.py has the same types.
+
+/// The first argument that makes fleet-agent a native kernel's runner.
+constexpr const char* kKernelRunnerFlag = "--run-kernels";
+
+/// What a runner is started with.
+struct Start {
+  std::string root;
+  std::string directory;
+  Strings python_path;
+  /// See find_importables().
+  Variables packages;
+  Framework framework = Framework::numpy;
+  bool is_reference = false;
+  bool on_gpu = false;
+  Vendor vendor = Vendor::cpu;
+  /// The program that it becomes, given this message and its descriptors. Empty: it stays the Python that it is.
+  Strings command;
+  /// The program that its keeper becomes if processes are left.
+  Strings sweeper;
+  // The rest is for a native kernel.
+  std::optional<Api> api;
+  std::optional<Device> device;
+  bool poisons = true;
+  bool guards = true;
+  FLEET_MEMBERS(root, directory, python_path, packages, framework, is_reference, on_gpu, vendor, command, sweeper, api,
+                device, poisons, guards);
+};
+
+/// A tensor in the arena.
+struct Staged {
+  std::string name;
+  DType dtype = DType::float32;
+  Shape shape;
+  std::size_t offset = 0;
+  FLEET_MEMBERS(name, dtype, shape, offset);
+};
+
+struct Arguments {
+  std::vector<Staged> inputs;
+  std::vector<Scalar> scalars;
+  /// Where in the arena the outputs begin.
+  std::size_t free = 0;
+  /// Set for a native kernel.
+  std::optional<Launch> launch;
+  FLEET_MEMBERS(inputs, scalars, free, launch);
+};
+
+/// How an input is laid out for the op.
+struct Place {
+  Arrangement arrangement;
+  bool in_place = false;
+  bool is_vast = false;
+  FLEET_MEMBERS(arrangement, in_place, is_vast);
+};
+
+/// Which exceptions only turn a case down. The reference may raise any on a case that the config did not ask for.
+enum class Refusal : std::uint8_t { none, before_work, any };
+
+constexpr auto enum_names(Refusal /*tag*/) {
+  return std::array{"none", "before_work", "any"};
+}
+
+// Requests. Each may be answered by Faulted, in place of the reply that its comment names.
+
+/// Loaded.
+struct Load {
+  static constexpr const char* kTag = "load";
+  EntryPoint entry;
+  std::string op;
+  bool external = false;
+  /// What it allocates is poisoned and guarded.
+  bool watched = false;
+  FLEET_MEMBERS(entry, op, external, watched);
+};
+
+/// Loaded.
+struct LoadKernel {
+  static constexpr const char* kTag = "load_kernel";
+  Staged image;
+  std::string symbol;
+  FLEET_MEMBERS(image, symbol);
+};
+
+/// Returned, or Refused.
+struct Call {
+  static constexpr const char* kTag = "call";
+  Arguments given;
+  /// The runner then frees its cached GPU memory.
+  bool is_last = true;
+  Refusal refusal = Refusal::none;
+  bool weighs = false;
+  bool on_side_stream = false;
+  Strings gradients;
+  /// What the inputs' buffers hold in a call just before.
+  std::optional<std::vector<Staged>> decoys;
+  std::map<std::string, Place> places;
+  FLEET_MEMBERS(given, is_last, refusal, weighs, on_side_stream, gradients, decoys, places);
+};
+
+/// Made, or Refused.
+struct MakeInputs {
+  static constexpr const char* kTag = "make_inputs";
+  Arguments given;
+  EntryPoint entry;
+  DimValues dims;
+  std::uint32_t seed = 0;
+  DType dtype = DType::float32;
+  Refusal refusal = Refusal::none;
+  FLEET_MEMBERS(given, entry, dims, seed, dtype, refusal);
+};
+
+/// Made: the inputs, with NaN where the reference never looks.
+struct SpoilUnused {
+  static constexpr const char* kTag = "spoil_unused";
+  Arguments given;
+  FLEET_MEMBERS(given);
+};
+
+/// Drawn: the reference's outputs, under the errors of rounding.
+struct Disturb {
+  static constexpr const char* kTag = "disturb";
+  Arguments given;
+  Grain grain = Grain::fine;
+  int turn = 0;
+  /// By input, the dtype in which what is made from it is rounded. The others are exact.
+  std::map<std::string, DType> dtypes;
+  std::uint32_t seed = 0;
+  DType dtype = DType::float32;
+  std::vector<Precision> precision;
+  Strings gradients;
+  FLEET_MEMBERS(given, grain, turn, dtypes, seed, dtype, precision, gradients);
+};
+
+/// Ready.
+struct Rehearse {
+  static constexpr const char* kTag = "rehearse";
+  Arguments given;
+  FLEET_MEMBERS(given);
+};
+
+/// Timed.
+struct Time {
+  static constexpr const char* kTag = "time";
+  Arguments given;
+  FLEET_MEMBERS(given);
+};
+
+/// Timed, without samples.
+struct ProbeStreams {
+  static constexpr const char* kTag = "probe_streams";
+  Arguments given;
+  std::vector<Staged> decoys;
+  FLEET_MEMBERS(given, decoys);
+};
+
+/// Measured.
+struct MeasurePeaks {
+  static constexpr const char* kTag = "measure_peaks";
+  DType dtype = DType::float32;
+  FLEET_MEMBERS(dtype);
+};
+
+using Request =
+    std::variant<Load, LoadKernel, Call, MakeInputs, SpoilUnused, Disturb, Rehearse, Time, ProbeStreams, MeasurePeaks>;
+
+// Replies.
+
+/// What a request has left behind.
+struct Left {
+  /// In the order in which they lie in the arena.
+  std::vector<Staged> outputs;
+  bool has_children = false;
+  FLEET_MEMBERS(outputs, has_children);
+};
+
+/// What the op did to memory that it should have left alone. The members are a Finding's.
+struct Misdeed {
+  FindingKind kind = FindingKind::overrun;
+  std::string output;
+  std::string detail;
+  FLEET_MEMBERS(kind, output, detail);
+};
+
+/// A runner also says this once it has started.
+struct Ready {
+  static constexpr const char* kTag = "ready";
+  FLEET_MEMBERS();
+};
+
+struct Loaded {
+  static constexpr const char* kTag = "loaded";
+  /// Two runners have the same code if these share an item.
+  Strings identity;
+  FLEET_MEMBERS(identity);
+};
+
+struct Returned {
+  static constexpr const char* kTag = "returned";
+  Left left;
+  bool used_gpu = false;
+  std::vector<Misdeed> misdeeds;
+  /// Of the device's memory, if that was asked and can be told.
+  std::optional<std::int64_t> held_bytes;
+  FLEET_MEMBERS(left, used_gpu, misdeeds, held_bytes);
+};
+
+struct Refused {
+  static constexpr const char* kTag = "refused";
+  std::string raised;
+  FLEET_MEMBERS(raised);
+};
+
+struct Made {
+  static constexpr const char* kTag = "made";
+  Left left;
+  std::vector<Scalar> scalars;
+  FLEET_MEMBERS(left, scalars);
+};
+
+/// The members are a Draw's.
+struct Drawn {
+  static constexpr const char* kTag = "drawn";
+  Left left;
+  /// The last so many outputs are keys.
+  std::size_t keys = 0;
+  bool saw_steps = true;
+  bool overflows = false;
+  Strings chosen;
+  FLEET_MEMBERS(left, keys, saw_steps, overflows, chosen);
+};
+
+struct Timed {
+  static constexpr const char* kTag = "timed";
+  Left left;
+  /// With 2, the outputs are each element's least value, and then its greatest.
+  int sets = 1;
+  Timer timer = Timer::host;
+  Values samples;
+  /// The device was still at work when the timer stopped.
+  bool escaped = false;
+  Variables versions;
+  FLEET_MEMBERS(left, sets, timer, samples, escaped, versions);
+};
+
+/// Both are 0 for a dtype that has no matrix product.
+struct Measured {
+  static constexpr const char* kTag = "measured";
+  double flops_per_second = 0;
+  double bytes_per_second = 0;
+  FLEET_MEMBERS(flops_per_second, bytes_per_second);
+};
+
+/// A runner's last reply. The members are a RunnerFault's.
+struct Faulted {
+  static constexpr const char* kTag = "faulted";
+  RunnerFault::Kind kind = RunnerFault::Kind::code;
+  std::string message;
+  std::string trace;
+  std::string exception;
+  std::string statement;
+  /// Only what it printed can explain it.
+  bool see_output = false;
+  FLEET_MEMBERS(kind, message, trace, exception, statement, see_output);
+};
+
+using Reply = std::variant<Ready, Loaded, Returned, Refused, Made, Drawn, Timed, Measured, Faulted>;
+
+}  // namespace fleet::message

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "agent/devices/backend.hpp"
+#include "agent/runner/messages.hpp"
+
+namespace fleet {
+
+/// One case's tensors on the device.
+class StagedCall {
+ public:
+  struct Care {
+    /// It keeps a copy of each input, for time_again().
+    bool repeats = false;
+    /// Otherwise outputs start unwritten.
+    bool poisons = true;
+    /// A band follows each tensor, for find_misdeeds().
+    bool guards = false;
+  };
+
+  StagedCall(Backend& backend, Launch launch, const Tensors& inputs, Care care);
+  StagedCall(const StagedCall&) = delete;
+  StagedCall& operator=(const StagedCall&) = delete;
+  ~StagedCall();
+
+  void launch();
+  /// Puts every tensor back as it was, flushes the cache, and launches. Returns microseconds.
+  double time_again();
+  /// Into tensors that are shaped as outputs() says.
+  void download(const Tensors& to);
+  /// What the kernel did to its inputs, or past the end of a tensor.
+  std::vector<message::Misdeed> find_misdeeds(const Tensors& inputs);
+  const std::vector<Output>& outputs() const { return launch_.outputs; }
+
+ private:
+  Buffer allocate(std::size_t bytes);
+  Buffer allocate_guarded(std::size_t bytes, std::uint8_t guard);
+  void prepare_outputs();
+  bool is_empty() const;
+
+  struct Original {
+    Buffer kept;
+    Buffer used;
+    std::size_t bytes;
+  };
+
+  Backend& backend_;
+  Launch launch_;
+  Care care_;
+  Buffers buffers_;
+  std::vector<Buffer> allocated_;
+  std::vector<Original> originals_;
+  Buffer flush_ = nullptr;
+};
+
+}  // namespace fleet

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+
+#include "agent/trial/cell.hpp"
+
+namespace fleet {
+
+/// Stores a file with the attempt.
+using KeepArtifact = std::function<void(const std::string& name, const std::string& content)>;
+
+/// What the stages of one attempt may ask of the agent.
+struct Workshop {
+  Host& host;
+  /// A revision's files, built for the attempt's device and environment. Throws as Workspaces::acquire() does.
+  std::function<std::shared_ptr<const Workspace>(const Revision&)> check_out;
+  KeepArtifact keep;
+  /// Tells that the run's own build is over.
+  std::function<void()> announce_running;
+};
+
+}  // namespace fleet

@@ -1,0 +1,115 @@
+#include "agent/stages/suite/built_suite.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "shared/arch/selector.hpp"
+#include "shared/snapshot/fault_location.hpp"
+
+namespace fleet {
+namespace {
+
+constexpr std::size_t kLongestMessage = 500;
+constexpr std::size_t kLongestTrace = 3000;
+
+/// The task's own word for it, or else what KernelFoundry finds on such a machine.
+std::string name_arch_for(const TaskSpec& task, const Device& device) {
+  for (const auto& name : task.archs) {
+    const std::string selector = canonical_selector(name);
+    if (selector != kNativeSelector && selects(selector, arch_of(device), device.card)) return name;
+  }
+  const Variables variables = arch_variables(device);
+  return variables.contains("TORCH_CUDA_ARCH_LIST") ? variables.at("TORCH_CUDA_ARCH_LIST") : device.arch;
+}
+
+Revision with_own_build(Revision revision, const SuiteSpec& suite, const Device& device, const Host& host) {
+  RunSettings& settings = revision.settings;
+  settings.build_timeout = suite.build_timeout.value_or(settings.build_timeout);
+  if (!suite.build.empty())
+    std::tie(settings.build_command, settings.build_variables) = std::tie(suite.build, suite.variables);
+  if (suite.task && !suite.task->builders.empty()) {
+    settings.build_command = {"python3", host.runner_folder() / "fleet_runner/task_build.py",
+                              name_arch_for(*suite.task, device), suite.task->build_arguments};
+    std::ranges::copy(suite.task->builders, std::back_inserter(settings.build_command));
+    settings.build_variables = {{"KERNELFOUNDRY_BUILD", "1"}};
+  }
+  return revision;
+}
+
+std::string replaced(std::string text, std::string_view old_part, std::string_view new_part) {
+  for (auto at = text.find(old_part); at != std::string::npos; at = text.find(old_part, at + new_part.size()))
+    text.replace(at, old_part.size(), new_part);
+  return text;
+}
+
+}  // namespace
+
+BuiltSuite::BuiltSuite(const OpSpec& op, Revision revision, DType dtype, const Station& at, const Workshop& workshop)
+    : host_(workshop.host),
+      suite_(std::get<SuiteSpec>(op.body)),
+      revision_(with_own_build(std::move(revision), suite_, at.device, host_)),
+      cell_{{op, revision_.settings, workshop.check_out(revision_)}, dtype, at},
+      directory_((cell_.workspace->root / cell_.settings.directory / "").lexically_normal().parent_path()),
+      output_(cell_, host_) {}
+
+UserCommand BuiltSuite::command(Strings argv) const {
+  UserCommand command{std::move(argv), suite_.variables, directory_, Seconds(test_timeout())};
+  for (std::string& word : command.argv) word = replaced(word, kOutputFolder, output_folder().string());
+  for (auto& [name, value] : command.variables) value = replaced(value, kOutputFolder, output_folder().string());
+  command.variables.merge(arch_variables(cell_.at.device));
+  command.variables.insert({{"FLEET_DEVICE", cell_.at.device.id},
+                            {"FLEET_VENDOR", name_of(arch_of(cell_.at.device).vendor)},
+                            {"FLEET_DTYPE", name_of(cell_.dtype)},
+                            {"FLEET_OUTPUT", output_folder()},
+                            // Otherwise tests that come from a set would have other numbers in each process.
+                            {"PYTHONHASHSEED", "0"}});
+  Strings python_path = split(command.variables["PYTHONPATH"], ':');
+  for (const auto& folder : op().external ? Strings{} : cell_.settings.python_path)
+    python_path.push_back((directory_ / folder).lexically_normal());
+  std::ranges::copy(split(host_.interpreter(cell_.op.environment).variables["PYTHONPATH"], ':'),
+                    std::back_inserter(python_path));
+  command.variables["PYTHONPATH"] = join(python_path, ":");
+  return command;
+}
+
+CommandEnd BuiltSuite::run(const UserCommand& command) const {
+  const Clock::time_point start = Clock::now();
+  CommandEnd end = run_user_command(host_, cell_.confinement(), command, cell_.at.log, cell_.at.stop);
+  if (end.lacks_program()) throw std::runtime_error("this machine cannot run the suite: " + end.output.last_line());
+  if (!end.ok() && host_.disk().explains(end.output.text(), start))
+    throw std::runtime_error("the agent's disk was full: " + end.output.last_line());
+  return end;
+}
+
+std::string BuiltSuite::describe(const CommandEnd& end) const {
+  return end.has_timed_out ? fmt::format("took longer than test_timeout = {:g} s", test_timeout()) : end.describe();
+}
+
+std::optional<std::string> BuiltSuite::read(const fs::path& file) const {
+  return read_file_within(is_within(file, output_folder()) ? output_folder() : workspace().root, file);
+}
+
+void BuiltSuite::tidy(TestResult& test) const {
+  const Workspace& files = workspace();
+  if (test.location) test.location = locate_line(*test.location, files.manifest, files.root, cell_.settings.directory);
+  const bool has_failed = is_failure(test.status) || test.status == TestStatus::flaky;
+  const auto blamed =
+      has_failed ? locate_fault(abridged(test.trace, 1U << 16U), files.manifest, files.root, cell_.settings.directory)
+                 : std::nullopt;
+  if (blamed && (!test.location || test.location->path == blamed->path)) test.location = blamed;
+
+  if (lower(test.message).find("out of memory") != std::string::npos) test.kind = FindingKind::out_of_memory;
+  if (test.status == TestStatus::timed_out) test.kind = FindingKind::timeout;
+
+  const std::string root = files.root.string() + '/';
+  test.name = storable(test.name);
+  test.message = abridged(trim(replaced(test.message.substr(0, 4 * kLongestMessage), root, "")), kLongestMessage);
+  const std::string trace =
+      has_failed ? test.trace.substr(test.trace.size() - std::min(test.trace.size(), kLongestTrace)) : "";
+  test.trace = storable(replaced(trace, root, ""));
+  test.seconds = std::isfinite(test.seconds) ? std::clamp(test.seconds, 0.0, 1e9) : 0;
+}
+
+}  // namespace fleet

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "agent/stages/build/kernel.hpp"
+#include "agent/stages/build/workshop.hpp"
+#include "agent/system/user_command.hpp"
+
+namespace fleet {
+
+/// A suite in one snapshot, built, and ready for its commands.
+class BuiltSuite {
+ public:
+  /// Throws BuildFailure or Stopped.
+  BuiltSuite(const OpSpec& op, Revision revision, DType dtype, const Station& at, const Workshop& workshop);
+
+  const OpSpec& op() const { return cell_.op; }
+  const SuiteSpec& suite() const { return suite_; }
+  const Cell& cell() const { return cell_; }
+  Host& host() const { return host_; }
+  const Workspace& workspace() const { return *cell_.workspace; }
+  const fs::path& directory() const { return directory_; }
+  const fs::path& output_folder() const { return output_.path(); }
+  double test_timeout() const { return suite_.test_timeout.value_or(cell_.settings.test_timeout); }
+
+  /// With the suite's variables, folder and timeout.
+  UserCommand command(Strings argv) const;
+  /// Throws Stopped, or any other exception if the machine lacks the program or room.
+  CommandEnd run(const UserCommand& command) const;
+  /// Goes on from a subject: "was killed by SIGSEGV", "took longer than test_timeout = 5 s".
+  std::string describe(const CommandEnd& end) const;
+
+  /// Nothing unless it is a plain file where users' code may write.
+  std::optional<std::string> read(const fs::path& file) const;
+  /// Makes what a tool told of a test fit to be reported: storable, short, and with a line of the snapshot.
+  void tidy(TestResult& test) const;
+
+ private:
+  Host& host_;
+  const SuiteSpec& suite_;
+  /// With the suite's own build.
+  Revision revision_;
+  Cell cell_;
+  fs::path directory_;
+  Scratch output_;
+};
+
+}  // namespace fleet

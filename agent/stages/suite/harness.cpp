@@ -1,0 +1,73 @@
+#include "agent/stages/suite/harness.hpp"
+
+#include "shared/base/names.hpp"
+#include "shared/judge/likeness.hpp"
+
+namespace fleet {
+namespace {
+
+constexpr std::size_t kLinesInGist = 3;
+
+/// The values that come after its first line, as pytest's "+ where" lines give them, vary with random inputs.
+std::string gist_of_test(const TestResult& test) {
+  const Strings lines = split(test.message, '\n');
+  std::string gist;
+  for (std::size_t i = 0; i < std::min(lines.size(), kLinesInGist) && !trim(lines[i]).starts_with('+'); ++i)
+    gist += i == 0 ? gist_of(lines[i]) : ' ' + rough_gist_of(lines[i]);
+  return test.kind == FindingKind::timeout ? "" : gist;
+}
+
+}  // namespace
+
+CellResult trouble_of(const BuiltSuite& built, const CommandEnd& end, const std::string& subject) {
+  TestResult output{.status = TestStatus::failed, .trace = end.output.text()};
+  built.tidy(output);
+  return {.status = end.has_timed_out ? CellStatus::timed_out : CellStatus::failed,
+          .reason = subject + ' ' + built.describe(end),
+          .failure = Failure{.trace = output.trace, .location = output.location}};
+}
+
+std::string describe(TestPhase phase) {
+  constexpr std::array kWords{"", "it cannot be collected: ", "in its setup: ", "in its teardown: "};
+  return kWords.at(static_cast<std::size_t>(phase));
+}
+
+FindingKind kind_of(const CommandEnd& end) {
+  if (end.has_timed_out) return FindingKind::timeout;
+  return end.signal() != 0 ? FindingKind::crash : FindingKind::exception;
+}
+
+Findings findings_of(const std::vector<TestResult>& tests) {
+  Findings findings;
+  for (const TestResult& test : tests) {
+    if (has_failed(test))
+      findings.push_back(
+          {.kind = test.kind, .output = test.name, .cause = name_of(test.phase), .gist = gist_of_test(test)});
+  }
+  return findings;
+}
+
+void Witness::start(std::string name, TestPhase phase) {
+  phase_ = phase;
+  running_ = std::move(name);
+  start_ = Clock::now();
+  output_ = {};
+}
+
+void Witness::add(TestResult test) {
+  running_.reset();
+  sitting_.tests.push_back(std::move(test));
+}
+
+Sitting Witness::finish(const BuiltSuite& built, const CommandEnd& end, const std::string& subject) {
+  if (running_) {
+    add({*running_, end.has_timed_out ? TestStatus::timed_out : TestStatus::failed,
+         describe(phase_) + (end.has_timed_out ? "it " : "its process ") + built.describe(end), heard(),
+         since(start_).count(), std::nullopt, phase_, kind_of(end)});
+  } else if (end.has_timed_out || (end.status && !end.ok())) {
+    sitting_.trouble = trouble_of(built, end, "outside any test, " + subject);
+  }
+  return std::move(sitting_);
+}
+
+}  // namespace fleet

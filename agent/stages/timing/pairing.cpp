@@ -1,0 +1,89 @@
+#include "agent/stages/timing/pairing.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "agent/system/toolchain.hpp"
+#include "shared/perf/results.hpp"
+
+namespace fleet {
+
+Pairing Pairing::begin(const Recording& blank, const BenchmarkChoice& choice) {
+  Pairing pairing{{.name = blank.name, .min_effect = choice.min_effect.value_or(blank.min_effect)}, blank, blank};
+  pairing.base.side = Side::base;
+  return pairing;
+}
+
+void Pairing::give_up_on_base(BaseState state, std::string reason) {
+  result.base_state = state;
+  result.verdict = SpeedVerdict::inconclusive;
+  result.reason = std::move(reason);
+  base.processes.clear();
+}
+
+void Pairing::heed_base_min_effect(double least, const BenchmarkChoice& choice) {
+  if (least >= result.min_effect || choice.min_effect) return;
+  result.min_effect = least;
+  result.notes.push_back(fmt::format("the base's min_effect of {:g} holds, since it is the smaller", least));
+}
+
+void Pairing::decide(std::size_t benchmark_count, double test_timeout, const ExclusiveUse& device) {
+  if (is_compared() && base.timer > head.timer)
+    give_up_on_base(BaseState::changed,
+                    "the base waits for the device, so its time includes launching, as the head's does not");
+  if (head.processes.size() < kFewestProcesses) return;
+  if (is_compared()) {
+    const Stakes stakes{result.min_effect, benchmark_count};
+    const auto decision = decide_sequentially(process_medians(base.processes), process_medians(head.processes), stakes);
+    if (!decision && device.held_for() <= Seconds(test_timeout)) return;
+    record_decision(result, base.processes, head.processes,
+                    decision ? *decision : decide_once(base.processes, head.processes, stakes));
+    if (!decision) result.notes.push_back(fmt::format("sampling stopped at test_timeout = {:g} s", test_timeout));
+  }
+  done = true;
+}
+
+void Pairing::sum_up(const ExclusiveUse& device) {
+  if (head.processes.empty()) return;
+  result.head = summarise(head.processes);
+  result.timer = head.timer;
+  Strings& notes = result.notes;
+  Strings throttles;
+  for (const Recording* recording : {&head, &base}) {
+    for (const CardState& card : recording->card_states) {
+      for (const auto& reason : card.throttle_reasons.value_or(Strings{})) append_unique(throttles, reason);
+    }
+  }
+  std::erase(throttles, "application_clocks");  // Its owner has fixed them, which only helps.
+  if (!throttles.empty()) notes.push_back("the card was throttled: " + join(throttles));
+  if (device.has_seen_idle_process()) notes.emplace_back("another process was on the card, though idle");
+  if (head.timer == Timer::events) notes.emplace_back("the op waits for the device, so its time includes launching");
+}
+
+void Pairing::move_into(Outcome& outcome) {
+  outcome.result.benchmarks.push_back(std::move(result));
+  for (Recording* recording : {&head, &base}) {
+    if (!recording->processes.empty()) outcome.recordings.push_back(std::move(*recording));
+  }
+}
+
+Platform describe_platform(const Cell& cell, Host& host) {
+  return {cell.at.device.product, cell.at.device.uuid.empty() ? host.profile().name : cell.at.device.uuid,
+          cell.at.device.driver,
+          describe_toolchain(host.interpreter(cell.op.environment), arch_of(cell.at.device).vendor)};
+}
+
+void settle_benchmarks(CellResult& result) {
+  for (const BenchmarkResult& benchmark : result.benchmarks) {
+    if (benchmark.verdict != SpeedVerdict::slower || !benchmark.change || !benchmark.interval) continue;
+    result.add_regression(fmt::format("benchmark {} is slower than at the base: {} ({})", benchmark.name,
+                                      format_change(*benchmark.change), format_interval(*benchmark.interval)));
+  }
+  const auto untimed = std::ranges::find_if(result.benchmarks, [](const BenchmarkResult& each) { return !each.head; });
+  if (untimed == result.benchmarks.end() || !is_pass(result.status)) return;
+  result.status = CellStatus::error;
+  result.reason = fmt::format("benchmark {} could not be timed: {}", untimed->name, untimed->reason);
+}
+
+}  // namespace fleet

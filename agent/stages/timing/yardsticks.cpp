@@ -1,0 +1,79 @@
+#include "agent/stages/timing/yardsticks.hpp"
+
+#include <fmt/core.h>
+
+#include "shared/base/names.hpp"
+
+namespace fleet {
+namespace {
+
+/// A reference is written to be right, and may be far too slow to time.
+constexpr Seconds kRivalBudget{30};
+
+std::optional<Peaks> measure_peaks(const Cell& cell, Host& host) {
+  const bool on_gpu = cell.at.device.is_gpu();
+  if (on_gpu && !contains(host.interpreter(cell.op.environment).packages, "torch")) return std::nullopt;
+  const Framework framework = on_gpu ? Framework::pytorch : Framework::numpy;
+  const RunnerKind kind{cell.at.run, cell.workspace, cell.op.environment, on_gpu ? &cell.at.device : nullptr, false,
+                        framework,   framework};
+  try {
+    const auto runner = cell.at.runners.take(kind, cell.settings, true);
+    runner->send(message::MeasurePeaks{cell.dtype});
+    Seconds budget = cell.timeout();
+    const auto measured = expect_reply<message::Measured>(runner->receive(budget, cell.at.log, cell.at.stop));
+    const Peaks peaks{measured.flops_per_second, measured.bytes_per_second};
+    return peaks.flops_per_second > 0 && peaks.bytes_per_second > 0 ? std::optional(peaks) : std::nullopt;
+  } catch (const RunnerFault& fault) {
+    cell.at.log.remark(fmt::format("measuring the device's peaks {}", fault.what()));
+    return std::nullopt;
+  }
+}
+
+std::optional<Peaks> find_peaks(const Cell& cell, Host& host) {
+  const std::pair key(cell.op.environment, cell.dtype);
+  if (const auto known = cell.at.share.peaks.find(key); known != cell.at.share.peaks.end()) return known->second;
+  const std::optional<Peaks> peaks = measure_peaks(cell, host);
+  if (peaks && cell.workspace->scope->trusted()) cell.at.share.peaks.emplace(key, *peaks);
+  return peaks;
+}
+
+}  // namespace
+
+bool rival_uses_device(const Cell& cell) {
+  return !cell.at.device.is_gpu() || runs_on_gpu(cell, Role::rival, cell.op.benchmark.rival_framework);
+}
+
+void add_speedups(const Cell& cell, std::span<Measurement> measurements) {
+  if (!cell.op.benchmark.rival || cell.settings.benchmarks.times_only) return;
+  Callee rival(cell, {}, Role::rival, cell.op.benchmark.rival_framework, true);
+  rival.retire();
+  std::string trouble;
+  for (Measurement& each : measurements) {
+    BenchmarkResult& result = each.result;
+    if (!result.head) continue;
+    try {
+      if (trouble.empty()) {
+        rival.set_budget(std::min(kRivalBudget, cell.timeout()));
+        const Timing timing = rival.time(each.timed.inputs());
+        result.speedup = median_of(timing.samples) / result.head->median;
+        result.reference_timer = timing.timer;
+      }
+    } catch (const RunnerFault& fault) {
+      trouble = fault.kind() == RunnerFault::Kind::timeout ? "took too long" : fault.what();
+    }
+    if (!trouble.empty()) result.notes.push_back("no speed-up is given: when it was timed, the reference " + trouble);
+  }
+}
+
+void add_rooflines(const Cell& cell, Host& host, std::span<Measurement> measurements) {
+  if (cell.op.benchmark.flops.empty() || cell.settings.benchmarks.times_only) return;
+  const std::optional<Peaks> peaks = find_peaks(cell, host);
+  for (Measurement& each : measurements) {
+    const Benchmark& benchmark = each.timed.benchmark();
+    if (!each.result.head || !benchmark.flops || !benchmark.bytes) continue;
+    each.result.roofline = place_on_roofline(*benchmark.flops, *benchmark.bytes, each.result.head->median, peaks);
+    if (!peaks) each.result.notes.push_back("the device's peaks could not be measured in " + name_of(cell.dtype));
+  }
+}
+
+}  // namespace fleet

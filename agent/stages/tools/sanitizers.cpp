@@ -1,0 +1,93 @@
+#include <fmt/core.h>
+
+#include "agent/stages/build/kernel.hpp"
+#include "agent/stages/tools/sanitizer_log.hpp"
+#include "agent/stages/tools/tools.hpp"
+#include "agent/trial/trial.hpp"
+#include "shared/cases/case.hpp"
+#include "shared/judge/likeness.hpp"
+
+namespace fleet {
+namespace {
+
+/// A cell that has failed keeps its status.
+void give_up(Outcome& outcome, const std::string& reason, bool machine_fault) {
+  CellResult& result = outcome.result;
+  if (!is_pass(result.status)) {
+    result.notes.push_back(reason);
+    return;
+  }
+  result.status = CellStatus::error;
+  result.reason = reason;
+  outcome.machine_fault = machine_fault;
+}
+
+void record_finding(Sanitizer sanitizer, const SanitizerLog& log, CellResult& result) {
+  result.status = CellStatus::failed;
+  const Finding& finding = result.findings.emplace_back(Finding{.kind = FindingKind::sanitizer,
+                                                                .cause = name_of(sanitizer),
+                                                                .detail = abridged(log.finding, 600),
+                                                                .gist = rough_gist_of(log.finding)});
+  result.reason = describe(finding) + (result.reason.empty() ? "" : "\n") + result.reason;
+  Failure failure = result.failure.value_or(Failure{});
+  failure.trace = abridged(log.details, 8000);
+  result.failure = failure;
+}
+
+/// False once there is no point in running another.
+bool run_one(const Cell& cell, Errand errand, Host& host, Sanitizer sanitizer, const fs::path& program,
+             const KeepArtifact& keep, Outcome& outcome) {
+  const std::string name = name_of(sanitizer);
+  const Scratch scratch(cell, host);
+  // PyTorch's cache would make many tensors one allocation, and hide what strays between them.
+  Tool tool{{"/usr/bin/env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", program, "--tool=" + name, "--report-api-errors=no",
+             "--print-limit=20", "--strip-paths=no", "--target-processes=all", "--log-file", scratch.path() / "log"},
+            host.interpreter(cell.op.environment).executable,
+            sanitizer != Sanitizer::initcheck};
+  if (sanitizer == Sanitizer::memcheck)
+    tool.command.emplace_back("--padding=512");  // Allocations would otherwise touch.
+  errand.casting.tool = &tool;
+  cell.at.log.remark("running the cases under " + name);
+  const CellResult trial = run_trial(cell, errand, frameworks_to_run(cell.op).front(), {.fresh = true}).outcome.result;
+  outcome.result.seconds += trial.seconds;
+  const std::string text = read_file_within(scratch.path(), "log").value_or("");
+  if (!text.empty()) keep(name + ".txt", text);
+
+  const SanitizerLog log = read_sanitizer_log(text);
+  if (!log.finding.empty()) {
+    record_finding(sanitizer, log, outcome.result);
+  } else if (trial.status == CellStatus::timed_out) {
+    give_up(outcome, fmt::format("under {}, {}; a sanitizer makes a kernel many times slower", name, trial.reason),
+            false);
+  } else if (!log.trouble.empty()) {
+    give_up(outcome, fmt::format("{} could not check it: {}", name, log.trouble), true);
+  } else if (is_pass(outcome.result.status) && !is_pass(trial.status)) {
+    std::tie(outcome.result.status, outcome.result.failure, outcome.result.findings) =
+        std::tie(trial.status, trial.failure, trial.findings);
+    outcome.result.reason = fmt::format("under {}, {}", name, trial.reason);
+  } else {
+    outcome.result.notes.push_back(name + " found nothing");
+    return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void run_sanitizers(const Cell& cell, const Errand& errand, Host& host, const KeepArtifact& keep, Outcome& outcome) {
+  const std::vector<Sanitizer>& sanitizers = cell.settings.sanitizers;
+  if (sanitizers.empty()) return;
+  const bool is_cuda =
+      cell.kernel ? cell.kernel->source.apis().front() == Api::cuda : arch_of(cell.at.device).vendor == Vendor::nvidia;
+  if (!is_cuda) {
+    outcome.result.notes.emplace_back("it was not sanitized: compute-sanitizer checks only CUDA");
+    return;
+  }
+  const auto program = find_tool("compute-sanitizer", host.interpreter(cell.op.environment).variables);
+  if (!program) return give_up(outcome, "compute-sanitizer is not installed", true);
+  for (const Sanitizer sanitizer : sanitizers) {
+    if (!run_one(cell, errand, host, sanitizer, *program, keep, outcome)) return;
+  }
+}
+
+}  // namespace fleet

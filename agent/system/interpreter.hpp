@@ -1,0 +1,22 @@
+#pragma once
+
+#include "agent/system/settings.hpp"
+
+namespace fleet {
+
+/// An environment's Python, as it describes itself.
+struct Interpreter {
+  std::string executable;
+  std::string version;
+  /// Those of numpy, torch, triton, jax and tensorflow that it can find.
+  Strings packages;
+  /// What the sandbox must be able to read.
+  Strings folders;
+  /// All that users' code gets of the agent's own variables, and the environment's.
+  Variables variables;
+};
+
+/// Throws if there is no Python with numpy.
+Interpreter find_interpreter(const EnvironmentSettings& environment);
+
+}  // namespace fleet

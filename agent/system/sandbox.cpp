@@ -1,0 +1,103 @@
+#include "agent/system/sandbox.hpp"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "shared/base/process.hpp"
+
+namespace fleet {
+namespace {
+
+constexpr std::array kSystemFolders{
+    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix", "/sys", "/run/systemd/resolve"};
+
+/// Each path and where it leads, less those that another one holds.
+std::vector<fs::path> outermost_folders(const Strings& readable) {
+  std::set<fs::path> wanted;
+  Strings all(kSystemFolders.begin(), kSystemFolders.end());
+  all.insert(all.end(), readable.begin(), readable.end());
+  for (const auto& path : all) {
+    std::error_code missing;
+    const fs::path real = fs::canonical(path, missing);
+    if (!missing && real != "/" && real != "/tmp") wanted.insert({fs::path(path).lexically_normal(), real});
+  }
+  std::vector<fs::path> folders;
+  for (const fs::path& path : wanted) {
+    if (folders.empty() || !is_within(path, folders.back())) folders.push_back(path);
+  }
+  return folders;
+}
+
+/// Shows `folder`, less the secrets in it. Adds the mounts that mask folders to `masks`.
+Strings show_folder(const fs::path& folder, const std::vector<fs::path>& secrets, Strings& masks) {
+  const fs::path real = fs::canonical(folder);
+  // Compilers find their own files by "..", which must lead from /lib into /usr as it does outside.
+  if (folder.parent_path() == "/" && real.parent_path() == "/usr") return {"--symlink", real, folder};
+  Strings argv{"--ro-bind", folder, folder};
+  for (const fs::path& secret : secrets) {
+    std::error_code out_of_reach;
+    if (!is_within(secret, real) || !fs::exists(secret, out_of_reach)) continue;
+    const fs::path inside = (folder / secret.lexically_relative(real)).lexically_normal();
+    if (std::ranges::any_of(masks, [&](const std::string& mask) { return is_within(inside, mask); })) continue;
+    if (fs::is_directory(secret)) {
+      argv.insert(argv.end(), {"--tmpfs", masks.emplace_back(inside)});
+    } else {
+      argv.insert(argv.end(), {"--ro-bind", "/dev/null", inside});
+    }
+  }
+  return argv;
+}
+
+Captured try_sandbox(const SandboxView& view) {
+  Strings argv = sandbox_prefix(view, "/");
+  argv.insert(argv.end(), {"/bin/sh", "-c", ":"});
+  return capture({.argv = argv});
+}
+
+}  // namespace
+
+Strings sandbox_prefix(const SandboxView& view, const fs::path& directory) {
+  Strings argv{"bwrap", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--proc",
+               "/proc", "--dev",         "/dev",          "--tmpfs",    "/tmp"};
+  const auto add = [&](const Strings& words) { argv.insert(argv.end(), words.begin(), words.end()); };
+  if (!view.is_trusted) add({"--unshare-net", "--tmpfs", "/dev/shm"});
+  if (view.forbids_namespaces) add({"--unshare-user", "--disable-userns"});
+  Strings masks;
+  for (const fs::path& folder : outermost_folders(view.readable)) add(show_folder(folder, view.hidden, masks));
+  if (!view.runner.empty()) add({"--ro-bind", view.runner, view.runner});
+  for (const fs::path& folder : view.writable) add({"--bind", folder, folder});
+  for (const auto& node : fs::directory_iterator("/dev")) {
+    const std::string name = node.path().filename();
+    if (view.gpus && (name.starts_with("nvidia") || name == "dxg" || name == "kfd" || name == "dri"))
+      add({"--dev-bind", node.path(), node.path()});
+  }
+  masks.insert(masks.end(), {"/dev", "/"});
+  for (const std::string& mount : view.is_trusted ? Strings{} : masks) add({"--remount-ro", mount});
+  add({"--chdir", directory, "--"});
+  return argv;
+}
+
+std::string probe_sandbox() {
+  if (!find_program("bwrap")) return "bubblewrap is not installed";
+  const Captured probe = try_sandbox({.gpus = true});
+  return probe.status.ok() ? "" : "this host forbids bubblewrap (" + abridged(trim(probe.err), 200) + ")";
+}
+
+bool can_forbid_namespaces() {
+  return try_sandbox({.forbids_namespaces = true, .gpus = true}).status.ok();
+}
+
+std::vector<fs::path> host_secrets() {
+  std::vector<fs::path> secrets;
+  for (const auto& name :
+       split("gpufleet shadow shadow- gshadow gshadow- security/opasswd sudoers sudoers.d ssh ssl/private "
+             "pki/tls/private letsencrypt krb5.keytab sssd munge slurm/slurm.key slurm/slurmdbd.conf kubernetes "
+             "rancher docker wireguard NetworkManager/system-connections apt/auth.conf apt/auth.conf.d postgresql "
+             "credstore credstore.encrypted",
+             ' '))
+    secrets.push_back(fs::path("/etc") / name);
+  return secrets;
+}
+
+}  // namespace fleet

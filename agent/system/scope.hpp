@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+
+#include "agent/system/limits.hpp"
+#include "agent/system/tree.hpp"
+
+namespace fleet {
+
+/// The files that code of one level of trust shares: workspaces, and a home that keeps JIT caches. All trusted runs
+/// have one scope, which lasts. Each untrusted run has its own, which goes with this object.
+class Scope {
+ public:
+  /// One with limits is untrusted.
+  Scope(fs::path root, const std::optional<SandboxLimits>& limits);
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+  ~Scope();
+
+  bool trusted() const { return !limits_; }
+  const std::optional<SandboxLimits>& limits() const { return limits_; }
+  /// All of it that users' code sees.
+  fs::path box() const { return root_ / "box"; }
+  fs::path home() const { return box() / "home"; }
+  fs::path workspaces() const { return box() / "workspaces"; }
+  /// For a compiler's or a profiler's output, which the agent reads with care.
+  fs::path scratch() const { return box() / "scratch"; }
+  /// The agent's locks and marks, and compiled kernels.
+  fs::path records() const { return root_ / "records"; }
+  fs::path kernels() const { return records() / "kernels"; }
+  /// Every job holds it shared, so whoever holds it alone may empty home() and scratch().
+  FileLock jobs_lock() const { return FileLock(records() / "jobs.lock"); }
+
+ private:
+  fs::path root_;
+  std::optional<SandboxLimits> limits_;
+  /// Shows other agents that an untrusted scope is in use.
+  std::optional<FileLock> in_use_;
+};
+
+/// Whether the untrusted scope at `root` has outlived its agent.
+bool is_abandoned_scope(const fs::path& root);
+
+}  // namespace fleet

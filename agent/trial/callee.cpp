@@ -1,0 +1,190 @@
+#include "agent/trial/callee.hpp"
+
+#include "shared/cases/layouts.hpp"
+#include "shared/perf/results.hpp"
+#include "shared/tensor/convert.hpp"
+
+namespace fleet {
+namespace {
+
+constexpr std::size_t kMostSamples = 100;
+
+}  // namespace
+
+Callee::Callee(const Cell& cell, const Casting& casting, Role role, Framework framework, bool fresh, bool is_watched)
+    : cell_(cell),
+      loading_(plan_loading(cell, casting, role, framework, is_watched)),
+      is_under_tool_(role == Role::op && casting.tool != nullptr),
+      runner_(cell.at.runners.take(
+          loading_.kind, role == Role::op && casting.stand_in != nullptr ? casting.stand_in->settings : cell.settings,
+          fresh || !loading_.kind.command.empty())),
+      budget_(cell.timeout()) {
+  if (loading_.keeps_state) runner_->history.push_back({cell.op, cell.dtype, framework});
+  if (!loading_.kind.command.empty()) retire();
+  runner_->send(loading_.request(runner_->arena()));
+}
+
+Callee::~Callee() {
+  if (is_under_tool_) runner_->finish(std::max(budget_, Seconds(0)), cell_.at.log, cell_.at.stop);
+  if (!has_children_ && reusable_) cell_.at.runners.give_back(loading_.kind, std::move(runner_));
+}
+
+bool Callee::follows_other_ops() const {
+  return std::ranges::any_of(history(), [&](const PastCell& past) { return past.op.name != cell_.op.name; });
+}
+
+const Strings& Callee::identity() {
+  if (!identity_) identity_ = expect_reply<message::Loaded>(receive()).identity;
+  return *identity_;
+}
+
+DType Callee::carrier(DType dtype) const {
+  const RunnerKind& kind = loading_.kind;
+  if (kind.is_reference && is_floating(dtype)) return cell_.op.reference.dtype;
+  if (kind.is_reference) return dtype == DType::boolean || dtype == DType::uint64 ? dtype : DType::int64;
+  const bool numpy_lacks = dtype == DType::bfloat16 || is_float8(dtype);
+  return numpy_lacks && kind.framework == Framework::numpy && !loading_.takes_bytes ? DType::float32 : dtype;
+}
+
+Answer Callee::ask(const CaseInputs& inputs, const Question& question) {
+  message::Call request{.given = arguments_of(inputs),
+                        .is_last = question.is_last,
+                        .refusal = question.refusal,
+                        .weighs = question.weighs_memory,
+                        .on_side_stream = inputs.which().layout == Layout::side_stream,
+                        .gradients = cell_.op.checks.gradients};
+  if (question.decoys != nullptr) request.decoys = stage(question.decoys->tensors());
+  for (const TensorView& tensor : loading_.kind.is_reference ? Tensors{} : inputs.tensors()) {
+    const InputSpec* declared = inputs.find_declared(tensor.name);
+    const Layout layout = inputs.layout_of(tensor);
+    request.places[tensor.name] = {arrange(layout, tensor.shape, inputs.which().seed),
+                                   declared != nullptr && declared->in_place, layout == Layout::vast};
+  }
+
+  const message::Reply reply = exchange(request);
+  if (const auto* refused = std::get_if<message::Refused>(&reply)) return {.refusal = refused->raised};
+  const auto returned = expect_reply<message::Returned>(reply);
+  used_gpu_ = used_gpu_ || returned.used_gpu;
+  Answer answer{.outputs = adopt(returned.left), .held_bytes = returned.held_bytes};
+  for (const message::Misdeed& each : returned.misdeeds)
+    answer.misdeeds.push_back({each.kind, abridged(each.output, 200), "", abridged(each.detail, 400)});
+  return answer;
+}
+
+Tensors Callee::call(const CaseInputs& inputs) {
+  return adopt(expect_reply<message::Returned>(exchange(message::Call{arguments_of(inputs)})).left);
+}
+
+bool Callee::make_inputs(CaseInputs& inputs, Refusal refusal) {
+  const std::optional<EntryPoint>& maker = cell_.op.space.make_inputs;
+  if (!maker) return true;
+  const Case& which = inputs.which();
+  const message::Reply reply =
+      exchange(message::MakeInputs{arguments_of(inputs), *maker, which.dims, which.seed, cell_.dtype, refusal});
+  if (std::holds_alternative<message::Refused>(reply)) return false;
+  const auto made = expect_reply<message::Made>(reply);
+  inputs.merge(adopt(made.left), made.scalars);
+  return true;
+}
+
+bool Callee::spoil_unused(CaseInputs& inputs) {
+  const Tensors spoilt = adopt(expect_reply<message::Made>(exchange(message::SpoilUnused{arguments_of(inputs)})).left);
+  inputs.overwrite(spoilt);
+  return !spoilt.empty();
+}
+
+Draw Callee::draw(const CaseInputs& inputs, message::Disturb request) {
+  clear_outputs();
+  request.given = arguments_of(inputs);
+  const auto drawn = expect_reply<message::Drawn>(exchange(request));
+  const Tensors all = adopt(drawn.left);
+  const auto first_key = all.end() - static_cast<std::ptrdiff_t>(std::min(drawn.keys, all.size()));
+  return {{all.begin(), first_key}, {first_key, all.end()}, drawn.saw_steps, drawn.overflows, drawn.chosen};
+}
+
+void Callee::begin_rehearsal(const CaseInputs& inputs) {
+  runner_->send(message::Rehearse{arguments_of(inputs)});
+}
+
+void Callee::await_rehearsal() {
+  expect_reply<message::Ready>(receive());
+}
+
+void Callee::dismiss() {
+  retire();
+  runner_->release();
+}
+
+Timing Callee::time(const CaseInputs& inputs) {
+  clear_outputs();
+  Timing timing = take_timing(message::Time{arguments_of(inputs)});
+  if (timing.samples.size() > kMostSamples || !are_times({timing.samples}))
+    throw RunnerFault(RunnerFault::Kind::code, "garbled its samples: they are not times");
+  return timing;
+}
+
+std::vector<Tensors> Callee::probe_streams(const CaseInputs& inputs, const CaseInputs& decoys) {
+  clear_outputs();
+  return take_timing(message::ProbeStreams{arguments_of(inputs), stage(decoys.tensors())}).bounds;
+}
+
+std::vector<message::Staged> Callee::stage(const Tensors& tensors) {
+  Arena& arena = runner_->arena();
+  std::vector<message::Staged> staged;
+  for (const TensorView& input : tensors) {
+    DType dtype = carrier(input.dtype);
+    if (loading_.kind.is_reference && input.size() > kMostWidened)
+      dtype = is_floating(input.dtype) ? DType::float32 : input.dtype;
+    const TensorView copy = arena.add_input(input.name, dtype, input.shape);
+    convert(input, copy);
+    staged.push_back(arena.describe(copy));
+  }
+  return staged;
+}
+
+message::Arguments Callee::arguments_of(const CaseInputs& inputs) {
+  identity();
+  runner_->arena().clear_inputs();
+  return {stage(inputs.tensors()), inputs.scalars(), runner_->arena().next_output(),
+          loading_.launch ? std::optional(loading_.launch(inputs)) : std::nullopt};
+}
+
+message::Reply Callee::receive() {
+  const Seconds before = budget_;
+  try {
+    message::Reply reply = runner_->receive(budget_, cell_.at.log, cell_.at.stop);
+    spent_ += before - budget_;
+    return reply;
+  } catch (const RunnerFault&) {
+    spent_ += before - budget_;
+    throw;
+  }
+}
+
+message::Reply Callee::exchange(const message::Request& request) {
+  runner_->send(request);
+  return receive();
+}
+
+Tensors Callee::adopt(const message::Left& left) {
+  has_children_ = left.has_children;
+  Tensors outputs;
+  try {
+    for (const message::Staged& output : left.outputs) outputs.push_back(runner_->arena().adopt_output(output));
+  } catch (const InputError& error) {
+    retire();
+    throw RunnerFault(RunnerFault::Kind::code, std::string("gave an output that cannot be read: ") + error.what());
+  }
+  return outputs;
+}
+
+Timing Callee::take_timing(const message::Request& request) {
+  Timing timing{expect_reply<message::Timed>(exchange(request))};
+  const Tensors outputs = adopt(timing.left);
+  const auto middle = outputs.begin() + (std::ssize(outputs) / 2);
+  timing.bounds = timing.sets == 2 ? std::vector<Tensors>{{outputs.begin(), middle}, {middle, outputs.end()}}
+                                   : std::vector<Tensors>{outputs};
+  return timing;
+}
+
+}  // namespace fleet

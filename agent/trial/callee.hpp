@@ -1,0 +1,111 @@
+#pragma once
+
+#include "agent/trial/loading.hpp"
+#include "shared/judge/draws.hpp"
+
+namespace fleet {
+
+using message::Refusal;
+
+/// What one process measured of one case.
+struct Timing : message::Timed {
+  /// Sets of outputs, between which those of every call lie.
+  std::vector<Tensors> bounds;
+};
+
+/// How a case is put to a callee.
+struct Question {
+  /// The last of a batch, after which the runner frees its cached GPU memory.
+  bool is_last = true;
+  Refusal refusal = Refusal::none;
+  bool weighs_memory = false;
+  /// What the inputs' buffers hold in a call just before, where the case's layout reuses them.
+  const CaseInputs* decoys = nullptr;
+};
+
+struct Answer {
+  /// With any gradients. They last until clear_outputs().
+  Tensors outputs;
+  /// What it raised, if it turned the case down.
+  std::optional<std::string> refusal;
+  /// What it did to memory that it should have left alone.
+  Findings misdeeds;
+  /// What its process holds of the device's memory after the call, if that was asked and can be told.
+  std::optional<std::int64_t> held_bytes;
+};
+
+/// The op or its reference, loaded in a runner for the length of one trial. Each has `test_timeout` to itself, so
+/// that a slow reference is never taken for a slow op. Calls throw RunnerFault or Stopped.
+class Callee {
+ public:
+  /// Starts loading the code, and does not wait. See plan_loading().
+  Callee(const Cell& cell, const Casting& casting, Role role, Framework framework, bool fresh, bool is_watched = false);
+  /// The cell's reference.
+  Callee(const Cell& cell, const Casting& casting, bool fresh)
+      : Callee(cell, casting, Role::reference, cell.op.reference.framework, fresh) {}
+  Callee(const Callee&) = delete;
+  Callee& operator=(const Callee&) = delete;
+  ~Callee();
+
+  /// Waits for the code to load. Two callees are the same code if their results share an item.
+  const Strings& identity();
+  /// With the case's layouts, and with guards around the inputs.
+  Answer ask(const CaseInputs& inputs, const Question& question);
+  /// As a timed call is made: without those, and without gradients. The outputs last until clear_outputs().
+  Tensors call(const CaseInputs& inputs);
+  /// False if it turned the case down.
+  bool make_inputs(CaseInputs& inputs, Refusal refusal = Refusal::none);
+  /// Puts NaN where the reference never looks. False if there is no such place.
+  bool spoil_unused(CaseInputs& inputs);
+  /// It adds the case's arguments to the request, and gives up all earlier outputs.
+  Draw draw(const CaseInputs& inputs, message::Disturb request);
+  /// In two halves, so that several processes can rehearse a timed call at once.
+  void begin_rehearsal(const CaseInputs& inputs);
+  void await_rehearsal();
+  Timing time(const CaseInputs& inputs);
+  /// Bounds that are wrong if the op works on a stream that the timer does not see. Only for a timer with events.
+  std::vector<Tensors> probe_streams(const CaseInputs& inputs, const CaseInputs& decoys);
+  /// Ends its process with this object, instead of keeping it for the next cell.
+  void retire() { reusable_ = false; }
+  /// Begins to end it now, without waiting.
+  void dismiss();
+  /// For the calls from here on.
+  Seconds budget() const { return budget_; }
+  void set_budget(Seconds budget) { budget_ = budget; }
+  void clear_outputs() { runner_->arena().clear_outputs(); }
+  /// Gives up the outputs that came after output_bytes() was `bytes`.
+  void rewind_outputs(std::size_t bytes) { runner_->arena().rewind_outputs(bytes); }
+  std::size_t output_bytes() const { return runner_->arena().output_bytes(); }
+
+  /// The dtype in which an input of `dtype` reaches the code.
+  DType carrier(DType dtype) const;
+  bool on_gpu() const { return loading_.kind.gpu != nullptr; }
+  bool has_used_gpu() const { return used_gpu_; }
+  bool has_children() const { return has_children_; }
+  /// Whether another op's code has run in its process, and could be the cause of a fault.
+  bool follows_other_ops() const;
+  /// Ends with this cell.
+  const std::vector<PastCell>& history() const { return runner_->history; }
+  Seconds spent() const { return spent_; }
+
+ private:
+  std::vector<message::Staged> stage(const Tensors& tensors);
+  message::Arguments arguments_of(const CaseInputs& inputs);
+  message::Reply receive();
+  message::Reply exchange(const message::Request& request);
+  Tensors adopt(const message::Left& left);
+  Timing take_timing(const message::Request& request);
+
+  const Cell& cell_;
+  Loading loading_;
+  bool is_under_tool_;
+  std::unique_ptr<Runner> runner_;
+  Seconds budget_;
+  Seconds spent_{0};
+  std::optional<Strings> identity_;
+  bool used_gpu_ = false;
+  bool has_children_ = false;
+  bool reusable_ = true;
+};
+
+}  // namespace fleet

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <limits>
+
+#include "agent/runner/runner.hpp"
+#include "agent/system/slot_gate.hpp"
+#include "shared/kernels/build.hpp"
+#include "shared/perf/roofline.hpp"
+
+namespace fleet {
+
+/// What the cells on one device share.
+struct DeviceShare {
+  explicit DeviceShare(int slot_count) : slots(slot_count) {}
+
+  /// Held while an op executes.
+  SlotGate slots;
+  /// Held, before any slot, for as long as a cell has runners on the device. A benchmark holds all of it.
+  SlotGate presence{std::numeric_limits<int>::max()};
+  /// By environment and dtype. Only who holds all of `presence` may touch them.
+  std::map<std::pair<std::string, DType>, Peaks> peaks;
+};
+
+/// The device on which a run's cell is tried, and where its output goes.
+struct Station {
+  std::int64_t run;
+  const Device& device;
+  Runners& runners;
+  DeviceShare& share;
+  JobLog& log;
+  std::stop_token stop;
+
+  /// Null on the CPU.
+  const Device* gpu() const { return device.is_gpu() ? &device : nullptr; }
+  Station logging_to(JobLog& other) const { return {run, device, runners, share, other, stop}; }
+};
+
+/// An op in one snapshot.
+struct Code {
+  const OpSpec& op;
+  const RunSettings& settings;
+  std::shared_ptr<const Workspace> workspace;
+  /// Null unless the op is a native kernel.
+  std::shared_ptr<const BuiltKernel> kernel;
+};
+
+/// That code, in one dtype on one device.
+struct Cell : Code {
+  DType dtype;
+  Station at;
+
+  Seconds timeout() const { return Seconds(settings.test_timeout); }
+  Confinement confinement() const { return {workspace->scope, op.environment, at.gpu()}; }
+  Cell of(const OpSpec& other, DType in) const { return {{other, settings, workspace, kernel}, in, at}; }
+};
+
+}  // namespace fleet

@@ -1,0 +1,360 @@
+#include "agent/trial/trial.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "agent/trial/case_judge.hpp"
+#include "agent/trial/dtype_notes.hpp"
+#include "agent/trial/prepared_case.hpp"
+#include "agent/trial/repeats.hpp"
+#include "agent/trial/tally.hpp"
+#include "shared/tensor/npy.hpp"
+
+namespace fleet {
+namespace {
+
+using Kind = RunnerFault::Kind;
+
+constexpr std::size_t kBatchBytes = std::size_t{64} << 20U;
+constexpr std::size_t kBatchCases = 64;
+
+/// In elements of inputs.
+constexpr double kLargestRepeated = 1U << 20U;
+constexpr int kRepeats = 2;
+/// A race may need many calls to show again.
+constexpr double kMostRepeatsToReproduce = 512;
+constexpr Seconds kTimeToReproduce{10};
+/// After so many, the verdict is long settled, and no further case is worth its draws.
+constexpr int kFailuresWorthDraws = 6;
+
+/// The largest plain case that is cheap, since races need many threads.
+std::size_t choose_repeated(const Agenda& agenda, const CaseSpace& space) {
+  std::size_t chosen = agenda.recalled;
+  double most = -1;
+  for (std::size_t i = agenda.recalled; i < agenda.required; ++i) {
+    const Case& which = agenda.cases[i];
+    const double size = input_elements(space, which.dims);
+    if (size <= most || size > kLargestRepeated || which.layout != Layout::contiguous ||
+        which.values != ValueKind::normal)
+      continue;
+    std::tie(chosen, most) = std::pair(i, size);
+  }
+  return chosen;
+}
+
+class Trial {
+ public:
+  Trial(const Cell& cell, const Errand& errand, Framework framework, Conditions conditions)
+      : cell_(cell), errand_(errand), framework_(framework), sides_(cell, errand.casting, framework, conditions) {}
+
+  TrialOutcome run() {
+    try {
+      run_cases();
+    } catch (const RunnerFault& fault) {
+      if (is_under_test(sides_.culprit())) judge_batch(false);  // What came before the fault still counts.
+      record(fault);
+    } catch (const InputError& error) {
+      settle(CellStatus::error, error.what());
+    }
+    const std::string doubt = tally_.finish();
+    if (result_.status == CellStatus::queued) conclude(doubt);
+    result_.seconds = (sides_.spent() + own_time_).count();
+    if (op().has_children()) append_unique(result_.notes, "the op left processes running, and they were stopped");
+    return std::move(trial_);
+  }
+
+ private:
+  void run_cases() {
+    sides_.blame(Culprit::reference).identity();
+    run_up_to(agenda_.recalled);
+    // What the recalled cases have left in its process could hide a fault that the usual order shows.
+    if (next_ > errand_.first_case && result_.status == CellStatus::queued && errand_.casting.tool == nullptr)
+      sides_.replace_op();
+    run_up_to(agenda_.required);
+    if (errand_.purpose == Purpose::reproduction && result_.refused_cases > 0) return insist();
+    sides_.begin_variations();
+    run_up_to(agenda_.cases.size());
+    if (result_.status != CellStatus::queued && result_.status != CellStatus::not_tested && op().on_gpu() &&
+        !op().has_used_gpu())
+      result_.notes.emplace_back("the op showed no use of the GPU");
+  }
+
+  Callee& op() const { return sides_.op(); }
+
+  /// Further cases of a cell that has failed show what the failing ones have in common.
+  bool is_open() const {
+    return result_.status == CellStatus::queued ||
+           (result_.status == CellStatus::failed && !errand_.is_expected_to_fail);
+  }
+
+  void run_up_to(std::size_t end) {
+    while (next_ < end && is_open() && !trial_.confirm && !cut_off_at_) {
+      prepare_batch(end);
+      const Strings& identity = reference_.identity();
+      if (std::ranges::any_of(sides_.blame(Culprit::op).identity(),
+                              [&](const std::string& name) { return contains(identity, name); })) {
+        return settle(CellStatus::not_tested,
+                      "the op and its reference are the same code, and a reference is never compared with itself");
+      }
+      call_op();
+      judge_batch(true);
+    }
+  }
+
+  /// Whoever asks for the very case wants to see the exception.
+  void insist() {
+    may_refuse_ = false;
+    next_ = 0;
+    run_up_to(1);
+  }
+
+  void conclude(const std::string& doubt) {
+    if (cut_off_at_) {
+      settle(CellStatus::not_tested,
+             fmt::format("test_timeout = {:g} s cut off {} of its {} cases; raise it, or list fewer 'values' and "
+                         "'layouts'",
+                         cell_.timeout().count(), agenda_.cases.size() - *cut_off_at_, agenda_.cases.size()));
+    } else if (op().on_gpu() && !op().has_used_gpu()) {
+      settle(CellStatus::not_tested,
+             "the op did not run on the GPU: it must return tensors on the device, or for numpy values, make a CUDA "
+             "context");
+    } else {
+      settle(doubt.empty() ? CellStatus::passed : CellStatus::not_tested, doubt);
+    }
+  }
+
+  template <typename Work>
+  auto timed(Work work) {
+    const Clock::time_point start = Clock::now();
+    auto result = work();
+    own_time_ += since(start);
+    return result;
+  }
+
+  /// Notes it if the callee has no time left for the case at that place.
+  bool is_cut_off(Callee& callee, std::size_t place) {
+    if (sides_.has_time(callee)) return false;
+    cut_off_at_ = std::min(cut_off_at_.value_or(place), place);
+    return true;
+  }
+
+  void prepare_batch(std::size_t end) {
+    batch_.clear();
+    op().clear_outputs();
+    reference_.clear_outputs();
+    for (std::size_t bytes = 0;
+         next_ < end && batch_.size() < kBatchCases && bytes + reference_.output_bytes() < kBatchBytes; ++next_) {
+      const Case& which = agenda_.cases[next_];
+      const bool is_told = result_.status == CellStatus::failed && tally_.has_counted(which);
+      if (is_told || !can_take(framework_, which.layout, op().on_gpu())) continue;
+      if (is_cut_off(reference_, next_)) return;
+      batch_.push_back({next_, timed([&] { return CaseInputs(cell_, which); })});
+      current_ = batch_.size() - 1;
+      const bool has_answer = batch_.back().complete(cell_, errand_.purpose, sides_);
+      keep_files("input", batch_.back().inputs.tensors());
+      keep_files("expected", batch_.back().expected);
+      current_.reset();
+      bytes += batch_.back().inputs.bytes();
+      if (!has_answer) batch_.pop_back();
+    }
+  }
+
+  void keep_files(const char* role, const Tensors& tensors) {
+    for (const TensorView& tensor : errand_.purpose == Purpose::reproduction ? tensors : Tensors{})
+      outcome_.files[fmt::format("{}.{}.npy", role, abridged(tensor.name, 100))] = format_npy(tensor);
+  }
+
+  void call_op() {
+    sides_.on_device([&] {
+      for (std::size_t i = 0; i < batch_.size() && !is_cut_off(op(), batch_[i].place); ++i) {
+        PreparedCase& prepared = batch_[i];
+        current_ = i;
+        const bool is_refusable =
+            errand_.purpose == Purpose::survey || (may_refuse_ && may_refuse(cell_.op, prepared.inputs.which()));
+        prepared.answer = sides_.ask(op(), prepared.inputs,
+                                     {.is_last = i + 1 == batch_.size(),
+                                      .refusal = is_refusable ? Refusal::before_work : Refusal::none,
+                                      .decoys = prepared.find_decoys()});
+      }
+    });
+    current_.reset();
+  }
+
+  /// Its outputs last until the next such call. Its time does not count against the cell's.
+  Answer call_again(const PreparedCase& prepared, std::size_t kept_bytes, bool weighs) {
+    Answer answer;
+    op().rewind_outputs(kept_bytes);
+    const Seconds left = op().budget();
+    op().set_budget(cell_.timeout());
+    current_ = static_cast<std::size_t>(&prepared - batch_.data());
+    sides_.on_device(
+        [&] { answer = op().ask(prepared.inputs, {.weighs_memory = weighs, .decoys = prepared.find_decoys()}); });
+    op().set_budget(left);
+    current_.reset();
+    return answer;
+  }
+
+  Judgement judge_answer(const PreparedCase& prepared, const Answer& answer, Draws& draws) {
+    keep_files("actual", answer.outputs);
+    const bool may_draw = errand_.is_compared || result_.failed_cases < kFailuresWorthDraws;
+    Judgement judgement =
+        timed([&] { return judge_.judge(prepared.inputs, answer.outputs, prepared.expected, draws, may_draw); });
+    if (answer.misdeeds.empty()) return judgement;
+    // They are the likelier cause of a wrong value too.
+    judgement.findings.insert(judgement.findings.begin(), answer.misdeeds.begin(), answer.misdeeds.end());
+    judgement.status = CellStatus::failed;
+    judgement.wants_draws = false;
+    return judgement;
+  }
+
+  void judge_batch(bool op_is_sound) {
+    for (PreparedCase& prepared : batch_) {
+      const std::optional<Answer> answer = std::exchange(prepared.answer, std::nullopt);
+      if (!is_open()) continue;
+      if (answer && answer->refusal) tally_.add_refusal(prepared.inputs.which(), *answer->refusal);
+      if (!answer || answer->refusal) continue;
+      note_dtypes(cell_, op(), prepared.inputs.tensors(), answer->outputs, result_.notes);
+      const bool is_first_fault = result_.status == CellStatus::queued;
+      Draws draws;
+      Judgement judgement = judge_answer(prepared, *answer, draws);
+      if (judgement.wants_draws) continue;
+      const bool was_wrong = judgement.status != CellStatus::passed;
+      if (!was_wrong && (is_first_fault || errand_.is_compared) && op_is_sound)
+        judgement = repeat(prepared, *answer, draws).value_or(judgement);
+      tally_.add(prepared.inputs, judgement);
+      if (judgement.status == CellStatus::passed || !is_first_fault || !op_is_sound || !is_open()) continue;
+      if (was_wrong && (op().follows_other_ops() || reference_.follows_other_ops())) doubt_mismatch(prepared, draws);
+    }
+  }
+
+  /// One case stands for all, unless the bits are to be the same.
+  std::optional<Judgement> repeat(const PreparedCase& prepared, const Answer& first, Draws& draws) {
+    const bool is_chosen =
+        prepared.place == repeated_ && errand_.casting.tool == nullptr && errand_.purpose != Purpose::survey;
+    if (!is_chosen && !cell_.op.checks.deterministic) return std::nullopt;
+    const double affordable = std::min(kTimeToReproduce / sides_.last_call(), kMostRepeatsToReproduce);
+    const int repeats =
+        errand_.purpose == Purpose::reproduction ? std::max(static_cast<int>(affordable), kRepeats) : kRepeats;
+    const std::size_t kept_bytes = op().output_bytes();
+    return check_repeats(
+        cell_.op.checks, first.outputs, repeats, is_chosen,
+        [&](bool weighs) { return call_again(prepared, kept_bytes, weighs); },
+        [&](const Answer& again) { return judge_answer(prepared, again, draws); });
+  }
+
+  /// Another op may have left a setting behind, and that would spoil every call alike. A result that comes and goes
+  /// is the op's own race, and is never retried into a pass.
+  void doubt_mismatch(const PreparedCase& prepared, Draws& draws) {
+    const std::size_t kept_bytes = op().output_bytes();
+    for (int repeats = 0; repeats < 2; ++repeats) {
+      if (judge_answer(prepared, call_again(prepared, kept_bytes, false), draws).status != CellStatus::passed) continue;
+      result_.notes.emplace_back(
+          "the same case passed when it was repeated, so the op's result varies from call to call");
+      return;
+    }
+    trial_.confirm = {.fresh = true};
+    // Where running the op's earlier cells again repeats all that came before, the fault must then come back.
+    const auto is_repeated = [&](const PastCell& past) {
+      return std::ranges::count(op().history(), past.op.name, [](const PastCell& own) { return own.op.name; }) > 0;
+    };
+    if (std::ranges::all_of(reference_.history(), is_repeated)) trial_.suspects = op().history();
+  }
+
+  void settle(CellStatus status, std::string reason) {
+    result_.status = status;
+    result_.reason = std::move(reason);
+  }
+
+  void record(const RunnerFault& fault) {
+    const bool by_op = is_under_test(sides_.culprit());
+    Outcome faulted = outcome_of_fault(cell_, fault, sides_.culprit());
+    const std::string& reason = faulted.result.reason;
+    cell_.at.log.remark(reason);
+    Failure failure{.trace = fault.trace()};
+    if (current_) {
+      const CaseInputs& inputs = batch_[*current_].inputs;
+      outcome_.interruption = batch_[*current_].place;
+      failure.case_id = inputs.which().id();
+      failure.inputs = inputs.describe();
+      failure.is_lasting = by_op && fault.kind() == Kind::crash;
+      if (by_op) tally_.add_fault(inputs.which(), is_failure(faulted.result.status));
+    }
+    for (const Finding& finding : faulted.result.findings)
+      result_.findings.emplace_back(finding).case_id = failure.case_id;
+
+    if (result_.status == CellStatus::failed) {
+      result_.notes.push_back("later, " + reason);  // A wrong result stands, whatever broke after it.
+      if (op().follows_other_ops()) {
+        trial_.confirm = {.fresh = true};
+        trial_.suspects = op().history();
+      }
+      return;
+    }
+    settle(faulted.result.status, reason);
+    result_.failure = std::move(failure);
+    outcome_.machine_fault = faulted.machine_fault;
+    if (!outcome_.machine_fault) doubt_fault(fault.kind(), by_op);
+    if (fault.kind() == Kind::code && current_) note_wire_dtype(cell_, sides_.culprit(), result_.notes);
+  }
+
+  /// Earlier ops in its process may be the cause, or its neighbours on the device.
+  void doubt_fault(Kind kind, bool by_op) {
+    const Device& device = cell_.at.device;
+    // Memory can be taken by runners that hold no slot.
+    const bool crowded = kind == Kind::out_of_memory ? device.slots + device.lookahead > 1 : sides_.was_device_shared();
+    const bool contended = kind == Kind::timeout || kind == Kind::out_of_memory;
+    if (!sides_.blamed().follows_other_ops() && !(contended && crowded)) return;
+    trial_.confirm = {true, contended};
+    if (by_op && !(contended && crowded)) trial_.suspects = op().history();
+  }
+
+  const Cell& cell_;
+  const Errand& errand_;
+  Framework framework_;
+  Agenda agenda_ = agenda_of(cell_, errand_);
+  std::size_t repeated_ = choose_repeated(agenda_, cell_.op.space);
+  Sides sides_;
+  Callee& reference_ = sides_.reference();
+
+  std::size_t next_ = errand_.first_case;
+  std::vector<PreparedCase> batch_;
+  /// The place in the batch of the case that is in a runner's hands.
+  std::optional<std::size_t> current_;
+  bool may_refuse_ = true;
+  /// The first place in the agenda for which there was no time.
+  std::optional<std::size_t> cut_off_at_;
+
+  TrialOutcome trial_;
+  Outcome& outcome_ = trial_.outcome;
+  CellResult& result_ = outcome_.result;
+  CaseJudge judge_{cell_, errand_};
+  Tally tally_{cell_, errand_, outcome_};
+  Seconds own_time_{0};
+};
+
+}  // namespace
+
+Agenda agenda_of(const Cell& cell, const Errand& errand) {
+  if (errand.purpose != Purpose::lead_in)
+    return errand.only_case ? Agenda{{*errand.only_case}, 1}
+                            : make_agenda(cell.op, cell.dtype, errand.earlier_failures);
+  Agenda before = make_agenda(cell.op, cell.dtype);
+  before.cases.erase(std::ranges::find_if(before.cases, [&](const Case& each) { return each == errand.only_case; }),
+                     before.cases.end());
+  before.required = std::min(before.required, before.cases.size());
+  return before;
+}
+
+TrialOutcome run_trial(const Cell& cell, const Errand& errand, Framework framework, Conditions conditions) {
+  const Station& at = cell.at;
+  const SlotGate::Hold present(at.share.presence, false, at.stop);
+  std::optional<SlotGate::Hold> whole_device;
+  if (conditions.alone) {
+    whole_device.emplace(at.share.slots, true, at.stop);
+    at.runners.end_idle_runners(at.device);
+  }
+  return Trial(cell, errand, framework, conditions).run();
+}
+
+}  // namespace fleet

@@ -1,0 +1,194 @@
+#include "agent/work/shard.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "agent/stages/stages.hpp"
+#include "agent/work/counters.hpp"
+#include "shared/base/names.hpp"
+#include "shared/daemon/logging.hpp"
+#include "shared/judge/likeness.hpp"
+
+namespace fleet {
+namespace {
+
+template <typename T>
+const T& find_named(const std::vector<T>& items, const std::string& name, std::string T::* member) {
+  const auto found = std::ranges::find(items, name, member);
+  if (found == items.end()) throw std::runtime_error("the shard names '" + name + "', which the agent does not have");
+  return *found;
+}
+
+Occasion occasion_of(const Outcome& outcome) {
+  const CellResult& result = outcome.result;
+  const auto has_died = [](const Finding& finding) {
+    return finding.kind == FindingKind::timeout || finding.kind == FindingKind::crash;
+  };
+  if (outcome.machine_fault || result.status == CellStatus::timed_out) return Occasion::crash;
+  if (!is_failure(result.status) && result.status != CellStatus::error) return Occasion::passed_cell;
+  return outcome.interruption || std::ranges::any_of(result.findings, has_died) ? Occasion::crash
+                                                                                : Occasion::failed_cell;
+}
+
+class ShardRun {
+ public:
+  ShardRun(const Shard& shard, Machine& machine, Reports& reports, std::stop_token stop)
+      : shard_(shard), machine_(machine), reports_(reports), stop_(std::move(stop)) {}
+
+  void run() {
+    if (DeviceHealth* device = health()) check_before_work(*device);
+    for (const CellAssignment& cell : shard_.cells) {
+      if (stop_.stop_requested()) throw Stopped();
+      const std::string reason = reason_to_hand_back(&cell == shard_.cells.data());
+      if (reason.empty()) {
+        run(cell);
+      } else {
+        send({.token = shard_.token, .attempt = cell.attempt, .handed_back = reason});
+      }
+    }
+    reports_.hurry();
+  }
+
+ private:
+  DeviceHealth* health() const {
+    return machine_.health.contains(shard_.device) ? &machine_.health.at(shard_.device) : nullptr;
+  }
+
+  /// Damage that is found while a cell runs is held against that cell, so what was there before must be found now.
+  void check_before_work(DeviceHealth& device) {
+    // One that is given work in spite of evidence has been released.
+    const Occasion occasion = device.is_suspect() ? Occasion::crash : Occasion::passed_cell;
+    device.check(occasion, stop_, [&](const std::string& evidence) {
+      if (const auto ailment = note(evidence)) reports_.send(*ailment);
+    });
+    if (device.is_suspect() && distrust_.empty()) distrust_ = "the device cannot be trusted";
+  }
+
+  std::optional<Ailment> note(const std::string& evidence) {
+    if (evidence.empty()) return std::nullopt;
+    distrust_ = "the device cannot be trusted: " + evidence;
+    return Ailment{shard_.device, evidence};
+  }
+
+  std::string reason_to_hand_back(bool is_first) const {
+    if (!distrust_.empty()) return distrust_;
+    if (!is_first && running_since_ && since(*running_since_).count() > shard_.seconds)
+      return fmt::format("its shard has had its {:g} s", shard_.seconds);
+    return machine_.host.disk().was_full_since(Clock::now()) ? "the agent's disk is full" : "";
+  }
+
+  void run(const CellAssignment& cell) {
+    const LogContext context({shard_.run, cell.attempt});
+    const Clock::time_point start = Clock::now();
+    send({shard_.token, cell.attempt});
+    if (cell.was_lost) reports_.await_delivery(stop_);
+    JobLog log([&](std::int64_t offset, std::string text) {
+      send({shard_.token, cell.attempt, std::nullopt, offset, std::move(text)});
+    });
+    Outcome outcome = attempt(cell, log);
+    log.finish();
+    if (!running_since_) running_since_ = start;
+
+    const Occasion occasion = occasion_of(outcome);
+    if (is_spoilt_by_disk(outcome, start))
+      outcome = {{CellStatus::error, "the agent's disk was full: " + outcome.result.reason}, true};
+    if (DeviceHealth* device = health()) {
+      device->check(occasion, stop_, [&](const std::string& evidence) { report(cell, outcome, note(evidence)); });
+    } else {
+      report(cell, outcome, std::nullopt);
+    }
+  }
+
+  bool is_spoilt_by_disk(const Outcome& outcome, Clock::time_point start) const {
+    const CellResult& result = outcome.result;
+    if (outcome.machine_fault || (!is_failure(result.status) && result.status != CellStatus::error)) return false;
+    return machine_.host.disk().explains(
+        result.tests.empty() ? result.reason + result.failure.value_or(Failure{}).trace : "", start);
+  }
+
+  void report(const CellAssignment& cell, Outcome& outcome, const std::optional<Ailment>& ailment) {
+    if (ailment) outcome = {{CellStatus::error, distrust_}, true};
+    spdlog::log(outcome.machine_fault ? spdlog::level::warn : spdlog::level::info, "{} {} on {}: {} {}", cell.op,
+                name_of(cell.dtype), shard_.device, name_of(outcome.result.status), printable(outcome.result.reason));
+    count(outcome);
+    outcome.result.findings = representative(outcome.result.findings);
+    reports_.send({.token = shard_.token,
+                   .attempt = cell.attempt,
+                   .result = std::move(outcome.result),
+                   .machine_fault = outcome.machine_fault,
+                   .recordings = std::move(outcome.recordings),
+                   .most_parts = outcome.most_parts},
+                  ailment);
+  }
+
+  void announce_running(const CellAssignment& cell) {
+    if (std::exchange(has_announced_, true)) return;
+    if (!running_since_) running_since_ = Clock::now();
+    send({shard_.token, cell.attempt, ShardPhase::running});
+  }
+
+  void count(const Outcome& outcome) const {
+    Metrics& metrics = agent_metrics();
+    if (outcome.machine_fault) return metrics.add("fleet_agent_machine_faults_total", 1, {{"device", shard_.device}});
+    if (outcome.most_parts > 0) return;
+    metrics.add("fleet_agent_cells_total", 1, {{"status", name_of(outcome.result.status)}});
+    metrics.add("fleet_agent_cell_duration_seconds", outcome.result.seconds, {{"device", shard_.device}});
+  }
+
+  Outcome attempt(const CellAssignment& cell, JobLog& log) {
+    try {
+      const Device& device = find_named(machine_.host.profile().devices, shard_.device, &Device::id);
+      const OpSpec& op = find_named(shard_.ops, cell.op, &OpSpec::name);
+      const Station at{shard_.run, device, machine_.runners, machine_.shares.at(device.id), log, stop_};
+      const auto check_out = [&](const Revision& revision) {
+        auto workspace = machine_.check_out(revision, at, op.environment);
+        if (revision.snapshot == shard_.snapshot) workspace_ = workspace;
+        return workspace;
+      };
+      const auto keep = [&](const std::string& name, const std::string& content) {
+        reports_.upload(shard_.token, cell.attempt, name, content, stop_);
+      };
+      return run_stages(shard_, cell, op, at, {machine_.host, check_out, keep, [&] { announce_running(cell); }});
+    } catch (const Stopped&) {
+      throw;
+    } catch (const std::exception& error) {
+      return {{CellStatus::error, abridged(error.what(), 1000)}, true};
+    }
+  }
+
+  void send(AttemptReport report) { reports_.send(std::move(report), std::nullopt); }
+
+  const Shard& shard_;
+  Machine& machine_;
+  Reports& reports_;
+  std::stop_token stop_;
+  /// Held from cell to cell, so that it is checked once.
+  std::shared_ptr<const Workspace> workspace_;
+  /// From the end of the build, if there is one.
+  std::optional<Clock::time_point> running_since_;
+  bool has_announced_ = false;
+  /// Why its device is to run no more of it; empty if it may.
+  std::string distrust_;
+};
+
+}  // namespace
+
+Machine::Machine(Host& own_host, Runners& own_runners, CheckOut own_check_out)
+    : host(own_host), runners(own_runners), check_out(std::move(own_check_out)) {
+  for (const Device& device : host.profile().devices) {
+    DeviceShare& share = shares.try_emplace(device.id, device.slots).first->second;
+    health.try_emplace(device.id, device, host, share.presence);
+  }
+}
+
+void run_shard(const Shard& shard, Machine& machine, Reports& reports, const std::stop_token& stop) {
+  const LogContext context({shard.run});
+  try {
+    ShardRun(shard, machine, reports, stop).run();
+  } catch (const Stopped&) {
+    spdlog::info("a shard on {} was stopped", shard.device);
+  }
+}
+
+}  // namespace fleet

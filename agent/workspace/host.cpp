@@ -1,0 +1,170 @@
+#include "agent/workspace/host.hpp"
+
+#include <fmt/core.h>
+#include <link.h>
+
+#include "agent/system/leftovers.hpp"
+#include "agent/system/machine.hpp"
+#include "agent/system/sandbox.hpp"
+#include "shared/base/digest.hpp"
+#include "shared/base/embedded.hpp"
+#include "shared/base/version.hpp"
+
+namespace fleet {
+
+namespace embedded {
+std::span<const EmbeddedFile> runner_sources();
+}
+
+namespace {
+
+/// Named by its content, so that agents of two versions can share a state folder.
+fs::path install_runner(const fs::path& state) {
+  std::string everything;
+  for (const EmbeddedFile& file : embedded::runner_sources()) everything += file.text;
+  const fs::path folder = state / ("runner-" + sha256(everything).substr(0, 12));
+  fs::create_directories(folder / "fleet_runner");
+  for (const EmbeddedFile& file : embedded::runner_sources()) {
+    // An agent must be able to start on a full disk, since it is the one to make room there.
+    const fs::path path = folder / "fleet_runner" / file.name;
+    if (!fs::exists(path) || read_file(path) != file.text) replace_file(path, file.text);
+  }
+  return folder;
+}
+
+/// The program, and the libraries that it was started with.
+Strings find_own_files() {
+  Strings files{own_executable()};
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, std::size_t /*size*/, void* list) {
+        if (library->dlpi_name[0] == '/') static_cast<Strings*>(list)->emplace_back(library->dlpi_name);
+        return 0;
+      },
+      &files);
+  return files;
+}
+
+/// Each library would otherwise start a thread for every core, in every lane.
+int threads_per_lane(const AgentProfile& profile) {
+  int gpu_lanes = 0;
+  int cpu_lanes = 0;
+  for (const Device& device : profile.devices)
+    (device.is_gpu() ? gpu_lanes : cpu_lanes) += device.slots + device.lookahead;
+  return std::max(1, usable_cores() / (gpu_lanes > 0 ? gpu_lanes : cpu_lanes));
+}
+
+}  // namespace
+
+fs::path agent_state() {
+  return fleet_home() / "agent";
+}
+
+Host::Host(AgentSettings settings, const Discovery& found, bool ephemeral, std::vector<fs::path> secrets)
+    : settings_(std::move(settings)),
+      state_(agent_state()),
+      disk_(state_, settings_.least_free_bytes),
+      secrets_(std::move(secrets)) {
+  absences_ = found.absences;
+  own_files_ = find_own_files();
+  sandbox_absence_ = settings_.sandbox ? probe_sandbox() : "the agent's config turns it off";
+  profile_ = {.name = settings_.name,
+              .pool = settings_.pool,
+              .version = version(),
+              .labels = settings_.labels,
+              .sandboxed = sandbox_absence_.empty(),
+              .accepts_untrusted = settings_.accept_untrusted && sandbox_absence_.empty(),
+              .ephemeral = ephemeral,
+              .devices = choose_devices(found.devices, settings_, usable_cores()),
+              .host = storable(host_name())};
+  forbids_namespaces_ = profile_.accepts_untrusted && can_forbid_namespaces();
+  for (const auto& [name, environment] : settings_.environments) profile_.environments.push_back(name);
+
+  create_private_directory(state_);
+  state_ = fs::canonical(state_);
+  owner_ = name_owner(state_);
+  runner_folder_ = install_runner(state_);
+  trusted_scope_ = std::make_shared<Scope>(state_ / "trusted", std::nullopt);
+  secrets_.insert(secrets_.end(), {state_, fleet_home() / "postgres"});
+  std::ranges::copy(host_secrets(), std::back_inserter(secrets_));
+  for (fs::path& secret : secrets_) {
+    std::error_code out_of_reach;
+    const fs::path real = fs::weakly_canonical(fs::absolute(secret), out_of_reach);
+    if (!out_of_reach) secret = real;
+  }
+}
+
+void Host::rename(const std::string& name, const std::string& pool) {
+  settings_.name = profile_.name = name;
+  settings_.pool = profile_.pool = pool;
+}
+
+Strings Host::own_command(std::string_view flag) const {
+  return {"/usr/bin/env",     "-u",
+          "LD_PRELOAD",       "LD_LIBRARY_PATH=" + get_env("LD_LIBRARY_PATH").value_or(""),
+          own_files_.front(), std::string(flag)};
+}
+
+FileLock Host::timing_lock(const Device& device) const {
+  return FileLock(state_ / fmt::format("timing-{}.lock", sha256(device.uuid).substr(0, 16)));
+}
+
+Interpreter Host::interpreter(const std::string& environment) {
+  const std::string name = environment.empty() ? kDefaultEnvironment : environment;
+  const std::scoped_lock lock(mutex_);
+  if (!interpreters_.contains(name)) interpreters_.emplace(name, find_interpreter(settings_.environments.at(name)));
+  return interpreters_.at(name);
+}
+
+std::shared_ptr<const Scope> Host::scope_for(std::int64_t run, bool trusted) {
+  if (trusted) return trusted_scope_;
+  if (!profile_.accepts_untrusted) throw std::runtime_error("this agent takes only trusted work");
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(untrusted_scopes_, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<const Scope> scope = untrusted_scopes_[run].lock();
+  if (!scope)
+    scope = std::make_shared<Scope>(untrusted_scopes() / fmt::format("{}-{}", run, random_hex(4)),
+                                    settings_.untrusted_limits);
+  untrusted_scopes_[run] = scope;
+  return scope;
+}
+
+KeptCommand Host::confine(const Confinement& confinement, const Strings& argv, const fs::path& directory) {
+  const Interpreter python = interpreter(confinement.environment);
+  const Scope& scope = *confinement.scope;
+  const std::string threads = std::to_string(threads_per_lane(profile_));
+  Variables variables = python.variables;
+  variables.insert({{"HOME", scope.home()},
+                    {"USER", "fleet"},
+                    {"OMP_NUM_THREADS", threads},
+                    {"XLA_PYTHON_CLIENT_PREALLOCATE", "false"},
+                    {"TF_FORCE_GPU_ALLOW_GROWTH", "true"},
+                    {"TORCHINDUCTOR_CACHE_DIR", scope.home() / ".cache/torchinductor"}});
+  for (const auto& [name, value] : show_only(confinement.gpu)) variables[name] = value;
+  if (confinement.gpu == nullptr) variables["JAX_PLATFORMS"] = "cpu";
+
+  Command command{.variables = variables, .directory = directory};
+  if (profile_.sandboxed) {
+    SandboxView view{.readable = python.folders,
+                     .hidden = secrets_,
+                     .runner = runner_folder_,
+                     // As mounts of their own, they cannot be swapped for links that would lead the agent elsewhere.
+                     .writable = {scope.home(), scope.workspaces(), scope.scratch()},
+                     .is_trusted = scope.trusted(),
+                     .forbids_namespaces = forbids_namespaces_ && !scope.trusted(),
+                     .gpus = confinement.gpu != nullptr};
+    view.readable.insert(view.readable.end(), settings_.share.begin(), settings_.share.end());
+    view.readable.insert(view.readable.end(), own_files_.begin(), own_files_.end());
+    command.argv = sandbox_prefix(view, directory);
+    command.argv.front() = find_program("bwrap").value_or("bwrap");  // Not by the environment's PATH.
+  }
+  command.argv.insert(command.argv.end(), argv.begin(), argv.end());
+  return {command, owner_, scope.limits(), scope.box()};
+}
+
+CommandEnd run_user_command(Host& host, const Confinement& confinement, const UserCommand& command, JobLog& log,
+                            const std::stop_token& stop) {
+  const Strings argv = with_variables(command.variables, command.argv);
+  return run_kept_command(host.confine(confinement, argv, command.directory), command, log, stop);
+}
+
+}  // namespace fleet

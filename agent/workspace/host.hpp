@@ -1,0 +1,88 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "agent/devices/discovery.hpp"
+#include "agent/system/disk.hpp"
+#include "agent/system/interpreter.hpp"
+#include "agent/system/keeper.hpp"
+#include "agent/system/scope.hpp"
+#include "agent/system/user_command.hpp"
+
+namespace fleet {
+
+/// Where a user's program runs.
+struct Confinement {
+  std::shared_ptr<const Scope> scope;
+  /// Empty: the default.
+  std::string environment;
+  /// Null hides every GPU.
+  const Device* gpu = nullptr;
+};
+
+/// Where agents keep their files, under FLEET_HOME.
+fs::path agent_state();
+
+/// This machine: what it offers, and how users' code is started on it. Safe to share between threads.
+class Host {
+ public:
+  /// `secrets` are files that the sandbox must never show.
+  Host(AgentSettings settings, const Discovery& found, bool ephemeral, std::vector<fs::path> secrets);
+
+  const AgentSettings& settings() const { return settings_; }
+  const AgentProfile& profile() const { return profile_; }
+  /// Only before the host is shared.
+  void rename(const std::string& name, const std::string& pool);
+  /// By API: why it offers no device, or leaves one out.
+  const Variables& absences() const { return absences_; }
+  /// Empty if there is a sandbox.
+  const std::string& sandbox_absence() const { return sandbox_absence_; }
+
+  const fs::path& state() const { return state_; }
+  const DiskGauge& disk() const { return disk_; }
+  /// What marks the processes of its jobs.
+  const std::string& owner() const { return owner_; }
+  /// Snapshots' files, by digest.
+  fs::path blobs() const { return state_ / "blobs"; }
+  fs::path untrusted_scopes() const { return state_ / "untrusted"; }
+  const Scope& trusted_scope() const { return *trusted_scope_; }
+  /// Whoever holds it has the device free of the benchmarks and checks of agents that share the state folder.
+  FileLock timing_lock(const Device& device) const;
+  /// Holds the fleet_runner package.
+  const fs::path& runner_folder() const { return runner_folder_; }
+  /// Runs one of this program's helpers in the sandbox, whatever libraries a job's variables name.
+  Strings own_command(std::string_view flag) const;
+
+  Interpreter interpreter(const std::string& environment);
+  std::shared_ptr<const Scope> scope_for(std::int64_t run, bool trusted);
+
+  /// Sandboxed where the host allows, pinned to its GPU, and with no variable but those chosen for it.
+  KeptCommand confine(const Confinement& confinement, const Strings& argv, const fs::path& directory);
+
+ private:
+  AgentSettings settings_;
+  AgentProfile profile_;
+  Variables absences_;
+  /// What running fleet-agent inside the sandbox takes.
+  Strings own_files_;
+  std::string sandbox_absence_;
+  bool forbids_namespaces_ = false;
+  fs::path state_;
+  DiskGauge disk_;
+  std::string owner_;
+  fs::path runner_folder_;
+  std::vector<fs::path> secrets_;
+  std::shared_ptr<const Scope> trusted_scope_;
+
+  std::mutex mutex_;
+  std::map<std::string, Interpreter> interpreters_;
+  std::map<std::int64_t, std::weak_ptr<const Scope>> untrusted_scopes_;
+};
+
+/// As run_kept_command(), in the sandbox.
+CommandEnd run_user_command(Host& host, const Confinement& confinement, const UserCommand& command, JobLog& log,
+                            const std::stop_token& stop);
+
+}  // namespace fleet

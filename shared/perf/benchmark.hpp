@@ -1,0 +1,157 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "shared/base/environment.hpp"
+#include "shared/base/json_fwd.hpp"
+#include "shared/base/text.hpp"
+#include "shared/spec/benchmark_spec.hpp"
+#include "shared/stats/describe.hpp"
+
+namespace fleet {
+
+// Times are in microseconds, and changes are fractions: 0.05 is 5% more time.
+
+enum class SpeedVerdict : std::uint8_t { slower, faster, same, inconclusive };
+
+constexpr auto enum_names(SpeedVerdict /*tag*/) {
+  return std::array{"slower", "faster", "same", "inconclusive"};
+}
+
+/// Whether the base had something to compare with.
+enum class BaseState : std::uint8_t { compared, absent, changed, broken };
+
+constexpr auto enum_names(BaseState /*tag*/) {
+  return std::array{"compared", "new", "changed", "broken"};
+}
+
+/// From the most exact to the least.
+enum class Timer : std::uint8_t { held_events, events, host };
+
+constexpr auto enum_names(Timer /*tag*/) {
+  return std::array{"held_events", "events", "host"};
+}
+
+enum class Bound : std::uint8_t { memory, compute, balanced };
+
+constexpr auto enum_names(Bound /*tag*/) {
+  return std::array{"memory_bound", "compute_bound", "balanced"};
+}
+
+/// Of all samples together.
+struct TimingSummary {
+  int processes = 0;
+  std::int64_t samples = 0;
+  double median = 0;
+  double mean = 0;
+  double deviation = 0;
+  double min = 0;
+  double p5 = 0;
+  double p25 = 0;
+  double p75 = 0;
+  double p95 = 0;
+  double p99 = 0;
+  double max = 0;
+  FLEET_MEMBERS(processes, samples, median, mean, deviation, min, p5, p25, p75, p95, p99, max);
+};
+
+struct Roofline {
+  /// Flops per byte.
+  double intensity = 0;
+  double flops_per_second = 0;
+  double bytes_per_second = 0;
+  // These are unset where the device's peaks could not be measured.
+  std::optional<Bound> bound;
+  /// The rate reached, over the roof at this intensity.
+  std::optional<double> efficiency;
+  std::optional<double> peak_flops_per_second;
+  std::optional<double> peak_bytes_per_second;
+  FLEET_MEMBERS(intensity, flops_per_second, bytes_per_second, bound, efficiency, peak_flops_per_second,
+                peak_bytes_per_second);
+};
+
+struct BenchmarkResult {
+  std::string name;
+  /// Unset where it could not be timed.
+  std::optional<TimingSummary> head;
+  std::optional<TimingSummary> base;
+  /// These two are unset in a run without a base.
+  std::optional<SpeedVerdict> verdict;
+  std::optional<BaseState> base_state;
+  /// Why it could not be timed, or is inconclusive.
+  std::string reason;
+  double min_effect = kDefaultMinEffect;
+  std::optional<double> change;
+  /// For the change, at 95%.
+  std::optional<std::array<double, 2>> interval;
+  /// Welch's, over processes.
+  std::optional<double> p_value;
+  /// These two take every sample as independent, so they describe and do not decide.
+  std::optional<double> mann_whitney_p;
+  std::optional<double> cohens_d;
+  std::optional<Timer> timer;
+  /// The reference's median time over the op's.
+  std::optional<double> speedup;
+  std::optional<Timer> reference_timer;
+  std::optional<Roofline> roofline;
+  Strings notes;
+  FLEET_MEMBERS(name, head, base, verdict, base_state, reason, min_effect, change, interval, p_value, mann_whitney_p,
+                cohens_d, timer, speedup, reference_timer, roofline, notes);
+};
+
+/// The base's worst error, on the same cases and as a fraction of the same tolerance.
+struct AccuracyResult {
+  BaseState base_state = BaseState::compared;
+  /// Why it was not compared.
+  std::string reason;
+  std::optional<double> base_worst_error;
+  bool regressed = false;
+  FLEET_MEMBERS(base_state, reason, base_worst_error, regressed);
+};
+
+/// What a time depends on besides the code.
+struct Platform {
+  std::string product;
+  std::string uuid;
+  std::string driver;
+  /// Of compilers, Python and frameworks, by name.
+  Variables versions;
+  FLEET_MEMBERS(product, uuid, driver, versions);
+};
+
+/// A card's state as a process finished timing. What the device does not tell is unset.
+struct CardState {
+  std::optional<int> core_mhz;
+  std::optional<int> memory_mhz;
+  std::optional<int> celsius;
+  std::optional<Strings> throttle_reasons;
+  FLEET_MEMBERS(core_mhz, memory_mhz, celsius, throttle_reasons);
+};
+
+enum class Side : std::uint8_t { head, base };
+
+constexpr auto enum_names(Side /*tag*/) {
+  return std::array{"head", "base"};
+}
+
+/// The samples of each process.
+using Processes = std::vector<Values>;
+
+/// One side of one benchmark, raw.
+struct Recording {
+  std::string name;
+  Side side = Side::head;
+  /// A digest of what is timed, apart from the code.
+  std::string definition;
+  double min_effect = kDefaultMinEffect;
+  Timer timer = Timer::host;
+  Platform platform;
+  Processes processes;
+  /// One for each process.
+  std::vector<CardState> card_states;
+  FLEET_MEMBERS(name, side, definition, min_effect, timer, platform, processes, card_states);
+};
+
+}  // namespace fleet

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "shared/base/json_fwd.hpp"
+#include "shared/spec/benchmark_spec.hpp"
+#include "shared/spec/suite_spec.hpp"
+
+namespace fleet {
+
+enum class Sanitizer : std::uint8_t { memcheck, racecheck, initcheck, synccheck };
+constexpr auto enum_names(Sanitizer /*tag*/) {
+  return std::array{"memcheck", "racecheck", "initcheck", "synccheck"};
+}
+
+/// Which failures block a run that has a base.
+enum class FailOn : std::uint8_t { all, new_only };
+constexpr auto enum_names(FailOn /*tag*/) {
+  return std::array{"all", "new"};
+}
+
+/// What all of a run's cells share.
+struct RunSettings {
+  /// The config file's folder, relative to the snapshot's root.
+  std::string directory = ".";
+  Strings python_path{"."};
+  Strings build_command;
+  Variables build_variables;
+  double build_timeout = 200;
+  double test_timeout = 300;
+  FailOn fail_on = FailOn::all;
+  bool fail_on_regression = true;
+  /// By how much a worst error may grow, as a fraction of its tolerance.
+  double warn_threshold = 0.1;
+  std::vector<Sanitizer> sanitizers;
+  std::vector<Profiler> profilers;
+  /// The id of the one case to run, whose tensors are then kept. Empty: all.
+  std::string only_case;
+  BenchmarkChoice benchmarks;
+  /// In the whole run.
+  std::size_t benchmark_count = 0;
+  FLEET_MEMBERS(directory, python_path, build_command, build_variables, build_timeout, test_timeout, fail_on,
+                fail_on_regression, warn_threshold, sanitizers, profilers, only_case, benchmarks, benchmark_count);
+};
+FLEET_DECLARE_JSON(RunSettings);
+
+}  // namespace fleet

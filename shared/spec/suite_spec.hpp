@@ -1,0 +1,65 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "shared/base/environment.hpp"
+#include "shared/base/json_fwd.hpp"
+#include "shared/base/text.hpp"
+
+namespace fleet {
+
+enum class Profiler : std::uint8_t { usual, ncu, unitrace, vtune };
+constexpr auto enum_names(Profiler /*tag*/) {
+  return std::array{"default", "ncu", "unitrace", "vtune"};
+}
+
+/// What a suite's command is. All but a plain command can list their tests, and run some of them.
+enum class TestRunner : std::uint8_t { command, pytest, ctest, gtest };
+constexpr auto enum_names(TestRunner /*tag*/) {
+  return std::array{"command", "pytest", "ctest", "gtest"};
+}
+
+/// In a suite's commands and globs, a folder that only this cell writes.
+constexpr std::string_view kOutputFolder = "{output}";
+
+/// What a KernelFoundry task has beyond a suite.
+struct TaskSpec {
+  /// The methods of its test class that build it, and their arguments as a JSON object.
+  Strings builders;
+  std::string build_arguments;
+  /// As its config spells them, which is how the builders know them.
+  Strings archs;
+  bool tests_reference = true;
+  /// Its default profiler is another.
+  bool is_opencl = false;
+  std::optional<Profiler> profiler;
+  std::optional<Profiler> reference_profiler;
+  FLEET_MEMBERS(builders, build_arguments, archs, tests_reference, is_opencl, profiler, reference_profiler);
+};
+
+struct SuiteSpec {
+  static constexpr const char* kTag = "suite";
+  Strings command;
+  TestRunner runner = TestRunner::command;
+  /// In place of the project's.
+  Strings build;
+  Variables variables;
+  std::optional<double> build_timeout;
+  /// For each test, or for the whole of a plain command.
+  std::optional<double> test_timeout;
+  int retries = 0;
+  int most_parts = 256;
+  /// These three are globs of files that it writes.
+  Strings results;
+  Strings timings;
+  Strings artifacts;
+  /// What writes the timings.
+  Strings timing_command;
+  std::optional<TaskSpec> task;
+  FLEET_MEMBERS(command, runner, build, variables, build_timeout, test_timeout, retries, most_parts, results, timings,
+                artifacts, timing_command, task);
+};
+
+}  // namespace fleet
