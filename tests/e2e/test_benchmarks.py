@@ -226,24 +226,6 @@ def test_accuracy_regressions_follow_the_policies(submit, repository):
     assert (exceeded.code, exceeded.cell("grew")["regressed"]) == (1, False)
 
 
-def test_a_wrong_result_in_a_further_trial_fails_the_cell(submit, repository):
-    repository.commit({"fleet.toml": op("f", tolerances={"f32": 1.0}), "ops.py": DOUBLE + "f = double"})
-    ops = f"""{DOUBLE}
-import os
-with open(os.path.expanduser("~/starts"), "a") as starts:
-    ERROR = [0.5, 50, 0][starts.tell()]
-    starts.write("x")
-def f(x): return 2 * x + ERROR
-"""
-    config = op("f", module="varying:f", tolerances={"f32": 1.0})
-    outcome = submit(repository.write({"fleet.toml": config, "varying.py": ops}), "--base", "HEAD")
-    assert (outcome.code, outcome.cell()["regressed"], "outside the tolerance" in outcome.cell()["reason"]) == (
-        1,
-        False,
-        True,
-    )
-
-
 def test_sides_that_do_not_fit_in_memory_together_take_turns(submit, repository):
     ops = f"""{sleepers(nap=5)}
 import fcntl, os

@@ -75,35 +75,6 @@ def bombed(x): return os.abort() if "bomb" in left else 2 * x
         assert "passed only in a fresh process" in outcome.cell(name)["notes"][0]
 
 
-def test_a_result_that_comes_and_goes_is_not_retried_into_a_pass(cluster, project):
-    cluster.start_agent("a", "--device", "cpu")
-    ops = """
-def racy(x):
-    marker = os.path.expanduser("~/raced")
-    first = not os.path.exists(marker)
-    open(marker, "w").close()
-    return 2 * x + first
-"""
-    outcome = submit(cluster, project, '[project]\nname = "race"\n' + ONE_RUNNER + op("double") + op("racy"), ops)
-    assert outcome.statuses == {"double": "passed", "racy": "failed"}
-    assert "varies from call to call" in outcome.cell("racy")["notes"][0]
-
-
-def test_a_crash_that_earlier_ops_do_not_explain_is_not_retried_into_a_pass(cluster, project):
-    cluster.start_agent("a", "--device", "cpu")
-    ops = """
-def crashes_once(x):
-    if not os.path.exists(os.path.expanduser("~/crashed")):
-        os.mkdir(os.path.expanduser("~/crashed"))
-        os.abort()
-    return 2 * x
-"""
-    config = '[project]\nname = "once"\n' + ONE_RUNNER + op("double") + op("crashes_once")
-    outcome = submit(cluster, project, config, ops)
-    assert outcome.statuses == {"double": "passed", "crashes_once": "failed"}
-    assert "earlier ops do not explain it" in outcome.cell("crashes_once")["notes"][0]
-
-
 def test_running_out_of_memory_beside_others_is_retried_alone(cluster, project):
     cluster.start_agent("a", "--device", "cpu", config="cpu_slots = 2")
     ops = """

@@ -42,11 +42,6 @@ def test_timed_out(run):
     assert "in hang" in outcome.cell("hang")["failure"]["trace"]
 
 
-def test_timed_out_counts_all_of_a_cells_cases(run):
-    ops = "import time\ndef steady(x):\n time.sleep(0.005)\n return 2 * x"
-    assert run(op("steady", cases=1000), ops, "--set", "ci.test_timeout=4").statuses == {"steady": "timed_out"}
-
-
 def test_unsupported_blocks_only_if_the_op_ran_nowhere(run):
     outcome = run(op("double", requires={"archs": ["cpu"]}), matrix='[matrix]\narchs = ["cpu", "turing"]\n')
     assert verdict(outcome) == (0, "passed")

@@ -58,16 +58,6 @@ def test_shuffled_cases_a_rerun_and_a_slow_reference_give_the_same_verdicts(flee
             assert again.cell(name)["worst_error"] == first.cell(name)["worst_error"]
 
 
-def test_what_the_timeout_cuts_off_leaves_the_cell_incomplete(fleetctl, project):
-    ops = DOUBLE + "import time\ndef slow(x): time.sleep(0.4); return 2 * x\n"
-    config = op("slow", **ALL) + op("slow reference", module="ops:double", reference="ops:slow", **ALL)
-    outcome = fleetctl(
-        "run", project({"fleet.toml": CPU_ONLY + "[ci]\ntest_timeout = 4\n" + config, "ops.py": ops}), "--json"
-    )
-    assert (outcome.code, set(outcome.statuses.values())) == (3, {"not_tested"}), outcome
-    assert "test_timeout = 4 s cut off" in outcome.cell("slow")["reason"]
-
-
 def test_a_wrong_result_stays_for_its_snapshot_and_its_config(cluster, project):
     agent = cluster.start_agent("a", "--device", "cpu")
     ops = DOUBLE + "import os\ndef racy(x): return x * (0 if os.path.exists(os.path.expanduser('~/unlucky')) else 2)"

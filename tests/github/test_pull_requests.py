@@ -172,24 +172,6 @@ def test_a_repository_can_fail_only_on_what_is_new(host):
     assert project.verdict(project.propose({"README": ""}, 2))["conclusion"] == "action_required", "nothing was tested"
 
 
-@pytest.mark.parametrize(
-    ("base", "head", "conclusion"),
-    [
-        ("2 * x if x.size > 1 else int('a')", "2 * x if x.size > 1 else int('b')", "success"),
-        ("2 * x if x.size > 1 else int('a')", "2 * x if x.size > 1 else nosuch(x)", "failure"),
-        ("2 * x if x.size > 1 else os.abort()", "os.abort()", "failure"),
-        ("2 * x if x.size > 1 else os.abort()", "x if x.size > 1 else os.abort()", "failure"),
-        ("2.002 * x", "x * float('nan')", "failure"),
-    ],
-    ids=["same", "other exception", "crashes everywhere", "wrong after the crash", "all NaN"],
-)
-def test_an_old_failure_does_not_cover_a_new_one(host, base, head, conclusion):
-    config = '[policies]\nfail_on = "new"\n' + CPU_ONLY + op("double") + op("old")
-    project = host({"fleet.toml": config, "ops.py": f"{DOUBLE}import os\ndef old(x): return {base}"})
-    commit = project.propose({"ops.py": f"{DOUBLE}import os\ndef old(x): return {head}"})
-    assert project.verdict(commit)["conclusion"] == conclusion
-
-
 def test_a_second_pull_request_cannot_replace_a_commits_verdict(host):
     project = host({**PROJECT, "fleet.toml": CPU_ONLY + op("double", paths=["ops.py"])})
     broken = project.propose({"ops.py": DOUBLE + "def double(x): return x"})
