@@ -14,4 +14,5 @@ set_source_files_properties(tensor/convert.cpp cases/values.cpp judge/allowance.
 # What the coordinator and the agent share, and fleetctl need not link.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS daemon/*.cpp)
 add_library(fleet_daemon STATIC ${sources})
-target_link_libraries(fleet_daemon PUBLIC fleet_shared spdlog::spdlog prometheus-cpp::core PRIVATE Boost::headers OpenSSL::SSL)
+target_link_libraries(fleet_daemon PUBLIC fleet_shared spdlog::spdlog prometheus-cpp::core
+  PRIVATE Boost::headers CURL::libcurl OpenSSL::SSL)

@@ -3,8 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/locale/encoding_utf.hpp>
 #include <cctype>
 #include <charconv>
+#include <cstring>
 #include <numeric>
 
 #include "shared/base/error.hpp"
@@ -31,50 +35,14 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return previous.back();
 }
 
-/// The length of the well-formed UTF-8 sequence that starts `bytes`, or 0.
-std::size_t sequence_length(std::string_view bytes) {
-  const auto lead = static_cast<unsigned char>(bytes[0]);
-  if (lead < 0x80) return 1;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const std::size_t length = 2U + (lead >= 0xE0 ? 1U : 0U) + (lead >= 0xF0 ? 1U : 0U);
-  if (bytes.size() < length) return 0;
-  char32_t code = lead & (0x7FU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    const auto next = static_cast<unsigned char>(bytes[i]);
-    if ((next & 0xC0U) != 0x80) return 0;
-    code = (code << 6U) | (next & 0x3FU);
+/// `bytes` start with a byte order mark, which is kept.
+std::string from_utf16(std::string_view bytes) {
+  std::u16string units(bytes.size() / 2, 0);
+  std::memcpy(units.data(), bytes.data(), 2 * units.size());
+  if (units.front() != u'\uFEFF') {
+    for (char16_t& unit : units) unit = std::rotl<std::uint16_t>(unit, 8);
   }
-  const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return overlong || surrogate || code > 0x10FFFF ? 0 : length;
-}
-
-void append_utf8(std::string& text, char32_t code) {
-  if (code < 0x80) {
-    text += static_cast<char>(code);
-    return;
-  }
-  const unsigned trailing = 1U + (code >= 0x800 ? 1U : 0U) + (code >= 0x10000 ? 1U : 0U);
-  text += static_cast<char>((0xFF80U >> trailing) | (code >> (6 * trailing)));
-  for (unsigned i = trailing; i-- > 0;) text += static_cast<char>(0x80U | ((code >> (6 * i)) & 0x3FU));
-}
-
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](std::size_t at) -> char32_t {
-    const char32_t first = static_cast<unsigned char>(bytes[at]);
-    const char32_t second = static_cast<unsigned char>(bytes[at + 1]);
-    return big_endian ? (first << 8U) | second : (second << 8U) | first;
-  };
-  std::string text;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t code = unit(at);
-    if (code >= 0xD800 && code < 0xDC00 && at + 3 < bytes.size()) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FFU) << 10U) + (unit(at) & 0x3FFU);
-    }
-    append_utf8(text, code);
-  }
-  return text;
+  return boost::locale::conv::utf_to_utf<char>(units);
 }
 
 template <typename Number>
@@ -170,9 +138,11 @@ std::string storable(std::string_view bytes) {
   std::string text;
   text.reserve(bytes.size());
   while (!bytes.empty()) {
-    const std::size_t length = bytes[0] == '\0' ? 0 : sequence_length(bytes);
-    text += length == 0 ? "\uFFFD" : bytes.substr(0, length);
-    bytes.remove_prefix(std::max<std::size_t>(length, 1));
+    const char* end = bytes.begin();
+    const auto code = boost::locale::utf::utf_traits<char>::decode(end, bytes.end());
+    const bool is_valid = code != 0 && boost::locale::utf::is_valid_codepoint(code);
+    text += is_valid ? std::string_view(bytes.begin(), end) : "\uFFFD";
+    bytes = {is_valid ? end : bytes.begin() + 1, bytes.end()};
   }
   return text;
 }
@@ -200,18 +170,11 @@ std::string abridged(std::string_view bytes, std::size_t limit) {
 }
 
 std::string decode_text_file(std::string_view bytes) {
-  std::string decoded;
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-    decoded = from_utf16(bytes.substr(2), bytes[0] == '\xFE');
-  } else {
-    decoded = bytes.substr(bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0);
-  }
-  std::string text;
-  char previous = 0;
-  for (const char c : decoded) {
-    if (c != '\n' || previous != '\r') text += c == '\r' ? '\n' : c;
-    previous = c;
-  }
+  std::string text =
+      bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF") ? from_utf16(bytes) : std::string(bytes);
+  if (text.starts_with("\uFEFF")) text.erase(0, 3);
+  boost::replace_all(text, "\r\n", "\n");
+  std::ranges::replace(text, '\r', '\n');
   return text;
 }
 

@@ -79,14 +79,10 @@ void read_test_suite(pugi::xml_node node, const std::string& outer, int depth, s
   if (!cause.empty()) explain_by(cause, tests.back());
 }
 
-std::vector<TestResult> read_junit(const std::string& text) {
+std::vector<TestResult> read_junit(std::string text) {
   pugi::xml_document document;
-  // Tools copy a test's output as it is, NULs included, and some declare Latin-1.
-  const bool is_latin = lower(text.substr(0, text.find('\n')).substr(0, 80)).find("iso-8859-1") != std::string::npos;
-  std::string clean = is_latin ? text : storable(text);
-  std::erase(clean, '\0');
-  const pugi::xml_parse_result parsed = document.load_buffer(clean.data(), clean.size(), pugi::parse_default,
-                                                             is_latin ? pugi::encoding_latin1 : pugi::encoding_utf8);
+  std::erase(text, '\0');  // Tools copy a test's output as it is.
+  const pugi::xml_parse_result parsed = document.load_buffer(text.data(), text.size());
   if (!parsed)
     throw InputError(fmt::format("it is cut short, or is no XML: {} at byte {}", parsed.description(), parsed.offset));
   std::vector<TestResult> tests;
@@ -119,9 +115,9 @@ std::vector<TestResult> read_gpucheck_report(const std::string& text) {
 }  // namespace
 
 std::vector<TestResult> read_test_results(std::string_view bytes) {
-  const std::string text = decode_text_file(bytes);
+  std::string text = decode_text_file(bytes);
   if (trim(text).empty()) throw InputError("it is empty");
-  return trim(text).starts_with('{') ? read_gpucheck_report(text) : read_junit(text);
+  return trim(text).starts_with('{') ? read_gpucheck_report(text) : read_junit(std::move(text));
 }
 
 }  // namespace fleet

@@ -1,29 +1,23 @@
 #include "shared/daemon/http/target.hpp"
 
+#include <curl/curl.h>
+
 #include <algorithm>
-#include <charconv>
+#include <memory>
 
 #include "shared/base/error.hpp"
 
 namespace fleet {
 namespace {
 
-std::string decode(std::string_view text) {
-  std::string decoded;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] != '%') {
-      decoded += text[i];
-      continue;
-    }
-    const std::string_view digits = text.substr(i + 1, 2);
-    unsigned byte = 0;
-    if (digits.size() != 2 || std::from_chars(digits.begin(), digits.end(), byte, 16).ptr != digits.end()) {
-      throw InputError("the URL has a '%' that two hex digits do not follow");
-    }
-    decoded += static_cast<char>(byte);
-    i += 2;
-  }
-  return decoded;
+std::string decode(const std::string& text) {
+  int size = 0;
+  const std::unique_ptr<char, decltype(&curl_free)> decoded(
+      curl_easy_unescape(nullptr, text.c_str(), static_cast<int>(text.size()), &size), curl_free);
+  // libcurl leaves a broken escape as it is.
+  if (!decoded || size != std::ssize(text) - 2 * std::ranges::count(text, '%'))
+    throw InputError("the URL has a '%' that two hex digits do not follow");
+  return {decoded.get(), static_cast<std::size_t>(size)};
 }
 
 }  // namespace
