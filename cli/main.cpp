@@ -290,7 +290,7 @@ int main(int argc, char** argv) {
     const fleet::Action action = fleet::CommandLine(options).parse(argc, argv);
     return action != nullptr ? action(options) : fleet::kExitPassed;
   } catch (const std::exception& error) {
-    fleet::report_error(options, error.what());
+    fleet::report_error(options, error);
     return fleet::exit_code_for(error);
   }
 }

@@ -91,6 +91,6 @@ int init(const Options& options);
 int doctor(const Options& options);
 
 /// Tells of an error on stderr, and in the reports that were asked for.
-void report_error(const Options& options, const std::string& message);
+void report_error(const Options& options, const std::exception& error);
 
 }  // namespace fleet

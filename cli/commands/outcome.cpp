@@ -52,14 +52,13 @@ RunReport without_a_run(const std::string& reason) {
   return {.project = "gpufleet", .status = RunStatus::incomplete, .reason = reason};
 }
 
-/// Where the error is about a line of the config.
-std::vector<Annotation> annotate_error(const Options& options, const std::string& message) {
-  const auto config = fs::exists(options.directory) ? find_config(options.directory) : std::nullopt;
-  if (!config ||
-      message.substr(0, message.find(": ")).find(config->path.filename().string() + ":") == std::string::npos)
-    return {};
-  return {annotate_config_error(folder_in_repository(config->path.parent_path()) + config->path.filename().string(),
-                                message)};
+std::vector<Annotation> annotate_error(const std::exception& error) {
+  const auto* fault = dynamic_cast<const ConfigError*>(&error);
+  if (fault == nullptr || fault->where.line == 0) return {};
+  const fs::path file = fs::absolute(fault->where.source);
+  // A task's config may lie in an archive.
+  const std::string folder = fs::exists(file) ? folder_in_repository(file.parent_path()) : "";
+  return {annotate_config_error({folder + file.filename().string(), fault->where.line}, error.what())};
 }
 
 }  // namespace
@@ -130,14 +129,15 @@ void reserve_reports(const Options& options) {
   write_reports(without_a_run("the run did not finish"), {}, options);
 }
 
-void report_error(const Options& options, const std::string& message) {
+void report_error(const Options& options, const std::exception& error) {
+  const std::string message = error.what();
   const Painter paint = Painter::for_descriptor(STDERR_FILENO);
   emit(STDERR_FILENO, paint({"error: ", Tone::bad}) + paint(message) + '\n');
   try {
     if (options.json) print_json({{"status", RunStatus::incomplete}, {"cells", Json::array()}, {"error", message}});
     write_reports(without_a_run(message), {}, options);
     if (is_in_actions()) add_to_step_summary("### \u26A0\uFE0F No verdict\n\n" + code_block(message));
-    const std::vector<Annotation> annotations = annotate_error(options, message);
+    const std::vector<Annotation> annotations = annotate_error(error);
     if (is_in_actions()) emit_verbatim(text_descriptor(options), format_workflow_commands(annotations));
     write_reports(without_a_run(message), annotations, options);
   } catch (const std::exception&) {

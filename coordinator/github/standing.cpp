@@ -45,7 +45,7 @@ Standing without_run(const Job& job, const Ending& ending) {
     case Ending::Kind::bad_config:
       standing = conclude("failure", "\u274C", "The config cannot be used",
                           fmt::format("At {}:\n{}\n", commit, code_block(ending.detail)));
-      standing.annotations = {annotate_config_error(ending.config, ending.detail)};
+      standing.annotations = {annotate_config_error(locate_stored_error(ending.config, ending.detail), ending.detail)};
       break;
     case Ending::Kind::untouched:
       standing = conclude("skipped", "\u2796", "No op is affected",

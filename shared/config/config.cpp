@@ -80,7 +80,7 @@ void read_policies(const Node* node, Config& config) {
              [](const Node& choice) { return as_enum<FailOn>(choice, "value of fail_on"); });
   table.read("fail_on_regression", config.settings.fail_on_regression, as_boolean);
   table.read("warn_threshold", config.settings.warn_threshold, as_non_negative);
-  if (node != nullptr) config.policies_at = node->where;
+  if (node != nullptr) config.policies_at = node->where.text();
 }
 
 void read_tools(const Node* node, RunSettings& settings) {

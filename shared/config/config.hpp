@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "shared/arch/table.hpp"
+#include "shared/config/place.hpp"
 #include "shared/spec/op_spec.hpp"
 #include "shared/spec/run_settings.hpp"
 
@@ -24,8 +25,7 @@ struct Requirements {
 /// One row of the matrix: an op, a kernel or a suite.
 struct Subject {
   OpSpec spec;
-  /// "fleet.toml:12"
-  std::string where;
+  ConfigPlace where;
   /// Empty: the config's.
   std::vector<DType> dtypes;
   Requirements requirements;
@@ -38,7 +38,7 @@ struct Subject {
 /// A file that the config names, relative to the config's folder.
 struct FileReference {
   std::string path;
-  std::string where;
+  ConfigPlace where;
   std::string subject;
 };
 

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "shared/base/error.hpp"
 #include "shared/base/text.hpp"
 
 namespace fleet {
@@ -36,15 +35,15 @@ void check_key_depth(std::string_view text, const std::string& file_name) {
     const char c = text[at];
     if (c == '\n' || c == ',' || c == '=') dots = 0;
     if (c == '.' && ++dots > kMaxDotsPerKey) {
-      throw InputError(fmt::format("{}:{}: a key has more than {} parts", file_name,
-                                   std::ranges::count(text.substr(0, at), '\n') + 1, kMaxDotsPerKey));
+      throw ConfigError({file_name, static_cast<int>(std::ranges::count(text.substr(0, at), '\n')) + 1},
+                        fmt::format("a key has more than {} parts", kMaxDotsPerKey));
     }
     at = c == '"' || c == '\'' || c == '#' ? end_of_quoted(text, at) : at + 1;
   }
 }
 
 Node to_node(const toml::node& source, const std::string& file_name, toml::source_position position, int depth) {
-  Node node{.where = fmt::format("{}:{}", file_name, std::max<std::uint32_t>(position.line, 1))};
+  Node node{.where = {file_name, std::max(static_cast<int>(position.line), 1)}};
   if (depth > kMaxDepth) node.fail("this is nested too deeply");
   if (const auto* table = source.as_table()) {
     std::vector<std::pair<const toml::key*, const toml::node*>> entries;
@@ -85,7 +84,7 @@ const Node* Node::find(std::string_view child_key) const {
 }
 
 void Node::fail(const std::string& message) const {
-  throw InputError(where + ": " + message);
+  throw ConfigError(where, message);
 }
 
 Node parse_document(std::string_view bytes, const std::string& file_name) {
@@ -96,7 +95,7 @@ Node parse_document(std::string_view bytes, const std::string& file_name) {
   try {
     return to_node(toml::parse(text), file_name, {}, 0);
   } catch (const toml::parse_error& error) {
-    throw InputError(fmt::format("{}:{}: {}", file_name, error.source().begin.line, error.description()));
+    throw ConfigError({file_name, static_cast<int>(error.source().begin.line)}, std::string(error.description()));
   }
 }
 

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "shared/config/place.hpp"
+
 namespace fleet {
 
 /// A TOML value that remembers where it was written.
@@ -15,8 +17,7 @@ struct Node {
   Kind kind = Kind::table;
   /// Its key in the table that holds it.
   std::string key;
-  /// "fleet.toml:12", or the --set argument that put it there.
-  std::string where;
+  ConfigPlace where;
   /// A string's content. For other scalars, what was typed after --set, if anything.
   std::string text;
   std::int64_t integer = 0;
@@ -28,7 +29,7 @@ struct Node {
   std::vector<Node> children;
 
   const Node* find(std::string_view child_key) const;
-  /// Throws InputError, with the place in front.
+  /// Throws ConfigError.
   [[noreturn]] void fail(const std::string& message) const;
 };
 

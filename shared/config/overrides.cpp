@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "shared/base/error.hpp"
 #include "shared/base/text.hpp"
 
 namespace fleet {
@@ -10,7 +9,7 @@ namespace {
 
 constexpr std::size_t kMaxKeyParts = 32;
 
-void mark(Node& node, const std::string& where) {
+void mark(Node& node, const ConfigPlace& where) {
   node.where = where;
   node.from_command_line = true;
   for (Node& child : node.children) mark(child, where);
@@ -76,11 +75,11 @@ void expand_short_form(Node& node) {
 }  // namespace
 
 void apply_override(Node& root, const std::string& assignment) {
-  const std::string where = "--set " + abridged(assignment, 200);
+  const ConfigPlace where{"--set " + abridged(assignment, 200)};
   const auto equals = assignment.find('=');
   const Strings parts = split_key(std::string_view(assignment).substr(0, equals));
   if (equals == std::string::npos || parts.empty() || parts.size() > kMaxKeyParts) {
-    throw InputError(where + ": expected key=value, such as ci.parallel_jobs=8");
+    throw ConfigError(where, "expected key=value, such as ci.parallel_jobs=8");
   }
   Node value = parse_value(trim(std::string_view(assignment).substr(equals + 1)));
   mark(value, where);

@@ -95,7 +95,7 @@ class SubjectReader {
 
     if (kernel.sources.empty()) subject.untestable = "nothing to compile: the kernel has no 'source'";
     if (!kernel.can_launch()) {
-      config_.notices.push_back(fmt::format("{}: kernel '{}' will not be tested: {}", subject.where, spec.name,
+      config_.notices.push_back(fmt::format("{}: kernel '{}' will not be tested: {}", subject.where.text(), spec.name,
                                             kernel.sources.empty() ? subject.untestable : kNoLaunch));
       return add_variants(node, table, options);
     }
@@ -123,13 +123,12 @@ class SubjectReader {
     const Node& name = table.require("name");
     Subject subject{.spec = defaults_, .where = node.where};
     subject.spec.name = subject.spec.family = as_name(name);
-    if (!node.from_command_line)
-      subject.spec.line = static_cast<int>(parse_integer(node.where.substr(node.where.rfind(':') + 1)).value_or(0));
+    subject.spec.line = node.where.line;
     return add_once(name, std::move(subject));
   }
 
   Subject& add_once(const Node& place, Subject subject) {
-    const auto [other, is_new] = places_.emplace(subject.spec.name, subject.where);
+    const auto [other, is_new] = places_.emplace(subject.spec.name, subject.where.text());
     if (!is_new) place.fail(fmt::format("the name '{}' is taken at {}", subject.spec.name, other->second));
     return config_.subjects.emplace_back(std::move(subject));
   }
@@ -207,7 +206,8 @@ class SubjectReader {
       op.untestable = "the op and its reference are the same code, and a reference is never compared with itself";
     }
     if (!op.untestable.empty()) {
-      config_.notices.push_back(fmt::format("{}: op '{}' will not be tested: {}", op.where, spec.name, op.untestable));
+      config_.notices.push_back(
+          fmt::format("{}: op '{}' will not be tested: {}", op.where.text(), spec.name, op.untestable));
       return;
     }
     if (twins.empty()) add_file(*entry, script != nullptr ? script : module, spec.name);
@@ -242,7 +242,7 @@ class SubjectReader {
     for (const DType dtype : op.spec.benchmark.dtypes) {
       if (std::ranges::count(op.spec.dtypes, dtype) > 0) continue;
       config_.notices.push_back(fmt::format("{}: op '{}' is not tested in {}, so it is not timed in it",
-                                            benchmark.where, op.spec.name, name_of(dtype)));
+                                            benchmark.where.text(), op.spec.name, name_of(dtype)));
     }
   }
 
@@ -278,7 +278,7 @@ void read_subjects(const Table& root, const OpSpec& defaults, Config& config) {
 
 void note_not_applied(const Node* node, const std::string& why, Config& config) {
   if (node != nullptr)
-    config.notices.push_back(fmt::format("{}: '{}' is not applied: {}", node->where, node->key, why));
+    config.notices.push_back(fmt::format("{}: '{}' is not applied: {}", node->where.text(), node->key, why));
 }
 
 }  // namespace fleet

@@ -140,8 +140,8 @@ class TaskReader {
   void note_unused_keys() {
     for (const Node& node : document_.children) {
       if (contains(split(kUsedKeys, ' '), node.key)) continue;
-      config_.notices.push_back(
-          fmt::format("{}: '{}' is unused: gpufleet only evaluates the kernel that is there", node.where, node.key));
+      config_.notices.push_back(fmt::format("{}: '{}' is unused: gpufleet only evaluates the kernel that is there",
+                                            node.where.text(), node.key));
     }
   }
 

@@ -27,7 +27,7 @@ Option::Value as_value(const Node& node) {
 
 Option as_option(const Node& node) {
   if (!is_identifier(node.key)) node.fail("'" + node.key + "' cannot be an option's name");
-  Option option{.name = node.key, .where = node.where};
+  Option option{.name = node.key, .where = node.where.text()};
   const bool is_table = node.kind == Node::Kind::table;
   const Table table(is_table ? &node : nullptr, "an option", {"default", "values", "alias"});
   table.read("alias", option.alias, as_name);

@@ -1,11 +1,9 @@
 #include "shared/config/yaml.hpp"
 
-#include <fmt/core.h>
 #include <yaml-cpp/yaml.h>
 
 #include <set>
 
-#include "shared/base/error.hpp"
 #include "shared/base/json.hpp"
 
 namespace fleet {
@@ -37,7 +35,7 @@ class YamlReader {
   explicit YamlReader(std::string file_name) : file_name_(std::move(file_name)) {}
 
   Node read(const YAML::Node& source, const YAML::Mark& mark, int depth) {
-    Node node{.where = fmt::format("{}:{}", file_name_, std::max(mark.line, 0) + 1)};
+    Node node{.where = {file_name_, std::max(mark.line, 0) + 1}};
     bytes_ += source.Scalar().size();
     if (++nodes_ > kMostNodes || bytes_ > kMostBytes || depth > kMostDepth)
       node.fail("this is too large, or nested too deeply");
@@ -71,7 +69,7 @@ Node parse_yaml(std::string_view bytes, const std::string& file_name) {
   try {
     return YamlReader(file_name).read(YAML::Load(storable(decode_text_file(bytes))), {}, 0);
   } catch (const YAML::Exception& error) {
-    throw InputError(fmt::format("{}:{}: {}", file_name, std::max(error.mark.line, 0) + 1, error.msg));
+    throw ConfigError({file_name, std::max(error.mark.line, 0) + 1}, error.msg);
   }
 }
 

@@ -153,9 +153,9 @@ std::string find_missing_file(const Config& config, const Subject& subject, cons
   if (!config.settings.build_command.empty()) return {};  // The build may write it.
   for (const FileReference& file : config.files) {
     if (file.subject != subject.spec.family || context.has_file(file.path)) continue;
-    std::string message = fmt::format("{}: '{}' does not exist, or git ignores it", file.where, file.path);
-    if (!config.is_gpuemu) throw InputError(message);
-    return message;
+    const std::string message = fmt::format("'{}' does not exist, or git ignores it", file.path);
+    if (!config.is_gpuemu) throw ConfigError(file.where, message);
+    return file.where.text() + ": " + message;
   }
   return {};
 }
@@ -173,7 +173,7 @@ std::string notice_of_absent_module(const Config& config, const Subject& subject
     }
   }
   return fmt::format("{}: the snapshot has no source for module '{}'; set project.python_path, or external = true",
-                     subject.where, entry->location);
+                     subject.where.text(), entry->location);
 }
 
 void settle_early(PlannedCell& cell, const Subject& subject, const std::string& missing, const PlanContext& context) {

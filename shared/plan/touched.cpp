@@ -97,8 +97,8 @@ TouchedOps find_touched_ops(const Config& config, const std::string& config_path
           std::ranges::any_of(head.files, [&](const SnapshotFile& file) { return covers({path}, folder, file.path); }))
         continue;
       touched = true;  // A typo would otherwise keep the op from ever running.
-      ops.notices.push_back(fmt::format("{}: no file matches '{}' in 'paths', so op '{}' always runs", subject.where,
-                                        path, subject.spec.name));
+      ops.notices.push_back(fmt::format("{}: no file matches '{}' in 'paths', so op '{}' always runs",
+                                        subject.where.text(), path, subject.spec.name));
     }
     (touched ? ops.touched : ops.left_out).push_back(subject.spec.name);
   }

@@ -87,16 +87,16 @@ std::vector<Annotation> annotate(const RunReport& run) {
   return annotations;
 }
 
-Annotation annotate_config_error(const std::string& config_path, const std::string& message) {
+Annotation annotate_config_error(const Location& location, const std::string& message) {
+  return {location, true, "config", "The config cannot be used", printable(message)};
+}
+
+Location locate_stored_error(const std::string& config_path, const std::string& message) {
   const std::string start = fs::path(config_path).filename().string() + ":";
   const std::string place = message.substr(0, message.find(": "));
   const std::size_t at = place.rfind(start);
   const std::int64_t line = at == std::string::npos ? 1 : parse_integer(place.substr(at + start.size())).value_or(1);
-  return {{config_path, static_cast<int>(std::clamp<std::int64_t>(line, 1, 1 << 30))},
-          true,
-          "config",
-          "The config cannot be used",
-          printable(message)};
+  return {config_path, static_cast<int>(std::clamp<std::int64_t>(line, 1, 1 << 30))};
 }
 
 }  // namespace fleet

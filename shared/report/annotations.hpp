@@ -19,7 +19,8 @@ struct Annotation {
 /// For each cell or test that failed, is flaky or has no answer. Those that block come first.
 std::vector<Annotation> annotate(const RunReport& run);
 
-/// For a refusal that begins "FILE:LINE: ". Any other is put at the first line.
-Annotation annotate_config_error(const std::string& config_path, const std::string& message);
+Annotation annotate_config_error(const Location& location, const std::string& message);
+/// For a ConfigError of which only the message was stored. Any other message is put at the first line.
+Location locate_stored_error(const std::string& config_path, const std::string& message);
 
 }  // namespace fleet
