@@ -1,4 +1,6 @@
 #include <CLI/CLI.hpp>
+#include <any>
+#include <deque>
 
 #include "cli/commands/commands.hpp"
 #include "shared/base/signals.hpp"
@@ -8,11 +10,109 @@
 namespace fleet {
 namespace {
 
-using Action = int (*)(const Options&);
+constexpr const char* kLatest = "The default is the latest";
+
+/// A command, the arguments that its flags fill, and the flags that several commands have.
+template <typename Args>
+struct Command {
+  CLI::App* operator->() const { return &app; }
+
+  /// Each use of the flag gives one value.
+  CLI::Option* add_repeated(const char* flag, Strings& values, const char* help) {
+    return app.add_option(flag, values, help)->allow_extra_args(false);
+  }
+
+  Command with_project() {
+    app.add_option("DIR", args.directory, "Where to start looking for fleet.toml or gpuemu.toml");
+    add_repeated("--set", args.overrides, "Override a key of the config")->type_name("KEY=VALUE");
+    return *this;
+  }
+
+  Command with_cells() {
+    // An op's name may hold a comma, so only the other two are split.
+    add_repeated("--op", args.selection.ops, "Only this op");
+    add_repeated("--dtype", args.selection.dtypes, "Only these dtypes")->delimiter(',');
+    add_repeated("--arch", args.selection.archs, "Only these families, arches or cards")->delimiter(',');
+    return *this;
+  }
+
+  Command with_matrix() {
+    app.add_flag("--quick", args.selection.quick, "Only ci.quick_dtypes");
+    return with_project().with_cells().with_benchmark();
+  }
+
+  Command with_benchmark() {
+    add_repeated("--benchmark", args.selection.benchmarks.names, "Only this benchmark, such as M=64,N=128");
+    return *this;
+  }
+
+  Command with_min_effect(std::optional<double>& min_effect) {
+    app.add_option("--min-effect", min_effect, "The least change that counts, such as 0.02")->type_name("FRACTION");
+    return *this;
+  }
+
+  Command with_skipping() {
+    app.add_flag("--no-benchmarks", args.selection.benchmarks.skip, "Time nothing")->excludes("--benchmark");
+    return *this;
+  }
+
+  Command with_base() {
+    app.add_option("--base", args.base, "Compare speed and accuracy with this commit")->type_name("REF");
+    app.add_option("--baseline", args.baseline, "Compare them with this baseline")
+        ->type_name("NAME")
+        ->excludes("--base");
+    app.add_option("--branch", args.branch, "The branch whose history this run joins, if git does not say");
+    for (const auto& [flag, key, help] :
+         {std::tuple{"--sanitize", "tools.sanitizers=", "Of memcheck, racecheck, initcheck and synccheck, with commas"},
+          {"--profile", "tools.profilers=", "Of default, ncu, unitrace and vtune, with commas"}}) {
+      // Flags are applied in the order of their declaration, so these come after any --set.
+      const auto set = [into = &args.overrides, start = key](const std::string& tools) {
+        into->push_back(start + tools);
+      };
+      app.add_option_function<std::string>(flag, set, help)->type_name("TOOLS");
+    }
+    return with_skipping().with_min_effect(args.selection.benchmarks.min_effect);
+  }
+
+  Command with_project_name() {
+    app.add_option("--project", args.project, "The project's name, in place of that in the config");
+    return with_local();
+  }
+
+  Command with_reports() {
+    app.add_option("--junit", console.junit, "Write the results as JUnit XML")->type_name("FILE");
+    app.add_option("--sarif", console.sarif, "Write the faults as SARIF")->type_name("FILE");
+    return *this;
+  }
+
+  void with_queueing() {
+    app.add_flag("--detach", args.detach, "Print the run's number, and do not wait")->excludes("--junit", "--sarif");
+    app.add_option("--priority", args.priority, "merge_queue, pull_request (the default) or nightly");
+  }
+
+  Command with_pool() {
+    app.add_option("--pool", args.pool, "The pool of agents");
+    return *this;
+  }
+
+  Command with_local() {
+    app.add_flag("--local", args.local, "This machine, even though FLEET_URL is set");
+    return *this;
+  }
+
+  Command with_run(const char* help = kLatest) {
+    app.add_option("RUN", args.run, help);
+    return with_local();
+  }
+
+  CLI::App& app;
+  Args& args;
+  Console& console;
+};
 
 class CommandLine {
  public:
-  explicit CommandLine(Options& options) : options_(options) {
+  explicit CommandLine(Console& console) : console_(console) {
     app_.set_version_flag("--version", std::string("fleetctl ") + version());
     app_.footer("Exit codes: 0 passed, 1 failed, 2 bad usage or config, 3 incomplete.");
     app_.require_subcommand(0, 1);
@@ -24,8 +124,8 @@ class CommandLine {
     add_other_commands();
   }
 
-  /// Null if help or the version was all that was asked for.
-  Action parse(int argc, char** argv) {
+  /// Returns the exit code.
+  int run(int argc, char** argv) {
     const Strings words(argv + 1, argv + argc);
     try {
       if (!words.empty() && !words.front().starts_with('-') && !contains(names_, words.front())) {
@@ -34,243 +134,150 @@ class CommandLine {
       app_.parse(argc, argv);
     } catch (const CLI::Success& request) {
       app_.exit(request);
-      return nullptr;
+      return kExitPassed;
     } catch (const std::runtime_error& error) {
-      options_.json = contains(words, "--json");
+      console_.json = contains(words, "--json");
       throw InputError(std::string(error.what()) + "\nSee 'fleetctl --help'.");
     }
-    if (chosen_ == nullptr) throw InputError("a command is needed\n\n" + app_.help());
-    options_.overrides.insert(options_.overrides.end(), tools_.begin(), tools_.end());
-    return chosen_;
+    if (!chosen_) throw InputError("a command is needed\n\n" + app_.help());
+    return chosen_();
   }
 
  private:
-  CLI::App& add(const std::string& name, const std::string& description, Action action) {
-    names_.push_back(name);
-    return add_to(app_, name, description, action);
+  template <typename Args>
+  using Action = int (*)(const Args&, const Console&);
+
+  template <typename Args>
+  Command<Args> add(const char* name, const char* description, Action<Args> action) {
+    names_.emplace_back(name);
+    Args& args = std::any_cast<Args&>(arguments_.emplace_back(Args{}));
+    return add_to({app_, args, console_}, name, description, action);
   }
 
-  CLI::App& add_to(CLI::App& parent, const std::string& name, const std::string& description, Action action) {
+  /// It shares its parent's arguments, so a flag of both may stand on either side of its name.
+  template <typename Args>
+  Command<Args> add_to(Command<Args> parent, const char* name, const char* description, Action<Args> action) {
     // An inner command's callback comes before its parent's.
-    CLI::App& command = *parent.add_subcommand(name, description)->callback([this, action] {
-      if (chosen_ == nullptr) chosen_ = action;
+    CLI::App& command = *parent->add_subcommand(name, description)->callback([this, action, args = &parent.args] {
+      if (!chosen_) chosen_ = [this, action, args] { return action(*args, console_); };
     });
-    command.add_flag("--json", options_.json, "Print one JSON document on stdout, and nothing else");
-    return command;
-  }
-
-  CLI::App& with_project(CLI::App& command) {
-    command.add_option("DIR", options_.directory, "Where to start looking for fleet.toml or gpuemu.toml");
-    command.add_option("--set", options_.overrides, "Override a key of the config")
-        ->type_name("KEY=VALUE")
-        ->allow_extra_args(false);
-    return command;
-  }
-
-  CLI::App& with_cells(CLI::App& command) {
-    // An op's name may hold a comma, so only the other two are split.
-    command.add_option("--op", options_.selection.ops, "Only this op")->allow_extra_args(false);
-    command.add_option("--dtype", options_.selection.dtypes, "Only these dtypes")
-        ->delimiter(',')
-        ->allow_extra_args(false);
-    command.add_option("--arch", options_.selection.archs, "Only these families, arches or cards")
-        ->delimiter(',')
-        ->allow_extra_args(false);
-    return command;
-  }
-
-  CLI::App& with_matrix(CLI::App& command) {
-    command.add_flag("--quick", options_.selection.quick, "Only ci.quick_dtypes");
-    return with_benchmark(with_cells(with_project(command)));
-  }
-
-  CLI::App& with_benchmark(CLI::App& command) {
-    command.add_option("--benchmark", options_.selection.benchmarks.names, "Only this benchmark, such as M=64,N=128")
-        ->allow_extra_args(false);
-    return command;
-  }
-
-  CLI::App& with_min_effect(CLI::App& command) {
-    command
-        .add_option("--min-effect", options_.selection.benchmarks.min_effect,
-                    "The least change that counts, such as 0.02")
-        ->type_name("FRACTION");
-    return command;
-  }
-
-  CLI::App& with_skipping(CLI::App& command) {
-    command.add_flag("--no-benchmarks", options_.selection.benchmarks.skip, "Time nothing")->excludes("--benchmark");
-    return command;
-  }
-
-  CLI::App& with_base(CLI::App& command) {
-    command.add_option("--base", options_.base, "Compare speed and accuracy with this commit")->type_name("REF");
-    command.add_option("--baseline", options_.baseline, "Compare them with this baseline")
-        ->type_name("NAME")
-        ->excludes("--base");
-    command.add_option("--branch", options_.branch, "The branch whose history this run joins, if git does not say");
-    for (const auto& [flag, key, help] :
-         {std::tuple{"--sanitize", "tools.sanitizers=", "Of memcheck, racecheck, initcheck and synccheck, with commas"},
-          {"--profile", "tools.profilers=", "Of default, ncu, unitrace and vtune, with commas"}}) {
-      command
-          .add_option_function<std::string>(
-              flag, [this, start = key](const std::string& tools) { tools_.push_back(start + tools); }, help)
-          ->type_name("TOOLS");
-    }
-    return with_min_effect(with_skipping(command));
-  }
-
-  CLI::App& with_project_name(CLI::App& command) {
-    command.add_option("--project", options_.project, "The project's name, in place of that in the config");
-    return with_local(command);
-  }
-
-  CLI::App& with_reports(CLI::App& command) {
-    command.add_option("--junit", options_.junit, "Write the results as JUnit XML")->type_name("FILE");
-    command.add_option("--sarif", options_.sarif, "Write the faults as SARIF")->type_name("FILE");
-    return command;
-  }
-
-  CLI::App& with_pool(CLI::App& command) {
-    command.add_option("--pool", options_.pool, "The pool of agents");
-    return command;
-  }
-
-  CLI::App& with_local(CLI::App& command) {
-    command.add_flag("--local", options_.local, "This machine, even though FLEET_URL is set");
-    return command;
-  }
-
-  CLI::App& with_run(CLI::App& command, const std::string& description) {
-    command.add_option("RUN", options_.run, description);
-    return with_local(command);
+    command.add_flag("--json", console_.json, "Print one JSON document on stdout, and nothing else");
+    return {command, parent.args, console_};
   }
 
   void add_starting_commands() {
-    with_base(with_reports(with_matrix(add("run", "Test a project on this machine", run_locally))));
-    CLI::App& remote = with_base(
-        with_pool(with_reports(with_matrix(add("submit", "Test a project on the fleet at FLEET_URL", submit)))));
-    remote.add_flag("--untrusted", options_.untrusted,
-                    "Run without network or shared caches, on agents that accept such work");
-    CLI::App& repro = add("repro", "Run one case again, here or at FLEET_URL, and save its tensors", reproduce);
-    repro.add_option("CASE", options_.selection.only_case, "Its id, such as g1:5f3a09c2:M=7,N=128")->required();
-    with_local(with_pool(with_reports(with_cells(with_project(repro)))))
-        .add_option("--save", options_.save, "The folder for the .npy files; the default is 'repro'")
+    add("run", "Test a project on this machine", run_locally).with_matrix().with_reports().with_base();
+    auto remote = add("submit", "Test a project on the fleet at FLEET_URL", submit);
+    remote.with_matrix().with_reports().with_pool().with_base();
+    remote->add_flag("--untrusted", remote.args.untrusted,
+                     "Run without network or shared caches, on agents that accept such work");
+    remote.with_queueing();
+    auto repro = add("repro", "Run one case again, here or at FLEET_URL, and save its tensors", reproduce);
+    repro->add_option("CASE", repro.args.selection.only_case, "Its id, such as g1:5f3a09c2:M=7,N=128")->required();
+    repro.with_project().with_cells().with_reports().with_pool().with_local();
+    repro->add_option("--save", repro.args.save, "The folder for the .npy files; the default is 'repro'")
         ->type_name("DIR");
-    CLI::App& again = with_reports(
-        with_run(add("rerun", "Run again the cells that did not pass", rerun), "The default is the latest"));
-    for (CLI::App* command : {&remote, &again}) {
-      command->add_flag("--detach", options_.detach, "Print the run's number, and do not wait")
-          ->excludes("--junit")
-          ->excludes("--sarif");
-      command->add_option("--priority", options_.priority, "merge_queue, pull_request (the default) or nightly");
-    }
+    add("rerun", "Run again the cells that did not pass", rerun).with_run().with_reports().with_queueing();
   }
 
   void add_run_commands() {
-    with_reports(
-        with_run(add("status", "Show a run, and why its cells wait", show_status), "Without it, list the latest runs"))
-        .add_flag("--follow", options_.follow, "Wait for the run to end");
-    with_cells(with_run(add("logs", "Show what a run's cells printed", show_logs), "The default is the latest"));
-    with_run(add("artifacts", "List the reports that profilers and sanitizers made", show_artifacts),
-             "The default is the latest")
-        .add_option("--save", options_.save, "Download them into this folder")
-        ->type_name("DIR");
-    CLI::App& ui = with_run(add("ui", "Open the dashboard, signed in", open_dashboard), "Open it at this run");
-    ui.add_option("--port", options_.port, "For this machine's own runs; by default any that is free")
+    auto status = add("status", "Show a run, and why its cells wait", show_status);
+    status.with_run("Without it, list the latest runs").with_reports();
+    status->add_flag("--follow", status.args.follow, "Wait for the run to end");
+    add("logs", "Show what a run's cells printed", show_logs).with_run().with_cells();
+    auto files = add("artifacts", "List the reports that profilers and sanitizers made", show_artifacts).with_run();
+    files->add_option("--save", files.args.destination, "Download them into this folder")->type_name("DIR");
+    auto ui = add("ui", "Open the dashboard, signed in", open_dashboard).with_run("Open it at this run");
+    ui->add_option("--port", ui.args.port, "For this machine's own runs; by default any that is free")
         ->check(CLI::Range(0, 65535));
-    ui.add_flag("--no-browser", options_.no_browser, "Only print the link");
-    with_run(add("report", "Write a run as one page that needs no server", write_report), "The default is the latest")
-        .add_option("--html", options_.html, "The file to write")
-        ->type_name("FILE")
-        ->required();
-    with_run(add("cancel", "Stop a run", cancel), "Its number").get_option("RUN")->required();
+    ui->add_flag("--no-browser", ui.args.no_browser, "Only print the link");
+    auto page = add("report", "Write a run as one page that needs no server", write_report).with_run();
+    page->add_option("--html", page.args.destination, "The file to write")->type_name("FILE")->required();
+    add("cancel", "Stop a run", cancel).with_run("Its number")->get_option("RUN")->required();
   }
 
   void add_benchmark_commands() {
-    CLI::App& compare =
-        with_min_effect(add("compare", "Compare benchmark files; needs no device and no database", compare_files));
+    auto compare = add("compare", "Compare benchmark files; needs no device and no database", compare_files);
+    compare.with_min_effect(compare.args.min_effect);
     for (const auto& [files, operand, flag] :
-         {std::tuple{&options_.base_files, "BASE", "--base"}, {&options_.head_files, "HEAD", "--head"}}) {
-      compare.add_option_function<std::string>(
+         {std::tuple{&compare.args.base_files, "BASE", "--base"}, {&compare.args.head_files, "HEAD", "--head"}}) {
+      compare->add_option_function<std::string>(
           operand, [into = files](const std::string& path) { into->push_back(path); }, "A file, or a folder of them");
-      compare.add_option(flag, *files, "Several files, in place of that")->type_name("FILE")->excludes(operand);
+      compare->add_option(flag, *files, "Several files, in place of that")->type_name("FILE")->excludes(operand);
     }
 
-    with_run(add("timings", "Print a run's raw samples, as compare reads them", show_timings),
-             "The default is the latest")
-        .add_option("--side", options_.side, "head or base");
+    auto timings = add("timings", "Print a run's raw samples, as compare reads them", show_timings).with_run();
+    timings->add_option("--side", timings.args.side, "head or base");
 
-    CLI::App& history =
-        with_benchmark(with_project_name(add("history", "Show how benchmarks changed over commits", show_history)));
-    history.add_option("DIR", options_.directory, "Where to start looking for the config");
-    history.add_option("--op", options_.selection.ops, "Only this op")->allow_extra_args(false);
-    history.add_option("--dtype", options_.selection.dtypes, "Only this dtype")->allow_extra_args(false);
-    history.add_option("--branch", options_.branch, "Only this branch");
-    history.add_option("--limit", options_.limit, "The most runs of each series")->check(CLI::Range(1, 500));
+    auto history = add("history", "Show how benchmarks changed over commits", show_history);
+    history.with_project_name().with_benchmark();
+    history->add_option("DIR", history.args.directory, "Where to start looking for the config");
+    history.add_repeated("--op", history.args.selection.ops, "Only this op");
+    history.add_repeated("--dtype", history.args.selection.dtypes, "Only this dtype");
+    history->add_option("--branch", history.args.branch, "Only this branch");
+    history->add_option("--limit", history.args.limit, "The most runs of each series")->check(CLI::Range(1, 500));
 
-    CLI::App& search = add("bisect", "Find the commit that made a benchmark slower", bisect);
-    search.add_option("GOOD", options_.good, "A commit that is fast")->required();
-    search.add_option("BAD", options_.bad, "A later one that is slow")->required();
-    with_min_effect(with_local(with_pool(with_matrix(search))));
+    auto search = add("bisect", "Find the commit that made a benchmark slower", bisect);
+    search->add_option("GOOD", search.args.good, "A commit that is fast")->required();
+    search->add_option("BAD", search.args.bad, "A later one that is slow")->required();
+    search.with_matrix().with_pool().with_local().with_min_effect(search.args.selection.benchmarks.min_effect);
   }
 
   void add_baseline_commands() {
-    CLI::App& group =
-        with_project_name(add("baseline", "List, pin or delete the runs that --baseline can name", list_baselines));
-    group.require_subcommand(0, 1);
-    with_project_name(add_to(group, "list", "List baselines", list_baselines));
-    CLI::App& pin = add_to(group, "pin", "Give a name to a run's code", pin_baseline);
-    CLI::App& unpin = with_project_name(add_to(group, "delete", "Forget a name", delete_baseline));
-    for (CLI::App* command : {&pin, &unpin})
-      command->add_option("NAME", options_.baseline, "The baseline's name")->required();
-    with_run(pin, "The default is the latest").add_flag("--replace", options_.replace, "Move the name, if it is taken");
-    unpin.add_option("DIR", options_.directory, "Where to start looking for the config");
+    auto group = add("baseline", "List, pin or delete the runs that --baseline can name", list_baselines);
+    group.with_project_name()->require_subcommand(0, 1);
+    add_to(group, "list", "List baselines", list_baselines).with_project_name();
+    auto pin = add_to(group, "pin", "Give a name to a run's code", pin_baseline);
+    auto unpin = add_to(group, "delete", "Forget a name", delete_baseline).with_project_name();
+    for (const auto& command : {pin, unpin})
+      command->add_option("NAME", group.args.name, "The baseline's name")->required();
+    pin.with_run()->add_flag("--replace", group.args.replace, "Move the name, if it is taken");
+    unpin->add_option("DIR", group.args.directory, "Where to start looking for the config");
   }
 
   void add_fleet_commands() {
-    CLI::App& agents = with_local(with_pool(add("agents", "List agents and their devices", show_agents)));
-    agents.add_option("--drain", options_.drain, "Let an agent finish what it holds, and give it nothing more")
+    auto agents = add("agents", "List agents and their devices", show_agents).with_pool().with_local();
+    agents->add_option("--drain", agents.args.drain, "Let an agent finish what it holds, and give it nothing more")
         ->type_name("NAME");
-    agents.add_option("--resume", options_.resume, "Give a drained agent work again")->type_name("NAME");
-    agents.add_option("--forget", options_.forget, "Remove an agent that is gone for good")->type_name("NAME");
-    agents.add_flag("--invite", options_.invite, "Print an invitation, with which one machine can join, once")
+    agents->add_option("--resume", agents.args.resume, "Give a drained agent work again")->type_name("NAME");
+    agents->add_option("--forget", agents.args.forget, "Remove an agent that is gone for good")->type_name("NAME");
+    agents->add_flag("--invite", agents.args.invite, "Print an invitation, with which one machine can join, once")
         ->excludes("--drain", "--resume", "--forget", "--local");
 
-    CLI::App& group = add("quarantine", "List, add or release the devices that get no work", list_quarantines);
-    group.require_subcommand(0, 1);
+    auto group = add("quarantine", "List, add or release the devices that get no work", list_quarantines);
+    group->require_subcommand(0, 1);
     add_to(group, "list", "List them, with the evidence", list_quarantines);
-    CLI::App& more = with_pool(add_to(group, "add", "Distrust a device, and run its cells again", add_quarantine));
-    more.add_option("AGENT", options_.agent, "Its agent's name")->required();
-    more.add_option("DEVICE", options_.ailment.device, "Such as cuda:0")->required();
-    more.add_option("--reason", options_.ailment.evidence, "What others will read")->required();
-    add_to(group, "release", "Give a device work again", release_quarantine)
-        .add_option("ID", options_.quarantine, "The quarantine's number")
-        ->required();
+    auto more = add_to(group, "add", "Distrust a device, and run its cells again", add_quarantine).with_pool();
+    more->add_option("AGENT", group.args.agent, "Its agent's name")->required();
+    more->add_option("DEVICE", group.args.ailment.device, "Such as cuda:0")->required();
+    more->add_option("--reason", group.args.ailment.evidence, "What others will read")->required();
+    auto release = add_to(group, "release", "Give a device work again", release_quarantine);
+    release->add_option("ID", group.args.id, "The quarantine's number")->required();
 
-    CLI::App& log = with_local(add("audit", "Show who changed what, the latest first", show_audit));
-    log.add_option("--actor", options_.actor, "Only what this token or person did");
-    log.add_option("--action", options_.action, "Only this, such as token.create");
-    log.add_option("--before", options_.before, "Only entries before this one");
-    log.add_option("--limit", options_.limit, "The most entries")->check(CLI::Range(1, 1000));
+    auto log = add("audit", "Show who changed what, the latest first", show_audit).with_local();
+    log->add_option("--actor", log.args.actor, "Only what this token or person did");
+    log->add_option("--action", log.args.action, "Only this, such as token.create");
+    log->add_option("--before", log.args.before, "Only entries before this one");
+    log->add_option("--limit", log.args.limit, "The most entries")->check(CLI::Range(1, 1000));
   }
 
   void add_other_commands() {
-    with_project(add("check", "Validate the config; needs no device and no database", check));
-    with_skipping(with_local(
-        with_pool(with_matrix(add("plan", "Show the cells of a run, and why any is unsupported", show_plan)))));
-    with_reports(with_matrix(
-        add("lint", "Compile the kernels and check their artifacts; needs no device and no database", lint)));
-    add("init", "Write a first config and op", init).add_option("DIR", options_.directory, "Where to write them");
-    with_local(with_project(add("doctor", "Check that this machine is set up", doctor)));
+    add("check", "Validate the config; needs no device and no database", check).with_project();
+    auto plan = add("plan", "Show the cells of a run, and why any is unsupported", show_plan);
+    plan.with_matrix().with_pool().with_local().with_skipping();
+    auto linter = add("lint", "Compile the kernels and check their artifacts; needs no device and no database", lint);
+    linter.with_matrix().with_reports();
+    auto first = add("init", "Write a first config and op", init);
+    first->add_option("DIR", first.args.directory, "Where to write them");
+    add("doctor", "Check that this machine is set up", doctor).with_project().with_local();
   }
 
-  Options& options_;
+  Console& console_;
   CLI::App app_{"Tests GPU kernels across ops, dtypes and arches.", "fleetctl"};
   Strings names_;
-  /// Overrides that flags stand for.
-  Strings tools_;
-  Action chosen_ = nullptr;
+  /// Flags point into these, so they must not move.
+  std::deque<std::any> arguments_;
+  std::function<int()> chosen_;
 };
 
 int exit_code_for(const std::exception& error) {
@@ -285,12 +292,11 @@ int exit_code_for(const std::exception& error) {
 
 int main(int argc, char** argv) {
   const fleet::ShutdownSignal shutdown;
-  fleet::Options options{.stop = shutdown.token()};
+  fleet::Console console{.stop = shutdown.token()};
   try {
-    const fleet::Action action = fleet::CommandLine(options).parse(argc, argv);
-    return action != nullptr ? action(options) : fleet::kExitPassed;
+    return fleet::CommandLine(console).run(argc, argv);
   } catch (const std::exception& error) {
-    fleet::report_error(options, error);
+    fleet::report_error(console, error);
     return fleet::exit_code_for(error);
   }
 }

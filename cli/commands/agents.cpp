@@ -1,10 +1,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "cli/commands/fleet_view.hpp"
 #include "cli/commands/outcome.hpp"
 #include "cli/local/machine.hpp"
-#include "cli/report/terminal.hpp"
 #include "shared/base/json.hpp"
 
 namespace fleet {
@@ -25,12 +23,10 @@ Styled describe_state(const AgentStatus& agent, const DeviceUse& use) {
   return news.empty() ? Styled("connected", Tone::good) : Styled("paused" + news, Tone::doubtful);
 }
 
-int invite(const Options& options) {
-  Coordinator coordinator(Coordinator::Kind::remote, options);
-  const Json reply =
-      coordinator.api().post("/invitations", {{"pool", options.pool.empty() ? kDefaultPool : options.pool}});
-  options.json ? print_json(reply) : emit(STDOUT_FILENO, printable(reply.at("invitation").get<std::string>()) + '\n');
-  return kExitPassed;
+int invite(const PoolChoice& args, const Console& console) {
+  Coordinator coordinator(Coordinator::Kind::remote, console);
+  const Json reply = coordinator.api().post("/invitations", {{"pool", args.pool_or_default()}});
+  return answer(console, reply, printable(reply.at("invitation").get<std::string>()) + '\n');
 }
 
 TableRow row_of(const AgentStatus& agent, const Device& device) {
@@ -51,34 +47,32 @@ TableRow row_of(const AgentStatus& agent, const Device& device) {
 
 }  // namespace
 
-std::vector<AgentStatus> find_agents(const Options& options, const std::string& pool) {
-  if (!is_remote(options)) return {{describe_this_machine().agent, true}};
-  return Coordinator(options).api().get(pool.empty() ? "/agents" : "/agents?pool=" + url_encode(pool)).at("agents");
+std::vector<AgentStatus> find_agents(const CoordinatorChoice& choice, const std::string& pool, const Console& console) {
+  if (!is_remote(choice)) return {{describe_this_machine().agent, true}};
+  return Coordinator(choice, console)
+      .api()
+      .get(pool.empty() ? "/agents" : "/agents?pool=" + url_encode(pool))
+      .at("agents");
 }
 
-int show_agents(const Options& options) {
-  if (options.invite) return invite(options);
-  const std::string pool = url_encode(options.pool.empty() ? kDefaultPool : options.pool);
-  for (const auto& [name, method, action] : {std::tuple{options.drain, "POST", "/drain"},
-                                             {options.resume, "POST", "/resume"},
-                                             {options.forget, "DELETE", ""}}) {
+int show_agents(const AgentsArgs& args, const Console& console) {
+  if (args.invite) return invite(args, console);
+  const std::string pool = url_encode(args.pool_or_default());
+  for (const auto& [name, method, action] :
+       {std::tuple{args.drain, "POST", "/drain"}, {args.resume, "POST", "/resume"}, {args.forget, "DELETE", ""}}) {
     if (!name.empty())
-      Coordinator(Coordinator::Kind::remote, options)
+      Coordinator(Coordinator::Kind::remote, console)
           .api()
           .exchange(method, fmt::format("/agents/{}{}?pool={}", url_encode(name), action, pool));
   }
-  const std::vector<AgentStatus> agents = find_agents(options, options.pool);
-  if (options.json) {
-    print_json({{"agents", agents}});
-    return kExitPassed;
-  }
+  const std::vector<AgentStatus> agents = find_agents(args, args.pool, console);
   std::vector<TableRow> rows{
       {"AGENT", "POOL", "STATE", "DEVICE", "ARCH", "MODEL", "MEMORY", "SHARDS", "FAULTS", "SANDBOX", "LABELS"}};
   for (const AgentStatus& agent : agents) {
     for (const Device& device : agent.profile.devices) rows.push_back(row_of(agent, device));
   }
-  emit(STDOUT_FILENO, agents.empty() ? "No agent is enrolled.\n" : Painter::for_descriptor(STDOUT_FILENO).table(rows));
-  return kExitPassed;
+  return answer(console, {{"agents", agents}},
+                agents.empty() ? "No agent is enrolled.\n" : Painter::for_descriptor(STDOUT_FILENO).table(rows));
 }
 
 }  // namespace fleet

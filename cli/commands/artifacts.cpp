@@ -1,10 +1,6 @@
-#include "cli/commands/artifacts.hpp"
-
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "cli/commands/outcome.hpp"
-#include "cli/report/terminal.hpp"
 #include "shared/base/json.hpp"
 
 namespace fleet {
@@ -31,38 +27,35 @@ void download(Coordinator& coordinator, const std::string& route, const Artifact
 
 }  // namespace
 
-void save_tensors(Coordinator& coordinator, std::int64_t run, const Options& options) {
+void save_tensors(Coordinator& coordinator, std::int64_t run, const fs::path& destination, const Console& console) {
   Strings folders;
   for (const auto& artifact : coordinator.api().get(route_of(run)).at("artifacts").get<std::vector<Artifact>>()) {
-    const fs::path folder = fs::path(options.save) / name_cell(artifact);
+    const fs::path folder = destination / name_cell(artifact);
     download(coordinator, route_of(run), artifact, folder / as_file_name(artifact.name));
     append_unique(folders, folder);
   }
   for (const fs::path folder : folders) {
     write_file(folder / ".gitignore", "*\n");  // Which keeps them out of later snapshots too.
-    emit(text_descriptor(options), printable(fmt::format("The tensors are in {}\n", folder.string())));
+    emit(text_descriptor(console), printable(fmt::format("The tensors are in {}\n", folder.string())));
   }
 }
 
-int show_artifacts(const Options& options) {
-  Coordinator coordinator(options);
-  const std::string route = route_of(coordinator.chosen_run());
+int show_artifacts(const ExportArgs& args, const Console& console) {
+  Coordinator coordinator(args, console);
+  const std::string route = route_of(coordinator.chosen_run(args.run));
   Json listing = coordinator.api().get(route);
   std::vector<TableRow> rows{{"OP", "DTYPE", "ARCH", "NAME", "BYTES"}};
   for (Json& entry : listing.at("artifacts")) {
     const auto artifact = entry.get<Artifact>();
     rows.push_back({artifact.op, artifact.dtype, artifact.arch, artifact.name, std::to_string(artifact.size)});
-    if (options.save.empty()) continue;
-    const fs::path file =
-        fs::path(options.save) / fmt::format("{}-{}-{}", artifact.id, name_cell(artifact), as_file_name(artifact.name));
+    if (args.destination.empty()) continue;
+    const fs::path file = fs::path(args.destination) /
+                          fmt::format("{}-{}-{}", artifact.id, name_cell(artifact), as_file_name(artifact.name));
     download(coordinator, route, artifact, file);
     rows.back().emplace_back(file.string());
     entry["file"] = file.string();
   }
-  options.json ? print_json(listing)
-               : emit(STDOUT_FILENO, rows.size() > 1 ? Painter::for_descriptor(STDOUT_FILENO).table(rows)
-                                                     : "That run has no artifact.\n");
-  return kExitPassed;
+  return answer(console, listing, rows, "That run has no artifact.\n");
 }
 
 }  // namespace fleet

@@ -51,12 +51,13 @@ std::string explain_absence(const RunReport& run) {
 
 class Search {
  public:
-  explicit Search(const Options& options)
-      : options_(options),
-        project_(load_project(options.directory, options.overrides)),
+  Search(const BisectArgs& args, const Console& console)
+      : args_(args),
+        console_(console),
+        project_(load_project(args.directory, args.overrides)),
         commits_(list_commits()),
-        selection_(options.selection),
-        coordinator_(Coordinator::able_to_run(options), options) {
+        selection_(args.selection),
+        coordinator_(Coordinator::able_to_run(args), console) {
     selection_.benchmarks.times_only = true;
   }
 
@@ -88,8 +89,8 @@ class Search {
 
  private:
   Strings list_commits() const {
-    const std::string good = resolve_commit(project_, options_.good);
-    Strings commits = commits_between(project_, good, resolve_commit(project_, options_.bad));
+    const std::string good = resolve_commit(project_, args_.good);
+    Strings commits = commits_between(project_, good, resolve_commit(project_, args_.bad));
     commits.insert(commits.begin(), good);
     return commits;
   }
@@ -107,9 +108,9 @@ class Search {
     const RunRequest request{.snapshot = uploaded(head).snapshot,
                              .config = uploaded(head).config,
                              .gpuemu_defaults = project_.file.is_gpuemu,
-                             .overrides = options_.overrides,
+                             .overrides = args_.overrides,
                              .selection = selection_,
-                             .placement = coordinator_.placement(),
+                             .placement = coordinator_.placement(args_.pool, ""),
                              .source = {commits_[head]},
                              .base = uploaded(base)};
     RunReport run;
@@ -120,8 +121,8 @@ class Search {
       return {.reason = error.what()};
     }
     report_["runs"].push_back(run.id);
-    run = follow_or_cancel(coordinator_, run, options_, false);
-    if (options_.stop.stop_requested()) throw Stopped();
+    run = follow_or_cancel(coordinator_, run, console_, false);
+    if (console_.stop.stop_requested()) throw Stopped();
     for (const CellReport& cell : run.cells) {
       const CellStatus status = cell.result.status;
       // These say nothing of the commit, and would meet every other one too.
@@ -174,13 +175,14 @@ class Search {
 
   int finish(RunStatus status, const std::string& reason) {
     report_.update({{"status", status}, {"reason", reason}});
-    if (options_.json) print_json(report_);
+    if (console_.json) print_json(report_);
     return exit_code_of(status);
   }
 
-  void say(const std::string& line) const { emit(text_descriptor(options_), printable(line) + '\n'); }
+  void say(const std::string& line) const { emit(text_descriptor(console_), printable(line) + '\n'); }
 
-  const Options& options_;
+  const BisectArgs& args_;
+  const Console& console_;
   Project project_;
   /// The good one first, and the bad one last.
   Strings commits_;
@@ -192,8 +194,8 @@ class Search {
 
 }  // namespace
 
-int bisect(const Options& options) {
-  return Search(options).run();
+int bisect(const BisectArgs& args, const Console& console) {
+  return Search(args, console).run();
 }
 
 }  // namespace fleet

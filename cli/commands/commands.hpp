@@ -14,83 +14,144 @@ constexpr int kExitFailed = 1;
 constexpr int kExitUsage = 2;
 constexpr int kExitIncomplete = 3;
 
-/// Every command's arguments. Each reads those that it declares.
-struct Options {
-  std::string directory = ".";
-  Selection selection;
-  Strings overrides;
+/// How a command reports, and how its user stops it.
+struct Console {
   bool json = false;
   std::string junit;
   std::string sarif;
-  std::string save;
-  bool detach = false;
-  bool follow = false;
-  bool local = false;
-  bool untrusted = false;
-  std::string pool;
-  std::optional<std::int64_t> run;
-  std::string forget;
-  std::string drain;
-  std::string resume;
-  bool invite = false;
-  std::string priority;
-  std::string agent;
-  Ailment ailment;
-  std::int64_t quarantine = 0;
-  std::string actor;
-  std::string action;
-  std::optional<std::int64_t> before;
-  std::string html;
-  int port = 0;
-  bool no_browser = false;
-  std::optional<std::string> base;
-  std::optional<std::string> baseline;
-  std::optional<std::string> branch;
-  std::optional<std::string> project;
-  std::string good;
-  std::string bad;
-  Strings base_files;
-  Strings head_files;
-  std::string side = "head";
-  int limit = 100;
-  bool replace = false;
   std::stop_token stop;
 };
 
-// Each returns the exit code, and throws InputError for bad usage or a bad config.
+// Arguments that several commands share.
 
-int run_locally(const Options& options);
-int submit(const Options& options);
-int reproduce(const Options& options);
-int rerun(const Options& options);
+struct CoordinatorChoice {
+  bool local = false;
+};
+struct PoolChoice : CoordinatorChoice {
+  std::string pool;
+  std::string pool_or_default() const { return pool.empty() ? kDefaultPool : pool; }
+};
+struct RunChoice : CoordinatorChoice {
+  std::optional<std::int64_t> run;
+};
+struct ProjectChoice {
+  std::string directory = ".";
+  Strings overrides;
+};
+struct MatrixChoice : ProjectChoice {
+  Selection selection;
+};
+struct Queueing {
+  std::string priority;
+  bool detach = false;
+};
+struct NamedProject : CoordinatorChoice {
+  /// Unset: that of the config which `directory` leads to.
+  std::optional<std::string> project;
+  std::string directory = ".";
+};
 
-int show_status(const Options& options);
-int show_logs(const Options& options);
-int show_artifacts(const Options& options);
-int cancel(const Options& options);
-int show_agents(const Options& options);
-int list_quarantines(const Options& options);
-int add_quarantine(const Options& options);
-int release_quarantine(const Options& options);
-int show_audit(const Options& options);
-int open_dashboard(const Options& options);
-int write_report(const Options& options);
+// Each command returns the exit code, and throws InputError for bad usage or a bad config.
 
-int compare_files(const Options& options);
-int show_timings(const Options& options);
-int show_history(const Options& options);
-int bisect(const Options& options);
-int list_baselines(const Options& options);
-int pin_baseline(const Options& options);
-int delete_baseline(const Options& options);
+struct StartArgs : MatrixChoice, PoolChoice, Queueing {
+  std::optional<std::string> base, baseline, branch;
+  bool untrusted = false;
+  std::string save;
+};
+int run_locally(const StartArgs& args, const Console& console);
+int submit(const StartArgs& args, const Console& console);
+int reproduce(const StartArgs& args, const Console& console);
 
-int lint(const Options& options);
-int check(const Options& options);
-int show_plan(const Options& options);
-int init(const Options& options);
-int doctor(const Options& options);
+struct RerunArgs : RunChoice, Queueing {};
+int rerun(const RerunArgs& args, const Console& console);
+int cancel(const RunChoice& args, const Console& console);
+
+struct StatusArgs : RunChoice {
+  bool follow = false;
+};
+int show_status(const StatusArgs& args, const Console& console);
+
+struct LogsArgs : RunChoice {
+  Selection selection;
+};
+int show_logs(const LogsArgs& args, const Console& console);
+
+struct ExportArgs : RunChoice {
+  std::string destination;
+};
+int show_artifacts(const ExportArgs& args, const Console& console);
+int write_report(const ExportArgs& args, const Console& console);
+
+struct DashboardArgs : RunChoice {
+  int port = 0;
+  bool no_browser = false;
+};
+int open_dashboard(const DashboardArgs& args, const Console& console);
+
+struct CompareArgs {
+  Strings base_files, head_files;
+  std::optional<double> min_effect;
+};
+int compare_files(const CompareArgs& args, const Console& console);
+
+struct TimingsArgs : RunChoice {
+  std::string side = "head";
+};
+int show_timings(const TimingsArgs& args, const Console& console);
+
+struct HistoryArgs : NamedProject {
+  Selection selection;
+  std::optional<std::string> branch;
+  int limit = 100;
+};
+int show_history(const HistoryArgs& args, const Console& console);
+
+struct BisectArgs : MatrixChoice, PoolChoice {
+  std::string good, bad;
+};
+int bisect(const BisectArgs& args, const Console& console);
+
+struct BaselineArgs : NamedProject {
+  std::string name;
+  std::optional<std::int64_t> run;
+  bool replace = false;
+};
+int list_baselines(const BaselineArgs& args, const Console& console);
+int pin_baseline(const BaselineArgs& args, const Console& console);
+int delete_baseline(const BaselineArgs& args, const Console& console);
+
+struct AgentsArgs : PoolChoice {
+  std::string drain, resume, forget;
+  bool invite = false;
+};
+int show_agents(const AgentsArgs& args, const Console& console);
+
+struct QuarantineArgs : PoolChoice {
+  std::string agent;
+  Ailment ailment;
+  std::int64_t id = 0;
+};
+int list_quarantines(const QuarantineArgs& args, const Console& console);
+int add_quarantine(const QuarantineArgs& args, const Console& console);
+int release_quarantine(const QuarantineArgs& args, const Console& console);
+
+struct AuditArgs : CoordinatorChoice {
+  std::string actor, action;
+  std::optional<std::int64_t> before;
+  int limit = 100;
+};
+int show_audit(const AuditArgs& args, const Console& console);
+
+struct PlanArgs : MatrixChoice, PoolChoice {};
+int show_plan(const PlanArgs& args, const Console& console);
+int lint(const MatrixChoice& args, const Console& console);
+int check(const ProjectChoice& args, const Console& console);
+int init(const ProjectChoice& args, const Console& console);
+
+struct DoctorArgs : ProjectChoice, CoordinatorChoice {};
+int doctor(const DoctorArgs& args, const Console& console);
 
 /// Tells of an error on stderr, and in the reports that were asked for.
-void report_error(const Options& options, const std::exception& error);
+void report_error(const Console& console, const std::exception& error);
 
 }  // namespace fleet

@@ -40,14 +40,13 @@ std::vector<FiledBenchmark> read_side(const Strings& paths) {
 
 }  // namespace
 
-int compare_files(const Options& options) {
-  if (options.base_files.empty() || options.head_files.empty())
+int compare_files(const CompareArgs& args, const Console& console) {
+  if (args.base_files.empty() || args.head_files.empty())
     throw InputError("compare needs BASE and HEAD, or --base FILE... and --head FILE...");
-  const std::optional<double> min_effect = options.selection.benchmarks.min_effect;
-  if (min_effect) require_min_effect("--min-effect", *min_effect);
-  const std::vector<FiledBenchmark> base = read_side(options.base_files);
-  const OfflineReport report = compare_offline(base, read_side(options.head_files), min_effect);
-  if (options.json) {
+  if (args.min_effect) require_min_effect("--min-effect", *args.min_effect);
+  const std::vector<FiledBenchmark> base = read_side(args.base_files);
+  const OfflineReport report = compare_offline(base, read_side(args.head_files), args.min_effect);
+  if (console.json) {
     print_json({{"status", report.status}, {"reason", report.reason}, {"benchmarks", report.benchmarks}});
   } else {
     const Painter paint = Painter::for_descriptor(STDOUT_FILENO);

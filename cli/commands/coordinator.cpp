@@ -21,8 +21,8 @@ void warn_of_gaps(const AgentProfile& agent) {
 
 }  // namespace
 
-bool is_remote(const Options& options) {
-  return !options.local && get_env("FLEET_URL");
+bool is_remote(const CoordinatorChoice& choice) {
+  return !choice.local && get_env("FLEET_URL");
 }
 
 std::string query_of(const std::vector<std::pair<std::string, Strings>>& flags) {
@@ -34,9 +34,9 @@ std::string query_of(const std::vector<std::pair<std::string, Strings>>& flags) 
   return query;
 }
 
-Coordinator::Coordinator(Kind kind, const Options& options) : options_(options) {
+Coordinator::Coordinator(Kind kind, const Console& console, int port) : stop_(console.stop) {
   if (kind != Kind::remote) {
-    local_ = std::make_unique<LocalFleet>(kind == Kind::local_with_agent, options.port);
+    local_ = std::make_unique<LocalFleet>(kind == Kind::local_with_agent, port);
     endpoint_ = local_->endpoint();
     return;
   }
@@ -48,8 +48,8 @@ Coordinator::Coordinator(Kind kind, const Options& options) : options_(options) 
 }
 
 ApiClient& Coordinator::api() {
-  if (!api_ && local_) warn_of_gaps(local_->await_ready(options_.stop));
-  if (!api_) api_ = std::make_unique<ApiClient>(endpoint_, CallOptions{.stop = options_.stop, .patience = Seconds(3)});
+  if (!api_ && local_) warn_of_gaps(local_->await_ready(stop_));
+  if (!api_) api_ = std::make_unique<ApiClient>(endpoint_, CallOptions{.stop = stop_, .patience = Seconds(3)});
   return *api_;
 }
 
@@ -57,16 +57,16 @@ ApiClient Coordinator::steadfast_api() {
   return ApiClient(endpoint_, {.patience = Seconds(5)});
 }
 
-Placement Coordinator::placement() const {
+Placement Coordinator::placement(const std::string& pool, const std::string& priority) const {
   // No other device can come to a local run, so there is nothing to wait for.
-  Placement placement = local_ ? Placement{local_->pool(), 0.0} : Placement{options_.pool};
+  Placement placement = local_ ? Placement{local_->pool(), 0.0} : Placement{pool};
   placement.idempotency_key = random_hex(16);
-  if (!options_.priority.empty()) placement.priority = parse_name<Priority>("priority", options_.priority);
+  if (!priority.empty()) placement.priority = parse_name<Priority>("priority", priority);
   return placement;
 }
 
-std::int64_t Coordinator::chosen_run() {
-  if (options_.run) return *options_.run;
+std::int64_t Coordinator::chosen_run(std::optional<std::int64_t> run) {
+  if (run) return *run;
   const Json runs = api().get("/runs?limit=1").at("runs");
   if (runs.empty()) throw InputError("there is no run yet");
   return runs.front().at("id");

@@ -8,7 +8,7 @@
 namespace fleet {
 
 /// Whether a command is meant for the coordinator that FLEET_URL names, rather than for this machine's own runs.
-bool is_remote(const Options& options);
+bool is_remote(const CoordinatorChoice& choice);
 
 /// "&op=softmax", for each flag that was given. Throws InputError for one that was given twice.
 std::string query_of(const std::vector<std::pair<std::string, Strings>>& flags);
@@ -19,13 +19,15 @@ class Coordinator {
   enum class Kind : std::uint8_t { remote, local, local_with_agent };
 
   /// A local one starts meanwhile; the first call waits for it.
-  Coordinator(Kind kind, const Options& options);
+  Coordinator(Kind kind, const Console& console, int port = 0);
   /// For reading or cancelling runs.
-  explicit Coordinator(const Options& options)
-      : Coordinator(is_remote(options) ? Kind::remote : Kind::local, options) {}
+  Coordinator(const CoordinatorChoice& choice, const Console& console)
+      : Coordinator(is_remote(choice) ? Kind::remote : Kind::local, console) {}
 
-  /// For starting runs, wherever the options point.
-  static Kind able_to_run(const Options& options) { return is_remote(options) ? Kind::remote : Kind::local_with_agent; }
+  /// For starting runs, wherever that is.
+  static Kind able_to_run(const CoordinatorChoice& choice) {
+    return is_remote(choice) ? Kind::remote : Kind::local_with_agent;
+  }
 
   /// Of the one that answered last.
   std::string url() const { return endpoint_.urls().at(*endpoint_.current); }
@@ -34,17 +36,20 @@ class Coordinator {
   /// For calls that must be seen through, and for calls after Ctrl-C.
   ApiClient steadfast_api();
   /// Where a new run is to go.
-  Placement placement() const;
-  /// The run that the options name, else the latest.
-  std::int64_t chosen_run();
+  Placement placement(const std::string& pool, const std::string& priority) const;
+  /// `run`, else the latest.
+  std::int64_t chosen_run(std::optional<std::int64_t> run);
   /// Throws if a local program has ended.
   void check_alive();
 
  private:
-  const Options& options_;
+  std::stop_token stop_;
   std::unique_ptr<LocalFleet> local_;
   Endpoint endpoint_;
   std::unique_ptr<ApiClient> api_;
 };
+
+/// The agents at FLEET_URL, of one pool if `pool` is not empty. Without a coordinator, this machine.
+std::vector<AgentStatus> find_agents(const CoordinatorChoice& choice, const std::string& pool, const Console& console);
 
 }  // namespace fleet

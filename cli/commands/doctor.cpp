@@ -4,14 +4,13 @@
 #include "cli/commands/outcome.hpp"
 #include "cli/commands/preflight.hpp"
 #include "cli/local/machine.hpp"
-#include "cli/report/terminal.hpp"
 #include "shared/base/json.hpp"
 #include "shared/protocol/health.hpp"
 
 namespace fleet {
 namespace {
 
-void examine_machine(const Options& /*options*/, HealthChecks& findings) {
+void examine_machine(const DoctorArgs& /*args*/, const Console& /*console*/, HealthChecks& findings) {
   const MachineDescription machine = describe_this_machine();
   for (const Device& device : machine.agent.devices) {
     Strings apis;
@@ -36,14 +35,14 @@ void examine_machine(const Options& /*options*/, HealthChecks& findings) {
   }
 }
 
-void examine_local_mode(const Options& options, HealthChecks& findings) {
-  Coordinator(Coordinator::Kind::local, options).api();
+void examine_local_mode(const DoctorArgs& /*args*/, const Console& console, HealthChecks& findings) {
+  Coordinator(Coordinator::Kind::local, console).api();
   findings.push_back({"local mode", Health::ok, "Postgres and the coordinator start, in " + fleet_home().string()});
 }
 
-void examine_coordinator(const Options& options, HealthChecks& findings) {
-  if (!is_remote(options)) return;
-  Coordinator coordinator(options);
+void examine_coordinator(const DoctorArgs& args, const Console& console, HealthChecks& findings) {
+  if (!is_remote(args)) return;
+  Coordinator coordinator(args, console);
   const std::string version = coordinator.api().get("/version").at("version");
   const Json caller = coordinator.api().get("/whoami");
   findings.push_back({"coordinator", Health::ok,
@@ -53,9 +52,9 @@ void examine_coordinator(const Options& options, HealthChecks& findings) {
     findings.push_back(check);
 }
 
-void examine_config(const Options& options, HealthChecks& findings) {
-  if (!find_config(options.directory)) return;
-  const Preflight preflight(options);
+void examine_config(const DoctorArgs& args, const Console& console, HealthChecks& findings) {
+  if (!find_config(args.directory)) return;
+  const Preflight preflight(args, console);
   const Strings notices = preflight.plan({}, {}).notices;
   findings.push_back({"config", Health::ok, preflight.project.file.path});
   for (const auto& notice : notices) findings.push_back({"config", Health::warning, notice});
@@ -63,14 +62,14 @@ void examine_config(const Options& options, HealthChecks& findings) {
 
 }  // namespace
 
-int doctor(const Options& options) {
+int doctor(const DoctorArgs& args, const Console& console) {
   HealthChecks findings;
   for (const auto& [name, examine] : {std::pair{"agent", &examine_machine},
                                       {"local mode", &examine_local_mode},
                                       {"coordinator", &examine_coordinator},
                                       {"config", &examine_config}}) {
     try {
-      examine(options, findings);
+      examine(args, console, findings);
     } catch (const Stopped&) {
       throw;
     } catch (const std::exception& error) {
@@ -83,8 +82,7 @@ int doctor(const Options& options) {
     rows.push_back(
         {{name_of(finding.status), kTones.at(static_cast<std::size_t>(finding.status))}, finding.name, finding.detail});
   }
-  options.json ? print_json({{"checks", findings}})
-               : emit(STDOUT_FILENO, Painter::for_descriptor(STDOUT_FILENO).table(rows));
+  answer(console, {{"checks", findings}}, Painter::for_descriptor(STDOUT_FILENO).table(rows));
   return std::ranges::find(findings, Health::problem, &HealthCheck::status) == findings.end() ? kExitPassed
                                                                                               : kExitFailed;
 }

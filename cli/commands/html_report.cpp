@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "cli/commands/outcome.hpp"
-#include "cli/report/terminal.hpp"
 #include "shared/base/embedded.hpp"
 #include "shared/base/json.hpp"
 #include "shared/report/wording.hpp"
@@ -74,16 +73,16 @@ std::string as_script_data(const Json& json) {
 
 }  // namespace
 
-int write_report(const Options& options) {
+int write_report(const ExportArgs& args, const Console& console) {
   constexpr std::string_view kPlace = "@REPLIES@";
-  Coordinator coordinator(options);
-  const std::int64_t run = coordinator.chosen_run();
+  Coordinator coordinator(args, console);
+  const std::int64_t run = coordinator.chosen_run(args.run);
   std::string page(embedded::report_page().front().text);
   page.replace(page.find(kPlace), kPlace.size(),
                as_script_data({{"run", run}, {"replies", Replies(coordinator.api(), run).collect()}}));
-  write_file(options.html, page);
-  emit(text_descriptor(options), printable(fmt::format("Run {} is in {}\n", run, options.html)));
-  if (options.json) print_json({{"run", run}, {"html", options.html}});
+  write_file(args.destination, page);
+  emit(text_descriptor(console), printable(fmt::format("Run {} is in {}\n", run, args.destination)));
+  if (console.json) print_json({{"run", run}, {"html", args.destination}});
   return kExitPassed;
 }
 

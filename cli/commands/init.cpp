@@ -3,7 +3,6 @@
 #include "cli/commands/outcome.hpp"
 #include "cli/project/project.hpp"
 #include "cli/project/survey.hpp"
-#include "cli/report/terminal.hpp"
 #include "shared/base/embedded.hpp"
 #include "shared/base/json.hpp"
 
@@ -35,8 +34,8 @@ Strings write_new_files(const fs::path& folder, std::span<const EmbeddedFile> fi
 
 }  // namespace
 
-int init(const Options& options) {
-  const fs::path folder = options.directory;
+int init(const ProjectChoice& args, const Console& console) {
+  const fs::path folder = args.directory;
   Strings written;
   std::string message;
   // A fleet.toml would only hide these.
@@ -51,8 +50,8 @@ int init(const Options& options) {
     message = fmt::format("Wrote {}. Try 'fleetctl {}' in that folder.\n", join(written, " and "),
                           proposal.value_or(Proposal{}).command);
   }
-  emit(text_descriptor(options), printable(message));
-  if (options.json) print_json({{"written", written}});
+  emit(text_descriptor(console), printable(message));
+  if (console.json) print_json({{"written", written}});
   return kExitPassed;
 }
 

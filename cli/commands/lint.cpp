@@ -49,7 +49,8 @@ Strings expand(const Strings& selectors, const Config& config) {
 
 class Linter {
  public:
-  explicit Linter(const Options& options) : options_(options), preflight_(options) {}
+  Linter(const MatrixChoice& args, const Console& console)
+      : selection_(args.selection), stop_(console.stop), preflight_(args, console) {}
 
   RunReport run() {
     const Config& config = preflight_.project.config;
@@ -68,12 +69,12 @@ class Linter {
       std::vector<std::jthread> workers(std::max(1U, std::thread::hardware_concurrency()));
       for (std::jthread& worker : workers) {
         worker = std::jthread([&] {
-          for (std::size_t i = next++; i < report.cells.size() && !options_.stop.stop_requested(); i = next++)
+          for (std::size_t i = next++; i < report.cells.size() && !stop_.stop_requested(); i = next++)
             lint(report.cells[i]);
         });
       }
     }
-    if (options_.stop.stop_requested()) throw Stopped();
+    if (stop_.stop_requested()) throw Stopped();
     const Verdict verdict = decide_verdict(report.cells);
     std::tie(report.status, report.reason) = std::tie(verdict.status, verdict.reason);
     return report;
@@ -94,14 +95,13 @@ class Linter {
     std::erase_if(config.files, [](const FileReference& file) { return fs::path(file.path).extension() == ".py"; });
     if (!config.settings.build_command.empty())
       warn("lint does not run build.command, so the files that it writes must be there already");
-    if (config.archs.empty() && options_.selection.archs.empty())
+    if (config.archs.empty() && selection_.archs.empty())
       warn("the config has no matrix.archs, so this builds for " + join(default_archs(config)) +
            "; --arch picks others");
     config.archs = config.archs.empty() ? default_archs(config) : expand(config.archs, config);
     config.optional_archs = expand(config.optional_archs, config);
-    Selection selection = options_.selection;
-    selection.archs = expand(selection.archs, config);
-    Plan plan = preflight_.plan(selection, {});
+    selection_.archs = expand(selection_.archs, config);
+    Plan plan = preflight_.plan(selection_, {});
     for (PlannedCell& cell : plan.cells) {
       const auto* kernel = op_of(cell.op).as<KernelSpec>();
       if (cell.status == CellStatus::not_tested && kernel != nullptr && !kernel->sources.empty())
@@ -131,7 +131,7 @@ class Linter {
     const Seconds timeout(project.config.settings.build_timeout);
     const auto run_tool = [&](const Strings& argv, const fs::path& directory) {
       std::stop_source ending;
-      const std::stop_callback on_stop(options_.stop, [&] { ending.request_stop(); });
+      const std::stop_callback on_stop(stop_, [&] { ending.request_stop(); });
       const std::jthread timer([&](const std::stop_token& done) {
         if (sleep_for(timeout, done)) ending.request_stop();
       });
@@ -146,13 +146,14 @@ class Linter {
     const BuiltKernel built = build_kernel(
         op, dtype, arch,
         {project.root, project.file.path.parent_path(), fs::canonical(scratch.path()), fleet_home() / "kernels",
-         current_variables(), find_sibling("fleet-agent"), run_tool, write_file, options_.stop});
+         current_variables(), find_sibling("fleet-agent"), run_tool, write_file, stop_});
     CellResult result = check_artifact(built);
     result.kernel = report_on(built, std::get<KernelSpec>(op.body));
     return result;
   }
 
-  const Options& options_;
+  Selection selection_;
+  std::stop_token stop_;
   Preflight preflight_;
 };
 
@@ -172,11 +173,11 @@ Json describe(const CellReport& cell) {
 
 }  // namespace
 
-int lint(const Options& options) {
-  reserve_reports(options);
-  const RunReport report = Linter(options).run();
-  publish_faults(report, options);
-  if (options.json) {
+int lint(const MatrixChoice& args, const Console& console) {
+  reserve_reports(console);
+  const RunReport report = Linter(args, console).run();
+  publish_faults(report, console);
+  if (console.json) {
     Json kernels = Json::array();
     for (const CellReport& cell : report.cells) kernels.push_back(describe(cell));
     print_json({{"status", report.status}, {"reason", report.reason}, {"kernels", kernels}});

@@ -40,12 +40,12 @@ void write_report(const char* flag, const fs::path& path, const std::string& con
   }
 }
 
-void write_reports(const RunReport& run, const std::vector<Annotation>& annotations, const Options& options) {
+void write_reports(const RunReport& run, const std::vector<Annotation>& annotations, const Console& console) {
   const bool has_verdict = run.status == RunStatus::passed || run.status == RunStatus::failed;
   const std::string trouble = run.reason.empty() ? "the run has not finished" : run.reason;
-  if (!options.junit.empty()) write_report("--junit", options.junit, format_junit(run));
-  if (!options.sarif.empty())
-    write_report("--sarif", options.sarif, format_sarif(annotations, has_verdict ? "" : trouble));
+  if (!console.junit.empty()) write_report("--junit", console.junit, format_junit(run));
+  if (!console.sarif.empty())
+    write_report("--sarif", console.sarif, format_sarif(annotations, has_verdict ? "" : trouble));
 }
 
 RunReport without_a_run(const std::string& reason) {
@@ -63,8 +63,8 @@ std::vector<Annotation> annotate_error(const std::exception& error) {
 
 }  // namespace
 
-int text_descriptor(const Options& options) {
-  return options.json ? STDERR_FILENO : STDOUT_FILENO;
+int text_descriptor(const Console& console) {
+  return console.json ? STDERR_FILENO : STDOUT_FILENO;
 }
 
 void print_json(const Json& document, int indent) {
@@ -74,10 +74,19 @@ void print_json(const Json& document, int indent) {
   emit(STDOUT_FILENO, text + '\n');
 }
 
-RunReport follow(Coordinator& coordinator, RunReport run, const Options& options, bool shown) {
-  Progress progress(text_descriptor(options));
+int answer(const Console& console, const Json& document, const std::string& text) {
+  console.json ? print_json(document) : emit(STDOUT_FILENO, text);
+  return kExitPassed;
+}
+
+int answer(const Console& console, const Json& document, const std::vector<TableRow>& rows, const char* if_empty) {
+  return answer(console, document, rows.size() > 1 ? Painter::for_descriptor(STDOUT_FILENO).table(rows) : if_empty);
+}
+
+RunReport follow(Coordinator& coordinator, RunReport run, const Console& console, bool shown) {
+  Progress progress(text_descriptor(console));
   for (Clock::time_point last_heard = Clock::now(); !is_final(run.status);) {
-    if (!sleep_for(kPace + kPacePerCell * run.cells.size(), options.stop)) throw Stopped();
+    if (!sleep_for(kPace + kPacePerCell * run.cells.size(), console.stop)) throw Stopped();
     coordinator.check_alive();
     try {
       merge(run, coordinator.api().get(fmt::format("/runs/{}?after={}&wait=1", run.id, run.revision)).get<RunReport>());
@@ -93,9 +102,9 @@ RunReport follow(Coordinator& coordinator, RunReport run, const Options& options
   return run;
 }
 
-RunReport follow_or_cancel(Coordinator& coordinator, const RunReport& run, const Options& options, bool shown) {
+RunReport follow_or_cancel(Coordinator& coordinator, const RunReport& run, const Console& console, bool shown) {
   try {
-    return follow(coordinator, run, options, shown);
+    return follow(coordinator, run, console, shown);
   } catch (const Stopped&) {
     return coordinator.steadfast_api().post(fmt::format("/runs/{}/cancel", run.id), Json::object()).get<RunReport>();
   }
@@ -106,18 +115,18 @@ int exit_code_of(RunStatus status) {
   return status == RunStatus::failed ? kExitFailed : kExitIncomplete;
 }
 
-void publish_faults(const RunReport& run, const Options& options) {
+void publish_faults(const RunReport& run, const Console& console) {
   const std::vector<Annotation> annotations = annotate(run);
-  write_reports(run, annotations, options);
+  write_reports(run, annotations, console);
   if (is_in_actions() && is_final(run.status)) {
-    emit_verbatim(text_descriptor(options), format_workflow_commands(annotations));
+    emit_verbatim(text_descriptor(console), format_workflow_commands(annotations));
     add_to_step_summary(format_markdown(run, {}));
   }
 }
 
-int report(const RunReport& run, const Options& options) {
-  publish_faults(run, options);
-  if (options.json) {
+int report(const RunReport& run, const Console& console) {
+  publish_faults(run, console);
+  if (console.json) {
     print_json(run);
   } else {
     emit(STDOUT_FILENO, '\n' + format_run(run, Painter::for_descriptor(STDOUT_FILENO)));
@@ -125,21 +134,21 @@ int report(const RunReport& run, const Options& options) {
   return exit_code_of(run.status);
 }
 
-void reserve_reports(const Options& options) {
-  write_reports(without_a_run("the run did not finish"), {}, options);
+void reserve_reports(const Console& console) {
+  write_reports(without_a_run("the run did not finish"), {}, console);
 }
 
-void report_error(const Options& options, const std::exception& error) {
+void report_error(const Console& console, const std::exception& error) {
   const std::string message = error.what();
   const Painter paint = Painter::for_descriptor(STDERR_FILENO);
   emit(STDERR_FILENO, paint({"error: ", Tone::bad}) + paint(message) + '\n');
   try {
-    if (options.json) print_json({{"status", RunStatus::incomplete}, {"cells", Json::array()}, {"error", message}});
-    write_reports(without_a_run(message), {}, options);
+    if (console.json) print_json({{"status", RunStatus::incomplete}, {"cells", Json::array()}, {"error", message}});
+    write_reports(without_a_run(message), {}, console);
     if (is_in_actions()) add_to_step_summary("### \u26A0\uFE0F No verdict\n\n" + code_block(message));
     const std::vector<Annotation> annotations = annotate_error(error);
-    if (is_in_actions()) emit_verbatim(text_descriptor(options), format_workflow_commands(annotations));
-    write_reports(without_a_run(message), annotations, options);
+    if (is_in_actions()) emit_verbatim(text_descriptor(console), format_workflow_commands(annotations));
+    write_reports(without_a_run(message), annotations, console);
   } catch (const std::exception&) {
     return;  // It may be the very error that has just been told.
   }

@@ -1,22 +1,16 @@
 // Commands for those who answer for a fleet: quarantine and audit.
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "cli/commands/outcome.hpp"
-#include "cli/report/terminal.hpp"
 #include "shared/base/json.hpp"
 
 namespace fleet {
 namespace {
 
 /// Each column is a heading and a JSON pointer into an item.
-int print_listing(const Options& options, const Json& reply, const char* key,
+int print_listing(const Console& console, const Json& reply, const char* key,
                   const std::vector<std::pair<const char*, const char*>>& columns, const char* if_empty) {
-  if (options.json) {
-    print_json(reply);
-    return kExitPassed;
-  }
   std::vector<TableRow> rows(1);
   for (const auto& [heading, pointer] : columns) rows.front().emplace_back(heading);
   for (const Json& item : reply.at(key)) {
@@ -26,12 +20,11 @@ int print_listing(const Options& options, const Json& reply, const char* key,
       row.emplace_back(join(split(value.is_string() ? value.get<std::string>() : dump_json(value), '\n'), " "));
     }
   }
-  emit(STDOUT_FILENO, rows.size() > 1 ? Painter::for_descriptor(STDOUT_FILENO).table(rows) : if_empty);
-  return kExitPassed;
+  return answer(console, reply, rows, if_empty);
 }
 
-int print_quarantines(const Options& options, const Json& reply) {
-  return print_listing(options, reply, "quarantines",
+int print_quarantines(const Console& console, const Json& reply) {
+  return print_listing(console, reply, "quarantines",
                        {{"ID", "/id"},
                         {"AGENT", "/card/agent"},
                         {"POOL", "/pool"},
@@ -44,28 +37,28 @@ int print_quarantines(const Options& options, const Json& reply) {
 
 }  // namespace
 
-int list_quarantines(const Options& options) {
-  return print_quarantines(options, Coordinator(Coordinator::Kind::remote, options).api().get("/quarantines"));
+int list_quarantines(const QuarantineArgs& /*args*/, const Console& console) {
+  return print_quarantines(console, Coordinator(Coordinator::Kind::remote, console).api().get("/quarantines"));
 }
 
-int add_quarantine(const Options& options) {
-  const std::string route = fmt::format("/agents/{}/quarantine?pool={}", url_encode(options.agent),
-                                        url_encode(options.pool.empty() ? kDefaultPool : options.pool));
-  return print_quarantines(options, Coordinator(Coordinator::Kind::remote, options).api().post(route, options.ailment));
+int add_quarantine(const QuarantineArgs& args, const Console& console) {
+  const std::string route =
+      fmt::format("/agents/{}/quarantine?pool={}", url_encode(args.agent), url_encode(args.pool_or_default()));
+  return print_quarantines(console, Coordinator(Coordinator::Kind::remote, console).api().post(route, args.ailment));
 }
 
-int release_quarantine(const Options& options) {
-  const std::string route = fmt::format("/quarantines/{}", options.quarantine);
-  return print_quarantines(options,
-                           parse_json(Coordinator(Coordinator::Kind::remote, options).api().exchange("DELETE", route)));
+int release_quarantine(const QuarantineArgs& args, const Console& console) {
+  const std::string route = fmt::format("/quarantines/{}", args.id);
+  return print_quarantines(console,
+                           parse_json(Coordinator(Coordinator::Kind::remote, console).api().exchange("DELETE", route)));
 }
 
-int show_audit(const Options& options) {
-  std::string route = fmt::format("/audit?limit={}", options.limit);
-  if (!options.actor.empty()) route += "&actor=" + url_encode(options.actor);
-  if (!options.action.empty()) route += "&action=" + url_encode(options.action);
-  if (options.before) route += fmt::format("&before={}", *options.before);
-  return print_listing(options, Coordinator(options).api().get(route), "entries",
+int show_audit(const AuditArgs& args, const Console& console) {
+  std::string route = fmt::format("/audit?limit={}", args.limit);
+  if (!args.actor.empty()) route += "&actor=" + url_encode(args.actor);
+  if (!args.action.empty()) route += "&action=" + url_encode(args.action);
+  if (args.before) route += fmt::format("&before={}", *args.before);
+  return print_listing(console, Coordinator(args, console).api().get(route), "entries",
                        {{"ID", "/id"},
                         {"TIME", "/time"},
                         {"ACTOR", "/actor"},

@@ -7,10 +7,10 @@ namespace fleet {
 namespace {
 
 /// Our own output would make every snapshot a new one.
-std::vector<fs::path> own_output(const Options& options) {
+std::vector<fs::path> own_output(const Console& console) {
   std::vector<fs::path> paths;
   if (get_env("FLEET_HOME") || get_env("HOME")) paths.push_back(fleet_home());
-  for (const auto& report : {options.junit, options.sarif}) {
+  for (const auto& report : {console.junit, console.sarif}) {
     if (!report.empty()) paths.push_back(fs::weakly_canonical(fs::absolute(report)));
   }
   return paths;
@@ -18,9 +18,9 @@ std::vector<fs::path> own_output(const Options& options) {
 
 }  // namespace
 
-Preflight::Preflight(const Options& options)
-    : project(load_project(options.directory, options.overrides)),
-      snapshot(take_snapshot(project, own_output(options), options.stop)) {
+Preflight::Preflight(const ProjectChoice& args, const Console& console)
+    : project(load_project(args.directory, args.overrides)),
+      snapshot(take_snapshot(project, own_output(console), console.stop)) {
   for (const auto& warning : snapshot.warnings) warn(warning);
 }
 

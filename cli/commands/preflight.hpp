@@ -9,7 +9,7 @@ namespace fleet {
 /// A project, read from disk.
 struct Preflight {
   /// Throws InputError for whatever can be found wrong without a coordinator.
-  explicit Preflight(const Options& options);
+  Preflight(const ProjectChoice& args, const Console& console);
 
   /// The plan that a coordinator with these agents would make.
   Plan plan(const Selection& selection, const std::vector<AgentStatus>& agents) const;

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "cli/commands/fleet_view.hpp"
 #include "cli/commands/outcome.hpp"
 #include "cli/commands/preflight.hpp"
 #include "cli/report/summary.hpp"
@@ -31,31 +30,22 @@ std::size_t count_cases(const Config& config, const PlannedCell& cell) {
 
 }  // namespace
 
-int check(const Options& options) {
-  const Preflight preflight(options);
+int check(const ProjectChoice& args, const Console& console) {
+  const Preflight preflight(args, console);
   const Plan plan = preflight.plan({}, {});
   const Config& config = preflight.project.config;
   for (const auto& notice : plan.notices) warn(notice);
-  if (options.json) {
-    Strings ops;
-    for (const Subject& subject : config.subjects) ops.push_back(subject.spec.name);
-    print_json({{"status", RunStatus::passed},
-                {"config", preflight.project.file.path.string()},
-                {"ops", ops},
-                {"notices", plan.notices}});
-  } else {
-    emit(STDOUT_FILENO,
-         printable(fmt::format("{} is valid: {}, {} in the snapshot\n", preflight.project.file.path.string(),
-                               count_of(config.subjects.size(), "op"),
-                               count_of(preflight.snapshot.manifest.files.size(), "file"))));
-  }
-  return kExitPassed;
+  Strings ops;
+  for (const Subject& subject : config.subjects) ops.push_back(subject.spec.name);
+  const std::string path = preflight.project.file.path;
+  return answer(console, {{"status", RunStatus::passed}, {"config", path}, {"ops", ops}, {"notices", plan.notices}},
+                printable(fmt::format("{} is valid: {}, {} in the snapshot\n", path, count_of(ops.size(), "op"),
+                                      count_of(preflight.snapshot.manifest.files.size(), "file"))));
 }
 
-int show_plan(const Options& options) {
-  const Preflight preflight(options);
-  const Plan plan =
-      preflight.plan(options.selection, find_agents(options, options.pool.empty() ? kDefaultPool : options.pool));
+int show_plan(const PlanArgs& args, const Console& console) {
+  const Preflight preflight(args, console);
+  const Plan plan = preflight.plan(args.selection, find_agents(args, args.pool_or_default(), console));
   for (const auto& notice : plan.notices) warn(notice);
 
   std::vector<CellReport> cells;
@@ -71,17 +61,12 @@ int show_plan(const Options& options) {
     for (const auto& name : cell.benchmarks) cells.back().result.benchmarks.push_back({name});
     total += count;
   }
-  if (options.json) {
-    print_json({{"cells", cells}, {"notices", plan.notices}});
-  } else {
-    const Painter paint = Painter::for_descriptor(STDOUT_FILENO);
-    const std::size_t timed = plan.count_benchmarks();
-    emit(STDOUT_FILENO,
-         fmt::format("{}{}\n{}: {}; {} to run{}\n", format_causes(cells, paint), format_matrix(cells, paint),
-                     count_of(cells.size(), "cell"), tally(cells), count_of(total, "case"),
-                     timed > 0 ? fmt::format(", and {} to time", count_of(timed, "benchmark")) : ""));
-  }
-  return kExitPassed;
+  const Painter paint = Painter::for_descriptor(STDOUT_FILENO);
+  const std::size_t timed = plan.count_benchmarks();
+  return answer(console, {{"cells", cells}, {"notices", plan.notices}},
+                fmt::format("{}{}\n{}: {}; {} to run{}\n", format_causes(cells, paint), format_matrix(cells, paint),
+                            count_of(cells.size(), "cell"), tally(cells), count_of(total, "case"),
+                            timed > 0 ? fmt::format(", and {} to time", count_of(timed, "benchmark")) : ""));
 }
 
 }  // namespace fleet

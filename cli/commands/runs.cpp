@@ -4,20 +4,15 @@
 #include <unistd.h>
 
 #include "cli/commands/outcome.hpp"
-#include "cli/report/terminal.hpp"
 #include "shared/base/json.hpp"
 
 namespace fleet {
 namespace {
 
-int list_runs(Coordinator& coordinator, const Options& options) {
-  if (options.follow || !options.junit.empty() || !options.sarif.empty())
+int list_runs(Coordinator& coordinator, const StatusArgs& args, const Console& console) {
+  if (args.follow || !console.junit.empty() || !console.sarif.empty())
     throw InputError("--follow, --junit and --sarif need a run's number");
   const Json listing = coordinator.api().get("/runs");
-  if (options.json) {
-    print_json(listing);
-    return kExitPassed;
-  }
   std::vector<TableRow> rows{{"RUN", "STATUS", "PROJECT", "BY", "SUBMITTED", "TOOK", "REASON"}};
   for (const auto& run : listing.at("runs").get<std::vector<RunReport>>()) {
     rows.push_back({std::to_string(run.id),
@@ -28,8 +23,7 @@ int list_runs(Coordinator& coordinator, const Options& options) {
                     fmt::format("{:.1f} s", run.seconds),
                     run.reason});
   }
-  emit(STDOUT_FILENO, rows.size() > 1 ? Painter::for_descriptor(STDOUT_FILENO).table(rows) : "There is no run yet.\n");
-  return kExitPassed;
+  return answer(console, listing, rows, "There is no run yet.\n");
 }
 
 std::string format_log(const AttemptLog& entry, const Painter& paint) {
@@ -43,18 +37,18 @@ std::string format_log(const AttemptLog& entry, const Painter& paint) {
 
 }  // namespace
 
-int show_status(const Options& options) {
-  Coordinator coordinator(options);
-  if (!options.run) return list_runs(coordinator, options);
-  auto run = coordinator.api().get(fmt::format("/runs/{}", *options.run)).get<RunReport>();
-  return report(options.follow ? follow(coordinator, std::move(run), options) : run, options);
+int show_status(const StatusArgs& args, const Console& console) {
+  Coordinator coordinator(args, console);
+  if (!args.run) return list_runs(coordinator, args, console);
+  auto run = coordinator.api().get(fmt::format("/runs/{}", *args.run)).get<RunReport>();
+  return report(args.follow ? follow(coordinator, std::move(run), console) : run, console);
 }
 
-int show_logs(const Options& options) {
+int show_logs(const LogsArgs& args, const Console& console) {
   const std::string filter =
-      query_of({{"op", options.selection.ops}, {"dtype", options.selection.dtypes}, {"arch", options.selection.archs}});
-  Coordinator coordinator(options);
-  const std::int64_t run = coordinator.chosen_run();
+      query_of({{"op", args.selection.ops}, {"dtype", args.selection.dtypes}, {"arch", args.selection.archs}});
+  Coordinator coordinator(args, console);
+  const std::int64_t run = coordinator.chosen_run(args.run);
   const Painter paint = Painter::for_descriptor(STDOUT_FILENO);
   Json all = Json::array();
   std::int64_t after = 0;
@@ -64,34 +58,35 @@ int show_logs(const Options& options) {
                           .at("attempts")
                           .get<std::vector<AttemptLog>>();
     for (const AttemptLog& entry : page) {
-      options.json ? all.push_back(entry) : emit(STDOUT_FILENO, format_log(entry, paint));
+      console.json ? all.push_back(entry) : emit(STDOUT_FILENO, format_log(entry, paint));
       after = entry.attempt;
     }
     more = !page.empty();
   }
   if (after == 0) warn(fmt::format("no {}cell of run {} has started", filter.empty() ? "" : "such ", run));
-  if (options.json) print_json({{"attempts", all}});
+  if (console.json) print_json({{"attempts", all}});
   return kExitPassed;
 }
 
-int show_timings(const Options& options) {
-  Coordinator coordinator(options);
-  const std::int64_t run = coordinator.chosen_run();
-  const Json timings = coordinator.api().get(fmt::format("/runs/{}/timings?side={}", run, url_encode(options.side)));
-  if (timings.at("benchmarks").empty()) warn(fmt::format("run {} has timed nothing at its {}", run, options.side));
+int show_timings(const TimingsArgs& args, const Console& console) {
+  Coordinator coordinator(args, console);
+  const std::int64_t run = coordinator.chosen_run(args.run);
+  const Json timings = coordinator.api().get(fmt::format("/runs/{}/timings?side={}", run, url_encode(args.side)));
+  if (timings.at("benchmarks").empty()) warn(fmt::format("run {} has timed nothing at its {}", run, args.side));
   print_json(timings, -1);
   return kExitPassed;
 }
 
-int cancel(const Options& options) {
-  Coordinator coordinator(options);
-  const auto run =
-      coordinator.api().post(fmt::format("/runs/{}/cancel", coordinator.chosen_run()), Json::object()).get<RunReport>();
+int cancel(const RunChoice& args, const Console& console) {
+  Coordinator coordinator(args, console);
+  const auto run = coordinator.api()
+                       .post(fmt::format("/runs/{}/cancel", coordinator.chosen_run(args.run)), Json::object())
+                       .get<RunReport>();
   const auto cancelled =
       std::ranges::count(run.cells, CellStatus::cancelled, [](const CellReport& cell) { return cell.result.status; });
-  emit(text_descriptor(options), fmt::format("Run {} is over, {}, with {} cancelled.\n", run.id, name_of(run.status),
+  emit(text_descriptor(console), fmt::format("Run {} is over, {}, with {} cancelled.\n", run.id, name_of(run.status),
                                              count_of(static_cast<std::size_t>(cancelled), "cell")));
-  if (options.json) print_json(run);
+  if (console.json) print_json(run);
   return kExitPassed;
 }
 

@@ -4,37 +4,36 @@
 
 #include <algorithm>
 
-#include "cli/commands/artifacts.hpp"
 #include "cli/commands/outcome.hpp"
 #include "cli/commands/preflight.hpp"
 #include "cli/project/commits.hpp"
-#include "cli/report/terminal.hpp"
 #include "shared/base/json.hpp"
 #include "shared/cases/case.hpp"
 
 namespace fleet {
 namespace {
 
-int see_through(Coordinator& coordinator, const std::string& route, const Json& request, const Options& options) {
+/// Saves a reproduced case's tensors in `save`, unless that is empty.
+int see_through(Coordinator& coordinator, const std::string& route, const Json& request, bool detach,
+                const std::string& save, const Console& console) {
   coordinator.api();
   const auto run = coordinator.steadfast_api().post(route, request).get<RunReport>();
   for (const auto& notice : run.notices) warn(notice);
-  emit(text_descriptor(options),
+  emit(text_descriptor(console),
        printable(fmt::format("Run {} of {}: {}\n", run.id, run.project, count_of(run.cells.size(), "cell"))));
-  if (options.detach) {
-    if (options.json) print_json(run);
+  if (detach) {
+    if (console.json) print_json(run);
     return kExitPassed;
   }
-  const RunReport finished = follow_or_cancel(coordinator, run, options);
-  if (!options.selection.only_case.empty() && !options.stop.stop_requested())
-    save_tensors(coordinator, run.id, options);
-  return report(finished, options);
+  const RunReport finished = follow_or_cancel(coordinator, run, console);
+  if (!save.empty() && !console.stop.stop_requested()) save_tensors(coordinator, run.id, save, console);
+  return report(finished, console);
 }
 
-Source source_of(const Preflight& preflight, const Options& options) {
+Source source_of(const Preflight& preflight, const StartArgs& args) {
   Source source = describe_source(preflight.project, preflight.snapshot.manifest);
-  if (!options.branch) return source;
-  source.branch = *options.branch;
+  if (!args.branch) return source;
+  source.branch = *args.branch;
   if (source.commit.empty() || source.dirty)
     warn("this run stays out of the branch's history, since it holds files that are not committed");
   return source;
@@ -54,60 +53,59 @@ std::string find_op_of_case(const Config& config, const std::string& id) {
   throw InputError("no op has a case with that seed; name the op with --op");
 }
 
-int start(Coordinator::Kind kind, Options options) {
-  reserve_reports(options);
-  const Preflight preflight(options);
-  if (Selection& chosen = options.selection; !chosen.only_case.empty() && chosen.ops.empty())
+int start(Coordinator::Kind kind, StartArgs args, const Console& console) {
+  reserve_reports(console);
+  const Preflight preflight(args, console);
+  if (Selection& chosen = args.selection; !chosen.only_case.empty() && chosen.ops.empty())
     chosen.ops = {find_op_of_case(preflight.project.config, chosen.only_case)};
-  preflight.plan(options.selection, {});
+  preflight.plan(args.selection, {});
   std::optional<BaseChoice> base;
   std::optional<CommitSnapshot> base_files;
-  if (options.baseline) base = {.baseline = *options.baseline};
-  if (options.base) {
-    base = {.commit = resolve_commit(preflight.project, *options.base)};
+  if (args.baseline) base = {.baseline = *args.baseline};
+  if (args.base) {
+    base = {.commit = resolve_commit(preflight.project, *args.base)};
     base->config = base_files.emplace(preflight.project, base->commit).config_path();
   }
-  Coordinator coordinator(kind, options);
-  const Source source = source_of(preflight, options);
+  Coordinator coordinator(kind, console);
+  const Source source = source_of(preflight, args);
   if (base && base_files) base->snapshot = upload(coordinator.api(), base_files->snapshot());
   const RunRequest request{.snapshot = upload(coordinator.api(), preflight.snapshot),
                            .config = preflight.project.config_path(),
                            .gpuemu_defaults = preflight.project.file.is_gpuemu,
-                           .overrides = options.overrides,
-                           .selection = options.selection,
-                           .trusted = !options.untrusted,
-                           .placement = coordinator.placement(),
+                           .overrides = args.overrides,
+                           .selection = args.selection,
+                           .trusted = !args.untrusted,
+                           .placement = coordinator.placement(args.pool, args.priority),
                            .source = source,
                            .base = base};
   base_files.reset();
-  return see_through(coordinator, "/runs", request, options);
+  return see_through(coordinator, "/runs", request, args.detach, args.save, console);
 }
 
 }  // namespace
 
-int run_locally(const Options& options) {
-  return start(Coordinator::Kind::local_with_agent, options);
+int run_locally(const StartArgs& args, const Console& console) {
+  return start(Coordinator::Kind::local_with_agent, args, console);
 }
 
-int submit(const Options& options) {
-  return start(Coordinator::Kind::remote, options);
+int submit(const StartArgs& args, const Console& console) {
+  return start(Coordinator::Kind::remote, args, console);
 }
 
-int reproduce(const Options& options) {
-  if (trim(options.selection.only_case).empty()) throw InputError("the case's id is empty");
-  Options narrowed = options;
+int reproduce(const StartArgs& args, const Console& console) {
+  if (trim(args.selection.only_case).empty()) throw InputError("the case's id is empty");
+  StartArgs narrowed = args;
   narrowed.selection.benchmarks.skip = true;
   if (narrowed.save.empty()) narrowed.save = "repro";
-  return start(Coordinator::able_to_run(options), narrowed);
+  return start(Coordinator::able_to_run(args), narrowed, console);
 }
 
-int rerun(const Options& options) {
-  if (options.detach && !is_remote(options))
-    throw InputError("a local run ends with its command, so it cannot be detached");
-  reserve_reports(options);
-  Coordinator coordinator(Coordinator::able_to_run(options), options);
-  return see_through(coordinator, fmt::format("/runs/{}/rerun", coordinator.chosen_run()), coordinator.placement(),
-                     options);
+int rerun(const RerunArgs& args, const Console& console) {
+  if (args.detach && !is_remote(args)) throw InputError("a local run ends with its command, so it cannot be detached");
+  reserve_reports(console);
+  Coordinator coordinator(Coordinator::able_to_run(args), console);
+  return see_through(coordinator, fmt::format("/runs/{}/rerun", coordinator.chosen_run(args.run)),
+                     coordinator.placement("", args.priority), args.detach, "", console);
 }
 
 }  // namespace fleet

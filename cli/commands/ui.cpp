@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include "cli/commands/outcome.hpp"
-#include "cli/report/terminal.hpp"
 #include "shared/base/json.hpp"
 
 namespace fleet {
@@ -16,17 +15,17 @@ void open_in_browser(const std::string& link) {
 
 }  // namespace
 
-int open_dashboard(const Options& options) {
+int open_dashboard(const DashboardArgs& args, const Console& console) {
   // A local one has an agent, so that a rerun has somewhere to go.
-  Coordinator coordinator(Coordinator::able_to_run(options), options);
+  Coordinator coordinator(Coordinator::able_to_run(args), console, args.port);
   const std::string ticket = coordinator.api().post("/session/tickets", Json::object()).at("ticket");
-  const std::string link = fmt::format("{}/{}#ticket={}", coordinator.url(),
-                                       options.run ? fmt::format("runs/{}", *options.run) : "", ticket);
-  emit(text_descriptor(options), fmt::format("This link signs you in, once, within five minutes:\n\n  {}\n\n{}", link,
-                                             is_remote(options) ? "" : "Ctrl-C stops the dashboard.\n"));
-  if (options.json) print_json({{"url", link}}, -1);
-  if (!options.no_browser) open_in_browser(link);
-  while (!is_remote(options) && sleep_for(Seconds(0.5), options.stop)) coordinator.check_alive();
+  const std::string link =
+      fmt::format("{}/{}#ticket={}", coordinator.url(), args.run ? fmt::format("runs/{}", *args.run) : "", ticket);
+  emit(text_descriptor(console), fmt::format("This link signs you in, once, within five minutes:\n\n  {}\n\n{}", link,
+                                             is_remote(args) ? "" : "Ctrl-C stops the dashboard.\n"));
+  if (console.json) print_json({{"url", link}}, -1);
+  if (!args.no_browser) open_in_browser(link);
+  while (!is_remote(args) && sleep_for(Seconds(0.5), console.stop)) coordinator.check_alive();
   return kExitPassed;
 }
 
