@@ -46,14 +46,11 @@ int compare_files(const CompareArgs& args, const Console& console) {
   if (args.min_effect) require_min_effect("--min-effect", *args.min_effect);
   const std::vector<FiledBenchmark> base = read_side(args.base_files);
   const OfflineReport report = compare_offline(base, read_side(args.head_files), args.min_effect);
-  if (console.json) {
-    print_json({{"status", report.status}, {"reason", report.reason}, {"benchmarks", report.benchmarks}});
-  } else {
-    const Painter paint = Painter::for_descriptor(STDOUT_FILENO);
-    emit(STDOUT_FILENO, fmt::format("{}{}: {}\n", format_benchmarks(report.benchmarks, paint),
-                                    paint({"Comparison " + name_of(report.status), tone_of(report.status)}),
-                                    report.status == RunStatus::incomplete ? report.reason : tally(report.benchmarks)));
-  }
+  const Painter paint = Painter::for_descriptor(STDOUT_FILENO);
+  answer(console, {{"status", report.status}, {"reason", report.reason}, {"benchmarks", report.benchmarks}},
+         fmt::format("{}{}: {}\n", format_benchmarks(report.benchmarks, paint),
+                     paint({"Comparison " + name_of(report.status), tone_of(report.status)}),
+                     report.status == RunStatus::incomplete ? report.reason : tally(report.benchmarks)));
   return exit_code_of(report.status);
 }
 

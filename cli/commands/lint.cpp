@@ -177,16 +177,12 @@ int lint(const MatrixChoice& args, const Console& console) {
   reserve_reports(console);
   const RunReport report = Linter(args, console).run();
   publish_faults(report, console);
-  if (console.json) {
-    Json kernels = Json::array();
-    for (const CellReport& cell : report.cells) kernels.push_back(describe(cell));
-    print_json({{"status", report.status}, {"reason", report.reason}, {"kernels", kernels}});
-  } else {
-    const Painter paint = Painter::for_descriptor(STDOUT_FILENO);
-    emit(STDOUT_FILENO,
+  Json kernels = Json::array();
+  for (const CellReport& cell : report.cells) kernels.push_back(describe(cell));
+  const Painter paint = Painter::for_descriptor(STDOUT_FILENO);
+  answer(console, {{"status", report.status}, {"reason", report.reason}, {"kernels", kernels}},
          fmt::format("{}{}{}: {}\n", format_causes(report.cells, paint), format_resources(report.cells, paint),
                      paint({"Lint " + name_of(report.status), tone_of(report.status)}), tally(report.cells)));
-  }
   return exit_code_of(report.status);
 }
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "cli/project/git_command.hpp"
+#include "cli/project/git.hpp"
 #include "shared/base/digest.hpp"
 #include "shared/base/error.hpp"
 

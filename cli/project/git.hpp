@@ -4,9 +4,13 @@
 #include <string>
 
 #include "shared/base/files.hpp"
-#include "shared/base/text.hpp"
+#include "shared/base/process.hpp"
 
 namespace fleet {
+
+Captured git(const fs::path& directory, const Strings& arguments, const Variables& more = {});
+/// Throws InputError with what git said, if it fails.
+std::string git_output(const fs::path& directory, const Strings& arguments, const Variables& more = {});
 
 /// Files and links under `root`, relative to it: what git tracks, and what it would not ignore. Submodules and
 /// nested repositories are included, and .gitignore files hold outside a repository too.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <boost/locale/encoding_utf.hpp>
 #include <clocale>
 #include <cwchar>
 
@@ -60,13 +61,8 @@ std::size_t display_width(std::string_view text) {
   static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   const locale_t before = uselocale(utf8);
   std::size_t width = 0;
-  for (std::mbstate_t state{}; !text.empty(); state = {}) {
-    wchar_t character = 0;
-    const std::size_t length = std::mbrtowc(&character, text.data(), text.size(), &state);
-    const bool valid = length > 0 && length <= text.size();
-    width += valid ? static_cast<std::size_t>(std::max(0, wcwidth(character))) : 1;
-    text.remove_prefix(valid ? length : 1);
-  }
+  for (const wchar_t character : boost::locale::conv::utf_to_utf<wchar_t>(storable(text)))
+    width += static_cast<std::size_t>(std::max(0, wcwidth(character)));
   uselocale(before);
   return width;
 }
