@@ -33,13 +33,14 @@ struct Start {
   Strings command;
   /// The program that its keeper becomes if processes are left.
   Strings sweeper;
+  std::vector<DTypeTraits> dtypes = dtype_table();
   // The rest is for a native kernel.
   std::optional<Api> api;
   std::optional<Device> device;
   bool poisons = true;
   bool guards = true;
-  FLEET_MEMBERS(root, directory, python_path, packages, framework, is_reference, on_gpu, vendor, command, sweeper, api,
-                device, poisons, guards);
+  FLEET_MEMBERS(root, directory, python_path, packages, framework, is_reference, on_gpu, vendor, command, sweeper,
+                dtypes, api, device, poisons, guards);
 };
 
 /// A tensor in the arena.

@@ -42,8 +42,8 @@ DType Callee::carrier(DType dtype) const {
   const RunnerKind& kind = loading_.kind;
   if (kind.is_reference && is_floating(dtype)) return cell_.op.reference.dtype;
   if (kind.is_reference) return dtype == DType::boolean || dtype == DType::uint64 ? dtype : DType::int64;
-  const bool numpy_lacks = dtype == DType::bfloat16 || is_float8(dtype);
-  return numpy_lacks && kind.framework == Framework::numpy && !loading_.takes_bytes ? DType::float32 : dtype;
+  return !traits(dtype).in_numpy && kind.framework == Framework::numpy && !loading_.takes_bytes ? DType::float32
+                                                                                                : dtype;
 }
 
 Answer Callee::ask(const CaseInputs& inputs, const Question& question) {

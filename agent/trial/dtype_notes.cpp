@@ -23,7 +23,7 @@ void note_dtypes(const Cell& cell, const Callee& op, const Tensors& inputs, cons
 void note_wire_dtype(const Cell& cell, Culprit culprit, Strings& notes) {
   const Reference& reference = cell.op.reference;
   if (is_under_test(culprit)) {
-    if (cell.op.is<Script>() && (cell.dtype == DType::bfloat16 || is_float8(cell.dtype)))
+    if (cell.op.is<Script>() && !traits(cell.dtype).in_numpy)
       notes.push_back(fmt::format("the script is sent {} as it is; if it cannot decode that, narrow the op's dtypes",
                                   name_of(cell.dtype)));
   } else if (reference.entry.kind == EntryPoint::Kind::script && reference.dtype == DType::float64) {

@@ -66,7 +66,7 @@ Reach reach_of(DType dtype) {
     case DType::float32: return {100, 0.01, -200, 8, -20, 2048};
     case DType::float16: return {4, 0.125, -8, 5, -7, 2048};
     case DType::bfloat16: return {4, 0.5, -8, 8, -20, 2048};
-    default: return {4, 1, -6, 3, -3, 96};
+    default: return {4, 1, -6, 3, -3, std::min(96.0, traits(dtype).highest / 4)};
   }
 }
 

@@ -11,12 +11,11 @@ Tolerance gpuemu_preset(DType dtype) {
 }
 
 Tolerance gpucheck_preset(DType dtype) {
+  if (is_float8(dtype)) return {traits(dtype).epsilon, traits(dtype).epsilon};
   switch (dtype) {
     case DType::float64: return {1e-10, 1e-7};
     case DType::float16: return {1e-2, 1e-2};
     case DType::bfloat16: return {5e-2, 5e-2};
-    case DType::float8_e4m3fn: return {0.125, 0.125};
-    case DType::float8_e5m2: return {0.25, 0.25};
     default: return {1e-4, 1e-4};
   }
 }

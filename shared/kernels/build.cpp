@@ -28,39 +28,11 @@ Compiler compiler_for(const KernelSource& source) {
   return source.vendor == Vendor::nvidia ? nvcc() : hipcc();
 }
 
-/// A type's name, and a line that it needs. Where a language lacks the type, its bits come as an integer.
-std::pair<std::string, std::string> spell(DType dtype, Dialect dialect) {
-  using Spelling = std::pair<std::string, std::string>;
-  static const std::map<DType, std::array<Spelling, 3>> special{
-      {DType::float16,
-       {{{"__half", "#include <cuda_fp16.h>"},
-         {"__half", "#include <hip/hip_fp16.h>"},
-         {"half", "#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#endif"}}}},
-      {DType::bfloat16,
-       {{{"__nv_bfloat16", "#include <cuda_bf16.h>"},
-         {"hip_bfloat16", "#include <hip/hip_bfloat16.h>"},
-         {"ushort", ""}}}},
-      {DType::float8_e4m3fn, {{{"__nv_fp8_e4m3", "#include <cuda_fp8.h>"}, {"unsigned char", ""}, {"uchar", ""}}}},
-      {DType::float8_e5m2, {{{"__nv_fp8_e5m2", "#include <cuda_fp8.h>"}, {"unsigned char", ""}, {"uchar", ""}}}},
-      {DType::boolean, {{{"bool", ""}, {"bool", ""}, {"uchar", ""}}}}};
-  static const std::map<DType, const char*> plain{{DType::float64, "double"},
-                                                  {DType::float32, "float"},
-                                                  {DType::int64, "long"},
-                                                  {DType::int32, "int"},
-                                                  {DType::int16, "short"},
-                                                  {DType::int8, "signed char"},
-                                                  {DType::uint64, "unsigned long"},
-                                                  {DType::uint32, "unsigned"},
-                                                  {DType::uint16, "unsigned short"},
-                                                  {DType::uint8, "unsigned char"}};
-  return special.contains(dtype) ? special.at(dtype).at(static_cast<std::size_t>(dialect))
-                                 : Spelling(plain.at(dtype), "");
-}
-
 /// Definitions reach the compiler in a file, since compilers pass their command lines through a shell and split them at
 /// commas.
 std::string write_preamble(const KernelSpec& kernel, const KernelSource& source, DType dtype) {
-  const auto [type, needs] = spell(dtype, dialect_of(source));
+  const auto& types = traits(dtype).c_types;
+  const auto [type, needs] = types.at(types.size() == 1 ? 0 : static_cast<std::size_t>(dialect_of(source)));
   std::string upper = name_of(dtype);
   std::ranges::transform(upper, upper.begin(), [](unsigned char c) { return std::toupper(c); });
   std::string text = dialect_of(source) == Dialect::hip ? "#include <hip/hip_runtime.h>\n" : "";

@@ -13,39 +13,39 @@ namespace fleet {
 namespace {
 
 /// A binary floating-point format narrower than float.
-template <typename Bits, int ExponentBits, int FractionBits, bool HasInfinity>
+template <typename Bits>
 struct Minifloat {
   using Stored = Bits;
-  static constexpr int kBias = (1 << (ExponentBits - 1)) - 1;
-  static constexpr std::uint64_t kSign = 1U << (ExponentBits + FractionBits);
-  static constexpr std::uint64_t kNan = kSign - 1;
-  static constexpr std::uint64_t kOverflow = HasInfinity ? kSign - (1U << FractionBits) : kNan;
-  static constexpr int kDroppedBits = 52 - FractionBits;
-  static constexpr std::uint64_t kRebias = std::uint64_t{1023 - kBias} << 52U;
-  static constexpr double kSmallestNormal = std::bit_cast<double>(kRebias + (std::uint64_t{1} << 52U));
-  static constexpr double kSubnormalStep = kSmallestNormal / (1U << FractionBits);
+  static constexpr std::uint32_t kSign = 1U << ((8 * sizeof(Bits)) - 1);
+  Encoding encoding;
+  int fraction_bits;
+  int bias;
+  double subnormal_step;
+  std::uint32_t nan = encoding == Encoding::fnuz ? kSign : kSign - 1;
+  std::uint32_t overflow = encoding == Encoding::ieee ? kSign - (1U << fraction_bits) : nan;
 
   /// Through float and without a branch, so that many are decoded at once.
-  static float decode(Bits bits) {
-    constexpr std::uint32_t kShift = 23 - FractionBits;
-    const auto sign = static_cast<std::uint32_t>(bits / kSign) << 31U;
-    const auto magnitude = static_cast<std::uint32_t>(bits & kNan);
-    if constexpr (ExponentBits == 8) return std::bit_cast<float>(std::uint32_t{bits} << kShift);
+  float decode(std::uint32_t bits) const {
+    if (sizeof(Bits) == 2 && bias == 127) return std::bit_cast<float>(bits << 16U);  // The top half of a float.
+    const std::uint32_t magnitude = bits % kSign;
     const auto subnormal = std::bit_cast<std::uint32_t>(static_cast<float>(static_cast<std::int32_t>(magnitude)) *
-                                                        static_cast<float>(kSubnormalStep));
-    std::uint32_t value =
-        magnitude < (1U << FractionBits) ? subnormal : (magnitude << kShift) + (std::uint32_t{127 - kBias} << 23U);
-    if (magnitude >= kOverflow) value |= 0x7F80'0000U;  // With its fraction's bits, that is NaN.
-    return std::bit_cast<float>(sign | value);
+                                                        static_cast<float>(subnormal_step));
+    const std::uint32_t normal = (magnitude << (23 - fraction_bits)) + (static_cast<std::uint32_t>(127 - bias) << 23U);
+    std::uint32_t value = magnitude < (1U << fraction_bits) ? subnormal : normal;
+    if (magnitude >= overflow) value |= 0x7F80'0000U;  // With its fraction's bits, that is NaN.
+    if (sizeof(Bits) == 1 && bits == nan) value |= 0x7FC0'0000U;
+    return std::bit_cast<float>((bits / kSign << 31U) | value);
   }
 
-  static Bits encode(double value) {
-    const double size = std::fabs(value);
-    const auto raw = std::bit_cast<std::uint64_t>(size);
-    const std::uint64_t half_to_even = (std::uint64_t{1} << (kDroppedBits - 1)) - 1 + ((raw >> kDroppedBits) & 1U);
-    std::uint64_t magnitude = std::min((raw - kRebias + half_to_even) >> kDroppedBits, kOverflow);
-    if (size < kSmallestNormal) magnitude = static_cast<std::uint64_t>(std::nearbyint(size / kSubnormalStep));
-    if (std::isnan(value)) magnitude = kNan;
+  Bits encode(double value) const {
+    const auto raw = std::bit_cast<std::uint64_t>(std::fabs(value));
+    const int dropped = 52 - fraction_bits;
+    const std::uint64_t rebias = static_cast<std::uint64_t>(1023 - bias) << 52U;
+    const std::uint64_t half_to_even = (std::uint64_t{1} << (dropped - 1)) - 1 + ((raw >> dropped) & 1U);
+    auto magnitude = std::min<std::uint64_t>((raw - rebias + half_to_even) >> dropped, overflow);
+    if (raw >> 52U <= rebias >> 52U) magnitude = std::llrint(std::fabs(value) / subnormal_step);
+    if (std::isnan(value)) magnitude = nan;
+    if (sizeof(Bits) == 1 && encoding == Encoding::fnuz && magnitude == 0) return 0;
     return static_cast<Bits>(magnitude | ((std::bit_cast<std::uint64_t>(value) >> 63U) * kSign));
   }
 };
@@ -79,38 +79,35 @@ struct Boolean {
 
 template <typename Visit>
 void with_codec(DType dtype, Visit visit) {
-  switch (dtype) {
-    case DType::float64: return visit(Native<double>{});
-    case DType::float32: return visit(Native<float>{});
-    case DType::float16: return visit(Minifloat<std::uint16_t, 5, 10, true>{});
-    case DType::bfloat16: return visit(Minifloat<std::uint16_t, 8, 7, true>{});
-    case DType::float8_e4m3fn: return visit(Minifloat<std::uint8_t, 4, 3, false>{});
-    case DType::float8_e5m2: return visit(Minifloat<std::uint8_t, 5, 2, true>{});
-    case DType::int64: return visit(Native<std::int64_t>{});
-    case DType::int32: return visit(Native<std::int32_t>{});
-    case DType::int16: return visit(Native<std::int16_t>{});
-    case DType::int8: return visit(Native<std::int8_t>{});
-    case DType::uint64: return visit(Native<std::uint64_t>{});
-    case DType::uint32: return visit(Native<std::uint32_t>{});
-    case DType::uint16: return visit(Native<std::uint16_t>{});
-    case DType::uint8: return visit(Native<std::uint8_t>{});
-    case DType::boolean: return visit(Boolean{});
-  }
+  if (dtype == DType::float64) return visit(Native<double>{});
+  if (dtype == DType::float32) return visit(Native<float>{});
+  if (dtype == DType::boolean) return visit(Boolean{});
+  const DTypeTraits& row = traits(dtype);
+  const auto visit_sized = [&]<typename Bits>(Bits) {
+    if constexpr (sizeof(Bits) <= 2) {
+      if (is_floating(dtype))
+        return visit(Minifloat<Bits>{row.encoding, row.fraction_bits, row.bias, row.smallest_positive});
+    }
+    return row.lowest < 0 ? visit(Native<std::make_signed_t<Bits>>{}) : visit(Native<Bits>{});
+  };
+  if (row.bytes == 1) return visit_sized(std::uint8_t{});
+  if (row.bytes == 2) return visit_sized(std::uint16_t{});
+  return row.bytes == 4 ? visit_sized(std::uint32_t{}) : visit_sized(std::uint64_t{});
 }
 
 template <typename Real>
 void load_as(const TensorView& tensor, std::size_t first, std::span<Real> values) {
-  with_codec(tensor.dtype, [&]<typename Codec>(Codec) {
+  with_codec(tensor.dtype, [&]<typename Codec>(Codec codec) {
     const auto* stored = reinterpret_cast<const typename Codec::Stored*>(tensor.data) + first;
-    for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<Real>(Codec::decode(stored[i]));
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<Real>(codec.decode(stored[i]));
   });
 }
 
 template <typename Real>
 void store_from(std::span<const Real> values, const TensorView& tensor, std::size_t first) {
-  with_codec(tensor.dtype, [&]<typename Codec>(Codec) {
+  with_codec(tensor.dtype, [&]<typename Codec>(Codec codec) {
     auto* stored = reinterpret_cast<typename Codec::Stored*>(tensor.data) + first;
-    for (std::size_t i = 0; i < values.size(); ++i) stored[i] = Codec::encode(values[i]);
+    for (std::size_t i = 0; i < values.size(); ++i) stored[i] = codec.encode(values[i]);
   });
 }
 
@@ -142,7 +139,8 @@ void convert(const TensorView& from, const TensorView& to) {
 }
 
 double round_to(DType dtype, double value) {
-  with_codec(dtype, [&]<typename Codec>(Codec) { value = static_cast<double>(Codec::decode(Codec::encode(value))); });
+  with_codec(dtype,
+             [&]<typename Codec>(Codec codec) { value = static_cast<double>(codec.decode(codec.encode(value))); });
   return value;
 }
 

@@ -25,7 +25,7 @@ void for_each_block(std::size_t count, Visit visit) {
 /// Reads elements from `first` on. Exact, except for 64-bit integers beyond 2^53.
 void load(const TensorView& tensor, std::size_t first, std::span<double> values);
 /// Writes elements from `first` on, rounding once, to nearest even. Integers saturate. Floats overflow to
-/// infinity, or to NaN in float8_e4m3fn, which has none.
+/// infinity, or to NaN in a format that has none.
 void store(std::span<const double> values, const TensorView& tensor, std::size_t first);
 
 /// Copies between tensors of one shape. Integers that fit their new type stay exact.

@@ -1,81 +1,80 @@
 #include "shared/tensor/dtype.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <limits>
-#include <map>
 
 namespace fleet {
 namespace {
 
-template <typename T>
-constexpr DTypeTraits native() {
-  using Limits = std::numeric_limits<T>;
-  return {sizeof(T), static_cast<double>(Limits::epsilon()),
-          Limits::is_integer ? 1.0 : static_cast<double>(Limits::denorm_min()), static_cast<double>(Limits::lowest()),
-          static_cast<double>(Limits::max())};
+DTypeTraits floating(const char* name, Strings aliases, int exponent_bits, int fraction_bits, Encoding encoding,
+                     std::vector<CType> c_types) {
+  DTypeTraits row{name, std::move(aliases), std::move(c_types), encoding};
+  row.bytes = static_cast<std::size_t>(1 + exponent_bits + fraction_bits) / 8;
+  row.fraction_bits = fraction_bits;
+  row.bias = (1 << (exponent_bits - 1)) - (encoding == Encoding::fnuz ? 0 : 1);
+  row.in_numpy = row.bytes > 2 || fraction_bits == 10;  // Its narrowest float is IEEE's half.
+  row.epsilon = std::ldexp(1, -fraction_bits);
+  row.smallest_positive = std::ldexp(row.epsilon, 1 - row.bias);
+  const int top_exponent = (1 << exponent_bits) - (encoding == Encoding::ieee ? 2 : 1) - row.bias;
+  row.highest = std::ldexp(2 - (row.epsilon * (encoding == Encoding::fn ? 2 : 1)), top_exponent);
+  row.lowest = -row.highest;
+  return row;
 }
 
-constexpr std::array<DTypeTraits, enum_names(DType{}).size()> kTraits{{
-    native<double>(),
-    native<float>(),
-    {2, 0x1p-10, 0x1p-24, -65504, 65504},
-    {2, 0x1p-7, 0x1p-133, -0x1.FEp127, 0x1.FEp127},
-    {1, 0x1p-3, 0x1p-9, -448, 448},
-    {1, 0x1p-2, 0x1p-16, -57344, 57344},
-    native<std::int64_t>(),
-    native<std::int32_t>(),
-    native<std::int16_t>(),
-    native<std::int8_t>(),
-    native<std::uint64_t>(),
-    native<std::uint32_t>(),
-    native<std::uint16_t>(),
-    native<std::uint8_t>(),
-    native<bool>(),
-}};
+template <typename T, typename Limits = std::numeric_limits<T>>
+DTypeTraits integer(const char* name, Strings aliases, std::vector<CType> c_types) {
+  DTypeTraits row{name, std::move(aliases), std::move(c_types), Encoding::none, sizeof(T)};
+  row.lowest = static_cast<double>(Limits::lowest());
+  row.highest = static_cast<double>(Limits::max());
+  return row;
+}
 
 }  // namespace
 
-const DTypeTraits& traits(DType dtype) {
-  return kTraits.at(static_cast<std::size_t>(dtype));
+const std::vector<DTypeTraits>& dtype_table() {
+  using enum Encoding;
+  static const std::vector<DTypeTraits> table{
+      floating("float64", {"f64", "fp64", "double"}, 11, 52, ieee, {{"double"}}),
+      floating("float32", {"f32", "fp32", "float"}, 8, 23, ieee, {{"float"}}),
+      floating("float16", {"f16", "fp16", "half"}, 5, 10, ieee,
+               {{"__half", "#include <cuda_fp16.h>"},
+                {"__half", "#include <hip/hip_fp16.h>"},
+                {"half", "#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#endif"}}),
+      floating(
+          "bfloat16", {"bf16"}, 8, 7, ieee,
+          {{"__nv_bfloat16", "#include <cuda_bf16.h>"}, {"hip_bfloat16", "#include <hip/hip_bfloat16.h>"}, {"ushort"}}),
+      floating("float8_e4m3fn", {"e4m3", "e4m3fn", "fp8_e4m3", "fp8_e4m3fn", "f8e4m3", "float8_e4m3"}, 4, 3, fn,
+               {{"__nv_fp8_e4m3", "#include <cuda_fp8.h>"}, {"unsigned char"}, {"uchar"}}),
+      floating("float8_e5m2", {"e5m2", "fp8_e5m2", "f8e5m2"}, 5, 2, ieee,
+               {{"__nv_fp8_e5m2", "#include <cuda_fp8.h>"}, {"unsigned char"}, {"uchar"}}),
+      integer<std::int64_t>("int64", {"i64", "long"}, {{"long"}}),
+      integer<std::int32_t>("int32", {"i32"}, {{"int"}}),
+      integer<std::int16_t>("int16", {"i16"}, {{"short"}}),
+      integer<std::int8_t>("int8", {"i8"}, {{"signed char"}}),
+      integer<std::uint64_t>("uint64", {"u64"}, {{"unsigned long"}}),
+      integer<std::uint32_t>("uint32", {"u32"}, {{"unsigned"}}),
+      integer<std::uint16_t>("uint16", {"u16"}, {{"unsigned short"}}),
+      integer<std::uint8_t>("uint8", {"u8"}, {{"unsigned char"}}),
+      integer<bool>("bool", {"boolean"}, {{"bool"}, {"bool"}, {"uchar"}}),
+  };
+  return table;
+}
+
+Strings enum_names(DType /*tag*/) {
+  Strings names;
+  for (const DTypeTraits& row : dtype_table()) names.push_back(row.name);
+  return names;
 }
 
 DType parse_dtype(std::string_view name) {
-  using enum DType;
-  static const std::map<std::string, DType, std::less<>> aliases{
-      {"f64", float64},
-      {"fp64", float64},
-      {"double", float64},
-      {"f32", float32},
-      {"fp32", float32},
-      {"float", float32},
-      {"f16", float16},
-      {"fp16", float16},
-      {"half", float16},
-      {"bf16", bfloat16},
-      {"e4m3", float8_e4m3fn},
-      {"e4m3fn", float8_e4m3fn},
-      {"fp8_e4m3", float8_e4m3fn},
-      {"fp8_e4m3fn", float8_e4m3fn},
-      {"f8e4m3", float8_e4m3fn},
-      {"float8_e4m3", float8_e4m3fn},
-      {"e5m2", float8_e5m2},
-      {"fp8_e5m2", float8_e5m2},
-      {"f8e5m2", float8_e5m2},
-      {"i64", int64},
-      {"long", int64},
-      {"i32", int32},
-      {"i16", int16},
-      {"i8", int8},
-      {"u64", uint64},
-      {"u32", uint32},
-      {"u16", uint16},
-      {"u8", uint8},
-      {"boolean", boolean},
-  };
   std::string_view bare = trim(name);
   for (const std::string_view prefix : {"torch.", "numpy.", "np.", "jnp.", "tf."}) {
     if (lower(bare).starts_with(prefix)) bare.remove_prefix(prefix.size());
   }
-  if (const auto alias = aliases.find(lower(bare)); alias != aliases.end()) return alias->second;
+  for (const DTypeTraits& row : dtype_table()) {
+    if (std::ranges::count(row.aliases, lower(bare)) > 0) return parse_name<DType>("dtype", row.name);
+  }
   return parse_name<DType>("dtype", bare);
 }
 

@@ -7,9 +7,7 @@
 namespace fleet {
 
 std::string format_npy(const TensorView& tensor) {
-  TensorView saved{tensor.name,
-                   tensor.dtype == DType::bfloat16 || is_float8(tensor.dtype) ? DType::float32 : tensor.dtype,
-                   tensor.shape};
+  TensorView saved{tensor.name, traits(tensor.dtype).in_numpy ? tensor.dtype : DType::float32, tensor.shape};
   std::string extents;
   for (const std::int64_t extent : tensor.shape) extents += fmt::format("{}, ", extent);
   // The names' first letters are numpy's kinds: float, int, uint and bool.

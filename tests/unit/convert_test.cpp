@@ -1,6 +1,8 @@
 #include <cmath>
 #include <cstring>
+#include <fstream>
 
+#include "shared/base/json.hpp"
 #include "shared/base/random.hpp"
 #include "tests/unit/support.hpp"
 
@@ -46,6 +48,7 @@ TEST_P(NarrowFloat, EveryFiniteValueLoadsAndTiesRoundToEven) {
     ASSERT_EQ(round_to(dtype, -std::nextafter(middle, INFINITY)), -high);
   }
   EXPECT_EQ(traits(dtype).highest, decode(largest, exponent_bits, fraction_bits));
+  EXPECT_EQ(traits(dtype).smallest_positive, decode(1, exponent_bits, fraction_bits));
   EXPECT_TRUE(std::isnan(round_to(dtype, NAN)));
 }
 
@@ -130,6 +133,19 @@ TEST(Convert, LargeIntegersStayExact) {
   std::memcpy(from.data, &odd, sizeof odd);
   convert(from, to);
   EXPECT_EQ(format_element(to, 0), "4611686018427387905");
+}
+
+TEST(DTypes, TheSchemaListsThoseOfTheTable) {
+  const Json schema = Json::parse(std::ifstream(FLEET_SCHEMAS "/config.schema.json"));
+  EXPECT_EQ(schema.at("$defs").at("dtype_name").at("enum"), Json(enum_names(DType{})));
+}
+
+TEST(DTypes, EachNameAndAliasMeansItsOwnRow) {
+  EXPECT_EQ(name_of(boolean), "bool");
+  for (const DTypeTraits& row : dtype_table()) {
+    EXPECT_EQ(is_floating(parse_dtype(row.name)), row.encoding != Encoding::none) << row.name;
+    for (const std::string& alias : row.aliases) EXPECT_EQ(name_of(parse_dtype(alias)), row.name);
+  }
 }
 
 TEST(Shape, RefusesWhatCannotBe) {

@@ -11,15 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .faults import FaultError
-from .messages import Arguments, Staged
+from .messages import Arguments, DTypeTraits, Staged
 
 ALIGNMENT = 256
-ITEM_BYTES = {
-    **dict.fromkeys(["float64", "int64", "uint64"], 8),
-    **dict.fromkeys(["float32", "int32", "uint32"], 4),
-    **dict.fromkeys(["float16", "bfloat16", "int16", "uint16"], 2),
-    **dict.fromkeys(["float8_e4m3fn", "float8_e5m2", "int8", "uint8", "bool"], 1),
-}
+# By name. The agent sends them when a runner starts.
+DTYPES: dict[str, DTypeTraits] = {}
 
 
 class Tensor(NamedTuple):
@@ -46,7 +42,7 @@ class Arena:
 
     def add_output(self, name: str, dtype: str, shape: Sequence[int]) -> Tensor:
         """Room for the caller to fill."""
-        if dtype not in ITEM_BYTES:
+        if dtype not in DTYPES:
             raise FaultError("code", f"returned values of type {dtype}, which cannot be compared")
         tensor = self._tensor(dtype, shape, self._free)
         self.outputs.append({"name": name, "dtype": dtype, "shape": tensor.shape, "offset": self._free})
@@ -54,10 +50,10 @@ class Arena:
         return tensor
 
     def output_sizes(self) -> list[int]:
-        return [math.prod(each["shape"]) * ITEM_BYTES[each["dtype"]] for each in self.outputs]
+        return [math.prod(each["shape"]) * DTYPES[each["dtype"]]["bytes"] for each in self.outputs]
 
     def _tensor(self, dtype: str, shape: Sequence[int], offset: int) -> Tensor:
-        end = offset + math.prod(shape) * ITEM_BYTES[dtype]
+        end = offset + math.prod(shape) * DTYPES[dtype]["bytes"]
         if end > self._bytes.size:
             raise FaultError("out_of_memory", f"returned a tensor of shape {list(shape)}, too large for this machine")
         return Tensor(dtype, tuple(int(extent) for extent in shape), self._bytes[offset:end])

@@ -15,7 +15,7 @@ from .gradients import Outputs
 from .jax_steps import JaxTracer
 from .keeper import libc
 from .messages import Disturb
-from .noise import FORMATS, TF32, Noise
+from .noise import TF32, Noise, format_of
 from .numpy_steps import NumpyTracer
 from .steps import Label, Steps
 from .torch_steps import TorchTracer
@@ -39,7 +39,7 @@ class Draw:
         # Otherwise each of the many arrays in between is mapped anew, and page faults take most of the time.
         libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(M_TRIM_THRESHOLD, 128 << 20)
-        self._formats = {name: FORMATS[dtype] for name, dtype in request.dtypes.items()}
+        self._formats = {name: format_of(dtype) for name, dtype in request.dtypes.items()}
 
     def of_function(self, framework: Numpy, compute: Callable[[dict[str, Any]], Outputs]) -> Drawn:
         if drawn := self._of_steps(framework, compute):

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .arena import Arena, Tensor
+from .arena import DTYPES, Arena, Tensor
 from .faults import FaultError
 
 # None of these imports opens a GPU, so a process can fork after them.
@@ -38,7 +38,7 @@ class Numpy:
         return {name: self.wrap(tensor) for name, tensor in tensors.items()}
 
     def wrap(self, tensor: Tensor) -> Any:
-        if tensor.dtype.startswith(("bfloat", "float8")):
+        if not DTYPES[tensor.dtype]["in_numpy"]:
             importlib.import_module("ml_dtypes")  # Teaches numpy these names. JAX and TensorFlow bring it.
         array = tensor.data.view(tensor.dtype).reshape(tensor.shape)
         # An op that wrongly keeps an old input must not find the new one in it.

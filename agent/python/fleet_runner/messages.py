@@ -10,6 +10,15 @@ FaultKind = Literal["code", "crash", "out_of_memory", "outside_snapshot", "missi
 Refusal = Literal["none", "before_work", "any"]
 
 
+class DTypeTraits(TypedDict):
+    name: str
+    aliases: list[str]
+    bytes: int
+    fraction_bits: int
+    bias: int
+    in_numpy: bool
+
+
 class Start(NamedTuple):
     root: str
     directory: str
@@ -21,6 +30,7 @@ class Start(NamedTuple):
     vendor: str
     command: list[str]
     sweeper: list[str]
+    dtypes: list[DTypeTraits]
     api: str | None
     device: object
     poisons: bool

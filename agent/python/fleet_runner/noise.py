@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .arena import DTYPES
+
 
 class Format(NamedTuple):
     """How finely a kernel computes."""
@@ -21,13 +23,14 @@ class Format(NamedTuple):
         return 2.0**-self.bits
 
 
-# Two bits are given up in float32 and float64, since a GPU's fast exp, division and square root err by two steps.
-FORMATS = {
-    "float64": Format(51, "float64"),
-    "float32": Format(22, "float32"),
-    "float16": Format(11, "float16"),
-    "bfloat16": Format(8, "float32"),
-}
+@functools.cache
+def format_of(dtype: str) -> Format:
+    known = DTYPES[dtype]
+    # Two bits are given up in float32 and float64, since a GPU's fast exp, division and square root err by two steps.
+    bits = known["fraction_bits"] + 1 - (2 if known["bytes"] >= 4 else 0)
+    return Format(bits, {15: "float16", 127: "float32", 1023: "float64"}[known["bias"]])
+
+
 # The least positive value, and the largest for which an op that takes the reference's steps is excused.
 RANGES = {"float32": (2.0**-149, np.inf), "float16": (2.0**-24, 65504.0)}
 TF32 = Format(11, "float32")

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .arena import DTYPES
 from .messages import Measured
 
 REPEATS = 5
@@ -17,7 +18,7 @@ Work = Callable[[], Any]
 
 def measure_peaks(dtype: str, on_gpu: bool) -> Measured:
     """By a large matrix product and a large copy. Zero for a dtype that has no such product."""
-    if dtype not in ("float64", "float32", "float16", "bfloat16"):
+    if not DTYPES[dtype]["fraction_bits"] or DTYPES[dtype]["bytes"] < 2:
         return Measured()
     return _on_gpu(dtype) if on_gpu else _on_cpu("float64" if dtype == "float64" else "float32")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .arena import ALIGNMENT, ITEM_BYTES, Tensor
+from .arena import ALIGNMENT, DTYPES, Tensor
 from .frameworks import Numpy, PyTorch
 from .messages import Misdeed, Place
 
@@ -31,7 +31,7 @@ class Placed:
     def __init__(self, name: str, tensor: Tensor, place: Place, framework: Numpy) -> None:
         self._name, self._tensor, self._place = name, tensor, place["arrangement"]
         self.is_in_place: bool = place["in_place"]
-        self._item = ITEM_BYTES[tensor.dtype]
+        self._item = DTYPES[tensor.dtype]["bytes"]
         self._torch = framework if isinstance(framework, PyTorch) else None
         size = self._place["span"] * self._item + GUARD_BYTES
         self._memory = self._lay_out_sparsely(size) if place["is_vast"] else self._lay_out(size)

@@ -22,7 +22,7 @@ import numpy as np
 import numpy.random
 
 from . import faults
-from .arena import ITEM_BYTES, Arena, Tensor
+from .arena import DTYPES, Arena, Tensor
 from .channel import Message
 from .faults import FaultError
 from .keeper import libc
@@ -30,12 +30,6 @@ from .messages import FaultKind
 from .streams import flush_streams, reopen_streams
 
 MFD_CLOEXEC = 1
-DTYPE_ALIASES = {
-    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
-    **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
-    **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
-    "bf16": "bfloat16",
-}
 
 
 class Script:
@@ -150,10 +144,11 @@ def _read_reply(printed: bytes, arena: Arena) -> None:
 
 
 def _read_tensor(name: str, output: Message, arena: Arena) -> None:
-    dtype = DTYPE_ALIASES.get(output["dtype"].lower(), output["dtype"].lower())
+    given = output["dtype"].lower()
+    dtype = next((known for known in DTYPES if given in DTYPES[known]["aliases"]), given)
     shape, data = output["shape"], base64.b64decode(output["data"])
     if not all(isinstance(extent, int) and extent >= 0 for extent in shape):
         raise ValueError(f"the shape is {shape}")
-    if dtype in ITEM_BYTES and len(data) != (needed := math.prod(shape) * ITEM_BYTES[dtype]):
+    if dtype in DTYPES and len(data) != (needed := math.prod(shape) * DTYPES[dtype]["bytes"]):
         raise FaultError("code", f"gave {len(data)} bytes for {dtype}{shape}, which takes {needed}")
     arena.add_output(name, dtype, shape).data[:] = np.frombuffer(data, np.uint8)

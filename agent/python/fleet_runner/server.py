@@ -14,7 +14,7 @@ from typing import Any
 
 from . import callables, channel, faults, keeper, messages, reuse
 from .allocations import Allocations, find_overruns
-from .arena import Arena, Tensor
+from .arena import DTYPES, Arena, Tensor
 from .draws import Draw
 from .envelope import Envelope
 from .faults import FaultError
@@ -35,6 +35,7 @@ from .work import raises_before_work
 
 class Server:
     def __init__(self, start: Start, arena_fd: int) -> None:
+        DTYPES.update({row["name"]: row for row in start.dtypes})
         self._arena = Arena(arena_fd)
         try:
             self._framework = FRAMEWORKS[start.framework](start.vendor, start.is_reference)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .noise import FORMATS, TF32, Change, Format, Noise, fill
+from .noise import TF32, Change, Format, Noise, fill, format_of
 
 # A GPU computes these near 0, or near 1 for a logarithm, to a fixed number of places and not of digits.
 ABSOLUTE = frozenset({"log", "log2", "log10", "sin", "cos", "tanh"})
@@ -84,10 +84,10 @@ class Steps:
         # Whether an input has gone into a comparison.
         self.has_compared = False
         self._precision = precision
-        self.full = FORMATS["float64" if dtype == "float64" else "float32"]
+        self.full = format_of("float64" if dtype == "float64" else "float32")
 
     def truncates(self, to: Format) -> bool:
-        return "tf32" in self._precision and to == FORMATS["float32"]
+        return "tf32" in self._precision and to == format_of("float32")
 
     def round_operands(self, kind: Kind, operands: list[Any], labels: Sequence[Label | None]) -> list[Any]:
         """Inputs are exact until they are computed with. A kernel may scale or convert them first."""
