@@ -19,6 +19,7 @@ PASSES = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpu
 # GCC 12's own stable_sort calls what it has deprecated.
 TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-Wno-deprecated-declarations"]
 BATCH_SIZE = 40
+NO_NAMES = {"namespace", "enum", "testing", "TEST", "TEST_F"}
 DEFINITION = re.compile(r"^(?:class|struct|using|enum class) (\w+)|^\b[^(=;{\n]*?\b(\w+) ?[(={]", re.MULTILINE)
 
 
@@ -41,7 +42,7 @@ def mark_of(source: Source) -> Path:
 @functools.cache
 def private_names(source: Source) -> set[str]:
     private = re.findall(r"^namespace \{$.*?^\}  // namespace$", source.path.read_text(), re.MULTILINE | re.DOTALL)
-    return {one or other for one, other in DEFINITION.findall("".join(private))} - {"namespace", "TEST", "TEST_F"}
+    return {one or other for one, other in DEFINITION.findall("".join(private))} - NO_NAMES
 
 
 @functools.cache
