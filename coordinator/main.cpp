@@ -156,9 +156,7 @@ void obey(const CLI::App& app, Options& options, Database& database, const std::
   if (app.got_subcommand("token")) {
     manage_tokens(database, *app.get_subcommand("token"), options);
   } else if (app.got_subcommand("invite")) {
-    fmt::print("{}\n", database.transact([&](Transaction& transaction) {
-      return invite_agent(transaction, options.invitation, operator_here());
-    }));
+    fmt::print("{}\n", database.transact(invite_agent, options.invitation, operator_here()));
   } else if (app.got_subcommand("prune")) {
     if (!options.serving.keep_days) throw InputError("prune needs --keep-days");
     fmt::print("Retention {}.\n", prune(database, *options.serving.keep_days, stop).describe());

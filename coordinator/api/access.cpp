@@ -63,8 +63,8 @@ void authorise(Database& database, const Principal& caller, const Route& route, 
   if (route.path.starts_with("/api/v1/github/"))
     throw HttpError(403, "this route spans all projects and pools, and the token is for one");
   if (route.path.starts_with("/api/v1/runs/{id}")) {
-    const std::int64_t run = parse_id(path_values.at(0), "a run's id");
-    const RunHome home = database.transact([&](Transaction& transaction) { return require_run(transaction, run); });
+    const std::int64_t run = run_in(path_values);
+    const RunHome home = database.transact(require_run, run);
     scope.require_project(home.project);
     if (is_held_to_pool) scope.require_pool(home.pool);
   }

@@ -32,15 +32,13 @@ Response upload_artifact(const Call& call) {
 }
 
 Rows find_artifacts(Transaction& transaction, const Call& call, std::optional<std::int64_t> id) {
-  const std::int64_t run = call.path_number(0, "a run's id");
-  require_run(transaction, run);
-  return transaction.run("artifacts.of_run", {run, id});
+  require_run(transaction, call.run());
+  return transaction.run("artifacts.of_run", {call.run(), id});
 }
 
 Response show_artifacts(const Call& call) {
   std::vector<Artifact> artifacts;
-  for (const Row& row : call.database.transact(
-           [&](Transaction& transaction) { return find_artifacts(transaction, call, std::nullopt); }))
+  for (const Row& row : call.database.transact(find_artifacts, call, std::nullopt))
     artifacts.push_back({row.integer("id"), row.text("op"), row.text("dtype"), row.text("arch"), row.text("name"),
                          row.integer("size")});
   return json_response({{"artifacts", artifacts}});

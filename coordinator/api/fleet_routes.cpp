@@ -17,9 +17,7 @@ std::string pool_of(const Call& call) {
 }
 
 Response show_agents(const Call& call) {
-  return json_response({{"agents", call.database.transact([&](Transaction& transaction) {
-                           return load_fleet(transaction, call.query("pool"));
-                         })}});
+  return json_response({{"agents", call.database.transact(load_fleet, call.query("pool"))}});
 }
 
 Response forget(const Call& call) {
@@ -39,8 +37,7 @@ Response drain(const Call& call) {
 
 Response invite(const Call& call) {
   const auto invitation = call.json().get<Invitation>();
-  const std::string secret = call.database.transact(
-      [&](Transaction& transaction) { return invite_agent(transaction, invitation, call.actor()); });
+  const std::string secret = call.database.transact(invite_agent, invitation, call.actor());
   return json_response({{"invitation", secret}}, 201);
 }
 
@@ -59,9 +56,7 @@ Response quarantine(const Call& call) {
 }
 
 Response release(const Call& call) {
-  call.database.transact([&](Transaction& transaction) {
-    release_quarantine(transaction, call.path_number(0, "a quarantine's id"), call.actor());
-  });
+  call.database.transact(release_quarantine, call.path_number(0, "a quarantine's id"), call.actor());
   return list_quarantines(call);
 }
 

@@ -15,8 +15,7 @@ Response history(const Call& call) {
                        .limit = call.query_number("limit", 100, 500)};
   if (const auto dtype = call.query("dtype")) filter.dtype = name_of(parse_dtype(*dtype));
   Json all = Json::array();
-  for (ObservedSeries& each :
-       call.database.transact([&](Transaction& transaction) { return load_history(transaction, filter); })) {
+  for (ObservedSeries& each : call.database.transact(load_history, filter)) {
     each.series.segments = analyse_history(each.observations, each.min_effect);
     all.push_back(each.series);
   }
@@ -28,9 +27,7 @@ Response name_benchmarks(const Call& call) {
 }
 
 Response show_baselines(const Call& call) {
-  return json_response({{"baselines", call.database.transact([&](Transaction& transaction) {
-                           return list_baselines(transaction, call.query("project"));
-                         })}});
+  return json_response({{"baselines", call.database.transact(list_baselines, call.query("project"))}});
 }
 
 void require_own_baseline(Transaction& transaction, const Call& call, const std::string& project,

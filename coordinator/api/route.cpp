@@ -15,6 +15,10 @@ std::int64_t parse_id(const std::string& text, const char* what) {
   return *id;
 }
 
+std::int64_t run_in(const Strings& path_values) {
+  return parse_id(path_values.at(0), "a run's id");
+}
+
 void Call::change(const char* action, const std::string& subject, const std::function<void(Transaction&)>& work) const {
   database.transact([&](Transaction& transaction) {
     work(transaction);
@@ -54,14 +58,13 @@ Response json_response(const Json& body, int status) {
 }
 
 Response document_response(const Call& call, std::string_view statement, std::initializer_list<Param> parameters) {
-  const Rows rows =
-      call.database.transact([&](Transaction& transaction) { return transaction.run(statement, parameters); });
+  const Rows rows = call.database.run(statement, parameters);
   if (rows.empty()) throw HttpError(404, "there is nothing of that id");
   return {200, rows.front().text("document") + '\n'};
 }
 
 std::string topic_of_run(const Strings& path_values, const std::string& /*body*/) {
-  return run_topic(parse_id(path_values.at(0), "a run's id"));
+  return run_topic(run_in(path_values));
 }
 
 }  // namespace fleet

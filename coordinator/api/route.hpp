@@ -29,6 +29,8 @@ struct ApiSettings {
 class Dispatcher;
 
 std::int64_t parse_id(const std::string& text, const char* what);
+/// For routes under /runs/{id}.
+std::int64_t run_in(const Strings& path_values);
 
 /// One request, admitted.
 struct Call {
@@ -51,6 +53,7 @@ struct Call {
   Json json() const;
   /// Throws InputError, about `what`, unless that value of the path is a whole number.
   std::int64_t path_number(std::size_t index, const char* what) const { return parse_id(path_values.at(index), what); }
+  std::int64_t run() const { return run_in(path_values); }
   std::optional<std::string> query(const std::string& name) const;
   /// Throws InputError if the parameter is missing.
   std::string needed_query(const std::string& name) const;
@@ -78,7 +81,6 @@ using Routes = std::vector<Route>;
 Response json_response(const Json& body, int status = 200);
 /// The column "document" of a statement that writes the whole reply.
 Response document_response(const Call& call, std::string_view statement, std::initializer_list<Param> parameters = {});
-/// For routes under /runs/{id}.
 std::string topic_of_run(const Strings& path_values, const std::string& body);
 
 Routes agent_routes();

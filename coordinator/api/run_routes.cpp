@@ -15,10 +15,6 @@ namespace {
 
 constexpr std::int64_t kAny = std::numeric_limits<std::int64_t>::max();
 
-std::int64_t run_id(const Strings& path_values) {
-  return parse_id(path_values.at(0), "a run's id");
-}
-
 Response answer_with_run(const Call& call, std::int64_t id, int status = 200, std::int64_t after = 0,
                          Seconds wait = {}) {
   return call.database.transact([&](Transaction& transaction) {
@@ -38,9 +34,7 @@ Submitter submitter_of(const Call& call) {
 }
 
 Response submit(const Call& call) {
-  const auto request = call.json().get<RunRequest>();
-  const auto id = call.database.transact(
-      [&](Transaction& transaction) { return submit_run(transaction, request, submitter_of(call)); });
+  const auto id = call.database.transact(submit_run, call.json().get<RunRequest>(), submitter_of(call));
   // Each worker's heap would otherwise keep the room of the largest plan that it has made.
   malloc_trim(0);
   return answer_with_run(call, id, 201);
@@ -49,34 +43,30 @@ Response submit(const Call& call) {
 Response rerun(const Call& call) {
   auto placement = call.json().get<Placement>();
   if (placement.pool.empty()) placement.pool = call.settings.rerun_pool;
-  const auto id = call.database.transact([&](Transaction& transaction) {
-    return submit_rerun(transaction, run_id(call.path_values), placement, submitter_of(call));
+  return answer_with_run(call, call.database.transact(submit_rerun, call.run(), placement, submitter_of(call)), 201);
+}
+
+Response change_run(const Call& call, const char* action, const std::function<void(LockedRun&)>& change) {
+  call.change(action, "run " + call.path_values.at(0), [&](Transaction& transaction) {
+    LockedRun run(transaction, call.run());
+    change(run);
+    run.publish();
   });
-  return answer_with_run(call, id, 201);
+  return answer_with_run(call, call.run());
 }
 
 Response cancel(const Call& call) {
-  call.change("run.cancel", "run " + call.path_values.at(0), [&](Transaction& transaction) {
-    LockedRun run(transaction, run_id(call.path_values));
-    run.cancel("cancelled by " + call.caller.name);
-    run.publish();
-  });
-  return answer_with_run(call, run_id(call.path_values));
+  return change_run(call, "run.cancel", [&](LockedRun& run) { run.cancel("cancelled by " + call.caller.name); });
 }
 
 Response accept(const Call& call) {
-  call.change("run.accept", "run " + call.path_values.at(0), [&](Transaction& transaction) {
-    LockedRun run(transaction, run_id(call.path_values));
-    run.accept(call.caller.name);
-    run.publish();
-  });
-  return answer_with_run(call, run_id(call.path_values));
+  return change_run(call, "run.accept", [&](LockedRun& run) { run.accept(call.caller.name); });
 }
 
 Response show_run(const Call& call) {
   const std::int64_t after = call.query_number("after", 0, kAny);
   const Seconds wait(static_cast<double>(call.query_number("wait", 0, 50)));
-  return answer_with_run(call, run_id(call.path_values), 200, after, wait);
+  return answer_with_run(call, call.run(), 200, after, wait);
 }
 
 Response show_runs(const Call& call) {
@@ -86,25 +76,20 @@ Response show_runs(const Call& call) {
                    call.query("repository"),
                    call.query("branch"),
                    call.query_id("pull")};
-  if (const auto status = call.query("status")) filter.status = name_of(parse_name<RunStatus>("status", *status));
-  return json_response(
-      {{"runs", call.database.transact([&](Transaction& transaction) { return list_runs(transaction, filter); })}});
+  if (const auto status = call.query("status")) filter.status = parse_name<RunStatus>("status", *status);
+  return json_response({{"runs", call.database.transact(list_runs, filter)}});
 }
 
 Response logs(const Call& call) {
   LogFilter filter{.op = call.query("op"), .after_attempt = call.query_number("after", 0, kAny)};
   if (const auto dtype = call.query("dtype")) filter.dtype = name_of(parse_dtype(*dtype));
   if (const auto arch = call.query("arch")) filter.arch = canonical_selector(*arch);
-  return json_response({{"attempts", call.database.transact([&](Transaction& transaction) {
-                           return load_logs(transaction, run_id(call.path_values), filter);
-                         })}});
+  return json_response({{"attempts", call.database.transact(load_logs, call.run(), filter)}});
 }
 
 Response timings(const Call& call) {
   const auto side = parse_name<Side>("side", call.query("side").value_or("head"));
-  return json_response(call.database.transact([&](Transaction& transaction) {
-    return load_timings(transaction, run_id(call.path_values), side, call.query_id("cell"));
-  }));
+  return json_response(call.database.transact(load_timings, call.run(), side, call.query_id("cell")));
 }
 
 }  // namespace

@@ -10,16 +10,13 @@ constexpr std::int64_t kTicketSeconds = 300;
 
 std::string issue(const Call& call, const char* kind, const Principal& holder, std::int64_t seconds) {
   std::string secret = random_hex(32);
-  call.database.transact([&](Transaction& transaction) {
-    transaction.run("sessions.add", {sha256(secret), kind, holder.credential, seconds});
-  });
+  call.database.run("sessions.add", {sha256(secret), kind, holder.credential, seconds});
   return secret;
 }
 
 /// Returns the hash of its token; empty if it is unknown, used or old.
 std::string withdraw(const Call& call, const char* kind, const std::string& secret) {
-  const Rows rows = call.database.transact(
-      [&](Transaction& transaction) { return transaction.run("sessions.take", {sha256(secret), kind}); });
+  const Rows rows = call.database.run("sessions.take", {sha256(secret), kind});
   return rows.empty() ? "" : rows.front().text("credential");
 }
 
@@ -35,10 +32,8 @@ Response show_session(const Call& call) {
 
 Response sign_in(const Call& call) {
   require_own_page(call.head);
-  std::string token;
-  std::string ticket;
-  read_member(call.json(), "token", token);
-  read_member(call.json(), "ticket", ticket);
+  const auto token = member_or<std::string>(call.json(), "token", "");
+  const auto ticket = member_or<std::string>(call.json(), "ticket", "");
   const std::string credential = ticket.empty() ? sha256(trim(token)) : withdraw(call, "ticket", ticket);
   if (credential.empty()) throw HttpError(401, "the link has been used, or is too old; run 'fleetctl ui' again");
   const auto user = find_principal(call.database, call.settings, credential);

@@ -12,8 +12,7 @@ constexpr std::size_t kMaxPackBytes = kMaxFileBytes + (1U << 20U);
 
 Response offer(const Call& call) {
   const auto manifest = call.json().get<Manifest>();
-  const SnapshotOffer offered =
-      call.database.transact([&](Transaction& transaction) { return offer_snapshot(transaction, manifest); });
+  const SnapshotOffer offered = call.database.transact(offer_snapshot, manifest);
   return json_response({{"id", offered.id}, {"missing", offered.missing}});
 }
 
@@ -34,8 +33,7 @@ Manifest leased_manifest(Transaction& transaction, const Call& call) {
 }
 
 Response show_snapshot(const Call& call) {
-  return json_response(
-      call.database.transact([&](Transaction& transaction) { return leased_manifest(transaction, call); }));
+  return json_response(call.database.transact(leased_manifest, call));
 }
 
 Response download_files(const Call& call) {

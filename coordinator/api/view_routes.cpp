@@ -15,10 +15,6 @@ namespace {
 constexpr int kRunsSearched = 10;
 constexpr int kRunsShown = 40;
 
-std::int64_t viewed_run(const Call& call) {
-  return call.path_number(0, "a run's id");
-}
-
 Response list_projects(const Call& call) {
   return document_response(call, "views.projects", {call.query("project")});
 }
@@ -45,7 +41,7 @@ Response show_matrix(const Call& call) {
   const Seconds wait(static_cast<double>(call.query_number("wait", 0, 50)));
   return call.database.transact([&](Transaction& transaction) {
     // The run is read first, so its revision is never ahead of its cells.
-    const RunReport run = load_summary(transaction, viewed_run(call), call.settings.no_agent_timeout);
+    const RunReport run = load_summary(transaction, call.run(), call.settings.no_agent_timeout);
     const Row around = transaction.run("views.surroundings", {run.id, kRunsSearched}).at(0);
     std::string cells = "[]";
     if (run.revision > after) {
@@ -63,13 +59,13 @@ Response show_matrix(const Call& call) {
 }
 
 Response show_part_of_run(const Call& call) {
-  call.database.transact([&](Transaction& transaction) { require_run(transaction, viewed_run(call)); });
-  return document_response(call, "views." + call.target.segments.back(), {viewed_run(call)});
+  call.database.transact(require_run, call.run());
+  return document_response(call, "views." + call.target.segments.back(), {call.run()});
 }
 
 Response show_cell(const Call& call) {
   return json_response(call.database.transact([&](Transaction& transaction) {
-    const RunReport run = load_summary(transaction, viewed_run(call), call.settings.no_agent_timeout);
+    const RunReport run = load_summary(transaction, call.run(), call.settings.no_agent_timeout);
     const std::vector<CellReport> found = load_cells(transaction, run.id, 0, call.path_number(1, "a cell's id"));
     if (found.empty()) throw HttpError(404, fmt::format("run {} has no such cell", run.id));
     const CellReport& cell = found.front();
@@ -86,16 +82,16 @@ Response show_cell(const Call& call) {
 
 Response show_test_history(const Call& call) {
   const std::string past = call.database.transact([&](Transaction& transaction) {
-    require_run(transaction, viewed_run(call));
-    return transaction.run("views.surroundings", {viewed_run(call), kRunsShown}).at(0).text("past");
+    require_run(transaction, call.run());
+    return transaction.run("views.surroundings", {call.run(), kRunsShown}).at(0).text("past");
   });
   return document_response(call, "suites.test_history",
-                           {viewed_run(call), call.path_number(1, "a cell's id"), past, call.needed_query("test")});
+                           {call.run(), call.path_number(1, "a cell's id"), past, call.needed_query("test")});
 }
 
 Response show_log(const Call& call) {
-  return document_response(
-      call, "views.log", {viewed_run(call), call.path_number(1, "an attempt's id"), call.query_id("from").value_or(0)});
+  return document_response(call, "views.log",
+                           {call.run(), call.path_number(1, "an attempt's id"), call.query_id("from").value_or(0)});
 }
 
 }  // namespace

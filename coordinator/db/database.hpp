@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "coordinator/db/connection.hpp"
+#include "shared/base/names.hpp"
 #include "shared/base/time.hpp"
 
 namespace fleet {
@@ -21,6 +22,8 @@ struct Param {
   Param(const std::vector<std::int64_t>& array);
   template <std::integral Integer>
   Param(Integer value) : text(std::to_string(value)) {}
+  template <NamedEnum Enum>
+  Param(Enum value) : text(name_of(value)) {}
   template <typename T>
   Param(const std::optional<T>& value) : text(value ? Param(*value).text : std::nullopt) {}
 
@@ -38,6 +41,10 @@ class Row {
   int count(std::string_view column) const { return std::stoi(text(column)); }
   double real(std::string_view column) const { return std::stod(text(column)); }
   bool boolean(std::string_view column) const { return text(column) == "t"; }
+  template <NamedEnum Enum>
+  Enum named(std::string_view column) const {
+    return parse_name<Enum>(column, text(column));
+  }
 
  private:
   SqlRow fields_;
@@ -68,14 +75,14 @@ class Database {
   explicit Database(std::string url) : url_(std::move(url)) {}
 
   /// Returns once the work is committed. `body` runs again after a deadlock, so it may change nothing else.
-  template <typename Body>
-  auto transact(Body body) {
-    using Result = std::invoke_result_t<Body, Transaction&>;
+  template <typename Body, typename... Arguments>
+  auto transact(Body body, const Arguments&... arguments) {
+    using Result = std::invoke_result_t<Body, Transaction&, const Arguments&...>;
     if constexpr (std::is_void_v<Result>) {
-      commit(body);
+      commit([&](Transaction& transaction) { body(transaction, arguments...); });
     } else {
       Result result{};
-      commit([&](Transaction& transaction) { result = body(transaction); });
+      commit([&](Transaction& transaction) { result = body(transaction, arguments...); });
       return result;
     }
   }

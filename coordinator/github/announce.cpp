@@ -37,7 +37,7 @@ Rows find_other_pulls(Transaction& transaction, const Job& job) {
 Standing find_standing(Transaction& transaction, const Settings& settings, const Job& job) {
   Standing standing =
       standing_of(settings, job, job.run ? std::optional(load_run(transaction, *job.run, 0, 0)) : std::nullopt);
-  if (!contains({"success", "skipped"}, standing.conclusion)) return standing;
+  if (!standing.is_green()) return standing;
   for (const Row& other : find_other_pulls(transaction, job)) {
     if (!other.boolean("is_green") && other.text("base_branch") != job.spec.base_branch)
       return held_back(standing, other.integer("pull"));
@@ -67,7 +67,7 @@ void enqueue_check(Transaction& transaction, const Settings& settings, const Job
             {"head_sha", job.spec.commit},
             {"external_id", job.external_id},
             {"details_url", standing.url.empty() ? settings.public_url : standing.url},
-            {"status", "in_progress"},
+            {"status", CheckStatus::in_progress},
             {"output", {{"title", abridged(standing.title, kTitleBytes)}, {"summary", standing.markdown}}}};
   for (std::size_t first = 0; first < standing.annotations.size(); first += kAnnotationsPerRequest) {
     Json batch = body;
@@ -76,7 +76,7 @@ void enqueue_check(Transaction& transaction, const Settings& settings, const Job
     enqueue(transaction, job.repository, {Write::Kind::check, dump_json(batch), job.spec.commit});
   }
   body["status"] = standing.status;
-  if (!standing.conclusion.empty()) body["conclusion"] = standing.conclusion;
+  if (standing.conclusion != Conclusion::none) body["conclusion"] = standing.conclusion;
   for (const Button& button : standing.buttons)
     body["actions"].push_back(
         {{"identifier", button.identifier}, {"label", button.label}, {"description", button.description}});
@@ -84,8 +84,10 @@ void enqueue_check(Transaction& transaction, const Settings& settings, const Job
 }
 
 void enqueue_status(Transaction& transaction, const Settings& settings, const Job& job, const Standing& standing) {
-  const std::map<std::string, const char*> states{
-      {"", "pending"}, {"success", "success"}, {"skipped", "success"}, {"failure", "failure"}};
+  const std::map<Conclusion, const char*> states{{Conclusion::none, "pending"},
+                                                 {Conclusion::success, "success"},
+                                                 {Conclusion::skipped, "success"},
+                                                 {Conclusion::failure, "failure"}};
   Json body{{"context", name_check(settings, job.spec.trigger)},
             {"state", states.contains(standing.conclusion) ? states.at(standing.conclusion) : "error"},
             {"description", abridged(standing.title, kDescriptionBytes)}};
@@ -100,7 +102,9 @@ void enqueue_comment(Transaction& transaction, const Settings& settings, const J
   if (!job.notes.refusal.empty())
     text += "The last command was not obeyed: " + code_span(job.notes.refusal, 400) + '\n';
   // People are notified of a new comment, and not of an edit, so the first one had better have news.
-  const bool is_news = !job.notes.refusal.empty() || !contains({"", "skipped", "cancelled"}, standing.conclusion);
+  const bool is_news = !job.notes.refusal.empty() ||
+                       (standing.conclusion != Conclusion::none && standing.conclusion != Conclusion::skipped &&
+                        standing.conclusion != Conclusion::cancelled);
   enqueue(transaction, job.repository,
           {Write::Kind::comment, dump_json({{"body", text}}), job.spec.commit, job.spec.pull, !is_news});
 }
@@ -109,11 +113,11 @@ void enqueue_comment(Transaction& transaction, const Settings& settings, const J
 
 void announce_job(Transaction& transaction, const Settings& settings, Job& job) {
   const Standing standing = find_standing(transaction, settings, job);
-  if (job.announced != "completed" && std::exchange(job.announced, standing.status) != standing.status &&
+  if (job.announced != CheckStatus::completed && std::exchange(job.announced, standing.status) != standing.status &&
       !would_hide_a_verdict(transaction, job)) {
     settings.is_app() ? enqueue_check(transaction, settings, job, standing)
                       : enqueue_status(transaction, settings, job, standing);
-    if (job.spec.trigger == Trigger::pull_request && standing.status != "in_progress")
+    if (job.spec.trigger == Trigger::pull_request && standing.status != CheckStatus::in_progress)
       enqueue_comment(transaction, settings, job, standing);
   }
   save_job(transaction, job);
@@ -125,8 +129,7 @@ void announce_comment(Transaction& transaction, const Settings& settings, const 
 }
 
 bool announce_progress(const Context& context) {
-  const Rows due =
-      context.database.transact([](Transaction& transaction) { return transaction.run("jobs.to_announce"); });
+  const Rows due = context.database.run("jobs.to_announce");
   for (const Row& row : due) {
     context.database.transact([&](Transaction& transaction) {
       Job job = load_job(transaction, row.integer("id"));

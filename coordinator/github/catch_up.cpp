@@ -23,8 +23,7 @@ std::time_t seconds_since_epoch(Seconds from_now) {
 }
 
 bool is_stored(const Context& context, const std::string& guid) {
-  return context.database.transact(
-      [&](Transaction& transaction) { return !transaction.run("deliveries.find", {guid}).empty(); });
+  return !context.database.run("deliveries.find", {guid}).empty();
 }
 
 /// The log is read unfiltered, since its filter for failures leaves out those that got no reply.

@@ -36,7 +36,7 @@ std::optional<std::string> obey(Scope& scope, const Strings& words, const std::s
   const Job* job = scope.current_job();
   if (job != nullptr && job->ending && job->ending->kind == Ending::Kind::needs_approval)
     return "this commit must be approved first";
-  if (verb == "rerun" && job != nullptr && job->announced != "completed") return "it is still running";
+  if (verb == "rerun" && job != nullptr && job->announced != CheckStatus::completed) return "it is still running";
   verb == "run" ? scope.start_job(login, thorough) : scope.rerun(login);
   return std::nullopt;
 }

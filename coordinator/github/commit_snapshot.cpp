@@ -77,8 +77,7 @@ class CommitReader {
     Strings objects;
     for (const TreeEntry& entry : entries) objects.push_back(entry.object);
     Variables digests;
-    for (const Row& row : database_.transact(
-             [&](Transaction& transaction) { return transaction.run("github.known_blobs", {json_param(objects)}); }))
+    for (const Row& row : database_.run("github.known_blobs", {json_param(objects)}))
       digests[row.text("object")] = row.text("digest");
 
     std::vector<TreeEntry> batch;

@@ -55,8 +55,7 @@ void record_failed_delivery(const Context& context, const Row& delivery, const s
 
 bool store_delivery(Database& database, const std::string& guid, const std::optional<Event>& event) {
   const std::optional<std::string> stored = event ? std::optional(json_param(*event)) : std::nullopt;
-  return database.transact(
-      [&](Transaction& transaction) { return !transaction.run("deliveries.add", {guid, stored}).empty(); });
+  return !database.run("deliveries.add", {guid, stored}).empty();
 }
 
 std::optional<Event> read_delivery(const Settings& settings, std::string_view event, const Json& payload) {
@@ -66,8 +65,7 @@ std::optional<Event> read_delivery(const Settings& settings, std::string_view ev
 
 bool handle_next_delivery(const Context& context) {
   return try_exclusively(context.database, "inbox", [&] {
-    const Rows due =
-        context.database.transact([](Transaction& transaction) { return transaction.run("deliveries.next"); });
+    const Rows due = context.database.run("deliveries.next");
     try {
       if (!due.empty()) handle(context, due.front());
     } catch (const Stopped&) {

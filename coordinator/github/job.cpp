@@ -25,7 +25,7 @@ Job load_job(Transaction& transaction, std::int64_t id) {
           .notes = json_column<JobNotes>(row, "notes"),
           .superseded = row.boolean("superseded"),
           .attempts = row.count("attempts"),
-          .announced = row.text("announced")};
+          .announced = row.named<CheckStatus>("announced")};
 }
 
 std::optional<Job> find_latest_job(Transaction& transaction, const Repository& repository, const JobSpec& like) {

@@ -56,6 +56,12 @@ struct JobNotes {
   FLEET_MEMBERS(left_out, notices, refusal);
 };
 
+/// As GitHub names them. `none` is that of a job of which it has not been told.
+enum class CheckStatus : std::uint8_t { none, queued, in_progress, completed };
+constexpr auto enum_names(CheckStatus /*tag*/) {
+  return std::array{"", "queued", "in_progress", "completed"};
+}
+
 /// One check on one commit. Its row stays locked until the transaction that loaded it ends, and is locked before its
 /// run's.
 struct Job {
@@ -68,7 +74,7 @@ struct Job {
   JobNotes notes;
   bool superseded = false;
   int attempts = 0;
-  std::string announced;
+  CheckStatus announced = CheckStatus::none;
 
   bool is_barred() const {
     return ending && (ending->kind == Ending::Kind::needs_approval || ending->kind == Ending::Kind::forbidden);

@@ -39,9 +39,7 @@ void record_failure(const Context& context, const Row& due, int failures, const 
     });
   } else {
     spdlog::warn("a write to GitHub waits {:.0f} s: {}", retry.delay.count(), printable(error.what()));
-    context.database.transact([&](Transaction& transaction) {
-      transaction.run("outbox.postpone", {id, retry.failures - 1, retry.delay.count(), storable(error.what())});
-    });
+    context.database.run("outbox.postpone", {id, retry.failures - 1, retry.delay.count(), storable(error.what())});
   }
 }
 

@@ -68,7 +68,7 @@ void Scope::rerun(const std::string& requested_by) {
 }
 
 bool Scope::cancel(const std::string& why, bool superseded) {
-  if (!latest_ || latest_->announced == "completed") return false;
+  if (!latest_ || latest_->announced == CheckStatus::completed) return false;
   Job& job = *latest_;
   bool was_under_way = true;
   if (job.run) {
@@ -86,8 +86,10 @@ bool Scope::cancel(const std::string& why, bool superseded) {
 
 void Scope::close() {
   if (latest_) return;
-  Job mark{
-      .repository = repository_, .spec = current_, .ending = Ending{Ending::Kind::cancelled}, .announced = "completed"};
+  Job mark{.repository = repository_,
+           .spec = current_,
+           .ending = Ending{Ending::Kind::cancelled},
+           .announced = CheckStatus::completed};
   insert_job(transaction_, mark);
   save_job(transaction_, mark);
 }
@@ -115,7 +117,7 @@ void Scope::accept(const std::string& login) {
   run.accept(login);
   run.publish();
   // Annotations cannot be taken back, so the same run gets a new check.
-  if (job->announced == "completed")
+  if (job->announced == CheckStatus::completed)
     add({.spec = job->spec, .run = job->run, .notes = {job->notes.left_out, job->notes.notices}});
 }
 

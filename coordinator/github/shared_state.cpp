@@ -7,13 +7,12 @@
 namespace fleet::github {
 
 std::optional<Seconds> time_until(Database& database, const std::string& name) {
-  const Rows rows =
-      database.transact([&](Transaction& transaction) { return transaction.run("github.seconds_until", {name}); });
+  const Rows rows = database.run("github.seconds_until", {name});
   return rows.empty() ? std::nullopt : std::optional(Seconds(rows.front().real("seconds")));
 }
 
 void set_time(Database& database, const std::string& name, Seconds from_now) {
-  database.transact([&](Transaction& transaction) { transaction.run("github.set_time", {name, from_now.count()}); });
+  database.run("github.set_time", {name, from_now.count()});
 }
 
 void save_repository(Transaction& transaction, const Repository& repository) {
@@ -22,8 +21,7 @@ void save_repository(Transaction& transaction, const Repository& repository) {
 
 std::vector<Repository> list_repositories(Database& database, const Settings& settings) {
   std::vector<Repository> repositories;
-  for (const Row& row :
-       database.transact([](Transaction& transaction) { return transaction.run("github.repositories"); })) {
+  for (const Row& row : database.run("github.repositories")) {
     auto repository = json_column<Repository>(row, "facts");
     if (settings.rules_for(repository.name) != nullptr) repositories.push_back(std::move(repository));
   }

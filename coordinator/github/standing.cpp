@@ -16,7 +16,7 @@ constexpr std::size_t kMostAnnotations = 500;
 
 Standing under_way(const Job& job, const std::optional<RunReport>& run) {
   const bool has_begun = run && run->status == RunStatus::running;
-  Standing standing{.status = has_begun ? "in_progress" : "queued",
+  Standing standing{.status = has_begun ? CheckStatus::in_progress : CheckStatus::queued,
                     .title = has_begun ? "Running " + count_of(run->cells.size(), "cell") : "Queued"};
   standing.markdown = fmt::format("### \u23F3 Testing {}\n\n", code_span(short_commit(job.spec.commit)));
   return standing;
@@ -25,40 +25,39 @@ Standing under_way(const Job& job, const std::optional<RunReport>& run) {
 Standing without_run(const Job& job, const Ending& ending) {
   const std::string commit = code_span(short_commit(job.spec.commit));
   const Button again{"rerun", "Run again", "Test this commit again"};
-  const auto conclude = [](const char* conclusion, const char* sign, const std::string& title,
-                           const std::string& text) {
-    return Standing{"completed", conclusion, title, fmt::format("### {} {}\n\n{}", sign, title, text)};
+  const auto conclude = [](Conclusion conclusion, const char* sign, const std::string& title, const std::string& text) {
+    return Standing{CheckStatus::completed, conclusion, title, fmt::format("### {} {}\n\n{}", sign, title, text)};
   };
   Standing standing;
   switch (ending.kind) {
     case Ending::Kind::needs_approval:
       standing =
-          conclude("action_required", "\u23F8\uFE0F", "Waiting for approval",
+          conclude(Conclusion::action_required, "\u23F8\uFE0F", "Waiting for approval",
                    fmt::format("This comes from a fork. Someone with write access who has read it can comment {}.\n\n",
                                code_span("/fleet approve " + job.spec.commit)));
       standing.buttons = {{"approve", "Approve and run", "Run this commit on the fleet"}};
       break;
     case Ending::Kind::forbidden:
-      standing = conclude("action_required", "\u26A0\uFE0F", "Forks are not tested",
+      standing = conclude(Conclusion::action_required, "\u26A0\uFE0F", "Forks are not tested",
                           "Push the commit to a branch of this repository to test it.\n\n");
       break;
     case Ending::Kind::bad_config:
-      standing = conclude("failure", "\u274C", "The config cannot be used",
+      standing = conclude(Conclusion::failure, "\u274C", "The config cannot be used",
                           fmt::format("At {}:\n{}\n", commit, code_block(ending.detail)));
       standing.annotations = {annotate_config_error(locate_stored_error(ending.config, ending.detail), ending.detail)};
       break;
     case Ending::Kind::untouched:
-      standing = conclude("skipped", "\u2796", "No op is affected",
+      standing = conclude(Conclusion::skipped, "\u2796", "No op is affected",
                           fmt::format("Nothing was run for {}. {}", commit,
                                       describe_left_out(job.notes.left_out) + format_notices(job.notes.notices)));
       break;
     case Ending::Kind::cancelled:
-      standing = conclude("cancelled", "\u26A0\uFE0F", "Cancelled",
+      standing = conclude(Conclusion::cancelled, "\u26A0\uFE0F", "Cancelled",
                           fmt::format("{} was not tested: {}\n\n", commit, code_span(ending.detail)));
       standing.buttons = {again};
       break;
     case Ending::Kind::broken:
-      standing = conclude("action_required", "\u26A0\uFE0F", "The run could not start",
+      standing = conclude(Conclusion::action_required, "\u26A0\uFE0F", "The run could not start",
                           fmt::format("At {}:\n{}\n", commit, code_block(ending.detail)));
       standing.buttons = {again};
       break;
@@ -66,15 +65,16 @@ Standing without_run(const Job& job, const Ending& ending) {
   return standing;
 }
 
-std::string conclusion_of(const RunReport& run) {
-  if (run.status != RunStatus::incomplete) return run.status == RunStatus::passed ? "success" : "failure";
+Conclusion conclusion_of(const RunReport& run) {
+  if (run.status != RunStatus::incomplete)
+    return run.status == RunStatus::passed ? Conclusion::success : Conclusion::failure;
   const auto is_cancelled = [](const CellReport& cell) { return cell.result.status == CellStatus::cancelled; };
-  return std::ranges::any_of(run.cells, is_cancelled) ? "cancelled" : "action_required";
+  return std::ranges::any_of(run.cells, is_cancelled) ? Conclusion::cancelled : Conclusion::action_required;
 }
 
 Standing finished(const Job& job, const RunReport& run, const std::string& url) {
   const bool is_pull = job.spec.trigger == Trigger::pull_request;
-  Standing standing{.status = "completed",
+  Standing standing{.status = CheckStatus::completed,
                     .conclusion = conclusion_of(run),
                     .title = headline_of(run),
                     .markdown = format_markdown(run, {url, job.notes.left_out, job.notes.notices, is_pull}),
@@ -103,7 +103,7 @@ Standing standing_of(const Settings& settings, const Job& job, const std::option
 }
 
 Standing held_back(Standing pass, std::int64_t other_pull) {
-  pass.conclusion = "action_required";
+  pass.conclusion = Conclusion::action_required;
   pass.title = fmt::format("Pull request {} has this commit too, and has not passed", other_pull);
   pass.markdown = fmt::format(
       "### \u26A0\uFE0F {}\n\nOne check counts for both. Run this again once that one passes or is closed.\n\n{}",

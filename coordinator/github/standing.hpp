@@ -10,12 +10,16 @@ struct Button {
   std::string description;
 };
 
+/// Only a pass, and a change that touches no op, get one that satisfies a required check: `success` or `skipped`.
+enum class Conclusion : std::uint8_t { none, success, skipped, failure, cancelled, action_required };
+constexpr auto enum_names(Conclusion /*tag*/) {
+  return std::array{"", "success", "skipped", "failure", "cancelled", "action_required"};
+}
+
 /// How a job stands, in GitHub's terms.
 struct Standing {
-  /// "queued", "in_progress" or "completed".
-  std::string status = "queued";
-  /// Only a pass, and a change that touches no op, get one that satisfies a required check.
-  std::string conclusion;
+  CheckStatus status = CheckStatus::queued;
+  Conclusion conclusion = Conclusion::none;
   /// Short plain text, with none of the user's in it.
   std::string title;
   std::string markdown;
@@ -23,6 +27,8 @@ struct Standing {
   std::string url;
   std::vector<Annotation> annotations;
   std::vector<Button> buttons;
+
+  bool is_green() const { return conclusion == Conclusion::success || conclusion == Conclusion::skipped; }
 };
 
 /// `run` is the job's, if it has one.

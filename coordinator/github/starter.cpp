@@ -79,7 +79,7 @@ void start(const Context& context, const Job& waiting) {
 }
 
 bool try_to_start(const Context& context, std::int64_t id) {
-  const Job job = context.database.transact([&](Transaction& transaction) { return load_job(transaction, id); });
+  const Job job = context.database.transact(load_job, id);
   if (!job.is_starting()) return false;
   try {
     start(context, job);
@@ -93,8 +93,7 @@ bool try_to_start(const Context& context, std::int64_t id) {
     spdlog::warn("cannot start {} of {}: {}", job.spec.commit, job.repository.name, printable(error.what()));
     context.client.forget_token(job.repository);
     const Retry retry = plan_retry(context.settings, error, job.attempts);
-    context.database.transact(
-        [&](Transaction& transaction) { transaction.run("jobs.postpone", {id, retry.failures, retry.delay.count()}); });
+    context.database.run("jobs.postpone", {id, retry.failures, retry.delay.count()});
     if (job.attempts + retry.failures >= kMostStartFailures) end(context, id, {Ending::Kind::broken, error.what()});
   }
   return true;
@@ -103,7 +102,7 @@ bool try_to_start(const Context& context, std::int64_t id) {
 }  // namespace
 
 bool start_next_job(const Context& context) {
-  const Rows due = context.database.transact([](Transaction& transaction) { return transaction.run("jobs.to_start"); });
+  const Rows due = context.database.run("jobs.to_start");
   return std::ranges::any_of(due, [&](const Row& row) {
     return try_exclusively(context.database, "job " + row.text("id"),
                            [&] { return try_to_start(context, row.integer("id")); });

@@ -8,8 +8,7 @@ namespace fleet::github {
 namespace {
 
 HeldObject recall(const Context& context, const std::string& key) {
-  const Rows rows =
-      context.database.transact([&](Transaction& transaction) { return transaction.run("outbox.find_object", {key}); });
+  const Rows rows = context.database.run("outbox.find_object", {key});
   return rows.empty() ? HeldObject{key}
                       : HeldObject{key, rows.front().integer("id"), rows.front().integer("annotations")};
 }

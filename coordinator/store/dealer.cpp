@@ -117,9 +117,8 @@ class Dealer::Grant {
                           .is_alone = cells.front().runs_alone};
     std::vector<std::int64_t> ids(cells.size());
     std::ranges::transform(cells, ids.begin(), &ChosenCell::id);
-    transaction_.run("shards.open",
-                     {shard.token, run.id(), agent_.id, device_.id, json_param(where), name_of(shard.phase), ids, card_,
-                      shard.is_alone, run.revision(), run_topic(run.id())});
+    transaction_.run("shards.open", {shard.token, run.id(), agent_.id, device_.id, json_param(where), shard.phase, ids,
+                                     card_, shard.is_alone, run.revision(), run_topic(run.id())});
     asker_.shards.push_back(shard);
 
     std::vector<Usage> charges;
@@ -196,15 +195,14 @@ bool Dealer::suits(const Offer& offer, const Asker& asker, const Device& device,
   if (shards < device.slots || (!queue.parallel_jobs && queue.cells >= count_lanes(*offer.candidates, std::nullopt)))
     return true;
   if (!loads_.contains(queue.pool)) {
-    const auto read = [&](Transaction& within) { return load_loads(within, queue.pool); };
-    loads_[queue.pool] = transaction != nullptr ? read(*transaction) : database_.transact(read);
+    loads_[queue.pool] =
+        transaction != nullptr ? load_loads(*transaction, queue.pool) : database_.transact(load_loads, queue.pool);
   }
   return has_room(device, shards, here, with_loads(*offer.candidates, loads_[queue.pool]));
 }
 
 std::vector<Usage>& Dealer::usage_in(const std::string& pool) {
-  if (!usage_.contains(pool))
-    usage_[pool] = database_.transact([&](Transaction& transaction) { return load_usage(transaction, pool); });
+  if (!usage_.contains(pool)) usage_[pool] = database_.transact(load_usage, pool);
   return usage_[pool];
 }
 

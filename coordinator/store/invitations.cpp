@@ -20,8 +20,7 @@ std::string invite_agent(Transaction& transaction, const Invitation& invitation,
 }
 
 TokenScope redeem_invitation(Transaction& transaction, const JoinRequest& request, const std::string& address) {
-  if (request.token_hash.size() != 64 || request.token_hash.find_first_not_of("0123456789abcdef") != std::string::npos)
-    throw InputError("token_hash must be a SHA-256 in lower-case hex");
+  if (!is_sha256(request.token_hash)) throw InputError("token_hash must be a SHA-256 in lower-case hex");
   const std::string hash = sha256(trim(request.invitation));
   const Rows rows = transaction.run("tokens.lock_invitation", {hash});
   if (rows.empty()) throw HttpError(401, "the invitation is unknown");

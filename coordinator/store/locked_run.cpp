@@ -84,7 +84,7 @@ void LockedRun::start(OpenAttempt& attempt) {
   if (!std::exchange(attempt.started, true)) progress_of(attempt).starts = true;
 }
 
-void LockedRun::end(const OpenAttempt& attempt, const char* outcome, const std::string& detail) {
+void LockedRun::end(const OpenAttempt& attempt, AttemptEnd outcome, const std::string& detail) {
   flush();
   transaction_.run("attempts.end", {attempt.id, outcome, detail});
 }
@@ -116,18 +116,18 @@ void LockedRun::conclude(std::int64_t cell, CellResult& result) {
 
 void LockedRun::split(const OpenAttempt& attempt, const CellResult& listing, int most_parts) {
   if (attempt.is_part()) throw InputError("a part cannot be split");
-  end(attempt, "reported", "listed " + count_of(listing.tests.size(), "test"));
+  end(attempt, AttemptEnd::reported, "listed " + count_of(listing.tests.size(), "test"));
   split_suite(transaction_, *this, attempt.cell, listing, most_parts);
   offers_work_ = true;
 }
 
 void LockedRun::fault(const OpenAttempt& attempt, CellResult cause, Harm harm, bool was_alone) {
-  const char* outcome = harm == Harm::agent ? "lost" : "machine_fault";
+  const AttemptEnd outcome = harm == Harm::agent ? AttemptEnd::lost : AttemptEnd::machine_fault;
   end(attempt, outcome, cause.reason);
   count_on_commit(transaction_, "fleet_device_faults_total", 1, {{"arch", attempt.where.arch}});
-  log_on_commit(
-      transaction_, {id_, attempt.id},
-      fmt::format("{} on {} {}: {}", outcome, attempt.where.agent, attempt.where.device, abridged(cause.reason, 400)));
+  log_on_commit(transaction_, {id_, attempt.id},
+                fmt::format("{} on {} {}: {}", name_of(outcome), attempt.where.agent, attempt.where.device,
+                            abridged(cause.reason, 400)));
   const Reckoning reckoning =
       reckon_fault(transaction_, *this, attempt, {attempt.where.agent, attempt.where.device, harm, was_alone});
   transaction_.run("cells.requeue", {attempt.cell, revision(), json_param(reckoning.faults), harm == Harm::agent});
@@ -156,20 +156,20 @@ void LockedRun::fault(const OpenAttempt& attempt, CellResult cause, Harm harm, b
 }
 
 void LockedRun::release(const OpenAttempt& attempt, const std::string& why, bool was_lost) {
-  end(attempt, "released", why);
+  end(attempt, AttemptEnd::released, why);
   transaction_.run("cells.requeue", {attempt.cell, revision(), json_param(attempt.faults), was_lost});
   offers_work_ = true;
 }
 
 void LockedRun::compare(const OpenAttempt& attempt, CellStatus status, const Dispute& dispute) {
-  end(attempt, "compared", name_of(status));
+  end(attempt, AttemptEnd::compared, name_of(status));
   transaction_.run("disputes.send_to_witness",
                    {attempt.cell, revision(), json_param(dispute.next_witness()), json_param(dispute)});
   offers_work_ = true;
 }
 
 void LockedRun::uphold(const OpenAttempt& attempt, CellStatus status, const std::string& note) {
-  end(attempt, "compared", name_of(status));
+  end(attempt, AttemptEnd::compared, name_of(status));
   if (attempt.dispute) uphold(attempt.cell, attempt.whole, *attempt.dispute, note);
 }
 
@@ -226,12 +226,12 @@ void LockedRun::count_settled(CellStatus status, std::size_t cells) {
 void LockedRun::give_verdict() {
   std::vector<CellGroup> groups;
   for (const Row& row : transaction_.run("cells.groups", {id_})) {
-    groups.push_back({row.text("op"), parse_name<CellStatus>("status", row.text("status")), row.boolean("optional"),
+    groups.push_back({row.text("op"), row.named<CellStatus>("status"), row.boolean("optional"),
                       row.boolean("is_excused"), row.boolean("regressed"),
                       static_cast<std::size_t>(row.integer("cells"))});
   }
   const Verdict verdict = decide_verdict_of_groups(groups);
-  const Rows ended = transaction_.run("runs.finish", {id_, name_of(verdict.status), verdict.reason});
+  const Rows ended = transaction_.run("runs.finish", {id_, verdict.status, verdict.reason});
   log_on_commit(transaction_, {id_}, "the verdict is " + name_of(verdict.status));
   if (finished()) return;
   count_on_commit(transaction_, "fleet_runs_total", 1, {{"status", name_of(verdict.status)}});

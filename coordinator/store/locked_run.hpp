@@ -11,6 +11,12 @@
 
 namespace fleet {
 
+/// The ways to end an attempt by itself. Statements over many also write `open` and `discarded`.
+enum class AttemptEnd : std::uint8_t { reported, machine_fault, lost, released, compared };
+constexpr auto enum_names(AttemptEnd /*tag*/) {
+  return std::array{"reported", "machine_fault", "lost", "released", "compared"};
+}
+
 struct OpenAttempt {
   std::int64_t id = 0;
   std::int64_t cell = 0;
@@ -89,7 +95,7 @@ class LockedRun {
   };
 
   Progress& progress_of(const OpenAttempt& attempt);
-  void end(const OpenAttempt& attempt, const char* outcome, const std::string& detail);
+  void end(const OpenAttempt& attempt, AttemptEnd outcome, const std::string& detail);
   /// Adds what the run's policies say of a whole cell's result, and counts it.
   void conclude(std::int64_t cell, CellResult& result);
   void uphold(std::int64_t cell, std::int64_t whole, Dispute dispute, const std::string& note);

@@ -6,7 +6,7 @@ namespace fleet {
 namespace {
 
 Claimant claimant_of(const Row& row) {
-  return {parse_name<Priority>("priority", row.text("priority")), row.text("project"), row.text("owner")};
+  return {row.named<Priority>("priority"), row.text("project"), row.text("owner")};
 }
 
 bool is_served(const WaitingQueue& queue, const Roster& roster) {

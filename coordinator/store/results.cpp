@@ -72,7 +72,7 @@ class ShardRecorder {
   void note_progress(OpenAttempt& attempt, const AttemptReport& report) {
     changed_ = changed_ || !attempt.started;
     run_.start(attempt);
-    if (report.phase && !transaction_.run("shards.set_phase", {shard_.id, name_of(*report.phase)}).empty()) {
+    if (report.phase && !transaction_.run("shards.set_phase", {shard_.id, report.phase}).empty()) {
       announce(transaction_, session_topic(key_.session));
       changed_ = true;
     }

@@ -31,7 +31,7 @@ RunReport summary_of(const Row& row) {
   return {.id = row.integer("id"),
           .project = row.text("project"),
           .version = row.text("version"),
-          .status = parse_name<RunStatus>("status", row.text("status")),
+          .status = row.named<RunStatus>("status"),
           .reason = row.text("reason"),
           .submitted_by = row.text("submitted_by"),
           .created_at = row.text("created_at"),
@@ -47,11 +47,11 @@ RunReport summary_of(const Row& row) {
           .tally = json_column<std::map<std::string, int>>(row, "tally"),
           .overrides = assignments,
           .withheld_overrides = keys,
-          .priority = parse_name<Priority>("priority", row.text("priority"))};
+          .priority = row.named<Priority>("priority")};
 }
 
 CellReport cell_of(const Row& row) {
-  const CellResult unfinished{parse_name<CellStatus>("status", row.text("status"))};
+  const CellResult unfinished{row.named<CellStatus>("status")};
   return {.id = row.integer("id"),
           .op = row.text("op"),
           .dtype = parse_dtype(row.text("dtype")),
@@ -75,8 +75,8 @@ std::vector<WaitingCells> explain_waits(Transaction& transaction, std::int64_t r
     }
   }
   for (const Row& row : transaction.run("shards.held_cells", {run})) {
-    cells[row.text("phase") == "building" ? "the build has not finished" : "a device holds them, behind other cells"] +=
-        row.count("cells");
+    const bool builds = row.named<ShardPhase>("phase") == ShardPhase::building;
+    cells[builds ? "the build has not finished" : "a device holds them, behind other cells"] += row.count("cells");
   }
   std::vector<WaitingCells> waits;
   waits.reserve(cells.size());

@@ -34,7 +34,7 @@ struct RunFilter {
   std::optional<std::string> repository;
   std::optional<std::string> branch;
   std::optional<std::int64_t> pull;
-  std::optional<std::string> status;
+  std::optional<RunStatus> status;
 };
 
 /// The newest first, without their cells.

@@ -171,7 +171,7 @@ std::int64_t submit_run(Transaction& transaction, const RunRequest& request, con
                                       fs::path(request.config).lexically_normal().string(),
                                       json_param(shown_overrides(request)),
                                       describe_narrowing(request),
-                                      name_of(placement.priority.value_or(Priority::pull_request)),
+                                      placement.priority.value_or(Priority::pull_request),
                                       submitter.owner});
   if (created.empty()) return find_repeated(transaction, placement, submitter);
 
@@ -187,9 +187,9 @@ std::int64_t submit_rerun(Transaction& transaction, std::int64_t run, const Plac
   admit(transaction, placement, submitter);
   require_files(transaction, run);
   if (!LockedRun(transaction, run).finished()) throw HttpError(409, fmt::format("run {} has not finished", run));
-  const Rows created = transaction.run(
-      "runs.copy", {submitter.name, placement.idempotency_key, placement.pool, placement.no_agent_timeout, run,
-                    placement.priority ? std::optional(name_of(*placement.priority)) : std::nullopt, submitter.owner});
+  const Rows created =
+      transaction.run("runs.copy", {submitter.name, placement.idempotency_key, placement.pool,
+                                    placement.no_agent_timeout, run, placement.priority, submitter.owner});
   if (created.empty()) return find_repeated(transaction, placement, submitter);
 
   LockedRun rerun(transaction, created.front().integer("id"));
@@ -197,7 +197,8 @@ std::int64_t submit_rerun(Transaction& transaction, std::int64_t run, const Plac
   transaction.run("runs.copy_ops", {rerun.id(), run});
   transaction.run("queues.copy", {rerun.id(), run});
   const Rows cells = transaction.run("cells.copy", {rerun.id(), rerun.revision(), run});
-  if (std::ranges::none_of(cells, [](const Row& cell) { return cell.text("status") == "queued"; })) {
+  if (std::ranges::none_of(cells,
+                           [](const Row& cell) { return cell.named<CellStatus>("status") == CellStatus::queued; })) {
     throw HttpError(409, fmt::format("run {} has no cell that running again could change", run));
   }
   transaction.run("suites.copy_kept_tests", {rerun.id(), run});

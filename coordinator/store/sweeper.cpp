@@ -33,8 +33,7 @@ void sweep(Database& database, double no_agent_timeout) {
   database.run("agents.end_expectations");
   while (database.transact(expire_one_agent)) {
   }
-  for (const std::int64_t id : database.transact(
-           [&](Transaction& transaction) { return find_runs_to_review(transaction, no_agent_timeout); })) {
+  for (const std::int64_t id : database.transact(find_runs_to_review, no_agent_timeout)) {
     database.transact([&](Transaction& transaction) {
       LockedRun run(transaction, id);
       review_queues(transaction, run, no_agent_timeout);

@@ -37,8 +37,8 @@ void store_recordings(Transaction& transaction, std::int64_t cell, const std::ve
       samples[bulky] = std::move(facts[bulky]);
       facts.erase(bulky);
     }
-    transaction.run("timings.add", {cell, name_of(recording.side), recording.name,
-                                    summarise(recording.processes).median, dump_json(facts), dump_json(samples)});
+    transaction.run("timings.add", {cell, recording.side, recording.name, summarise(recording.processes).median,
+                                    dump_json(facts), dump_json(samples)});
   }
   if (!recordings.empty()) transaction.run("timings.file", {cell});
 }
@@ -46,7 +46,7 @@ void store_recordings(Transaction& transaction, std::int64_t cell, const std::ve
 Json load_timings(Transaction& transaction, std::int64_t run, Side side, std::optional<std::int64_t> cell) {
   require_run(transaction, run);
   Json benchmarks = Json::array();
-  for (const Row& row : transaction.run("timings.of_run", {run, name_of(side), cell})) {
+  for (const Row& row : transaction.run("timings.of_run", {run, side, cell})) {
     Json entry = json_column<Json>(row, "facts");
     const std::string benchmark = entry.at("name");
     entry.update(json_column<Json>(row, "samples"));

@@ -11,7 +11,7 @@ namespace {
 
 Principal principal_of(const Row& row) {
   return {.name = row.text("name"),
-          .role = parse_name<Role>("role", row.text("role")),
+          .role = row.named<Role>("role"),
           .scope = {row.text("pool"), row.text("project"), row.text("agent")}};
 }
 
@@ -62,8 +62,8 @@ std::string create_token(Transaction& transaction, Principal holder, std::option
 
 void store_token(Transaction& transaction, const Principal& holder, std::optional<double> days, const Actor& actor) {
   const TokenScope& scope = holder.scope;
-  const Rows created = transaction.run("tokens.create", {holder.name, name_of(holder.role), holder.credential,
-                                                         scope.pool, scope.project, scope.agent, days});
+  const Rows created = transaction.run(
+      "tokens.create", {holder.name, holder.role, holder.credential, scope.pool, scope.project, scope.agent, days});
   if (created.empty()) throw InputError("there is a token named '" + holder.name + "' already; revoke it first");
   audit(transaction, actor, "token.create", fmt::format("{} as {}", holder.name, name_of(holder.role)));
 }
