@@ -712,7 +712,9 @@ paths:
   /agent/sync:
     post:
       summary: Renew the lease, and learn which shards to take and to drop
-      description: 410 once the session has ended.
+      description: >
+        410 once the session has ended. 400 if it was opened under an older protocol than this coordinator's, and 503 if
+        under a newer one.
       x-role: agent
       requestBody:
         content:
@@ -728,7 +730,7 @@ paths:
   /agent/reports:
     post:
       summary: Report starts, output and results
-      description: The reply comes after the commit. The body may be 64 MiB.
+      description: The reply comes after the commit. The body may be 64 MiB. A session is refused as by a sync.
       x-role: agent
       requestBody:
         content:

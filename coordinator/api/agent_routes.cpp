@@ -1,7 +1,5 @@
 // Routes that agents call.
 
-#include <fmt/core.h>
-
 #include "coordinator/api/route.hpp"
 #include "coordinator/db/events.hpp"
 #include "coordinator/store/invitations.hpp"
@@ -18,27 +16,18 @@ AgentKey key_of(const Call& call, const std::string& session) {
 }
 
 std::string session_in(const Json& body) {
-  std::string session;
-  read_member(body, "session", session);
-  return session;
+  return member_or<std::string>(body, "session", "");
 }
 
 Response join_fleet(const Call& call) {
-  const auto request = call.json().get<JoinRequest>();
-  const TokenScope scope = call.database.transact(
-      [&](Transaction& transaction) { return redeem_invitation(transaction, request, call.head.peer); });
+  const TokenScope scope = call.database.transact(redeem_invitation, call.json().get<JoinRequest>(), call.head.peer);
   return json_response({{"name", scope.agent}, {"pool", scope.pool}});
 }
 
 Response enrol(const Call& call) {
   // The version is read alone, since another one's profile might not parse.
   const Json body = call.json();
-  int protocol = 0;
-  read_member(body, "protocol", protocol);
-  if (protocol != kAgentProtocol) {
-    throw InputError(
-        fmt::format("the agent speaks protocol {}, and this coordinator speaks {}", protocol, kAgentProtocol));
-  }
+  require_protocol(member_or(body, "protocol", 0));
   const auto enrolment = body.get<Enrolment>();
   const AgentProfile& agent = enrolment.agent;
   if (enrolment.session.size() < 16) throw InputError("a session must be a secret of at least 16 characters");
@@ -67,8 +56,7 @@ Response report(const Call& call) {
 }
 
 Response leave(const Call& call) {
-  const AgentKey key = key_of(call, session_in(call.json()));
-  call.database.transact([&](Transaction& transaction) { dismiss_agent(transaction, key); });
+  call.database.transact(dismiss_agent, key_of(call, session_in(call.json())));
   return json_response(Json::object());
 }
 

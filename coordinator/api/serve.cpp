@@ -9,6 +9,7 @@
 #include "coordinator/db/events.hpp"
 #include "coordinator/github/service.hpp"
 #include "coordinator/slurm/scaler.hpp"
+#include "coordinator/store/agents.hpp"
 #include "coordinator/store/dispatcher.hpp"
 #include "coordinator/store/retention.hpp"
 #include "coordinator/store/sweeper.hpp"
@@ -48,6 +49,8 @@ void serve(Database& database, ServeOptions options, const std::stop_token& stop
   // Left to itself, the threshold follows the largest reply, and each worker's heap then keeps twice as much.
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
   const Fd listener = options.listen_fd >= 0 ? Fd(options.listen_fd, "--listen-fd") : listen_on(options.listen);
+  // Before any lease can run out, which would count against their cells.
+  database.transact(pause_outdated_agents);
   // Each of these two calls the other. The server makes no call once it has stopped, and so is the one that outlives.
   std::optional<HttpServer> server;
   Dispatcher dispatcher(database, (options.workers + 1) / 2, [&](const std::string& topic) { server->wake(topic); });

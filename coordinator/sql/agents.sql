@@ -6,18 +6,22 @@ SELECT id, session_hash, profile, coalesce(lease_until > now(), false) AS connec
 FROM agents WHERE pool = $1 AND name = $2 FOR UPDATE;
 
 -- name: open_session
+-- The protocol lies in the profile, so that it cannot outlast an enrolment by a coordinator that stores none.
 UPDATE agents
-SET profile = $2, credential = $3, session_hash = $4, lease_until = now() + $5 * interval '1 second', last_seen = now(),
-    pause = ''
+SET profile = $2::jsonb || jsonb_build_object('protocol', $6::integer), credential = $3, session_hash = $4,
+    lease_until = now() + $5 * interval '1 second', last_seen = now(), pause = ''
 WHERE id = $1;
 
 -- name: hold (prepared)
 -- Keeps the session from ending, and lets its lease be renewed meanwhile.
-SELECT id, pool, name, draining OR pause <> '' AS is_resting FROM agents WHERE session_hash = $1 AND credential = $2
-FOR KEY SHARE;
+SELECT id, pool, name, draining OR pause <> '' AS is_resting, protocol_of(profile) AS protocol
+FROM agents WHERE session_hash = $1 AND credential = $2 FOR KEY SHARE;
 
 -- name: lock_by_session
-SELECT id, profile FROM agents WHERE session_hash = $1 AND credential = $2 FOR UPDATE;
+SELECT id, name, profile, protocol_of(profile) AS protocol FROM agents WHERE session_hash = $1 AND credential = $2 FOR UPDATE;
+
+-- name: lock_outdated
+SELECT id, name FROM agents WHERE session_hash IS NOT NULL AND protocol_of(profile) < $1 ORDER BY id FOR UPDATE;
 
 -- name: take_turn (prepared)
 -- One coordinator at a time deals to an agent.
@@ -28,9 +32,9 @@ SELECT pg_advisory_xact_lock(1, ($1::bigint % 2147483647)::integer),
 -- With $3, it renews the lease. It need not wait for the disk, since every lease is extended after a crash.
 WITH renewed AS (
   UPDATE agents SET lease_until = now() + $3 * interval '1 second', last_seen = now()
-  WHERE session_hash = $1 AND credential = $2 AND $3::float IS NOT NULL
+  WHERE session_hash = $1 AND credential = $2 AND $3::float IS NOT NULL AND protocol_of(profile) = $4
 )
-SELECT agents.id AS agent, pool, name, pause, shards.id, token, run, device, phase, is_alone,
+SELECT agents.id AS agent, pool, name, pause, protocol_of(profile) AS protocol, shards.id, token, run, device, phase, is_alone,
        set_config('synchronous_commit', 'off', true)
 FROM agents LEFT JOIN shards ON agent = agents.id AND closed_at IS NULL
 WHERE session_hash = $1 AND credential = $2 ORDER BY run, shards.id;

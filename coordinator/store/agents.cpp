@@ -32,8 +32,13 @@ void validate_profile(const AgentProfile& profile) {
   }
 }
 
+void throw_if_ended(const Rows& session) {
+  if (session.empty()) throw HttpError(410, "the session has ended; enrol again");
+}
+
 /// Only a cell that had started can be what took a lost agent down, so only that one counts the loss.
-void take_back_shards(Transaction& transaction, std::int64_t agent, bool lost) {
+void take_back_shards(Transaction& transaction, std::int64_t agent, bool lost,
+                      const char* otherwise = "the agent left") {
   const bool was_alone = lost && runs_one_op(transaction, agent, std::nullopt);
   for (const OpenShard& shard : load_open_shards(transaction, agent)) {
     LockedRun run(transaction, shard.run);
@@ -42,7 +47,7 @@ void take_back_shards(Transaction& transaction, std::int64_t agent, bool lost) {
         run.fault(attempt, {.reason = "the agent stopped answering"}, Harm::agent, was_alone);
         transaction.run("agents.count_fault", {agent, shard.device});
       } else {
-        run.release(attempt, lost ? "the agent stopped answering" : "the agent left", lost);
+        run.release(attempt, lost ? "the agent stopped answering" : otherwise, lost);
       }
     }
     run.publish();
@@ -63,8 +68,21 @@ Row lock_by_name(Transaction& transaction, const std::string& pool, const std::s
 
 }  // namespace
 
-void throw_session_ended() {
-  throw HttpError(410, "the session has ended; enrol again");
+void require_protocol(int protocol) {
+  if (protocol == kAgentProtocol) return;
+  throw InputError(fmt::format("the agent speaks {}, and this coordinator speaks {}; upgrade {}",
+                               protocol > 0 ? fmt::format("protocol {}", protocol) : "an older protocol",
+                               kAgentProtocol, protocol < kAgentProtocol ? "fleet-agent" : "fleet-coordinator"));
+}
+
+const Row& require_session(const Rows& rows) {
+  throw_if_ended(rows);
+  const int protocol = rows.front().count("protocol");
+  // A newer coordinator has enrolled it, and a 503 sends it on to that one with its work.
+  if (protocol > kAgentProtocol)
+    throw HttpError(503, "this coordinator is older than the agent; upgrade fleet-coordinator");
+  require_protocol(protocol);
+  return rows.front();
 }
 
 bool enrol_agent(Transaction& transaction, const AgentProfile& profile, const AgentKey& key, double lease_seconds) {
@@ -84,7 +102,7 @@ bool enrol_agent(Transaction& transaction, const AgentProfile& profile, const Ag
     take_back_shards(transaction, row.integer("id"), true);
   }
   transaction.run("agents.open_session",
-                  {row.integer("id"), json_param(profile), key.credential, key.session, lease_seconds});
+                  {row.integer("id"), json_param(profile), key.credential, key.session, lease_seconds, kAgentProtocol});
   if (profile.ephemeral) transaction.run("slurm.note_enrolment", {profile.pool, profile.name, row.integer("id")});
   spdlog::info("agent {} enrolled with {}", profile.name, count_of(profile.devices.size(), "device"));
   return is_new;
@@ -92,15 +110,14 @@ bool enrol_agent(Transaction& transaction, const AgentProfile& profile, const Ag
 
 HeldAgent hold_agent(Transaction& transaction, const AgentKey& key) {
   const Rows rows = transaction.run("agents.hold", {key.session, key.credential});
-  if (rows.empty()) throw_session_ended();
-  const Row& row = rows.front();
+  const Row& row = require_session(rows);
   return {row.integer("id"), row.text("pool"), row.text("name"), row.boolean("is_resting")};
 }
 
 LockedAgent lock_agent(Transaction& transaction, const AgentKey& key) {
   const Rows rows = transaction.run("agents.lock_by_session", {key.session, key.credential});
-  if (rows.empty()) throw_session_ended();
-  return {rows.front().integer("id"), json_column<AgentProfile>(rows.front(), "profile")};
+  const Row& row = require_session(rows);
+  return {row.integer("id"), json_column<AgentProfile>(row, "profile")};
 }
 
 LockedAgent lock_agent(Transaction& transaction, const std::string& pool, const std::string& name) {
@@ -109,12 +126,9 @@ LockedAgent lock_agent(Transaction& transaction, const std::string& pool, const 
 }
 
 OpenShard shard_of(const Row& row) {
-  return {row.integer("id"),
-          row.text("token"),
-          row.integer("run"),
-          row.text("device"),
-          parse_name<ShardPhase>("phase", row.text("phase")),
-          row.boolean("is_alone")};
+  return {
+      row.integer("id"),      row.text("token"), row.integer("run"), row.text("device"), row.named<ShardPhase>("phase"),
+      row.boolean("is_alone")};
 }
 
 std::vector<OpenShard> load_open_shards(Transaction& transaction, std::int64_t agent) {
@@ -124,9 +138,19 @@ std::vector<OpenShard> load_open_shards(Transaction& transaction, std::int64_t a
 }
 
 void dismiss_agent(Transaction& transaction, const AgentKey& key) {
-  const LockedAgent agent = lock_agent(transaction, key);
-  end_session(transaction, agent.id, false);
-  spdlog::info("agent {} left", agent.profile.name);
+  // An agent of any protocol may leave, which frees its name for its successor.
+  const Rows rows = transaction.run("agents.lock_by_session", {key.session, key.credential});
+  throw_if_ended(rows);
+  end_session(transaction, rows.front().integer("id"), false);
+  spdlog::info("agent {} left", rows.front().text("name"));
+}
+
+void pause_outdated_agents(Transaction& transaction) {
+  for (const Row& agent : transaction.run("agents.lock_outdated", {kAgentProtocol})) {
+    take_back_shards(transaction, agent.integer("id"), false, "the agent's protocol is too old");
+    transaction.run("agents.set_pause", {agent.integer("id"), "its protocol is too old; upgrade it"});
+    spdlog::warn("agent {} gets no work until it is upgraded", agent.text("name"));
+  }
 }
 
 bool expire_one_agent(Transaction& transaction) {

@@ -37,13 +37,16 @@ struct OpenShard {
   bool is_alone = false;
 };
 
-[[noreturn]] void throw_session_ended();
+/// Throws InputError unless it is this coordinator's. 0 stands for any that is older.
+void require_protocol(int protocol);
+/// The first row found for a session. Throws a 410 if there is none, and refuses an agent of another protocol.
+const Row& require_session(const Rows& rows);
 
 /// Throws a 409 while another process holds the name. False if the session was open already.
 bool enrol_agent(Transaction& transaction, const AgentProfile& profile, const AgentKey& key, double lease_seconds);
-/// Keeps its session from ending, and its devices from being quarantined. Throws a 410 if the session has ended.
+/// Keeps its session from ending, and its devices from being quarantined. Throws as require_session() does.
 HeldAgent hold_agent(Transaction& transaction, const AgentKey& key);
-/// Keeps out all who would hold it. Throws a 410 if the session has ended.
+/// Keeps out all who would hold it. Throws as require_session() does.
 LockedAgent lock_agent(Transaction& transaction, const AgentKey& key);
 /// Throws a 404 if there is none.
 LockedAgent lock_agent(Transaction& transaction, const std::string& pool, const std::string& name);
@@ -53,6 +56,9 @@ std::vector<OpenShard> load_open_shards(Transaction& transaction, std::int64_t a
 
 /// Ends a session at the agent's wish. Its cells go back to the queue, and nothing counts against them.
 void dismiss_agent(Transaction& transaction, const AgentKey& key);
+/// Pauses the agents that enrolled under an older protocol, and puts their cells back with nothing held against them.
+/// Their sessions stay for the rest of their leases, so that a call can be told why it is refused.
+void pause_outdated_agents(Transaction& transaction);
 /// Ends one session whose lease has run out; false if there is none.
 bool expire_one_agent(Transaction& transaction);
 /// Takes a machine that is gone for good out of the default matrix, and revokes its own token.

@@ -9,9 +9,8 @@ namespace fleet {
 namespace {
 
 Asker read_agent(Database& database, const AgentKey& key, const std::string& pause, std::optional<double> renewal) {
-  const Rows rows = database.run("agents.sync", {key.session, key.credential, renewal});
-  if (rows.empty()) throw_session_ended();
-  const Row& first = rows.front();
+  const Rows rows = database.run("agents.sync", {key.session, key.credential, renewal, kAgentProtocol});
+  const Row& first = require_session(rows);
   if (renewal && first.text("pause") != pause) database.run("agents.set_pause", {first.integer("agent"), pause});
   Asker asker{key, first.text("pool"), first.text("name")};
   for (const Row& row : rows) {

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.support.programs import BIN, Daemon, clean_environment, wait_for
+from tests.support.programs import BIN, PATIENCE, Daemon, clean_environment, wait_for
 
 
 class PlayedCoordinator(ThreadingHTTPServer):
@@ -18,8 +18,9 @@ class PlayedCoordinator(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.shards, self.batches = [], []
         self.status_for = lambda reports: 200
+        self.sync_status = 200
 
-    def grant(self, count, seconds=0, **cell):
+    def grant(self, count, seconds=600, **cell):
         cells = [{"attempt": attempt, "op": "absent", **cell} for attempt in range(count)]
         self.shards.append({"token": "t", "run": 1, "device": "cpu", "cells": cells, "seconds": seconds})
 
@@ -37,12 +38,13 @@ class Handler(BaseHTTPRequestHandler):
         status, granted = 200, []
         if self.path.endswith("/sync"):
             time.sleep(0.05)
+            status = self.server.sync_status
             granted = [self.server.shards.pop()] if self.server.shards else []
         elif self.path.endswith("/reports") and (status := self.server.status_for(request["reports"])) == 200:
             self.server.batches.append(request["reports"])
         self.send_response(status)
         self.end_headers()
-        self.wfile.write(json.dumps({"granted": granted, "lease_seconds": 60}).encode())
+        self.wfile.write(json.dumps({"granted": granted, "lease_seconds": 60, "error": "the cause"}).encode())
 
 
 @pytest.fixture
@@ -73,6 +75,12 @@ def test_a_cell_that_was_lost_before_waits_until_its_start_is_on_record(coordina
     coordinator.grant(1, was_lost=True)
     coordinator.await_ends(1)
     assert ["absent float32" in log for log in tries] == [False, False, False, True]
+
+
+def test_an_agent_whose_sync_is_refused_ends_with_the_cause(coordinator):
+    coordinator.sync_status = 400
+    assert coordinator.agent.process.wait(PATIENCE) == 1
+    assert coordinator.agent.log.read_text().endswith("error: the cause\n")
 
 
 def test_results_wait_out_an_outage_and_then_go_in_large_batches(coordinator):

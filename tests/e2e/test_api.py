@@ -2,13 +2,14 @@
 
 import hashlib
 import re
+import signal
 import socket
 
 import pytest
 
 from tests.support.admin import connect, new_database, new_token
 from tests.support.configs import DOUBLE, op
-from tests.support.played_agent import PASSED, call
+from tests.support.played_agent import PASSED, PROTOCOL, call
 from tests.support.programs import BIN, Daemon, wait_for
 from tests.support.schemas import OPENAPI
 
@@ -96,11 +97,29 @@ def test_the_default_matrix_keeps_an_arch_until_its_agent_is_forgotten(cluster, 
 def test_enrolment_refuses_another_protocol_and_a_name_in_use(play):
     agent = play("gpu")
     assert agent.post("enrol", **agent.enrolment)[0] == 200
-    status, reply = agent.post("enrol", **{**agent.enrolment, "protocol": 1})
-    assert (status, reply["error"]) == (400, "the agent speaks protocol 1, and this coordinator speaks 5")
+    for protocol, older in ((PROTOCOL - 1, "fleet-agent"), (PROTOCOL + 1, "fleet-coordinator")):
+        cause = f"the agent speaks protocol {protocol}, and this coordinator speaks {PROTOCOL}; upgrade {older}"
+        assert agent.post("enrol", protocol=protocol, agent="of another form") == (400, {"error": cause})
     twin = play("gpu")
     assert twin.enrolled[0] == 409
     assert twin.post("sync")[0] == 410
+
+
+def test_a_coordinator_that_starts_takes_work_from_older_agents_and_leaves_newer_ones_alone(cluster, play, one_op):
+    agents, runs = {}, {}
+    for step in (-1, 1):
+        agents[step], runs[step] = play(f"at {step}"), cluster.submit(one_op)
+        agents[step].report(agents[step].sync()["granted"][0])
+    cluster.coordinator.stop(signal.SIGKILL)
+    for step in agents:
+        connect(cluster).execute(
+            "UPDATE agents SET profile = jsonb_set(profile, '{protocol}', to_jsonb(%s)),"
+            " lease_until = now() + interval '1 hour' WHERE name = %s",
+            [PROTOCOL + step, f"at {step}"],
+        )
+    cluster.start_coordinator()
+    assert [cluster.attempts(run)[0]["outcome"] for run in runs.values()] == ["released", "open"]
+    assert [agent.post("sync")[0] for agent in agents.values()] == [400, 503]
 
 
 def test_every_route_holds_its_role(cluster):
@@ -162,7 +181,7 @@ def test_a_stalled_client_holds_up_nobody_and_garbage_is_refused(cluster):
     stalled = [socket.create_connection(address) for _ in range(30)]
     for each in stalled:
         each.sendall(b"GET /api/v1/ver")
-    assert cluster.get("/version")["agent_protocol"] == 5
+    assert cluster.get("/version")["agent_protocol"] == PROTOCOL
     stalled[0].sendall(b"\0\r\n\r\n")
     assert stalled[0].recv(100).startswith(b"HTTP/1.1 400")
     for each in stalled:

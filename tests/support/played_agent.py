@@ -4,6 +4,7 @@ import secrets
 
 from tests.support.schemas import validate_exchange
 
+PROTOCOL = 5
 PASSED = {"status": "passed", "cases": 1}
 
 
@@ -17,7 +18,7 @@ class PlayedAgent:
     def __init__(self, cluster, name, token=None, arch="sm_90", slots=1, **device):
         self.cluster, self.token, self.session = cluster, token, secrets.token_hex(16)
         devices = [{"id": "hip:0" if arch.startswith("gfx") else "cuda:0", "arch": arch, "slots": slots, **device}]
-        self.enrolment = {"protocol": 5, "session": self.session, "agent": {"name": name, "devices": devices}}
+        self.enrolment = {"protocol": PROTOCOL, "session": self.session, "agent": {"name": name, "devices": devices}}
         self.enrolled = self.post("enrol", **self.enrolment)
 
     def post(self, route, **body):
