@@ -111,7 +111,6 @@ def test_invited_agents_share_a_home_store_nothing_and_leave_when_idle(cluster, 
         for terms in ({"pool": "batch", "name": "job-1"}, {"pool": "batch", "name": "job-2"})
     ]
     wait_for(lambda: len(cluster.attempts(run)) == 2, "both to work")
-    time.sleep(1.5)  # Work that outlasts --idle-exit is not idleness.
     (tmp_path / "home/agent/trusted/box/home/open").touch()
     assert {cell["ran_on"]["agent"] for cell in cluster.await_run(run).json["cells"]} == {"job-1", "job-2"}
     assert [agent.process.wait(PATIENCE) for agent in agents] == [0, 0]

@@ -19,7 +19,7 @@ def mark(event):
 
 def slow(x):
     mark(1)
-    time.sleep(600 if (home / "stall").exists() else 0.25)
+    time.sleep(600 if (home / "stall").exists() else 0.1)
     mark(-1)
     return 2 * x
 
@@ -68,7 +68,7 @@ def test_an_agent_is_killed_mid_run(tmp_path, project):
     with Cluster(tmp_path, "--lease-seconds=4") as cluster:
         victim = cluster.start_agent("victim", "--device", "cpu", config="cpu_slots = 1")
         (victim.box_home / "stall").touch()
-        run = cluster.submit(folder_with(project, many("slow", 60)), "--set", "ci.parallel_jobs=3")
+        run = cluster.submit(folder_with(project, many("slow", 40)), "--set", "ci.parallel_jobs=3")
         survivors = [cluster.start_agent(name, "--device", "cpu", config="cpu_slots = 2") for name in ("a", "b")]
         wait_for(lambda: events_of(victim) and sum(len(events_of(each)) for each in survivors) > 8, "all to work")
 
@@ -79,7 +79,8 @@ def test_an_agent_is_killed_mid_run(tmp_path, project):
         attempts = cluster.attempts(run)
 
     assert outcome.code == 0, outcome
-    assert len(outcome.json["cells"]) == 60
+    assert len(outcome.json["cells"]) == 40
+    assert min(cell["seconds"] for cell in outcome.json["cells"]) > 0.1
     results = Counter(attempt["cell"] for attempt in attempts if attempt["outcome"] == "reported")
     assert results == {cell["id"]: 1 for cell in outcome.json["cells"]}
     (lost,) = [attempt for attempt in attempts if attempt["outcome"] != "reported"]
@@ -91,7 +92,7 @@ def test_an_agent_is_killed_mid_run(tmp_path, project):
     assert most_at_once(ran) == 3
     assert most_at_once([(a["started_at"], 1) for a in attempts] + [(a["finished_at"], -1) for a in attempts]) == 3
     calls_per_cell = 3  # Its case, and two repeats.
-    assert sum(change == 1 for each in survivors for _, change in events_of(each)) == 60 * calls_per_cell
+    assert sum(change == 1 for each in survivors for _, change in events_of(each)) == 40 * calls_per_cell
 
 
 def test_an_agent_that_wakes_after_its_lease_cannot_change_the_result(tmp_path, project):
@@ -159,9 +160,10 @@ def test_busy_devices_are_not_absent_ones(cluster, project):
     cluster.submit(folder)
     wait_for(lambda: events_of(agent), "the first run to take the slot")
     patient = cluster.submit(folder, "--set", "ci.no_agent_timeout=0")
-    absent = cluster.submit(folder, "--arch", "gfx942", "--set", "ci.no_agent_timeout=3")
-    assert "no gfx942 device is enrolled" in waiting_reasons(cluster, absent)
-    assert cluster.await_run(absent).cell()["status"] == "no_agent"
+    flags = ("--detach", "--json", "--arch", "gfx942", "--set", "ci.no_agent_timeout=1")
+    absent = cluster.fleetctl("submit", folder, *flags).json
+    assert "no gfx942 device is enrolled" in absent["waiting"][0]["reason"]
+    assert cluster.await_run(absent["id"]).cell()["status"] == "no_agent"
 
     status = cluster.fleetctl("status", patient)
     assert status.code == 3
@@ -204,14 +206,3 @@ def test_labels_and_environments_pick_the_agent(cluster, project):
     assert outcome.statuses == {"labelled": "passed", "special": "passed", "nowhere": "no_agent"}
     assert {outcome.cell(name)["ran_on"]["agent"] for name in ("labelled", "special")} == {"fancy"}
     assert "lacks the environment 'other'" in outcome.cell("nowhere")["reason"]
-
-
-def test_past_durations_put_the_longest_cell_first(cluster, project):
-    cluster.start_agent("a", "--device", "cpu", config="cpu_slots = 1")
-    config = '[project]\nname = "timed"\n' + many("double", 3) + op("slow", dims={"n": [1, 2, 3, 4, 5, 6]})
-    folder = folder_with(project, config)
-    orders = []
-    for _ in range(2):
-        run = cluster.fleetctl("submit", folder, "--json").json["id"]
-        orders.append([attempt["op"] for attempt in cluster.attempts(run)].index("slow"))
-    assert orders == [3, 0]

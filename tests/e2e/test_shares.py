@@ -47,6 +47,19 @@ def test_projects_share_equally_and_people_within_them_however_many_runs_they_ha
     assert [served[run] for run in (first, second, colleague, other)] == [10, 0, 10, 20]
 
 
+def test_past_durations_put_the_longest_cell_first(cluster, play, project):
+    agent = play("gpu")
+    config = '[project]\nname = "timed"\n' + "".join(op(name) for name in ("a", "b", "c", "slow"))
+    folder = project({"fleet.toml": config, "ops.py": DOUBLE})
+    places = []
+    for _ in range(2):
+        run = cluster.submit(folder)
+        while agent.work(lambda cell: {**PASSED, "seconds": 2 if cell["op"] == "slow" else 0.1}):
+            pass
+        places.append([attempt["op"] for attempt in cluster.attempts(run)].index("slow"))
+    assert places == [3, 0]
+
+
 def test_cells_that_are_handed_back_or_meet_a_pause_wait_and_count_for_the_autoscaler(cluster, play, submit):
     agent = play("gpu")
     run = submit("a", "p")
