@@ -105,7 +105,7 @@ TEST(Plan, NoticesAModuleThatTheSnapshotLacks) {
   EXPECT_THAT(notices(with_op("external = true")), IsEmpty());
 }
 
-CellReport cell(const std::string& op, CellStatus status, bool optional = false) {
+CellReport cell_with(const std::string& op, CellStatus status, bool optional = false) {
   return {.op = op, .optional = optional, .result = {status}};
 }
 
@@ -116,15 +116,16 @@ TEST(Verdict, EachStatusHasItsEffect) {
       {failed, RunStatus::failed},    {timed_out, RunStatus::failed},      {no_agent, RunStatus::incomplete},
       {error, RunStatus::incomplete}, {not_tested, RunStatus::incomplete}, {cancelled, RunStatus::incomplete}};
   for (const auto& [status, effect] : effects) {
-    EXPECT_EQ(decide_verdict({cell("a", passed), cell("a", status)}).status, effect) << name_of(status);
-    EXPECT_EQ(decide_verdict({cell("a", passed), cell("a", status, true)}).status, RunStatus::passed)
+    EXPECT_EQ(decide_verdict({cell_with("a", passed), cell_with("a", status)}).status, effect) << name_of(status);
+    EXPECT_EQ(decide_verdict({cell_with("a", passed), cell_with("a", status, true)}).status, RunStatus::passed)
         << name_of(status);
-    EXPECT_EQ(decide_verdict({cell("a", failed), cell("a", status)}).status, RunStatus::failed) << name_of(status);
+    EXPECT_EQ(decide_verdict({cell_with("a", failed), cell_with("a", status)}).status, RunStatus::failed)
+        << name_of(status);
   }
 }
 
 TEST(Verdict, AnOpThatRanNowhereIsIncomplete) {
-  const Verdict verdict = decide_verdict({cell("a", CellStatus::passed), cell("b", CellStatus::unsupported)});
+  const Verdict verdict = decide_verdict({cell_with("a", CellStatus::passed), cell_with("b", CellStatus::unsupported)});
   EXPECT_EQ(verdict.status, RunStatus::incomplete);
   EXPECT_EQ(verdict.reason, "no required arch can run b");
   EXPECT_EQ(decide_verdict({}).status, RunStatus::incomplete);
