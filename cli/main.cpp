@@ -14,7 +14,7 @@ constexpr const char* kLatest = "The default is the latest";
 
 /// A command, the arguments that its flags fill, and the flags that several commands have.
 template <typename Args>
-struct Command {
+struct Subcommand {
   CLI::App* operator->() const { return &app; }
 
   /// Each use of the flag gives one value.
@@ -22,13 +22,13 @@ struct Command {
     return app.add_option(flag, values, help)->allow_extra_args(false);
   }
 
-  Command with_project() {
+  Subcommand with_project() {
     app.add_option("DIR", args.directory, "Where to start looking for fleet.toml or gpuemu.toml");
     add_repeated("--set", args.overrides, "Override a key of the config")->type_name("KEY=VALUE");
     return *this;
   }
 
-  Command with_cells() {
+  Subcommand with_cells() {
     // An op's name may hold a comma, so only the other two are split.
     add_repeated("--op", args.selection.ops, "Only this op");
     add_repeated("--dtype", args.selection.dtypes, "Only these dtypes")->delimiter(',');
@@ -36,27 +36,27 @@ struct Command {
     return *this;
   }
 
-  Command with_matrix() {
+  Subcommand with_matrix() {
     app.add_flag("--quick", args.selection.quick, "Only ci.quick_dtypes");
     return with_project().with_cells().with_benchmark();
   }
 
-  Command with_benchmark() {
+  Subcommand with_benchmark() {
     add_repeated("--benchmark", args.selection.benchmarks.names, "Only this benchmark, such as M=64,N=128");
     return *this;
   }
 
-  Command with_min_effect(std::optional<double>& min_effect) {
+  Subcommand with_min_effect(std::optional<double>& min_effect) {
     app.add_option("--min-effect", min_effect, "The least change that counts, such as 0.02")->type_name("FRACTION");
     return *this;
   }
 
-  Command with_skipping() {
+  Subcommand with_skipping() {
     app.add_flag("--no-benchmarks", args.selection.benchmarks.skip, "Time nothing")->excludes("--benchmark");
     return *this;
   }
 
-  Command with_base() {
+  Subcommand with_base() {
     app.add_option("--base", args.base, "Compare speed and accuracy with this commit")->type_name("REF");
     app.add_option("--baseline", args.baseline, "Compare them with this baseline")
         ->type_name("NAME")
@@ -74,12 +74,12 @@ struct Command {
     return with_skipping().with_min_effect(args.selection.benchmarks.min_effect);
   }
 
-  Command with_project_name() {
+  Subcommand with_project_name() {
     app.add_option("--project", args.project, "The project's name, in place of that in the config");
     return with_local();
   }
 
-  Command with_reports() {
+  Subcommand with_reports() {
     app.add_option("--junit", console.junit, "Write the results as JUnit XML")->type_name("FILE");
     app.add_option("--sarif", console.sarif, "Write the faults as SARIF")->type_name("FILE");
     return *this;
@@ -90,17 +90,17 @@ struct Command {
     app.add_option("--priority", args.priority, "merge_queue, pull_request (the default) or nightly");
   }
 
-  Command with_pool() {
+  Subcommand with_pool() {
     app.add_option("--pool", args.pool, "The pool of agents");
     return *this;
   }
 
-  Command with_local() {
+  Subcommand with_local() {
     app.add_flag("--local", args.local, "This machine, even though FLEET_URL is set");
     return *this;
   }
 
-  Command with_run(const char* help = kLatest) {
+  Subcommand with_run(const char* help = kLatest) {
     app.add_option("RUN", args.run, help);
     return with_local();
   }
@@ -148,7 +148,7 @@ class CommandLine {
   using Action = int (*)(const Args&, const Console&);
 
   template <typename Args>
-  Command<Args> add(const char* name, const char* description, Action<Args> action) {
+  Subcommand<Args> add(const char* name, const char* description, Action<Args> action) {
     names_.emplace_back(name);
     Args& args = std::any_cast<Args&>(arguments_.emplace_back(Args{}));
     return add_to({app_, args, console_}, name, description, action);
@@ -156,7 +156,7 @@ class CommandLine {
 
   /// It shares its parent's arguments, so a flag of both may stand on either side of its name.
   template <typename Args>
-  Command<Args> add_to(Command<Args> parent, const char* name, const char* description, Action<Args> action) {
+  Subcommand<Args> add_to(Subcommand<Args> parent, const char* name, const char* description, Action<Args> action) {
     // An inner command's callback comes before its parent's.
     CLI::App& command = *parent->add_subcommand(name, description)->callback([this, action, args = &parent.args] {
       if (!chosen_) chosen_ = [this, action, args] { return action(*args, console_); };

@@ -70,13 +70,13 @@ def check(batch: list[Source]) -> None:
         joined.write("".join(texts))
         joined.flush()
         path = joined.name if len(batch) > 1 else str(batch[0].path)
-        result = subprocess.run([*TIDY, path, "--", *batch[0].flags], cwd=BUILD, capture_output=True, text=True)
+        result = subprocess.run([*TIDY, path, "--", *batch[0].flags, "-Wfatal-errors"], cwd=BUILD, capture_output=True, text=True)
     if result.returncode == 0:
         for source in batch:
             mark_of(source).touch()
         return
     owners = [source for source, text in zip(batch, texts) for _ in range(text.count("\n"))]
-    lines = re.findall(rf"^{re.escape(path)}:(\d+):\d+: error", result.stdout, re.MULTILINE)
+    lines = re.findall(rf"^{re.escape(path)}:(\d+):\d+: (?:fatal )?error", result.stdout, re.MULTILINE)
     blamed = {owners[int(line) - 1] for line in lines}
     if len(batch) == 1 or not blamed:
         print(result.stdout or result.stderr, flush=True)

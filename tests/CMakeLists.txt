@@ -6,8 +6,7 @@ add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE fleet_agent fleet_cli fleet_coordinator GTest::gmock GTest::gtest_main)
 target_compile_options(unit_tests PRIVATE -O0)
 fleet_join_sources(unit_tests)
-set_source_files_properties(unit/convert_test.cpp
-  PROPERTIES COMPILE_DEFINITIONS FLEET_SCHEMAS="${PROJECT_SOURCE_DIR}/schemas")
+target_compile_definitions(unit_tests PRIVATE FLEET_SCHEMAS="${PROJECT_SOURCE_DIR}/schemas")
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)
 
 # Debian's Python comes first, since it is the one that has Debian's pytest, numpy and PyTorch.

@@ -28,7 +28,7 @@ Response show_grid(const Call& call) {
 /// A failure is told from the base's, or else from the branch's earlier one. Null if there is neither.
 Json age_of(const Row& failure, bool has_base) {
   if (has_base || failure.boolean("fails_at_base")) return failure.boolean("fails_at_base") ? "old" : "new";
-  const auto before = failure.field("status_before");
+  const auto& before = failure.field("status_before");
   if (!before) return nullptr;
   const bool is_new = is_pass(parse_name<CellStatus>("status", *before)) ||
                       compare_findings(json_column<Findings>(failure, "findings"),

@@ -59,14 +59,14 @@ std::int64_t Mirror::commit_time(const std::string& commit) const {
 }
 
 std::vector<TreeEntry> Mirror::list(const std::string& commit) const {
-  using Kind = TreeEntry::Kind;
+  using EntryKind = TreeEntry::Kind;
   const std::map<std::string, Kind> kinds{
-      {"100755", Kind::executable}, {"120000", Kind::link}, {"160000", Kind::submodule}};
+      {"100755", EntryKind::executable}, {"120000", EntryKind::link}, {"160000", EntryKind::submodule}};
   std::vector<TreeEntry> entries;
   for (const auto& line : split(output_of({"ls-tree", "-r", "-z", "--long", commit}), '\0')) {
     const std::size_t tab = line.find('\t');
     const Strings fields = split(line.substr(0, tab), ' ');
-    entries.push_back({kinds.contains(fields.at(0)) ? kinds.at(fields.at(0)) : Kind::file, fields.at(2),
+    entries.push_back({kinds.contains(fields.at(0)) ? kinds.at(fields.at(0)) : EntryKind::file, fields.at(2),
                        parse_integer(fields.at(3)).value_or(0), line.substr(tab + 1)});
   }
   return entries;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "shared/base/error.hpp"
 #include "shared/judge/compare.hpp"
@@ -12,8 +13,6 @@
 
 namespace fleet {
 namespace {
-
-const std::vector<Region> kWhole;
 
 Strings names_of(const Tensors& tensors) {
   Strings names;
@@ -107,7 +106,7 @@ Judgement judge_region(JudgedOutput part, const Region& region) {
 }
 
 Judgement judge_output(JudgedOutput output) {
-  const std::vector<Region>& regions = output.own != nullptr ? output.own->regions : kWhole;
+  const auto regions = output.own != nullptr ? std::span(output.own->regions) : std::span<const Region>();
   if (regions.empty() && output.actual.shape != output.expected.shape) return wrong_shape(output);
   Judgement all = check_form(output);
   if (output.own != nullptr && output.own->encodes_bfloat16) {

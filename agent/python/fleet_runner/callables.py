@@ -74,7 +74,9 @@ def call_make_inputs(
         raise FaultError("code", f"must return a dict of inputs by name, not {type(made).__name__}")
     scalars = {name: value for name, value in made.items() if value is None or isinstance(value, (int, float, str))}
     tensors = {name: value for name, value in made.items() if name not in scalars}
-    return tensors, [{"name": name, "literal": json.dumps(value), "is_option": False} for name, value in scalars.items()]
+    return tensors, [
+        {"name": name, "literal": json.dumps(value), "is_option": False} for name, value in scalars.items()
+    ]
 
 
 def _accepts(function: Callable[..., Any], arguments: dict[str, Any]) -> bool:

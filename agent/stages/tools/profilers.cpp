@@ -50,7 +50,7 @@ CaseInputs make_inputs(const Cell& cell) {
 std::string call_under(const Cell& cell, Host& host, const Tool& tool) {
   std::string printed;
   JobLog log([&](std::int64_t /*offset*/, const std::string& text) { printed += text; });
-  const Cell watched{cell, cell.dtype, cell.at.logging_to(log)};
+  const Cell watched{{cell.op, cell.settings, cell.workspace, cell.kernel}, cell.dtype, cell.at.logging_to(log)};
   try {
     const CaseInputs inputs = make_inputs(cell);
     const ExclusiveUse device(cell.at, host, cell.timeout());

@@ -52,10 +52,7 @@ function Problem({ run, cells }: { run: Run; cells: [MatrixCell, ...MatrixCell[]
         </span>
       </div>
       <p className="sentence">
-        {first.reason}{" "}
-        {first.slower && (
-          <Link href={`/runs/${run.id}/performance/${first.id}`}>See the timings</Link>
-        )}
+        {first.reason} {first.slower && <Link href={`/runs/${run.id}/performance/${first.id}`}>See the timings</Link>}
       </p>
       {isFailure(first.status) && <Diagnosis path={path} />}
     </li>
