@@ -3,7 +3,7 @@ option(FLEET_JOIN_SOURCES "Compile the sources of a folder together" ON)
 # Most of a source's build time goes into library headers, which joined sources read once. The groups are small enough
 # to keep all cores busy. CMake leaves out any source that has flags of its own.
 function(fleet_join_sources)
-  set(group_size 12)
+  set(group_size 16)
   foreach(target IN LISTS ARGN)
     set_target_properties(${target} PROPERTIES UNITY_BUILD ${FLEET_JOIN_SOURCES} UNITY_BUILD_MODE GROUP)
     get_target_property(sources ${target} SOURCES)

@@ -45,4 +45,5 @@ function(fleet_partial_program name)
   target_link_options(${name} PRIVATE -fuse-ld=bfd -Wl,--gc-sections)  # mold asks for symbols before it drops their users.
   target_link_libraries(${name} PRIVATE Boost::headers fmt::fmt OpenSSL::Crypto spdlog::spdlog Threads::Threads)
   fleet_precompile_headers(${name})
+  fleet_join_sources(${name})
 endfunction()

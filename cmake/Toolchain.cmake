@@ -11,6 +11,10 @@ endif()
 string(REPLACE "-O3" "-O1" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC otherwise spends a fifth of its time collecting its own garbage, to save little memory.
+  add_compile_options(--param=ggc-min-heapsize=1048576)
+endif()
 if(FLEET_WERROR)
   add_compile_options(-Werror)
 endif()

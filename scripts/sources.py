@@ -24,8 +24,8 @@ def list_sources() -> list[Source]:
     sources = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         path, command = Path(entry["file"]), shlex.split(entry["command"])
-        # Optimisation changes nothing that is checked.
-        flags = tuple(flag for flag in command[1 : command.index("-o")] if not flag.startswith(("-O", "-f")))
+        # Tuning changes nothing that is checked.
+        flags = tuple(flag for flag in command[1 : command.index("-o")] if not flag.startswith(("-O", "-f", "--param")))
         for file in map(Path, INCLUDE.findall(path.read_text())) if path.suffix == ".cxx" else [path]:
             if not file.is_relative_to(BUILD):
                 sources[file] = Source(file, flags)

@@ -60,7 +60,7 @@ std::int64_t Mirror::commit_time(const std::string& commit) const {
 
 std::vector<TreeEntry> Mirror::list(const std::string& commit) const {
   using EntryKind = TreeEntry::Kind;
-  const std::map<std::string, Kind> kinds{
+  const std::map<std::string, EntryKind> kinds{
       {"100755", EntryKind::executable}, {"120000", EntryKind::link}, {"160000", EntryKind::submodule}};
   std::vector<TreeEntry> entries;
   for (const auto& line : split(output_of({"ls-tree", "-r", "-z", "--long", commit}), '\0')) {

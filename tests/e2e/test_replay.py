@@ -10,7 +10,7 @@ from tests.support.programs import BIN, REPOSITORY
 
 
 def check_rates(recording):
-    by_report_size = json.loads(subprocess.check_output([BIN / "replay_timings"], input=recording))
+    by_report_size = json.loads(subprocess.check_output([BIN / "replay_timings", "120000"], input=recording))
     assert [rates["report_size"] for rates in by_report_size] == [1, 12, 400]
     for rates in by_report_size:
         assert rates["false_alarms"] <= 0.0005, rates

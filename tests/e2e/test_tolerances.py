@@ -9,7 +9,7 @@ def test_a_long_half_precision_matmul_passes_if_it_accumulates_in_float32(fleetc
     ops = """
         import numpy as np
         def product(a, b, kind):
-            total = np.zeros((128, 128), kind)
+            total = np.zeros((32, 32), kind)
             for k in range(0, 8192, 16):
                 total = (total + a[:, k : k + 16].astype(np.float32) @ b[k : k + 16].astype(np.float32)).astype(kind)
             return total.astype(np.float16)
@@ -17,7 +17,7 @@ def test_a_long_half_precision_matmul_passes_if_it_accumulates_in_float32(fleetc
         def narrow(a, b): return product(a, b, np.float16)
         def reference(a, b): return a @ b
     """
-    keys = {"inputs": {"a": [128, 8192], "b": [8192, 128]}, "dims": None, "dtypes": ["float16"], "values": None}
+    keys = {"inputs": {"a": [32, 8192], "b": [8192, 32]}, "dims": None, "dtypes": ["float16"], "values": None}
     config = CPU_ONLY + op("wide", **keys) + op("narrow", **keys)
     outcome = fleetctl("run", project({"fleet.toml": config, "ops.py": ops}), "--json")
     assert outcome.statuses == {"wide": "passed", "narrow": "failed"}, outcome

@@ -1,6 +1,6 @@
 // Replays recorded timings of unchanged kernels through the product's decision code, and prints its error rates.
 //
-//   zcat tests/replay/h100.csv.gz | build/bin/replay_timings
+//   zcat tests/replay/h100.csv.gz | build/bin/replay_timings [UNCHANGED COMPARISONS]
 
 #include <fmt/core.h>
 
@@ -15,8 +15,8 @@
 namespace fleet {
 namespace {
 
-constexpr std::size_t kUnchangedComparisons = 480'000;
-constexpr std::size_t kChangedComparisons = 24'000;
+constexpr std::size_t kUsualComparisons = 480'000;
+constexpr std::size_t kUnchangedForEachChanged = 20;
 
 /// Each kernel's process medians.
 using Kernels = std::vector<Values>;
@@ -77,8 +77,8 @@ Tally replay(const Kernels& kernels, double slowdown, std::size_t report_size, s
   return tally;
 }
 
-Json measure(const Kernels& kernels, std::size_t report_size) {
-  Tally unchanged = replay(kernels, 0, report_size, kUnchangedComparisons);
+Json measure(const Kernels& kernels, std::size_t report_size, std::size_t comparisons) {
+  Tally unchanged = replay(kernels, 0, report_size, comparisons);
   Json rates{{"report_size", report_size},
              {"false_alarms", unchanged.verdicts[SpeedVerdict::slower] + unchanged.verdicts[SpeedVerdict::faster]},
              {"false_alarms_of_worst_kernel", std::ranges::max(unchanged.alarms_by_kernel)},
@@ -87,7 +87,7 @@ Json measure(const Kernels& kernels, std::size_t report_size) {
              {"processes", unchanged.processes},
              {"confirmation_rounds", unchanged.confirmed}};
   for (const int percent : {2, 3, 5, 10}) {
-    Tally slowed = replay(kernels, percent / 100.0, report_size, kChangedComparisons);
+    Tally slowed = replay(kernels, percent / 100.0, report_size, comparisons / kUnchangedForEachChanged);
     rates["slowed"][std::to_string(percent)] = {{"caught", slowed.verdicts[SpeedVerdict::slower]},
                                                 {"called_same", slowed.verdicts[SpeedVerdict::same]},
                                                 {"processes", slowed.processes}};
@@ -98,11 +98,12 @@ Json measure(const Kernels& kernels, std::size_t report_size) {
 }  // namespace
 }  // namespace fleet
 
-int main() {
+int main(int argc, char** argv) {
   try {
+    const std::size_t comparisons = argc > 1 ? std::stoul(argv[1]) : fleet::kUsualComparisons;
     const fleet::Kernels kernels = fleet::read_recording(std::cin);
     fleet::Json all = fleet::Json::array();
-    for (const std::size_t report_size : {1, 12, 400}) all.push_back(fleet::measure(kernels, report_size));
+    for (const std::size_t report_size : {1, 12, 400}) all.push_back(fleet::measure(kernels, report_size, comparisons));
     std::cout << fleet::dump_json(all, 2) << '\n';
     return 0;
   } catch (const std::exception& error) {
