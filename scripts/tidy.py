@@ -70,7 +70,9 @@ def check(batch: list[Source]) -> None:
         joined.write("".join(texts))
         joined.flush()
         path = joined.name if len(batch) > 1 else str(batch[0].path)
-        result = subprocess.run([*TIDY, path, "--", *batch[0].flags, "-Wfatal-errors"], cwd=BUILD, capture_output=True, text=True)
+        result = subprocess.run(
+            [*TIDY, path, "--", *batch[0].flags, "-Wfatal-errors"], cwd=BUILD, capture_output=True, text=True
+        )
     if result.returncode == 0:
         for source in batch:
             mark_of(source).touch()

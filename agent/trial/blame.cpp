@@ -38,7 +38,7 @@ Outcome outcome_of_fault(const Cell& cell, const RunnerFault& fault, Culprit cul
   const Finding finding{.kind = *kind,
                         .cause = fault.exception,
                         .detail = fmt::format("{} {}", kCulprits.at(static_cast<std::size_t>(culprit)), deed),
-                        .gist = is_late ? "" : gist_of(deed + ' ' + fault.statement)};
+                        .gist = is_late ? Gist{} : gist_of(deed + ' ' + fault.statement)};
   result.reason = describe(finding);
   if (is_under_test(culprit)) {
     result.status = is_late ? CellStatus::timed_out : CellStatus::failed;

@@ -7,6 +7,7 @@
 #include "agent/system/machine.hpp"
 #include "shared/cases/layouts.hpp"
 #include "shared/cases/values.hpp"
+#include "shared/cases/variations.hpp"
 #include "shared/tensor/convert.hpp"
 
 namespace fleet {

@@ -30,11 +30,10 @@ bool is_too_large_to_draw(const TensorView& tensor) {
 
 }  // namespace
 
-CaseJudge::CaseJudge(const Cell& cell, const Errand& errand) : cell_(cell), errand_(errand), checks_(cell.op.checks) {
-  if (errand.purpose != Purpose::timing) return;
-  std::erase_if(checks_.outputs, [&](const OutputChecks& own) { return is_gradient(cell.op.checks, own.name); });
-  checks_.gradients.clear();
-}
+CaseJudge::CaseJudge(const Cell& cell, const Errand& errand)
+    : cell_(cell),
+      errand_(errand),
+      checks_(errand.purpose == Purpose::timing ? without_gradients(cell.op.checks) : cell.op.checks) {}
 
 Judgement CaseJudge::judge(const CaseInputs& inputs, const Tensors& actual, const Tensors& expected, Draws& draws,
                            bool may_draw) {

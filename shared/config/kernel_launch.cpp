@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "shared/cases/expression.hpp"
 #include "shared/config/values.hpp"
 
 namespace fleet {

@@ -103,9 +103,22 @@ struct WrongElements {
   Shape high;
   /// As a multiple of the tolerance; unset if it has no bound.
   std::optional<double> worst_error;
+  /// The largest finite difference, which also ranks errors where none is allowed.
+  double largest = 0;
   /// From -1, where all are too small, to 1.
   double bias = 0;
-  FLEET_MEMBERS(low, high, worst_error, bias);
+  /// A bit for each remainder that their offsets leave by 48.
+  std::uint64_t residues = 0;
+  FLEET_MEMBERS(low, high, worst_error, largest, bias, residues);
+};
+
+/// A message without what varies from run to run.
+struct Gist {
+  /// Addresses, folders, line numbers and measured numbers are left out.
+  std::string text;
+  /// The measured numbers.
+  std::vector<double> measures;
+  FLEET_MEMBERS(text, measures);
 };
 
 /// One thing that is wrong with the code under test. Decisions rest on these, and never on a reason's words.
@@ -117,10 +130,9 @@ struct Finding {
   std::string cause;
   /// What only its words need. Like `total` and the rest from there on, it is not stored.
   std::string detail;
-  /// Of wrong elements, leaked bytes or registers; 0 where nothing is counted.
+  /// Of wrong elements, leaked bytes, registers or like errors; 0 where nothing is counted.
   std::size_t count = 0;
-  /// See gist_of().
-  std::string gist;
+  Gist gist;
   /// Empty where it lies in no case.
   std::string case_id;
   std::optional<WrongElements> elements;

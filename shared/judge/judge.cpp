@@ -152,26 +152,35 @@ bool is_gradient(const Checks& checks, std::string_view output) {
   return std::ranges::any_of(checks.gradients, [&](const std::string& input) { return output == "grad." + input; });
 }
 
+Checks without_gradients(Checks checks) {
+  std::erase_if(checks.outputs, [&](const OutputChecks& own) { return is_gradient(checks, own.name); });
+  checks.gradients.clear();
+  return checks;
+}
+
 Judgement judge(const Checks& checks, DType cell, const Tensors& inputs, const Tensors& actual, const Tensors& expected,
                 const Draws& draws, const Circumstances& circumstances) {
   if (expected.empty()) return obstructed("the reference returned no output");
-  if (actual.size() != expected.size())
-    return failed_with(
+  Judgement all;
+  const bool has_each = actual.size() == expected.size();
+  if (!has_each)
+    all = failed_with(
         {FindingKind::output_count, "", count_of(actual.size(), "output"), std::to_string(expected.size())});
   for (const OutputChecks& own : checks.outputs) {
-    if (!contains(names_of(expected), own.name) && !contains(names_of(actual), own.name))
+    if (has_each && !contains(names_of(expected), own.name) && !contains(names_of(actual), own.name))
       return obstructed("'compare' names the " + unknown_name("output", own.name, names_of(expected)));
   }
 
   const bool single = expected.size() == 1;
-  Judgement all;
   for (const TensorView& wanted : expected) {
     // A backward pass starts from the outputs, which come first.
     const bool is_backward = is_gradient(checks, wanted.name);
     if (is_stuck(all) || (is_backward && all.has_overflowed && circumstances.is_hostile)) break;
     const auto got = single ? actual.begin() : std::ranges::find(actual, wanted.name, &TensorView::name);
     if (got == actual.end()) {
-      add(all, failed_with({FindingKind::output_names, wanted.name, join(names_of(actual)), join(names_of(expected))}));
+      if (has_each)
+        add(all,
+            failed_with({FindingKind::output_names, wanted.name, join(names_of(actual)), join(names_of(expected))}));
       continue;
     }
     const auto own =

@@ -52,6 +52,9 @@ std::string describe(const Judgement& judgement);
 /// Whether that output is one of the gradients that the checks ask for.
 bool is_gradient(const Checks& checks, std::string_view output);
 
+/// The checks for calls that give no gradients.
+Checks without_gradients(Checks checks);
+
 /// Holds one call's outputs to the reference's and to the op's invariants. It depends on nothing but its arguments.
 Judgement judge(const Checks& checks, DType cell, const Tensors& inputs, const Tensors& actual, const Tensors& expected,
                 const Draws& draws, const Circumstances& circumstances = {});

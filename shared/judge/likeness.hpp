@@ -16,11 +16,8 @@ enum class Likeness : std::uint8_t {
 /// It decides what `fail_on = "new"` excuses, and what the dashboard calls new.
 Likeness compare_findings(const Findings& now, const Findings& before);
 
-/// A message without what varies from run to run: folders, addresses and measured numbers.
-std::string gist_of(std::string_view message);
-
-/// The same without any number, since an edit above an error moves its line.
-std::string rough_gist_of(std::string_view message);
+/// Its `rest` may hold indices and counts, so there no integer is kept.
+Gist gist_of(std::string_view first_line, std::string_view rest = {});
 
 /// One for each error that a failed build printed, or else for its last line.
 Findings findings_in_build(std::string_view output);

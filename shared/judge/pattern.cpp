@@ -56,6 +56,8 @@ class Survey {
   void add_wrong(std::size_t offset, double got, double wanted, double ratio) {
     ++wrong_;
     worst_ = std::max(worst_, ratio);
+    if (std::isfinite(got - wanted)) largest_ = std::max(largest_, std::fabs(got - wanted));
+    residues_ |= std::uint64_t{1} << (offset % 48);
     balance_ += (got > wanted ? 1 : 0) - (got < wanted ? 1 : 0);
     for (std::size_t axis = shape_.size(); axis-- > 0; offset /= static_cast<std::size_t>(shape_[axis]))
       reaches_[axis].add(static_cast<std::int64_t>(offset % static_cast<std::size_t>(shape_[axis])));
@@ -68,7 +70,9 @@ class Survey {
 
   WrongElements elements() const {
     WrongElements found{.worst_error = std::isfinite(worst_) ? std::optional(worst_) : std::nullopt,
-                        .bias = balance_ / static_cast<double>(std::max<std::size_t>(wrong_, 1))};
+                        .largest = largest_,
+                        .bias = balance_ / static_cast<double>(std::max<std::size_t>(wrong_, 1)),
+                        .residues = residues_};
     for (const Reach& reach : reaches_) {
       found.low.push_back(reach.least);
       found.high.push_back(reach.most);
@@ -105,6 +109,8 @@ class Survey {
   std::size_t zeros_ = 0;
   std::size_t nans_ = 0;
   double worst_ = 0;
+  double largest_ = 0;
+  std::uint64_t residues_ = 0;
   /// Those that are too large, less those that are too small.
   double balance_ = 0;
   double factor_ = 1;

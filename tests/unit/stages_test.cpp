@@ -75,6 +75,17 @@ TEST_F(AtBase, AnOldFaultHidesNoNewOneInAnotherOutputOrALaterCase) {
   EXPECT_FALSE(is_excused(shifted_by(1), shifted_by(1, NAN)));
   EXPECT_FALSE(is_excused(shifted_by(1), shifted_by(1, 1.01)));
   EXPECT_FALSE(is_excused(raising_at(5, "E", sound), raising_at(5, "E", shifted_by(1))));
+  const auto wrong_at = [](std::size_t inner) {
+    return pair_with([=](Vector& first, Vector& /*second*/) { first[0] = first[inner] = first[4] = 1000; });
+  };
+  EXPECT_FALSE(is_excused(wrong_at(1), wrong_at(2)));
+  const auto with_extra = [](const FakeFunction& function) {
+    return [=](FakeCall& call) {
+      function(call);
+      call.outputs.push_back(call.x);
+    };
+  };
+  EXPECT_FALSE(is_excused(with_extra(sound), with_extra(shifted_by(1))));
   const auto nan_beside = [](double factor) {
     return pair_with([=](Vector& first, Vector& /*second*/) {
       first = scaled(first, factor);
@@ -88,8 +99,10 @@ TEST_F(AtBase, AFaultThatIsPartlyMendedOrOnlyVariesIsStillOld) {
   EXPECT_TRUE(is_excused(shifted_by(1, NAN), shifted_by(1)));
   EXPECT_TRUE(is_excused(shifted_by(1), shifted_by(1.5)));
   EXPECT_FALSE(is_excused(shifted_by(1), shifted_by(3)));
-  EXPECT_TRUE(is_excused(raising_at(5, "OSError: 0x7f3a in /tmp/a1/k.so after 0.25 s", sound),
-                         raising_at(5, "OSError: 0x55d0 in /tmp/b2/k.so after 1e-3 s", sound)));
+  EXPECT_TRUE(is_excused(raising_at(5, "OSError: 0x7f3a12345678 in /tmp/a1.so, /a/k.c:3, after 0.25 s", sound),
+                         raising_at(5, "OSError: 0x55d087654321 in /tmp/b2.so, /b/k.c:9, after 1e-1 s", sound)));
+  EXPECT_FALSE(is_excused(raising_at(5, "E: off by 0.01", sound), raising_at(5, "E: off by 900.5", sound)));
+  EXPECT_FALSE(is_excused(raising_at(5, "E: status 0x1", sound), raising_at(5, "E: status 0x7", sound)));
 }
 
 TEST_F(Stages, ABrokenBuildIsOldOnlyIfTheBaseHasEachOfItsErrors) {
@@ -100,6 +113,11 @@ TEST_F(Stages, ABrokenBuildIsOldOnlyIfTheBaseHasEachOfItsErrors) {
   EXPECT_FALSE(last_result(shard).fails_at_base);
   break_build("base", "k.c:3:2: error: 'b' undeclared\nk.c:4:2: error: 'a' undeclared\nmake: *** [all] Error 1");
   EXPECT_TRUE(last_result(shard).fails_at_base);
+  break_build("head", "k.c:4:2: error: 'a' undeclared\nk.c:9:2: error: 'a' undeclared");
+  EXPECT_FALSE(last_result(shard).fails_at_base);
+  break_build("base", "k.o: undefined reference to `a'\nerror: ld returned 1 exit status");
+  break_build("head", "k.o: undefined reference to `b'\nerror: ld returned 1 exit status");
+  EXPECT_FALSE(last_result(shard).fails_at_base);
 }
 
 TEST_F(Stages, AnExpectedFailureEndsThemAndOneThatPassesIsToldOf) {

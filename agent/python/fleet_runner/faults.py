@@ -50,7 +50,7 @@ def describe(error: BaseException, root: str) -> Faulted:
     )
     # Nothing else tells one bare assert from another.
     statements = [] if lines else [frame.line or "" for frame in traceback.extract_tb(error.__traceback__)]
-    return Faulted(kind, message, trace[-8000:], exception, "".join(statements[-1:])[:200])
+    return Faulted(kind, message, trace[-8000:], exception, "".join(statements[-1:]).partition("#")[0].strip()[:200])
 
 
 def could_be_refusal(error: BaseException, root: str, is_reference: bool) -> bool:

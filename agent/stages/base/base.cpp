@@ -4,6 +4,7 @@
 #include "agent/trial/confirm.hpp"
 #include "agent/trial/trial.hpp"
 #include "shared/cases/benchmarks.hpp"
+#include "shared/judge/judge.hpp"
 #include "shared/judge/likeness.hpp"
 #include "shared/kernels/artifact_checks.hpp"
 
@@ -15,15 +16,20 @@ int passed_cases(const CellResult& result) {
 }
 
 /// A fault ends a trial, so both sides go on from the next case: the head may be broken in all the rest.
-bool fails_alike(const Cell& head, const Cell& base, Errand errand, Framework framework, Outcome ours) {
+bool fails_alike(const Cell& head, const Cell& base, Errand errand, Framework framework, Outcome ours, Strings& notes) {
   const std::size_t cases = agenda_of(head, errand).cases.size();
   while (!is_pass(ours.result.status)) {
     Errand at_base = errand;
     at_base.casting.company = "base";
     const Outcome theirs = run_confirmed(base, at_base, framework);
     if (theirs.machine_fault) head.at.log.remark("the base could not run, so the failure counts as new");
-    if (!is_failure(ours.result.status) || passed_cases(ours.result) < passed_cases(theirs.result) ||
-        compare_findings(ours.result.findings, theirs.result.findings) != Likeness::same)
+    const Findings& found = ours.result.findings;
+    const auto news = std::ranges::find_if(
+        found, [&](const Finding& each) { return compare_findings({each}, theirs.result.findings) != Likeness::same; });
+    if (news != found.end() && (news != found.begin() || errand.first_case > 0))
+      notes.push_back("the base does not share this, in case " + news->case_id + ": " + describe(*news));
+    if (!is_failure(ours.result.status) || found.empty() || news != found.end() ||
+        passed_cases(ours.result) < passed_cases(theirs.result))
       return false;
     if (!ours.interruption) return true;
     if (theirs.interruption != ours.interruption) return false;
@@ -34,6 +40,17 @@ bool fails_alike(const Cell& head, const Cell& base, Errand errand, Framework fr
     if (ours.result.status == CellStatus::timed_out) return false;  // Each more would cost two timeouts.
   }
   return true;
+}
+
+/// A backward pass that raises on both sides would hide what has become of the forward pass.
+bool forward_fails_alike(const Cell& head, const Cell& base, const Errand& errand, Framework framework,
+                         Strings& notes) {
+  if (head.op.checks.gradients.empty()) return true;
+  std::array forward{head.op, base.op};
+  for (OpSpec& op : forward) op.checks = without_gradients(op.checks);
+  const Cell ours = head.of(forward[0], head.dtype);
+  return fails_alike(ours, base.of(forward[1], base.dtype), errand, framework, run_confirmed(ours, errand, framework),
+                     notes);
 }
 
 }  // namespace
@@ -92,14 +109,15 @@ bool Base::shares_unlaunched(const CellResult& failure) {
          Likeness::same;
 }
 
-bool Base::shares(const Errand& errand, const Outcome& failure) {
+bool Base::shares(const Errand& errand, Outcome& failure) {
   if (std::ranges::count(op_.dtypes, head_.dtype) == 0 || prepare()) return false;
   head_.at.log.remark("running the cell at the base, to see whether its failure is new");
   const std::vector<Framework> frameworks = frameworks_to_run(head_.op);
   bool has_failed = false;
   for (const Framework framework : frameworks) {
     const Outcome ours = frameworks.size() == 1 ? failure : run_confirmed(head_, errand, framework);
-    if (!is_pass(ours.result.status) && !fails_alike(head_, cell(), errand, framework, ours)) return false;
+    if (!fails_alike(head_, cell(), errand, framework, ours, failure.result.notes)) return false;
+    if (ours.interruption && !forward_fails_alike(head_, cell(), errand, framework, failure.result.notes)) return false;
     has_failed = has_failed || !is_pass(ours.result.status);
   }
   return has_failed;

@@ -34,8 +34,9 @@ class Base {
 
   /// Whether all that kept the head from being launched keeps the base from it too.
   bool shares_unlaunched(const CellResult& failure);
-  /// Runs the cell as the base has it, to see whether all that is wrong with the head is wrong there too.
-  bool shares(const Errand& errand, const Outcome& failure);
+  /// Runs the cell as the base has it, to see whether all that is wrong with the head is wrong there too. If only
+  /// some is, the failure gets a note of what is new.
+  bool shares(const Errand& errand, Outcome& failure);
 
  private:
   const Cell& head_;

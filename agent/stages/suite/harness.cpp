@@ -8,13 +8,22 @@ namespace {
 
 constexpr std::size_t kLinesInGist = 3;
 
-/// The values that come after its first line, as pytest's "+ where" lines give them, vary with random inputs.
-std::string gist_of_test(const TestResult& test) {
+/// The statement that pytest marks as the one which failed, or else the last that was printed.
+std::string find_statement(const std::string& trace) {
+  const Strings lines = split(trim(trace), '\n');
+  const auto marked = std::ranges::find_if(lines, [](const std::string& line) { return line.starts_with("> "); });
+  if (marked != lines.end()) return std::string(trim(marked->substr(1, marked->find('#') - 1)));
+  return lines.empty() ? "" : lines.back();
+}
+
+/// The values in pytest's "+ where" lines, and further down, vary with random inputs.
+Gist gist_of_test(const TestResult& test) {
+  if (test.kind == FindingKind::timeout) return {};
   const Strings lines = split(test.message, '\n');
-  std::string gist;
-  for (std::size_t i = 0; i < std::min(lines.size(), kLinesInGist) && !trim(lines[i]).starts_with('+'); ++i)
-    gist += i == 0 ? gist_of(lines[i]) : ' ' + rough_gist_of(lines[i]);
-  return test.kind == FindingKind::timeout ? "" : gist;
+  std::string rest = find_statement(test.trace);
+  for (std::size_t i = 1; i < std::min(lines.size(), kLinesInGist) && !trim(lines[i]).starts_with('+'); ++i)
+    rest += '\n' + lines[i];
+  return gist_of(lines.empty() ? "" : lines.front(), rest);
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ void record_finding(Sanitizer sanitizer, const SanitizerLog& log, CellResult& re
   const Finding& finding = result.findings.emplace_back(Finding{.kind = FindingKind::sanitizer,
                                                                 .cause = name_of(sanitizer),
                                                                 .detail = abridged(log.finding, 600),
-                                                                .gist = rough_gist_of(log.finding)});
+                                                                .gist = {gist_of("", log.finding).text}});
   result.reason = describe(finding) + (result.reason.empty() ? "" : "\n") + result.reason;
   Failure failure = result.failure.value_or(Failure{});
   failure.trace = abridged(log.details, 8000);
