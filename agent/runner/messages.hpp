@@ -4,6 +4,7 @@
 
 #include "agent/system/runner_fault.hpp"
 #include "shared/arch/device.hpp"
+#include "shared/base/members.hpp"
 #include "shared/cases/launch.hpp"
 #include "shared/cases/layouts.hpp"
 #include "shared/judge/draws.hpp"
@@ -71,11 +72,7 @@ struct Place {
 };
 
 /// Which exceptions only turn a case down. The reference may raise any on a case that the config did not ask for.
-enum class Refusal : std::uint8_t { none, before_work, any };
-
-constexpr auto enum_names(Refusal /*tag*/) {
-  return std::array{"none", "before_work", "any"};
-}
+FLEET_ENUM(Refusal, none, before_work, any);
 
 // Requests. Each may be answered by Faulted, in place of the reply that its comment names.
 

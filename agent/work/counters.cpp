@@ -16,7 +16,7 @@ struct AgentMetrics : Metrics {
     declare_counter("fleet_agent_lost_leases_total", "Leases that ran out, or that the coordinator ended");
     declare_histogram("fleet_agent_cell_duration_seconds", "What a cell took, without its waits", work_buckets());
     for (const char* name : {"fleet_agent_connected", "fleet_agent_lost_leases_total"}) add(name, 0);
-    for (const char* status : enum_names(CellStatus{})) {
+    for (const std::string& status : all_names<CellStatus>()) {
       if (is_final(parse_name<CellStatus>("status", status))) add("fleet_agent_cells_total", 0, {{"status", status}});
     }
   }

@@ -26,7 +26,7 @@ struct Counters : Metrics {
     add("fleet_lost_leases_total", 0);
     for (const char* code : {"500", "503"}) add("fleet_http_errors_total", 0, {{"code", code}});
     for (const char* status : {"passed", "failed", "incomplete"}) add("fleet_runs_total", 0, {{"status", status}});
-    for (const char* status : enum_names(CellStatus{})) {
+    for (const std::string& status : all_names<CellStatus>()) {
       if (is_final(parse_name<CellStatus>("status", status))) add("fleet_cells_total", 0, {{"status", status}});
     }
   }

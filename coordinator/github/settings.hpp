@@ -1,18 +1,15 @@
 #pragma once
 
-#include <array>
 #include <optional>
 
 #include "shared/base/files.hpp"
+#include "shared/base/members.hpp"
 #include "shared/base/text.hpp"
 #include "shared/base/time.hpp"
 
 namespace fleet::github {
 
-enum class Trigger : std::uint8_t { pull_request, merge_group, push, nightly };
-constexpr auto enum_names(Trigger /*tag*/) {
-  return std::array{"pull_request", "merge_group", "push", "nightly"};
-}
+FLEET_ENUM(Trigger, pull_request, merge_group, push, nightly);
 
 /// What the coordinator's owner decides for some repositories. Nothing in a commit can change it.
 struct Rules {

@@ -1,14 +1,12 @@
 #pragma once
 
 #include "coordinator/schedule/fleet.hpp"
+#include "shared/base/members.hpp"
 
 namespace fleet {
 
 /// What went down while a cell ran.
-enum class Harm : std::uint8_t { none, agent, device };
-constexpr auto enum_names(Harm /*tag*/) {
-  return std::array{"none", "agent", "device"};
-}
+FLEET_ENUM(Harm, none, agent, device);
 
 /// An attempt that ended without an answer.
 struct Fault {

@@ -8,14 +8,12 @@
 #include "coordinator/db/database.hpp"
 #include "coordinator/schedule/disputes.hpp"
 #include "coordinator/schedule/faults.hpp"
+#include "shared/base/members.hpp"
 
 namespace fleet {
 
 /// The ways to end an attempt by itself. Statements over many also write `open` and `discarded`.
-enum class AttemptEnd : std::uint8_t { reported, machine_fault, lost, released, compared };
-constexpr auto enum_names(AttemptEnd /*tag*/) {
-  return std::array{"reported", "machine_fault", "lost", "released", "compared"};
-}
+FLEET_ENUM(AttemptEnd, reported, machine_fault, lost, released, compared);
 
 struct OpenAttempt {
   std::int64_t id = 0;

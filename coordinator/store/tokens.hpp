@@ -1,18 +1,15 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "coordinator/store/audit.hpp"
+#include "shared/base/members.hpp"
 
 namespace fleet {
 
-enum class Role : std::uint8_t { reader, submitter, agent, admin };
-constexpr auto enum_names(Role /*tag*/) {
-  return std::array{"reader", "submitter", "agent", "admin"};
-}
+FLEET_ENUM(Role, reader, submitter, agent, admin);
 
 /// An admin may do anything, and a submitter what a reader may. An agent may only work.
 bool grants(Role held, Role needed);

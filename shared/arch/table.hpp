@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -12,22 +10,13 @@
 
 namespace fleet {
 
-enum class Vendor : std::uint8_t { cpu, nvidia, amd, intel };
-constexpr auto enum_names(Vendor /*tag*/) {
-  return std::array{"cpu", "nvidia", "amd", "intel"};
-}
+FLEET_ENUM(Vendor, cpu, nvidia, amd, intel);
 
-enum class Capability : std::uint8_t { fp64, bf16, fp8, tf32, tensor_cores, tma, clusters, blackwell_tma };
-constexpr auto enum_names(Capability /*tag*/) {
-  return std::array{"fp64", "bf16", "fp8", "tf32", "tensor_cores", "tma", "clusters", "blackwell_tma"};
-}
+FLEET_ENUM(Capability, fp64, bf16, fp8, tf32, tensor_cores, tma, clusters, blackwell_tma);
 using Capabilities = std::vector<Capability>;
 
 /// A way to run a kernel on a device.
-enum class Api : std::uint8_t { cuda, hip, level_zero, opencl };
-constexpr auto enum_names(Api /*tag*/) {
-  return std::array{"cuda", "hip", "level_zero", "opencl"};
-}
+FLEET_ENUM(Api, cuda, hip, level_zero, opencl);
 
 struct Arch {
   std::string name;

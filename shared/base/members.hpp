@@ -1,22 +1,48 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <cstdint>
 #include <string_view>
 
 namespace fleet {
 
-/// Calls `visit` with each member and its name. `names` is their list, as the source spells it.
+/// Takes the first from a list as the source spells it, such as "a, b".
+constexpr std::string_view take_name(std::string_view& names) {
+  const std::string_view name = names.substr(0, names.find(','));
+  names.remove_prefix(std::min(name.size() + 2, names.size()));
+  return name;
+}
+
+template <std::size_t Count>
+constexpr auto split_names(std::string_view names) {
+  std::array<std::string_view, Count> split;
+  for (std::string_view& name : split) name = take_name(names);
+  return split;
+}
+
+constexpr std::size_t count_names(std::string_view names) {
+  return static_cast<std::size_t>(std::count(names.begin(), names.end(), ',')) + 1;
+}
+
+/// Calls `visit` with each member and its name.
 template <typename Visit, typename... Members>
-void visit_named(Visit& visit, std::string_view names, Members&... members) {
-  [[maybe_unused]] const auto next_name = [&names] {
-    const std::string_view name = names.substr(0, names.find(','));
-    names.remove_prefix(std::min(name.size() + 2, names.size()));
-    return name;
-  };
-  (visit(next_name(), members), ...);
+void visit_named(Visit& visit, [[maybe_unused]] std::string_view names, Members&... members) {
+  (visit(take_name(names), members), ...);
 }
 
 }  // namespace fleet
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+/// An enum whose values are named as the source spells them.
+#define FLEET_ENUM(Name, ...)                                                                       \
+  enum class Name : std::uint8_t { __VA_ARGS__ };                                                   \
+  constexpr auto enum_names(Name) {                                                                 \
+    constexpr auto kNames = ::fleet::split_names<::fleet::count_names(#__VA_ARGS__)>(#__VA_ARGS__); \
+    return kNames;                                                                                  \
+  }                                                                                                 \
+  static_assert(true)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define FLEET_VISITOR(function, ...)                                      \
   void function(auto visit) {                                             \

@@ -72,8 +72,8 @@ class Variations {
     for (const DimSpec& dim : op_.space.dims) add_extremes(dim);
     add_tiles({96, 48, 24, 12, 6});
     add_tiles({768, 384, 320, 192, 160, 80, 40});
-    for (const auto* name : enum_names(Layout{})) add_each_input(parse_name<Layout>("layout", name));
-    for (const auto* name : enum_names(ValueKind{})) {
+    for (const std::string_view name : enum_names(Layout{})) add_each_input(parse_name<Layout>("layout", name));
+    for (const std::string_view name : enum_names(ValueKind{})) {
       for (const Case* shape : {&small_, &medium_}) add(*shape, parse_name<ValueKind>("kind", name));
     }
     add_each_zero_input();

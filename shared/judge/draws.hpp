@@ -3,15 +3,13 @@
 #include <map>
 #include <vector>
 
+#include "shared/base/members.hpp"
 #include "shared/tensor/tensor.hpp"
 
 namespace fleet {
 
 /// How one run of the reference is disturbed.
-enum class Grain : std::uint8_t { fine, coarse };
-constexpr auto enum_names(Grain /*tag*/) {
-  return std::array{"fine", "coarse"};
-}
+FLEET_ENUM(Grain, fine, coarse);
 
 /// One such run. It has no outputs if the reference raised.
 struct Draw {

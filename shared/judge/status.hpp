@@ -1,28 +1,11 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
+#include "shared/base/members.hpp"
 
 namespace fleet {
 
-enum class CellStatus : std::uint8_t {
-  queued,
-  running,
-  passed,
-  xfailed,
-  unsupported,
-  failed,
-  timed_out,
-  no_agent,
-  not_tested,
-  error,
-  cancelled,
-};
-
-constexpr auto enum_names(CellStatus /*tag*/) {
-  return std::array{"queued",    "running",  "passed",     "xfailed", "unsupported", "failed",
-                    "timed_out", "no_agent", "not_tested", "error",   "cancelled"};
-}
+FLEET_ENUM(CellStatus, queued, running, passed, xfailed, unsupported, failed, timed_out, no_agent, not_tested, error,
+           cancelled);
 
 inline bool is_final(CellStatus status) {
   return status != CellStatus::queued && status != CellStatus::running;

@@ -14,11 +14,7 @@ namespace fleet {
 
 // Times are in microseconds, and changes are fractions: 0.05 is 5% more time.
 
-enum class SpeedVerdict : std::uint8_t { slower, faster, same, inconclusive };
-
-constexpr auto enum_names(SpeedVerdict /*tag*/) {
-  return std::array{"slower", "faster", "same", "inconclusive"};
-}
+FLEET_ENUM(SpeedVerdict, slower, faster, same, inconclusive);
 
 /// Whether the base had something to compare with.
 enum class BaseState : std::uint8_t { compared, absent, changed, broken };
@@ -28,11 +24,7 @@ constexpr auto enum_names(BaseState /*tag*/) {
 }
 
 /// From the most exact to the least.
-enum class Timer : std::uint8_t { held_events, events, host };
-
-constexpr auto enum_names(Timer /*tag*/) {
-  return std::array{"held_events", "events", "host"};
-}
+FLEET_ENUM(Timer, held_events, events, host);
 
 enum class Bound : std::uint8_t { memory, compute, balanced };
 
@@ -130,11 +122,7 @@ struct CardState {
   FLEET_MEMBERS(core_mhz, memory_mhz, celsius, throttle_reasons);
 };
 
-enum class Side : std::uint8_t { head, base };
-
-constexpr auto enum_names(Side /*tag*/) {
-  return std::array{"head", "base"};
-}
+FLEET_ENUM(Side, head, base);
 
 /// The samples of each process.
 using Processes = std::vector<Values>;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -12,6 +11,7 @@
 #include "shared/spec/run_settings.hpp"
 
 // The messages between an agent and a coordinator. Every one can be repeated without harm.
+#include "shared/base/members.hpp"
 
 namespace fleet {
 
@@ -128,10 +128,7 @@ struct SyncReply {
   FLEET_MEMBERS(granted, revoked, lease_seconds);
 };
 
-enum class ShardPhase : std::uint8_t { building, running };
-constexpr auto enum_names(ShardPhase /*tag*/) {
-  return std::array{"building", "running"};
-}
+FLEET_ENUM(ShardPhase, building, running);
 
 /// News of one attempt: any of a new phase, more log, and its end.
 struct AttemptReport {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -10,10 +8,7 @@
 namespace fleet {
 
 /// A warning narrows what can be done. A problem keeps runs from working.
-enum class Health : std::uint8_t { ok, warning, problem };
-constexpr auto enum_names(Health /*tag*/) {
-  return std::array{"ok", "warning", "problem"};
-}
+FLEET_ENUM(Health, ok, warning, problem);
 
 /// One line of what `fleetctl doctor` says.
 struct HealthCheck {

@@ -42,10 +42,7 @@ struct Failure {
   FLEET_MEMBERS(case_id, inputs, mismatch, trace, location, smallest_case, condition, is_lasting);
 };
 
-enum class TestStatus : std::uint8_t { passed, flaky, xfailed, skipped, failed, timed_out, not_run };
-constexpr auto enum_names(TestStatus /*tag*/) {
-  return std::array{"passed", "flaky", "xfailed", "skipped", "failed", "timed_out", "not_run"};
-}
+FLEET_ENUM(TestStatus, passed, flaky, xfailed, skipped, failed, timed_out, not_run);
 inline bool is_failure(TestStatus status) {
   return status == TestStatus::failed || status == TestStatus::timed_out;
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -12,6 +11,7 @@
 #include "shared/spec/benchmark_spec.hpp"
 
 // What people and their programs send to a coordinator, and get back.
+#include "shared/base/members.hpp"
 
 namespace fleet {
 
@@ -27,10 +27,7 @@ struct Selection {
   FLEET_MEMBERS(quick, ops, dtypes, archs, benchmarks, only_case);
 };
 
-enum class Priority : std::uint8_t { merge_queue, pull_request, nightly };
-constexpr auto enum_names(Priority /*tag*/) {
-  return std::array{"merge_queue", "pull_request", "nightly"};
-}
+FLEET_ENUM(Priority, merge_queue, pull_request, nightly);
 
 /// Where a run goes, whether it is new or a rerun.
 struct Placement {
@@ -88,10 +85,7 @@ struct RunRequest {
 };
 FLEET_DECLARE_JSON(RunRequest);
 
-enum class RunStatus : std::uint8_t { queued, running, passed, failed, incomplete };
-constexpr auto enum_names(RunStatus /*tag*/) {
-  return std::array{"queued", "running", "passed", "failed", "incomplete"};
-}
+FLEET_ENUM(RunStatus, queued, running, passed, failed, incomplete);
 inline bool is_final(RunStatus status) {
   return status != RunStatus::queued && status != RunStatus::running;
 }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "shared/base/members.hpp"
 #include "shared/base/text.hpp"
 #include "shared/spec/entry_point.hpp"
 #include "shared/tensor/dtype.hpp"
@@ -13,50 +14,14 @@ namespace fleet {
 using DimValues = std::map<std::string, std::int64_t, std::less<>>;
 
 /// What a case's random floats are like.
-enum class ValueKind : std::uint8_t {
-  normal,
-  shifted,
-  clustered,
-  negative,
-  wide,
-  tiny,
-  ties,
-  constant,
-  large,
-  opposite,
-  holes,
-  zeros,
-  unused,
-  special
-};
-constexpr auto enum_names(ValueKind /*tag*/) {
-  return std::array{"normal",   "shifted", "clustered", "negative", "wide",  "tiny",   "ties",
-                    "constant", "large",   "opposite",  "holes",    "zeros", "unused", "special"};
-}
+FLEET_ENUM(ValueKind, normal, shifted, clustered, negative, wide, tiny, ties, constant, large, opposite, holes, zeros,
+           unused, special);
 
 /// How an input lies in memory, or comes to lie there.
-enum class Layout : std::uint8_t {
-  contiguous,
-  transposed,
-  sliced,
-  misaligned,
-  strided,
-  channels_last,
-  offset,
-  broadcast,
-  reused,
-  side_stream,
-  vast
-};
-constexpr auto enum_names(Layout /*tag*/) {
-  return std::array{"contiguous", "transposed", "sliced", "misaligned",  "strided", "channels_last",
-                    "offset",     "broadcast",  "reused", "side_stream", "vast"};
-}
+FLEET_ENUM(Layout, contiguous, transposed, sliced, misaligned, strided, channels_last, offset, broadcast, reused,
+           side_stream, vast);
 
-enum class Fill : std::uint8_t { random, zeros, ones, causal };
-constexpr auto enum_names(Fill /*tag*/) {
-  return std::array{"random", "zeros", "ones", "causal"};
-}
+FLEET_ENUM(Fill, random, zeros, ones, causal);
 
 struct InputSpec {
   std::string name;

@@ -15,10 +15,7 @@ constexpr auto enum_names(TolerancePreset /*tag*/) {
 }
 
 /// What an op does on purpose, though it costs accuracy.
-enum class Precision : std::uint8_t { tf32, half_accumulation };
-constexpr auto enum_names(Precision /*tag*/) {
-  return std::array{"tf32", "half_accumulation"};
-}
+FLEET_ENUM(Precision, tf32, half_accumulation);
 
 struct ToleranceSpec {
   DType dtype = DType::float32;

@@ -8,10 +8,7 @@
 
 namespace fleet {
 
-enum class Framework : std::uint8_t { numpy, pytorch, jax, tensorflow };
-constexpr auto enum_names(Framework /*tag*/) {
-  return std::array{"numpy", "pytorch", "jax", "tensorflow"};
-}
+FLEET_ENUM(Framework, numpy, pytorch, jax, tensorflow);
 
 /// Where a piece of the user's code is.
 struct EntryPoint {

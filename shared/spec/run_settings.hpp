@@ -6,10 +6,7 @@
 
 namespace fleet {
 
-enum class Sanitizer : std::uint8_t { memcheck, racecheck, initcheck, synccheck };
-constexpr auto enum_names(Sanitizer /*tag*/) {
-  return std::array{"memcheck", "racecheck", "initcheck", "synccheck"};
-}
+FLEET_ENUM(Sanitizer, memcheck, racecheck, initcheck, synccheck);
 
 /// Which failures block a run that has a base.
 enum class FailOn : std::uint8_t { all, new_only };

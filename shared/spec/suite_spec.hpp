@@ -16,10 +16,7 @@ constexpr auto enum_names(Profiler /*tag*/) {
 }
 
 /// What a suite's command is. All but a plain command can list their tests, and run some of them.
-enum class TestRunner : std::uint8_t { command, pytest, ctest, gtest };
-constexpr auto enum_names(TestRunner /*tag*/) {
-  return std::array{"command", "pytest", "ctest", "gtest"};
-}
+FLEET_ENUM(TestRunner, command, pytest, ctest, gtest);
 
 /// In a suite's commands and globs, a folder that only this cell writes.
 constexpr std::string_view kOutputFolder = "{output}";
