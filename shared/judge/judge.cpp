@@ -133,6 +133,17 @@ Judgement judge_output(JudgedOutput output) {
   return all;
 }
 
+Judgement check_names(const Checks& checks, const Tensors& actual, const Tensors& expected) {
+  if (actual.size() != expected.size())
+    return failed_with(
+        {FindingKind::output_count, "", count_of(actual.size(), "output"), std::to_string(expected.size())});
+  for (const OutputChecks& own : checks.outputs) {
+    if (!contains(names_of(expected), own.name) && !contains(names_of(actual), own.name))
+      return obstructed("'compare' names the " + unknown_name("output", own.name, names_of(expected)));
+  }
+  return {};
+}
+
 }  // namespace
 
 Judgement failed_with(Finding finding) {
@@ -161,16 +172,8 @@ Checks without_gradients(Checks checks) {
 Judgement judge(const Checks& checks, DType cell, const Tensors& inputs, const Tensors& actual, const Tensors& expected,
                 const Draws& draws, const Circumstances& circumstances) {
   if (expected.empty()) return obstructed("the reference returned no output");
-  Judgement all;
+  Judgement all = check_names(checks, actual, expected);
   const bool has_each = actual.size() == expected.size();
-  if (!has_each)
-    all = failed_with(
-        {FindingKind::output_count, "", count_of(actual.size(), "output"), std::to_string(expected.size())});
-  for (const OutputChecks& own : checks.outputs) {
-    if (has_each && !contains(names_of(expected), own.name) && !contains(names_of(actual), own.name))
-      return obstructed("'compare' names the " + unknown_name("output", own.name, names_of(expected)));
-  }
-
   const bool single = expected.size() == 1;
   for (const TensorView& wanted : expected) {
     // A backward pass starts from the outputs, which come first.
