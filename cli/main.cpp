@@ -28,6 +28,15 @@ struct Subcommand {
     return *this;
   }
 
+  Subcommand with_solution() {
+    app.add_option("--solution", args.solution, "Judge this file, or folder, on the KernelBench task or tasks at DIR")
+        ->type_name("PATH");
+    app.add_option("--checkout", args.checkout, "The clone that holds the task of a KernelFoundry task_origin")
+        ->type_name("DIR")
+        ->needs("--solution");
+    return *this;
+  }
+
   Subcommand with_cells() {
     // An op's name may hold a comma, so only the other two are split.
     add_repeated("--op", args.selection.ops, "Only this op");
@@ -166,15 +175,15 @@ class CommandLine {
   }
 
   void add_starting_commands() {
-    add("run", "Test a project on this machine", run_locally).with_matrix().with_reports().with_base();
+    add("run", "Test a project on this machine", run_locally).with_matrix().with_solution().with_reports().with_base();
     auto remote = add("submit", "Test a project on the fleet at FLEET_URL", submit);
-    remote.with_matrix().with_reports().with_pool().with_base();
+    remote.with_matrix().with_solution().with_reports().with_pool().with_base();
     remote->add_flag("--untrusted", remote.args.untrusted,
                      "Run without network or shared caches, on agents that accept such work");
     remote.with_queueing();
     auto repro = add("repro", "Run one case again, here or at FLEET_URL, and save its tensors", reproduce);
     repro->add_option("CASE", repro.args.selection.only_case, "Its id, such as g1:5f3a09c2:M=7,N=128")->required();
-    repro.with_project().with_cells().with_reports().with_pool().with_local();
+    repro.with_project().with_solution().with_cells().with_reports().with_pool().with_local();
     repro->add_option("--save", repro.args.save, "The folder for the .npy files; the default is 'repro'")
         ->type_name("DIR");
     add("rerun", "Run again the cells that did not pass", rerun).with_run().with_reports().with_queueing();
@@ -264,7 +273,7 @@ class CommandLine {
   void add_other_commands() {
     add("check", "Validate the config; needs no device and no database", check).with_project();
     auto plan = add("plan", "Show the cells of a run, and why any is unsupported", show_plan);
-    plan.with_matrix().with_pool().with_local().with_skipping();
+    plan.with_matrix().with_solution().with_pool().with_local().with_skipping();
     auto linter = add("lint", "Compile the kernels and check their artifacts; needs no device and no database", lint);
     linter.with_matrix().with_reports();
     auto first = add("init", "Write a first config and op", init);

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.support.configs import CPU_ONLY
@@ -44,6 +46,14 @@ def run(fleetctl, project):
         return fleetctl("run", folder, "--json", **options)
 
     return run
+
+
+@pytest.fixture
+def current_torch():
+    """The environment of a run with a recent PyTorch, and Triton."""
+    if not (python := os.environ.get("FLEET_TEST_TORCH_PYTHON")):
+        pytest.skip("FLEET_TEST_TORCH_PYTHON is not set")
+    return {"FLEET_PYTHON": python}
 
 
 @pytest.fixture

@@ -60,7 +60,17 @@ struct Arguments {
   std::size_t free = 0;
   /// Set for a native kernel.
   std::optional<Launch> launch;
-  FLEET_MEMBERS(inputs, scalars, free, launch);
+  /// A module is constructed once for each case, as these tell them apart.
+  std::uint32_t seed = 0;
+  DimValues dims;
+  std::vector<Scalar> init;
+  /// The weights that have gradients.
+  Strings trained;
+  /// A task's random tensors take their values from the inputs.
+  bool is_varied = false;
+  /// What the frameworks' own generators are seeded with before the call. Unset: they go on as they are.
+  std::optional<std::uint32_t> entropy;
+  FLEET_MEMBERS(inputs, scalars, free, launch, seed, dims, init, trained, is_varied, entropy);
 };
 
 /// How an input is laid out for the op.
@@ -84,7 +94,19 @@ struct Load {
   bool external = false;
   /// What it allocates is poisoned and guarded.
   bool watched = false;
-  FLEET_MEMBERS(entry, op, external, watched);
+  /// Otherwise it is a reference, which need not take every argument.
+  bool is_op = false;
+  /// The cell's, and that in which this side computes.
+  DType dtype = DType::float32;
+  DType carrier = DType::float32;
+  bool training = true;
+  /// The inputs that code which returns nothing has its results in, and among them, those that are only for results.
+  Strings in_place;
+  Strings buffers;
+  /// The task's file, if the code is its Model or a solution.
+  std::optional<EntryPoint> task;
+  std::vector<Subset> subset;
+  FLEET_MEMBERS(entry, op, external, watched, is_op, dtype, carrier, training, in_place, buffers, task, subset);
 };
 
 /// Loaded.
@@ -116,11 +138,26 @@ struct MakeInputs {
   static constexpr const char* kTag = "make_inputs";
   Arguments given;
   EntryPoint entry;
-  DimValues dims;
-  std::uint32_t seed = 0;
-  DType dtype = DType::float32;
   Refusal refusal = Refusal::none;
-  FLEET_MEMBERS(given, entry, dims, seed, dtype, refusal);
+  FLEET_MEMBERS(given, entry, refusal);
+};
+
+/// Made: a module's weights and buffers, or Refused.
+struct MakeWeights {
+  static constexpr const char* kTag = "make_weights";
+  Arguments given;
+  Refusal refusal = Refusal::none;
+  FLEET_MEMBERS(given, refusal);
+};
+
+/// Checked.
+struct Check {
+  static constexpr const char* kTag = "check";
+  Arguments given;
+  EntryPoint entry;
+  std::vector<Staged> actual;
+  std::vector<Staged> expected;
+  FLEET_MEMBERS(given, entry, actual, expected);
 };
 
 /// Made: the inputs, with NaN where the reference never looks.
@@ -156,7 +193,9 @@ struct Rehearse {
 struct Time {
   static constexpr const char* kTag = "time";
   Arguments given;
-  FLEET_MEMBERS(given);
+  /// The outputs are the last call's, since bounds over all calls would mean nothing.
+  bool keeps_last = false;
+  FLEET_MEMBERS(given, keeps_last);
 };
 
 /// Timed, without samples.
@@ -164,7 +203,8 @@ struct ProbeStreams {
   static constexpr const char* kTag = "probe_streams";
   Arguments given;
   std::vector<Staged> decoys;
-  FLEET_MEMBERS(given, decoys);
+  bool keeps_last = false;
+  FLEET_MEMBERS(given, decoys, keeps_last);
 };
 
 /// Measured.
@@ -174,8 +214,8 @@ struct MeasurePeaks {
   FLEET_MEMBERS(dtype);
 };
 
-using Request =
-    std::variant<Load, LoadKernel, Call, MakeInputs, SpoilUnused, Disturb, Rehearse, Time, ProbeStreams, MeasurePeaks>;
+using Request = std::variant<Load, LoadKernel, Call, MakeInputs, MakeWeights, Check, SpoilUnused, Disturb, Rehearse,
+                             Time, ProbeStreams, MeasurePeaks>;
 
 // Replies.
 
@@ -205,7 +245,9 @@ struct Loaded {
   static constexpr const char* kTag = "loaded";
   /// Two runners have the same code if these share an item.
   Strings identity;
-  FLEET_MEMBERS(identity);
+  /// It has weights to make.
+  bool is_module = false;
+  FLEET_MEMBERS(identity, is_module);
 };
 
 struct Returned {
@@ -215,7 +257,11 @@ struct Returned {
   std::vector<Misdeed> misdeeds;
   /// Of the device's memory, if that was asked and can be told.
   std::optional<std::int64_t> held_bytes;
-  FLEET_MEMBERS(left, used_gpu, misdeeds, held_bytes);
+  /// A Triton kernel ran in the interpreter.
+  bool simulated = false;
+  /// The inputs that a task has made, such as "x: float32[7, 128]".
+  Strings inputs;
+  FLEET_MEMBERS(left, used_gpu, misdeeds, held_bytes, simulated, inputs);
 };
 
 struct Refused {
@@ -228,8 +274,25 @@ struct Made {
   static constexpr const char* kTag = "made";
   Left left;
   std::vector<Scalar> scalars;
-  FLEET_MEMBERS(left, scalars);
+  Strings trained;
+  FLEET_MEMBERS(left, scalars, trained);
 };
+
+struct Checked {
+  static constexpr const char* kTag = "checked";
+  /// How the check ended: by returning, by an assertion, by another exception, or in a way that it cannot have meant.
+  enum class Ending : std::uint8_t { accepted, asserted, raised, mistaken };
+  Ending ending = Ending::accepted;
+  std::string message;
+  /// "refs.py:12"
+  std::string place;
+  std::string trace;
+  FLEET_MEMBERS(ending, message, place, trace);
+};
+
+constexpr auto enum_names(Checked::Ending /*tag*/) {
+  return std::array{"accepted", "asserted", "raised", "mistaken"};
+}
 
 /// The members are a Draw's.
 struct Drawn {
@@ -240,7 +303,8 @@ struct Drawn {
   bool saw_steps = true;
   bool overflows = false;
   Strings chosen;
-  FLEET_MEMBERS(left, keys, saw_steps, overflows, chosen);
+  std::optional<double> terms;
+  FLEET_MEMBERS(left, keys, saw_steps, overflows, chosen, terms);
 };
 
 struct Timed {
@@ -277,6 +341,6 @@ struct Faulted {
   FLEET_MEMBERS(kind, message, trace, exception, statement, see_output);
 };
 
-using Reply = std::variant<Ready, Loaded, Returned, Refused, Made, Drawn, Timed, Measured, Faulted>;
+using Reply = std::variant<Ready, Loaded, Returned, Refused, Made, Checked, Drawn, Timed, Measured, Faulted>;
 
 }  // namespace fleet::message

@@ -8,10 +8,12 @@
 
 namespace fleet {
 
-WarmParent::WarmParent(Host& host, Confinement confinement, Framework preload, const Variables& variables)
+WarmParent::WarmParent(Host& host, Confinement confinement, Framework preload, Variables variables)
     : confinement_(std::move(confinement)), output_(memory_file()) {
   auto [ours, theirs] = open_channel();
   const std::string python = host.interpreter(confinement_.environment).executable;
+  // Triton reads it as it is imported.
+  if (confinement_.gpu == nullptr) variables.emplace("TRITON_INTERPRET", "1");
   const Strings argv = with_variables(variables, {python, "-m", "fleet_runner", name_of(preload)});
   KeptCommand kept = host.confine(confinement_, argv, host.runner_folder());
   kept.command.descriptors = {{1, output_.get()}, {2, output_.get()}, {3, theirs.get()}};

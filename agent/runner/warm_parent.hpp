@@ -12,7 +12,7 @@ namespace fleet {
 /// gives a runner in a fraction of the time that starting one takes.
 class WarmParent {
  public:
-  WarmParent(Host& host, Confinement confinement, Framework preload, const Variables& variables);
+  WarmParent(Host& host, Confinement confinement, Framework preload, Variables variables);
 
   /// Asks for a runner. The request waits its turn while the parent is still importing.
   void fork(const Json& settings, const std::vector<int>& descriptors);

@@ -40,8 +40,7 @@ class Attempt {
       if (is_failure(result_.status) && !result_.fails_at_base && !errand_.only_case) explain_failure(cell_, outcome_);
       if (has_passed() || result_.status == CellStatus::failed) sanitize();
       if (has_passed()) compare_accuracy_with_base();
-      if (is_right()) run_benchmarks(cell_, base_ ? &*base_ : nullptr, workshop_.host, outcome_);
-      if (is_right()) run_profilers(cell_, workshop_.host, workshop_.keep, result_);
+      if (is_right() && !result_.simulated) measure();
       if (has_passed() && !unchecked_.empty()) {
         result_.status = CellStatus::not_tested;
         result_.reason = "its cases passed, but " + unchecked_;
@@ -150,6 +149,11 @@ class Attempt {
     const Clock::time_point start = Clock::now();
     if (base_) compare_accuracy(cell_, errand_, *base_, result_);
     result_.seconds += since(start).count();
+  }
+
+  void measure() {
+    run_benchmarks(cell_, base_ ? &*base_ : nullptr, workshop_.host, outcome_);
+    if (is_right()) run_profilers(cell_, workshop_.host, workshop_.keep, result_);
   }
 
   void report_on_kernel(const BuiltKernel& built) {

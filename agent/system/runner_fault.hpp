@@ -11,7 +11,8 @@ namespace fleet {
 class RunnerFault : public std::runtime_error {
  public:
   /// A `crash` is a fault of the code too: a signal, or an error from the device. The device is `occupied` where
-  /// another process has its only context.
+  /// another process has its only context. A `mistake` lies in how code and config fit together, and its message is
+  /// whole. Code that `needs_gpu` can be neither run nor simulated on the CPU.
   enum class Kind : std::uint8_t {
     code,
     crash,
@@ -20,7 +21,9 @@ class RunnerFault : public std::runtime_error {
     outside_snapshot,
     missing_package,
     machine,
-    occupied
+    occupied,
+    mistake,
+    needs_gpu
   };
 
   RunnerFault(Kind kind, const std::string& message, std::string trace = {})
@@ -39,8 +42,8 @@ class RunnerFault : public std::runtime_error {
 };
 
 constexpr auto enum_names(RunnerFault::Kind /*tag*/) {
-  return std::array{"code",    "crash",   "out_of_memory", "timeout", "outside_snapshot", "missing_package",
-                    "machine", "occupied"};
+  return std::array{"code",    "crash",    "out_of_memory", "timeout",  "outside_snapshot", "missing_package",
+                    "machine", "occupied", "mistake",       "needs_gpu"};
 }
 
 }  // namespace fleet

@@ -7,8 +7,8 @@
 namespace fleet {
 namespace {
 
-constexpr std::array kCulprits{"the op", "the op", "the reference", "make_inputs",
-                               "run again to find the tolerance, the reference"};
+constexpr std::array kCulprits{
+    "the op", "the op", "the reference", "make_inputs", "run again to find the tolerance, the reference", "the check"};
 
 /// Nothing where the code is not at fault.
 std::optional<FindingKind> finding_for(RunnerFault::Kind kind) {
@@ -26,6 +26,7 @@ std::optional<FindingKind> finding_for(RunnerFault::Kind kind) {
 Outcome outcome_of_fault(const Cell& cell, const RunnerFault& fault, Culprit culprit) {
   CellResult result{.status = CellStatus::error, .reason = fault.what(), .failure = Failure{.trace = fault.trace()}};
   const std::optional<FindingKind> kind = finding_for(fault.kind());
+  if (fault.kind() == RunnerFault::Kind::needs_gpu) result.status = CellStatus::not_tested;
   if (!kind) {
     // A base may need a package that the change has done away with, and that no machine has any more.
     const bool lacks_package = fault.kind() == RunnerFault::Kind::missing_package && culprit != Culprit::stand_in;

@@ -6,7 +6,7 @@
 namespace fleet {
 
 /// The code that was running. Only the op, or what stands in for it, can fail a cell.
-enum class Culprit : std::uint8_t { op, stand_in, reference, make_inputs, draw };
+enum class Culprit : std::uint8_t { op, stand_in, reference, make_inputs, draw, check };
 
 inline bool is_under_test(Culprit culprit) {
   return culprit == Culprit::op || culprit == Culprit::stand_in;

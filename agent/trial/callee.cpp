@@ -1,5 +1,6 @@
 #include "agent/trial/callee.hpp"
 
+#include "shared/base/random.hpp"
 #include "shared/cases/layouts.hpp"
 #include "shared/perf/results.hpp"
 #include "shared/tensor/convert.hpp"
@@ -34,27 +35,28 @@ bool Callee::follows_other_ops() const {
 }
 
 const Strings& Callee::identity() {
-  if (!identity_) identity_ = expect_reply<message::Loaded>(receive()).identity;
-  return *identity_;
+  if (!loaded_) loaded_ = expect_reply<message::Loaded>(receive());
+  return loaded_->identity;
 }
 
 DType Callee::carrier(DType dtype) const {
   const RunnerKind& kind = loading_.kind;
   if (kind.is_reference && is_floating(dtype)) return cell_.op.reference.dtype;
   if (kind.is_reference) return dtype == DType::boolean || dtype == DType::uint64 ? dtype : DType::int64;
+  if (is_packed(dtype)) return is_floating(dtype) ? DType::float32 : DType::int8;
   return !traits(dtype).in_numpy && kind.framework == Framework::numpy && !loading_.takes_bytes ? DType::float32
                                                                                                 : dtype;
 }
 
 Answer Callee::ask(const CaseInputs& inputs, const Question& question) {
-  message::Call request{.given = arguments_of(inputs),
+  message::Call request{.given = arguments_of(inputs, question.turn),
                         .is_last = question.is_last,
                         .refusal = question.refusal,
                         .weighs = question.weighs_memory,
                         .on_side_stream = inputs.which().layout == Layout::side_stream,
                         .gradients = cell_.op.checks.gradients};
-  if (question.decoys != nullptr) request.decoys = stage(question.decoys->tensors());
-  for (const TensorView& tensor : loading_.kind.is_reference ? Tensors{} : inputs.tensors()) {
+  if (question.decoys != nullptr) request.decoys = stage(tensors_of(*question.decoys));
+  for (const TensorView& tensor : loading_.kind.is_reference ? Tensors{} : tensors_of(inputs)) {
     const InputSpec* declared = inputs.find_declared(tensor.name);
     const Layout layout = inputs.layout_of(tensor);
     request.places[tensor.name] = {arrange(layout, tensor.shape, inputs.which().seed),
@@ -65,7 +67,9 @@ Answer Callee::ask(const CaseInputs& inputs, const Question& question) {
   if (const auto* refused = std::get_if<message::Refused>(&reply)) return {.refusal = refused->raised};
   const auto returned = expect_reply<message::Returned>(reply);
   used_gpu_ = used_gpu_ || returned.used_gpu;
+  has_simulated_ = has_simulated_ || returned.simulated;
   Answer answer{.outputs = adopt(returned.left), .held_bytes = returned.held_bytes};
+  for (const auto& input : returned.inputs) answer.inputs.push_back(abridged(input, 200));
   for (const message::Misdeed& each : returned.misdeeds)
     answer.misdeeds.push_back({each.kind, abridged(each.output, 200), "", abridged(each.detail, 400)});
   return answer;
@@ -76,15 +80,22 @@ Tensors Callee::call(const CaseInputs& inputs) {
 }
 
 bool Callee::make_inputs(CaseInputs& inputs, Refusal refusal) {
-  const std::optional<EntryPoint>& maker = cell_.op.space.make_inputs;
-  if (!maker) return true;
-  const Case& which = inputs.which();
-  const message::Reply reply =
-      exchange(message::MakeInputs{arguments_of(inputs), *maker, which.dims, which.seed, cell_.dtype, refusal});
-  if (std::holds_alternative<message::Refused>(reply)) return false;
-  const auto made = expect_reply<message::Made>(reply);
-  inputs.merge(adopt(made.left), made.scalars);
-  return true;
+  if (const std::optional<EntryPoint>& maker = cell_.op.space.make_inputs) {
+    const std::optional<message::Made> made = make(message::MakeInputs{arguments_of(inputs), *maker, refusal});
+    if (!made) return false;
+    inputs.merge(adopt(made->left), made->scalars);
+  }
+  identity();
+  if (!loaded_ || !loaded_->is_module) return true;
+  const std::optional<message::Made> made = make(message::MakeWeights{arguments_of(inputs), refusal});
+  if (made) inputs.add_weights(adopt(made->left), made->trained);
+  return made.has_value();
+}
+
+std::optional<message::Made> Callee::make(const message::Request& request) {
+  const message::Reply reply = exchange(request);
+  if (std::holds_alternative<message::Refused>(reply)) return std::nullopt;
+  return expect_reply<message::Made>(reply);
 }
 
 bool Callee::spoil_unused(CaseInputs& inputs) {
@@ -93,13 +104,20 @@ bool Callee::spoil_unused(CaseInputs& inputs) {
   return !spoilt.empty();
 }
 
-Draw Callee::draw(const CaseInputs& inputs, message::Disturb request) {
+message::Checked Callee::check(const CaseInputs& inputs, const Tensors& actual, const Tensors& expected) {
+  const EntryPoint entry = cell_.op.checks.check.value_or(EntryPoint{});
+  return expect_reply<message::Checked>(
+      exchange(message::Check{arguments_of(inputs), entry, stage(actual), stage(expected)}));
+}
+
+Draw Callee::draw(const CaseInputs& inputs, message::Disturb request, std::size_t turn) {
   clear_outputs();
-  request.given = arguments_of(inputs);
+  request.given = arguments_of(inputs, turn);
   const auto drawn = expect_reply<message::Drawn>(exchange(request));
   const Tensors all = adopt(drawn.left);
   const auto first_key = all.end() - static_cast<std::ptrdiff_t>(std::min(drawn.keys, all.size()));
-  return {{all.begin(), first_key}, {first_key, all.end()}, drawn.saw_steps, drawn.overflows, drawn.chosen};
+  return {{all.begin(), first_key}, {first_key, all.end()}, drawn.saw_steps,
+          drawn.overflows,          drawn.chosen,           drawn.terms};
 }
 
 void Callee::begin_rehearsal(const CaseInputs& inputs) {
@@ -117,7 +135,7 @@ void Callee::dismiss() {
 
 Timing Callee::time(const CaseInputs& inputs) {
   clear_outputs();
-  Timing timing = take_timing(message::Time{arguments_of(inputs)});
+  Timing timing = take_timing(message::Time{arguments_of(inputs), has_freedom(cell_.op.checks)});
   if (timing.samples.size() > kMostSamples || !are_times({timing.samples}))
     throw RunnerFault(RunnerFault::Kind::code, "garbled its samples: they are not times");
   return timing;
@@ -125,7 +143,8 @@ Timing Callee::time(const CaseInputs& inputs) {
 
 std::vector<Tensors> Callee::probe_streams(const CaseInputs& inputs, const CaseInputs& decoys) {
   clear_outputs();
-  return take_timing(message::ProbeStreams{arguments_of(inputs), stage(decoys.tensors())}).bounds;
+  const bool keeps_last = has_freedom(cell_.op.checks);
+  return take_timing(message::ProbeStreams{arguments_of(inputs), stage(tensors_of(decoys)), keeps_last}).bounds;
 }
 
 std::vector<message::Staged> Callee::stage(const Tensors& tensors) {
@@ -134,7 +153,7 @@ std::vector<message::Staged> Callee::stage(const Tensors& tensors) {
   for (const TensorView& input : tensors) {
     DType dtype = carrier(input.dtype);
     if (loading_.kind.is_reference && input.size() > kMostWidened)
-      dtype = is_floating(input.dtype) ? DType::float32 : input.dtype;
+      dtype = is_floating(input.dtype) ? DType::float32 : is_packed(input.dtype) ? DType::int8 : input.dtype;
     const TensorView copy = arena.add_input(input.name, dtype, input.shape);
     convert(input, copy);
     staged.push_back(arena.describe(copy));
@@ -142,11 +161,34 @@ std::vector<message::Staged> Callee::stage(const Tensors& tensors) {
   return staged;
 }
 
-message::Arguments Callee::arguments_of(const CaseInputs& inputs) {
+const Tensors& Callee::tensors_of(const CaseInputs& inputs) const {
+  return loading_.takes_packed ? inputs.stored() : inputs.tensors();
+}
+
+message::Arguments Callee::arguments_of(const CaseInputs& inputs, std::size_t turn) {
   identity();
   runner_->arena().clear_inputs();
-  return {stage(inputs.tensors()), inputs.scalars(), runner_->arena().next_output(),
-          loading_.launch ? std::optional(loading_.launch(inputs)) : std::nullopt};
+  const Case& which = inputs.which();
+  message::Arguments given{.inputs = stage(tensors_of(inputs)),
+                           .scalars = inputs.scalars(),
+                           .free = runner_->arena().next_output(),
+                           .seed = which.seed,
+                           .dims = which.dims,
+                           .init = resolve_scalars(cell_.op.space.init, which.dims),
+                           .trained = inputs.trained(),
+                           .is_varied = which.values != ValueKind::normal};
+  if (const Checks& checks = cell_.op.checks; checks.random) {
+    const bool is_reference = loading_.kind.is_reference;
+    Random random(which.seed + (std::uint64_t{turn} << 32U), is_reference ? "reference" : "op");
+    const auto seed = static_cast<std::uint32_t>(random.next() >> 33U);
+    // An op that reads a generator and fails to advance it must be seen to repeat itself.
+    if (is_reference || turn == 0) given.entropy = seed;
+    for (Scalar& scalar : given.scalars) {
+      if (scalar.name == checks.seed_argument) scalar.literal = std::to_string(seed);
+    }
+  }
+  if (loading_.launch) given.launch = loading_.launch(inputs, given.scalars);
+  return given;
 }
 
 message::Reply Callee::receive() {

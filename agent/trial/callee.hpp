@@ -21,6 +21,8 @@ struct Question {
   bool weighs_memory = false;
   /// What the inputs' buffers hold in a call just before, where the case's layout reuses them.
   const CaseInputs* decoys = nullptr;
+  /// Which of a random op's calls on this case it is. Each has a seed of its own.
+  std::size_t turn = 0;
 };
 
 struct Answer {
@@ -32,6 +34,8 @@ struct Answer {
   Findings misdeeds;
   /// What its process holds of the device's memory after the call, if that was asked and can be told.
   std::optional<std::int64_t> held_bytes;
+  /// What a task has made its inputs.
+  Strings inputs;
 };
 
 /// The op or its reference, loaded in a runner for the length of one trial. Each has `test_timeout` to itself, so
@@ -53,12 +57,14 @@ class Callee {
   Answer ask(const CaseInputs& inputs, const Question& question);
   /// As a timed call is made: without those, and without gradients. The outputs last until clear_outputs().
   Tensors call(const CaseInputs& inputs);
-  /// False if it turned the case down.
+  /// Adds what `make_inputs` makes, and a module's weights. False if it turned the case down.
   bool make_inputs(CaseInputs& inputs, Refusal refusal = Refusal::none);
   /// Puts NaN where the reference never looks. False if there is no such place.
   bool spoil_unused(CaseInputs& inputs);
   /// It adds the case's arguments to the request, and gives up all earlier outputs.
-  Draw draw(const CaseInputs& inputs, message::Disturb request);
+  Draw draw(const CaseInputs& inputs, message::Disturb request, std::size_t turn = 0);
+  /// Runs the user's check in this process.
+  message::Checked check(const CaseInputs& inputs, const Tensors& actual, const Tensors& expected);
   /// In two halves, so that several processes can rehearse a timed call at once.
   void begin_rehearsal(const CaseInputs& inputs);
   void await_rehearsal();
@@ -81,6 +87,7 @@ class Callee {
   DType carrier(DType dtype) const;
   bool on_gpu() const { return loading_.kind.gpu != nullptr; }
   bool has_used_gpu() const { return used_gpu_; }
+  bool has_simulated() const { return has_simulated_; }
   bool has_children() const { return has_children_; }
   /// Whether another op's code has run in its process, and could be the cause of a fault.
   bool follows_other_ops() const;
@@ -90,7 +97,9 @@ class Callee {
 
  private:
   std::vector<message::Staged> stage(const Tensors& tensors);
-  message::Arguments arguments_of(const CaseInputs& inputs);
+  const Tensors& tensors_of(const CaseInputs& inputs) const;
+  message::Arguments arguments_of(const CaseInputs& inputs, std::size_t turn = 0);
+  std::optional<message::Made> make(const message::Request& request);
   message::Reply receive();
   message::Reply exchange(const message::Request& request);
   Tensors adopt(const message::Left& left);
@@ -102,8 +111,9 @@ class Callee {
   std::unique_ptr<Runner> runner_;
   Seconds budget_;
   Seconds spent_{0};
-  std::optional<Strings> identity_;
+  std::optional<message::Loaded> loaded_;
   bool used_gpu_ = false;
+  bool has_simulated_ = false;
   bool has_children_ = false;
   bool reusable_ = true;
 };

@@ -9,6 +9,7 @@
 #include "shared/cases/values.hpp"
 #include "shared/cases/variations.hpp"
 #include "shared/tensor/convert.hpp"
+#include "shared/tensor/packing.hpp"
 
 namespace fleet {
 namespace {
@@ -28,7 +29,7 @@ CaseInputs::CaseInputs(const Cell& cell, const Case& which)
       cell_(cell.dtype),
       limits_(cell.workspace->scope->limits()),
       which_(which),
-      scalars_(space_->scalars) {
+      scalars_(resolve_scalars(space_->scalars, which.dims)) {
   bool is_second = false;
   for (const InputSpec& input : space_->inputs) {
     tensors_.push_back(allocate(input.name, input.dtype.value_or(cell_), shape_of(input, which.dims)));
@@ -36,6 +37,7 @@ CaseInputs::CaseInputs(const Cell& cell, const Case& which)
     if (takes_value_kinds(input)) is_second = !is_second;
     if (layout_of(tensors_.back()) == Layout::broadcast) repeat_first_slice(tensors_.back());
   }
+  pack_tensors();
 }
 
 void CaseInputs::merge(const Tensors& made, const std::vector<Scalar>& made_scalars) {
@@ -54,6 +56,26 @@ void CaseInputs::merge(const Tensors& made, const std::vector<Scalar>& made_scal
     std::erase_if(scalars_, [&](const Scalar& other) { return other.name == scalar.name; });
     scalars_.push_back(scalar);
   }
+  pack_tensors();
+}
+
+void CaseInputs::add_weights(Tensors weights, Strings trained) {
+  const auto is_given = [&](std::string_view name) {
+    return find_tensor(tensors_, name.substr(std::min(kStatePrefix.size(), name.size()))) != nullptr;
+  };
+  std::erase_if(weights, [&](const TensorView& weight) { return is_given(weight.name); });
+  std::erase_if(trained, is_given);
+  trained_ = std::move(trained);
+  merge(weights, {});
+}
+
+void CaseInputs::pack_tensors() {
+  stored_ = tensors_;
+  for (TensorView& tensor : stored_) {
+    const InputSpec* declared = find_declared(tensor.name);
+    if (declared != nullptr && declared->stored_as)
+      tensor = pack(tensor, *declared->stored_as, declared->pack_axis, storage_);
+  }
 }
 
 void CaseInputs::overwrite(const Tensors& values) {
@@ -61,6 +83,7 @@ void CaseInputs::overwrite(const Tensors& values) {
     const auto own = std::ranges::find(tensors_, each.name, &TensorView::name);
     if (own != tensors_.end() && own->shape == each.shape) convert(each, *own);
   }
+  pack_tensors();
 }
 
 bool CaseInputs::has_form_of(const CaseInputs& other) const {
@@ -81,6 +104,7 @@ const InputSpec* CaseInputs::find_declared(const std::string& name) const {
 
 Strings CaseInputs::describe() const {
   Strings lines;
+  if (space_->is_task) return described_;
   for (const TensorView& tensor : tensors_) {
     lines.push_back(fmt::format("{}: {}{}", tensor.name, name_of(tensor.dtype), format_shape(tensor.shape)));
     if (const Layout layout = layout_of(tensor); layout != Layout::contiguous) lines.back() += " " + name_of(layout);

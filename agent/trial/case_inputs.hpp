@@ -18,6 +18,10 @@ class CaseInputs {
   /// Takes what `make_inputs` returned, each in place of any argument of its name. A tensor gets the dtype that the
   /// config declares for it; an undeclared one gets the cell's if it is floating, and otherwise keeps its own.
   void merge(const Tensors& made, const std::vector<Scalar>& made_scalars);
+  /// A declared input of a weight's own name takes its place.
+  void add_weights(Tensors weights, Strings trained);
+  /// A task's inputs are known only to its runners.
+  void describe_as(Strings lines) { described_ = std::move(lines); }
 
   /// Gives each tensor of one of those names and shapes their values.
   void overwrite(const Tensors& values);
@@ -26,7 +30,10 @@ class CaseInputs {
 
   const Case& which() const { return which_; }
   const Tensors& tensors() const { return tensors_; }
+  /// As an op gets them: packed, where the config says so.
+  const Tensors& stored() const { return stored_; }
   const std::vector<Scalar>& scalars() const { return scalars_; }
+  const Strings& trained() const { return trained_; }
   Layout layout_of(const TensorView& tensor) const;
   /// Null for one that only make_inputs knows.
   const InputSpec* find_declared(const std::string& name) const;
@@ -36,13 +43,17 @@ class CaseInputs {
 
  private:
   TensorView allocate(const std::string& name, DType dtype, const Shape& shape);
+  void pack_tensors();
 
   const CaseSpace* space_;
   DType cell_;
   std::optional<SandboxLimits> limits_;
   Case which_;
   Tensors tensors_;
+  Tensors stored_;
   std::vector<Scalar> scalars_;
+  Strings trained_;
+  Strings described_;
   TensorStore storage_;
 };
 

@@ -23,6 +23,7 @@ void add_earlier(CellResult& result, const CellResult& earlier) {
   result.cases += earlier.cases;
   result.refused_cases += earlier.refused_cases;
   result.seconds += earlier.seconds;
+  result.simulated = result.simulated || earlier.simulated;
   if (result.worst_error) result.worst_error = std::max(result.worst_error, earlier.worst_error);
   for (const auto& note : earlier.notes) append_unique(result.notes, note);
 }

@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 
 #include "shared/base/names.hpp"
-#include "shared/judge/judge.hpp"
+#include "shared/judge/quantised.hpp"
+#include "shared/judge/reading.hpp"
 
 namespace fleet {
 
@@ -14,7 +15,8 @@ void note_dtypes(const Cell& cell, const Callee& op, const Tensors& inputs, cons
   }
   for (const TensorView& output : outputs) {
     if (!is_floating(output.dtype) || output.dtype == op.carrier(cell.dtype) ||
-        is_gradient(cell.op.checks, output.name) || cell.op.checks.output_dtype)
+        !is_result(cell.op.checks, output.name) || promised_dtype(cell.op.checks, output.name) ||
+        is_quantised(cell.op.checks, output.name))
       continue;
     append_unique(notes, fmt::format("the op returned {}; set output_dtype if that is meant", name_of(output.dtype)));
   }

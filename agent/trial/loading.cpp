@@ -37,6 +37,23 @@ Body body_of(const EntryPoint& entry) {
   return entry.kind == EntryPoint::Kind::script ? Body(Script{entry}) : Body(Callable{entry});
 }
 
+message::Load describe_load(const Cell& cell, Role role) {
+  const OpSpec& op = cell.op;
+  const bool is_op = role == Role::op;
+  message::Load load{.op = op.name,
+                     .is_op = is_op,
+                     .dtype = cell.dtype,
+                     .carrier = role == Role::reference ? op.reference.dtype : cell.dtype,
+                     .training = op.space.training};
+  for (const InputSpec& input : op.space.inputs) {
+    if (input.in_place) load.in_place.push_back(input.name);
+    if (input.fill == Fill::output) load.buffers.push_back(input.name);
+  }
+  if (op.space.is_task) load.task = op.reference.entry;
+  if (is_op) load.subset = op.checks.subset;
+  return load;
+}
+
 /// Completes a loading for one kind of body.
 struct Loader {
   const Cell& cell;
@@ -77,8 +94,8 @@ struct Loader {
       std::memcpy(staged.data, built->image.data(), built->image.size());
       return message::LoadKernel{arena.describe(staged), built->functions.front().symbol};
     };
-    loading.launch = [&kernel, dtype = cell.dtype](const CaseInputs& inputs) {
-      return resolve_launch(kernel, dtype, inputs.which().dims, inputs.tensors(), inputs.scalars());
+    loading.launch = [&kernel, dtype = cell.dtype](const CaseInputs& inputs, const std::vector<Scalar>& scalars) {
+      return resolve_launch(kernel, dtype, inputs.which().dims, inputs.stored(), scalars);
     };
   }
 
@@ -119,10 +136,12 @@ Loading plan_loading(const Cell& cell, const Casting& casting, Role role, Framew
   if (tool != nullptr)
     std::tie(kind.command, kind.poisons, kind.guards) = std::tuple(tool->command, tool->poisons, false);
 
-  // A reference may well come from a library.
-  const Loader loader{
-      cell, code, tool, {.op = cell.op.name, .external = code.op.external || !is_op, .watched = is_watched}, loading};
   const EntryPoint& other = cell.op.reference.entry;
+  loading.takes_packed = is_op || (role == Role::rival && cell.op.benchmark.rival != other);
+  message::Load load = describe_load(cell, role);
+  load.external = code.op.external || !is_op;  // A reference may well come from a library.
+  load.watched = is_watched;
+  const Loader loader{cell, code, tool, std::move(load), loading};
   if (is_op) std::visit(loader, code.op.body);
   if (!is_op) std::visit(loader, body_of(role == Role::rival ? cell.op.benchmark.rival.value_or(other) : other));
   kind.partition += (code.op.external ? " external" : "") + casting.company;

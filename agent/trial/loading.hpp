@@ -16,7 +16,9 @@ struct Loading {
   /// Stages what the request needs in the arena.
   std::function<message::Request(Arena&)> request;
   /// Unset unless it is a native kernel.
-  std::function<Launch(const CaseInputs&)> launch;
+  std::function<Launch(const CaseInputs&, const std::vector<Scalar>&)> launch;
+  /// It is code for the hardware, and so gets packed what the config packs.
+  bool takes_packed = false;
   /// It is given bytes, and so any dtype. Otherwise its framework must have the dtype.
   bool takes_bytes = false;
   /// What one call does to its process is there for the next.

@@ -20,6 +20,8 @@ bool PreparedCase::complete(const Cell& cell, Purpose purpose, Sides& sides) {
   const auto compute = [&] { right = sides.ask(sides.blame(Culprit::reference), inputs, {.refusal = refusal}); };
   sides.reference().on_gpu() ? sides.on_device(compute) : compute();
   expected = right.outputs;
+  allowed_misdeeds = right.misdeeds;
+  inputs.describe_as(right.inputs);
   return !right.refusal;
 }
 

@@ -11,6 +11,8 @@ struct PreparedCase {
   CaseInputs inputs;
   std::optional<CaseInputs> decoys;
   Tensors expected;
+  /// What the reference does to its inputs, the op may do too.
+  Findings allowed_misdeeds;
   std::optional<Answer> answer;
 
   const CaseInputs* find_decoys() const { return decoys ? &*decoys : nullptr; }

@@ -15,6 +15,10 @@ Callee& Sides::blame(Culprit culprit) {
   return blamed();
 }
 
+void Sides::claim_device() {
+  if (!std::exchange(conditions_.alone, true)) whole_device_.emplace(cell_.at.share.slots, true, cell_.at.stop);
+}
+
 void Sides::on_device(const std::function<void()>& work) {
   if (conditions_.alone) return work();
   const SlotGate::Hold hold(cell_.at.share.slots, false, cell_.at.stop);

@@ -27,6 +27,8 @@ class Sides {
   Culprit culprit() const { return culprit_; }
   Callee& blamed() { return is_under_test(culprit_) ? op() : reference_; }
 
+  /// Keeps the whole device from here on, unless the trial is alone already.
+  void claim_device();
   /// Runs `work` in a slot. In a trial that is alone, the caller holds them all.
   void on_device(const std::function<void()>& work);
   /// Whether another cell had a slot when the latest fault came.
@@ -50,6 +52,7 @@ class Sides {
   const Casting& casting_;
   Framework framework_;
   Conditions conditions_;
+  std::optional<SlotGate::Hold> whole_device_;
   std::unique_ptr<Callee> op_;
   Callee reference_;
   Culprit culprit_ = Culprit::reference;

@@ -26,7 +26,8 @@ void Tally::add(const CaseInputs& inputs, const Judgement& judgement) {
   // An error is compared with the base's, and only the cases that every run has can tell of that.
   const bool is_plain = errand_.only_case || (which.layout == Layout::contiguous && !is_hostile(cell_.op, which));
   if (is_plain || judgement.status != CellStatus::passed) worst_error_ = std::max(worst_error_, judgement.worst_error);
-  result.worst_error = compared_ > 0 && std::isfinite(worst_error_) ? std::optional(worst_error_) : std::nullopt;
+  const bool has_error = compared_ > 0 && !cell_.op.checks.check && !cell_.op.checks.random;
+  result.worst_error = has_error && std::isfinite(worst_error_) ? std::optional(worst_error_) : std::nullopt;
   is_telling_ = is_telling_ || (judgement.is_telling && (is_plain || errand_.first_case > 0));
   plain_cases_ += is_plain ? 1 : 0;
   for (const auto& output : is_plain ? judgement.vacuous_outputs : Strings{}) ++vacuous_[output];
@@ -40,6 +41,7 @@ void Tally::add(const CaseInputs& inputs, const Judgement& judgement) {
   result.failure = {.case_id = which.id(),
                     .inputs = inputs.describe(),
                     .mismatch = judgement.mismatch,
+                    .trace = judgement.trace,
                     .is_lasting = judgement.status == CellStatus::failed};
 }
 
@@ -64,15 +66,26 @@ std::string Tally::finish() {
                                 count_of(static_cast<std::size_t>(outcome_.result.refused_cases), "case"),
                                 abridged(join(refused_, "; "), 200), abridged(first_refusal_, 200)));
   }
+  const Checks& checks = cell_.op.checks;
   for (const auto& [output, count] : vacuous_) {
+    if (checks.check && is_result(checks, output)) {
+      if (count == plain_cases_ && is_telling_) notes.push_back("the check accepts any values for '" + output + "'");
+      continue;
+    }
     // Under `auto`, that is a sum that happened to cancel.
-    const bool is_given = !is_automatic(cell_.op.checks, cell_.dtype, cell_.dtype) || !cell_.op.checks.outputs.empty();
+    const bool is_given = !is_automatic(checks, cell_.dtype, cell_.dtype) || !checks.outputs.empty();
     if (is_given || count == plain_cases_)
       notes.push_back(fmt::format("the tolerance is vacuous in {} of {}: zeros would pass for '{}'", count,
                                   count_of(static_cast<std::size_t>(plain_cases_), "case"), output));
   }
+  if (compared_ == 0 && !checks.subset.empty())
+    return "the blocks of 'subset' wrote no element of an output that could be compared; atomics, and what later steps "
+           "make of their results, are not judged";
   if (compared_ == 0) return "no case had an output element to compare";
-  return is_telling_ ? "" : "the tolerance is vacuous: zeros would pass every case";
+  if (is_telling_) return "";
+  return checks.check && !checks.random
+             ? "the check cannot fail: it accepted zeros and other wrong values in every case. It must raise to fail"
+             : "the tolerance is vacuous: zeros would pass every case";
 }
 
 }  // namespace fleet

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "agent/trial/case_judge.hpp"
+#include "agent/trial/constancy.hpp"
 #include "agent/trial/dtype_notes.hpp"
 #include "agent/trial/prepared_case.hpp"
 #include "agent/trial/repeats.hpp"
@@ -59,6 +60,9 @@ class Trial {
     }
     const std::string doubt = tally_.finish();
     if (result_.status == CellStatus::queued) conclude(doubt);
+    result_.simulated = op().has_simulated();
+    if (result_.simulated)
+      result_.notes.emplace_back("simulated: its Triton kernels ran in the interpreter, not on a GPU");
     result_.seconds = (sides_.spent() + own_time_).count();
     if (op().has_children()) append_unique(result_.notes, "the op left processes running, and they were stopped");
     return std::move(trial_);
@@ -67,6 +71,11 @@ class Trial {
  private:
   void run_cases() {
     sides_.blame(Culprit::reference).identity();
+    if (cell_.op.space.is_task && op().on_gpu()) {
+      // Its tensors may fill the card. A solution compiles as it loads, and others can use the card meanwhile.
+      sides_.blame(Culprit::op).identity();
+      sides_.claim_device();
+    }
     run_up_to(agenda_.recalled);
     // What the recalled cases have left in its process could hide a fault that the usual order shows.
     if (next_ > errand_.first_case && result_.status == CellStatus::queued && errand_.casting.tool == nullptr)
@@ -81,6 +90,11 @@ class Trial {
   }
 
   Callee& op() const { return sides_.op(); }
+
+  /// Otherwise it is run to be watched by a tool, or for what it leaves behind.
+  bool is_for_values() const {
+    return errand_.casting.tool == nullptr && errand_.purpose != Purpose::survey && errand_.purpose != Purpose::lead_in;
+  }
 
   /// Further cases of a cell that has failed show what the failing ones have in common.
   bool is_open() const {
@@ -115,6 +129,11 @@ class Trial {
              fmt::format("test_timeout = {:g} s cut off {} of its {} cases; raise it, or list fewer 'values' and "
                          "'layouts'",
                          cell_.timeout().count(), agenda_.cases.size() - *cut_off_at_, agenda_.cases.size()));
+    } else if (op().on_gpu() && op().has_simulated()) {
+      settle(CellStatus::not_tested,
+             "its kernels were simulated, which never stands for a GPU; unset TRITON_INTERPRET");
+    } else if (constancy_.is_constant()) {
+      settle(CellStatus::not_tested, "the task's output does not depend on its input, so constants would solve it");
     } else if (op().on_gpu() && !op().has_used_gpu()) {
       settle(CellStatus::not_tested,
              "the op did not run on the GPU: it must return tensors on the device, or for numpy values, make a CUDA "
@@ -152,11 +171,11 @@ class Trial {
       batch_.push_back({next_, timed([&] { return CaseInputs(cell_, which); })});
       current_ = batch_.size() - 1;
       const bool has_answer = batch_.back().complete(cell_, errand_.purpose, sides_);
-      keep_files("input", batch_.back().inputs.tensors());
+      if (!cell_.op.space.is_task) keep_files("input", batch_.back().inputs.tensors());
       keep_files("expected", batch_.back().expected);
       current_.reset();
       bytes += batch_.back().inputs.bytes();
-      if (!has_answer) batch_.pop_back();
+      has_answer ? constancy_.add(batch_.back().inputs, batch_.back().expected) : batch_.pop_back();
     }
   }
 
@@ -182,14 +201,14 @@ class Trial {
   }
 
   /// Its outputs last until the next such call. Its time does not count against the cell's.
-  Answer call_again(const PreparedCase& prepared, std::size_t kept_bytes, bool weighs) {
+  Answer call_again(const PreparedCase& prepared, std::size_t kept_bytes, bool weighs, std::size_t turn = 0) {
     Answer answer;
     op().rewind_outputs(kept_bytes);
     const Seconds left = op().budget();
     op().set_budget(cell_.timeout());
     current_ = static_cast<std::size_t>(&prepared - batch_.data());
-    sides_.on_device(
-        [&] { answer = op().ask(prepared.inputs, {.weighs_memory = weighs, .decoys = prepared.find_decoys()}); });
+    const Question question{.weighs_memory = weighs, .decoys = prepared.find_decoys(), .turn = turn};
+    sides_.on_device([&] { answer = op().ask(prepared.inputs, question); });
     op().set_budget(left);
     current_.reset();
     return answer;
@@ -200,12 +219,30 @@ class Trial {
     const bool may_draw = errand_.is_compared || result_.failed_cases < kFailuresWorthDraws;
     Judgement judgement =
         timed([&] { return judge_.judge(prepared.inputs, answer.outputs, prepared.expected, draws, may_draw); });
-    if (answer.misdeeds.empty()) return judgement;
+    Findings misdeeds = answer.misdeeds;
+    std::erase_if(misdeeds, [&](const Finding& each) {
+      return std::ranges::count(prepared.allowed_misdeeds, each.output, &Finding::output) > 0;
+    });
+    if (misdeeds.empty()) return judgement;
     // They are the likelier cause of a wrong value too.
-    judgement.findings.insert(judgement.findings.begin(), answer.misdeeds.begin(), answer.misdeeds.end());
+    judgement.findings.insert(judgement.findings.begin(), misdeeds.begin(), misdeeds.end());
     judgement.status = CellStatus::failed;
     judgement.wants_draws = false;
     return judgement;
+  }
+
+  /// Adds what many calls of a random op come to. All cases' calls together have one test_timeout.
+  void sample(const PreparedCase& prepared, const Answer& first, Judgement& judgement) {
+    const bool is_late = sampling_time_ > cell_.timeout();
+    if (is_late) cut_off_at_ = std::min(cut_off_at_.value_or(prepared.place), prepared.place);
+    judgement.wants_draws = is_late || (result_.status == CellStatus::failed && !errand_.is_compared);
+    if (judgement.wants_draws) return;
+    const std::size_t kept_bytes = op().output_bytes();
+    const Seconds before = op().spent();
+    const auto call = [&](std::size_t turn) { return call_again(prepared, kept_bytes, false, turn).outputs; };
+    add_judgement(judgement, judge_.judge_samples(prepared.inputs, first.outputs, call));
+    op().rewind_outputs(kept_bytes);
+    sampling_time_ += op().spent() - before;
   }
 
   void judge_batch(bool op_is_sound) {
@@ -214,10 +251,12 @@ class Trial {
       if (!is_open()) continue;
       if (answer && answer->refusal) tally_.add_refusal(prepared.inputs.which(), *answer->refusal);
       if (!answer || answer->refusal) continue;
-      note_dtypes(cell_, op(), prepared.inputs.tensors(), answer->outputs, result_.notes);
+      note_dtypes(cell_, op(), prepared.inputs.stored(), answer->outputs, result_.notes);
       const bool is_first_fault = result_.status == CellStatus::queued;
       Draws draws;
       Judgement judgement = judge_answer(prepared, *answer, draws);
+      if (cell_.op.checks.random && judgement.status == CellStatus::passed && op_is_sound && is_for_values())
+        sample(prepared, *answer, judgement);
       if (judgement.wants_draws) continue;
       const bool was_wrong = judgement.status != CellStatus::passed;
       if (!was_wrong && (is_first_fault || errand_.is_compared) && op_is_sound)
@@ -247,7 +286,7 @@ class Trial {
   /// is the op's own race, and is never retried into a pass.
   void doubt_mismatch(const PreparedCase& prepared, Draws& draws) {
     const std::size_t kept_bytes = op().output_bytes();
-    for (int repeats = 0; repeats < 2; ++repeats) {
+    for (int repeats = 0; repeats < 2 && !cell_.op.checks.random; ++repeats) {
       if (judge_answer(prepared, call_again(prepared, kept_bytes, false), draws).status != CellStatus::passed) continue;
       result_.notes.emplace_back(
           "the same case passed when it was repeated, so the op's result varies from call to call");
@@ -269,6 +308,10 @@ class Trial {
   void record(const RunnerFault& fault) {
     const bool by_op = is_under_test(sides_.culprit());
     Outcome faulted = outcome_of_fault(cell_, fault, sides_.culprit());
+    if (by_op && fault.kind() == Kind::timeout && !op().on_gpu() && (op().has_simulated() || cell_.op.space.is_task)) {
+      faulted.result = {CellStatus::not_tested,
+                        faulted.result.reason + ", which on the CPU says nothing of a kernel; give it smaller 'dims'"};
+    }
     const std::string& reason = faulted.result.reason;
     cell_.at.log.remark(reason);
     Failure failure{.trace = fault.trace()};
@@ -330,7 +373,9 @@ class Trial {
   CellResult& result_ = outcome_.result;
   CaseJudge judge_{cell_, errand_};
   Tally tally_{cell_, errand_, outcome_};
+  Constancy constancy_{cell_};
   Seconds own_time_{0};
+  Seconds sampling_time_{0};
 };
 
 }  // namespace

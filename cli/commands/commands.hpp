@@ -37,6 +37,9 @@ struct RunChoice : CoordinatorChoice {
 struct ProjectChoice {
   std::string directory = ".";
   Strings overrides;
+  /// With it, `directory` names KernelBench's tasks, and no config is needed.
+  std::optional<std::string> solution;
+  std::string checkout;
 };
 struct MatrixChoice : ProjectChoice {
   Selection selection;

@@ -9,6 +9,7 @@
 #include "cli/report/progress.hpp"
 #include "cli/report/sarif.hpp"
 #include "cli/report/summary.hpp"
+#include "cli/report/tasks.hpp"
 #include "shared/base/json.hpp"
 #include "shared/report/markdown.hpp"
 #include "shared/report/markdown_text.hpp"
@@ -127,7 +128,9 @@ void publish_faults(const RunReport& run, const Console& console) {
 int report(const RunReport& run, const Console& console) {
   publish_faults(run, console);
   if (console.json) {
-    print_json(run);
+    Json document = run;
+    if (is_of_tasks(run)) document["fast_p"] = fast_p(run);
+    print_json(document);
   } else {
     emit(STDOUT_FILENO, '\n' + format_run(run, Painter::for_descriptor(STDOUT_FILENO)));
   }

@@ -1,5 +1,6 @@
 #include "cli/commands/preflight.hpp"
 
+#include "cli/project/task_project.hpp"
 #include "cli/report/terminal.hpp"
 #include "shared/plan/context.hpp"
 
@@ -19,7 +20,8 @@ std::vector<fs::path> own_output(const Console& console) {
 }  // namespace
 
 Preflight::Preflight(const ProjectChoice& args, const Console& console)
-    : project(load_project(args.directory, args.overrides)),
+    : project(args.solution ? load_task_project({args.directory, *args.solution, args.checkout}, args.overrides)
+                            : load_project(args.directory, args.overrides)),
       snapshot(take_snapshot(project, own_output(console), console.stop)) {
   for (const auto& warning : snapshot.warnings) warn(warning);
 }

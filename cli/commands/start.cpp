@@ -31,6 +31,13 @@ int see_through(Coordinator& coordinator, const std::string& route, const Json& 
 }
 
 Source source_of(const Preflight& preflight, const StartArgs& args) {
+  if (args.solution) {
+    Source given{
+        .arguments = {(args.directory.starts_with('-') ? "./" : "") + args.directory, "--solution=" + *args.solution}};
+    if (!args.checkout.empty()) given.arguments.push_back("--checkout=" + args.checkout);
+    for (std::string& argument : given.arguments) argument = printable(argument);
+    return given;
+  }
   Source source = describe_source(preflight.project, preflight.snapshot.manifest);
   if (!args.branch) return source;
   source.branch = *args.branch;
@@ -55,6 +62,7 @@ std::string find_op_of_case(const Config& config, const std::string& id) {
 
 int start(Coordinator::Kind kind, StartArgs args, const Console& console) {
   reserve_reports(console);
+  if (args.solution && args.base) throw InputError("tasks have no commits, so --solution cannot go with --base");
   const Preflight preflight(args, console);
   if (Selection& chosen = args.selection; !chosen.only_case.empty() && chosen.ops.empty())
     chosen.ops = {find_op_of_case(preflight.project.config, chosen.only_case)};
@@ -72,7 +80,7 @@ int start(Coordinator::Kind kind, StartArgs args, const Console& console) {
   const RunRequest request{.snapshot = upload(coordinator.api(), preflight.snapshot),
                            .config = preflight.project.config_path(),
                            .gpuemu_defaults = preflight.project.file.is_gpuemu,
-                           .overrides = args.overrides,
+                           .overrides = preflight.project.overrides,
                            .selection = args.selection,
                            .trusted = !args.untrusted,
                            .placement = coordinator.placement(args.pool, args.priority),

@@ -44,6 +44,9 @@ bool is_task(const fs::path& folder) {
 std::optional<ConfigFile> find_config(const fs::path& directory) {
   if (!fs::exists(directory)) throw InputError(fmt::format("'{}' does not exist", directory.string()));
   if (!fs::is_directory(directory)) {
+    if (directory.extension() == ".py")
+      throw InputError(
+          fmt::format("'{}' is no config; if it is a KernelBench task, add --solution FILE", directory.string()));
     const bool is_config = directory.extension() == ".toml" || directory.extension() == ".yaml";
     return is_config ? ConfigFile{locate(directory)} : unpack_task(directory);
   }
@@ -57,6 +60,12 @@ std::optional<ConfigFile> find_config(const fs::path& directory) {
     if (is_task(folder)) return ConfigFile{folder / kTaskConfig};
     if (folder == folder.root_path()) return std::nullopt;
   }
+}
+
+void refuse_borrowed_task(const BorrowedTask& task) {
+  throw ConfigError(task.where, fmt::format("the task '{}' comes from {}, so give --checkout with a clone of that, and "
+                                            "--solution with your kernel",
+                                            task.name, task.origin));
 }
 
 Project load_project(const fs::path& directory, const Strings& overrides) {
@@ -74,6 +83,8 @@ Project load_project(const fs::path& directory, const Strings& overrides) {
   } catch (const std::system_error& error) {
     throw InputError(error.what());
   }
+  if (project.config.borrowed_task) refuse_borrowed_task(*project.config.borrowed_task);
+  project.overrides = overrides;
   for (int level = 0; level < project.config.levels_below_root; ++level) project.root = project.root.parent_path();
   if (project.config.levels_below_root > 0 && project.root == project.root.root_path()) {
     throw InputError(shown + ": its paths climb to the root of the file system");

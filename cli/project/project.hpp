@@ -11,7 +11,7 @@ struct ConfigFile {
   fs::path path;
   /// Named by GPUEMU_CONFIG, and so given gpuemu's defaults whatever it is called.
   bool is_gpuemu = false;
-  /// Holds the files of a task that came as an archive.
+  /// Holds the files of a task that came as an archive, or without a config.
   std::shared_ptr<const TempDir> unpacked;
 };
 
@@ -27,10 +27,15 @@ struct Project {
   /// Where the snapshot starts.
   fs::path root;
   Config config;
+  /// Those that its config is to be read with.
+  Strings overrides;
 
   /// The config file's path in the snapshot.
   std::string config_path() const { return file.path.lexically_relative(root); }
 };
+
+/// Throws ConfigError, which says how to run it.
+[[noreturn]] void refuse_borrowed_task(const BorrowedTask& task);
 
 /// Throws InputError if there is no config, or a faulty one.
 Project load_project(const fs::path& directory, const Strings& overrides);

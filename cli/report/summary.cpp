@@ -7,6 +7,7 @@
 
 #include "cli/report/benchmarks.hpp"
 #include "cli/report/kernels.hpp"
+#include "cli/report/tasks.hpp"
 
 namespace fleet {
 namespace {
@@ -37,6 +38,10 @@ std::string describe(const WaitingCells& waiting) {
   return fmt::format("{} waiting: {}", count_of(static_cast<std::size_t>(waiting.cells), "cell"), waiting.reason);
 }
 
+Styled style_status(const CellResult& result) {
+  return {name_of(result.status) + (result.simulated ? " (simulated)" : ""), tone_of(result.status)};
+}
+
 std::string format_matrix(const std::vector<CellReport>& cells, const Painter& paint) {
   if (cells.empty()) return {};
   const bool one_arch =
@@ -62,8 +67,7 @@ std::string format_matrix(const std::vector<CellReport>& cells, const Painter& p
     if (!one_arch) line.emplace_back(name_of(row.front()->dtype));
     for (const auto& column : columns) {
       const auto cell = std::ranges::find_if(row, [&](const CellReport* each) { return column_of(*each) == column; });
-      line.push_back(cell == row.end() ? Styled("-", Tone::faint)
-                                       : Styled(name_of((*cell)->result.status), tone_of((*cell)->result.status)));
+      line.push_back(cell == row.end() ? Styled("-", Tone::faint) : style_status((*cell)->result));
     }
   }
   return paint.table(table) +
@@ -96,7 +100,7 @@ std::string format_run(const RunReport& run, const Painter& paint) {
   const std::vector<BenchmarkResult> benchmarks = benchmarks_in(run.cells);
   std::string text = format_causes(run.cells, paint) + format_notes(run.cells, paint) +
                      format_resources(run.cells, paint) + format_benchmarks(benchmarks, paint) +
-                     format_matrix(run.cells, paint) + '\n';
+                     (is_of_tasks(run) ? format_tasks(run, paint) : format_matrix(run.cells, paint)) + '\n';
   if (!benchmarks.empty()) text += paint(fmt::format("Benchmarks{}: {}\n", name_base(run.base), tally(benchmarks)));
   for (const WaitingCells& waiting : run.waiting) text += paint(describe(waiting)) + '\n';
   std::size_t cases = 0;

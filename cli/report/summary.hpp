@@ -8,6 +8,7 @@ namespace fleet {
 /// "3 cells waiting: every sm_90 device is busy"
 std::string describe(const WaitingCells& waiting);
 
+Styled style_status(const CellResult& result);
 /// Ops down and arches across, or dtypes across where there is one arch. A long matrix leaves out rows that passed.
 std::string format_matrix(const std::vector<CellReport>& cells, const Painter& paint);
 /// Why cells did not pass, with one cause that several share told once.

@@ -36,6 +36,10 @@ std::int64_t find_repeated(Transaction& transaction, const Placement& placement,
 }
 
 void validate_source(const Source& source) {
+  for (const auto& argument : source.arguments) {
+    if (argument != printable(argument) || argument.size() > 4096 || source.arguments.size() > 8)
+      throw InputError("a source may have 8 arguments, each a printable path");
+  }
   if (!source.commit.empty()) require_name("a commit", source.commit);
   if (!source.branch.empty()) require_name("a branch's name", source.branch);
   if (!source.repository.empty()) require_name("a repository's name", source.repository);

@@ -12,9 +12,10 @@ Arch nvidia(int version, Strings families, Strings aliases = {}) {
   Capabilities capabilities{fp64};
   if (version >= 70) capabilities.push_back(tensor_cores);
   if (version >= 80) capabilities.insert(capabilities.end(), {bf16, tf32});
-  if (version >= 89) capabilities.push_back(fp8);
+  if (version >= 89) capabilities.insert(capabilities.end(), {fp8, fp8_ocp});
+  if (version >= 75 && version < 90) capabilities.push_back(int4);
   if (version >= 90) capabilities.insert(capabilities.end(), {tma, clusters});
-  if (version >= 100) capabilities.push_back(blackwell_tma);
+  if (version >= 100) capabilities.insert(capabilities.end(), {blackwell_tma, fp4, block_scales});
   return {
       "sm_" + std::to_string(version), Vendor::nvidia, std::move(families), capabilities, std::move(aliases), version};
 }
@@ -36,7 +37,7 @@ std::string as_words(std::string_view text) {
 
 std::span<const Arch> arch_table() {
   static const std::vector<Arch> table{
-      {"cpu", Vendor::cpu, {}, {fp64, bf16, fp8}},
+      {"cpu", Vendor::cpu, {}, {fp64, bf16, fp8, fp8_ocp, fp8_fnuz, int4, fp4, block_scales}},
 
       nvidia(50, {"maxwell"}),
       nvidia(52, {"maxwell"}),
@@ -59,22 +60,22 @@ std::span<const Arch> arch_table() {
       nvidia(121, {"blackwell-consumer", "blackwell"}, {"sm_121a", "sm_121f"}),
 
       {"gfx90a", Vendor::amd, {"cdna2", "cdna"}, {fp64, bf16, tensor_cores}},
-      {"gfx942", Vendor::amd, {"cdna3", "cdna"}, {fp64, bf16, fp8, tf32, tensor_cores}},
-      {"gfx950", Vendor::amd, {"cdna4", "cdna"}, {fp64, bf16, fp8, tensor_cores}},
+      {"gfx942", Vendor::amd, {"cdna3", "cdna"}, {fp64, bf16, fp8, fp8_fnuz, tf32, tensor_cores}},
+      {"gfx950", Vendor::amd, {"cdna4", "cdna"}, {fp64, bf16, fp8, fp8_ocp, fp4, block_scales, tensor_cores}},
       {"gfx1030", Vendor::amd, {"rdna2", "rdna"}, {fp64}},
-      {"gfx1100", Vendor::amd, {"rdna3", "rdna"}, {fp64, bf16, tensor_cores}},
-      {"gfx1201", Vendor::amd, {"rdna4", "rdna"}, {fp64, bf16, fp8, tensor_cores}},
+      {"gfx1100", Vendor::amd, {"rdna3", "rdna"}, {fp64, bf16, int4, tensor_cores}},
+      {"gfx1201", Vendor::amd, {"rdna4", "rdna"}, {fp64, bf16, fp8, fp8_ocp, int4, tensor_cores}},
 
-      intel("dg2", {"alchemist"}, {bf16, tensor_cores}, {0x56a0, 0x56a1, 0x56a5, 0x56c0, 0x56c1}),
-      intel("b580", {"battlemage", "xe2"}, {fp64, bf16, tf32, tensor_cores}, {0xe20b}, {"bmg"}),
-      intel("b60", {"battlemage", "xe2"}, {fp64, bf16, tf32, tensor_cores}, {0xe211}),
-      intel("b70", {"battlemage", "xe2"}, {fp64, bf16, tf32, tensor_cores}, {0xe223}),
-      intel("pvc", {"xe-hpc"}, {fp64, bf16, tf32, tensor_cores}, {0x0bd5, 0x0bd6, 0x0bda, 0x0bdb}),
-      intel("lnl", {"xe2"}, {fp64, bf16, tf32, tensor_cores}, {0x64a0}),
-      intel("ptl", {"xe3"}, {fp64, bf16, tf32, tensor_cores},
+      intel("dg2", {"alchemist"}, {bf16, int4, tensor_cores}, {0x56a0, 0x56a1, 0x56a5, 0x56c0, 0x56c1}),
+      intel("b580", {"battlemage", "xe2"}, {fp64, bf16, tf32, int4, tensor_cores}, {0xe20b}, {"bmg"}),
+      intel("b60", {"battlemage", "xe2"}, {fp64, bf16, tf32, int4, tensor_cores}, {0xe211}),
+      intel("b70", {"battlemage", "xe2"}, {fp64, bf16, tf32, int4, tensor_cores}, {0xe223}),
+      intel("pvc", {"xe-hpc"}, {fp64, bf16, tf32, int4, tensor_cores}, {0x0bd5, 0x0bd6, 0x0bda, 0x0bdb}),
+      intel("lnl", {"xe2"}, {fp64, bf16, tf32, int4, tensor_cores}, {0x64a0}),
+      intel("ptl", {"xe3"}, {fp64, bf16, tf32, int4, tensor_cores},
             {0xb080, 0xb081, 0xb082, 0xb090, 0xb091, 0xb092, 0xb0a0, 0xb0a1, 0xb0a2}),
       intel("mtl", {"xe-lpg"}, {fp64}, {0x7d55}),
-      intel("arl", {"xe-lpg"}, {fp64, bf16, tensor_cores}, {0x7d51}),
+      intel("arl", {"xe-lpg"}, {fp64, bf16, int4, tensor_cores}, {0x7d51}),
       intel("rpl", {"xe-lp"}, {}, {0xa7a0}),
   };
   return table;
@@ -148,7 +149,7 @@ Capabilities capabilities_of(const Arch& arch, std::string_view product) {
   const std::string words = as_words(product);
   for (const char* model :
        {" gtx 16", " mx", " t400 ", " t500 ", " t550 ", " t600 ", " t1000 ", " t1200 ", " t2000 "}) {
-    if (words.find(model) != std::string::npos) std::erase(capabilities, tensor_cores);
+    if (words.find(model) != std::string::npos) capabilities = {fp64};
   }
   return capabilities;
 }

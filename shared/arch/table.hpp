@@ -12,7 +12,9 @@ namespace fleet {
 
 FLEET_ENUM(Vendor, cpu, nvidia, amd, intel);
 
-FLEET_ENUM(Capability, fp64, bf16, fp8, tf32, tensor_cores, tma, clusters, blackwell_tma);
+/// `fp8` is either of the two families of formats. `block_scales` are applied by the matrix units.
+FLEET_ENUM(Capability, fp64, bf16, fp8, tf32, tensor_cores, tma, clusters, blackwell_tma, fp8_ocp, fp8_fnuz, int4, fp4,
+           block_scales);
 using Capabilities = std::vector<Capability>;
 
 /// A way to run a kernel on a device.

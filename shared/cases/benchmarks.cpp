@@ -38,9 +38,15 @@ std::vector<Benchmark> benchmarks_of(const OpSpec& op, DType dtype, const Benchm
 std::string digest_of_arguments(const OpSpec& op) {
   // By name, since the order in the config makes no difference to the call.
   Json described{{"make_inputs", op.space.make_inputs}, {"framework", frameworks_to_run(op).front()}};
-  for (const InputSpec& input : op.space.inputs)
-    described["inputs"][input.name] = Json::array({input.shape, input.dtype, input.range, input.fill});
+  // What few ops have is left out for the rest, since histories are kept under this digest.
+  for (const InputSpec& input : op.space.inputs) {
+    Json& own = described["inputs"][input.name] = Json::array({input.shape, input.dtype, input.range, input.fill});
+    if (!input.of.empty()) own.push_back(input.of);
+    if (input.stored_as) own.push_back(Json::array({input.stored_as, input.pack_axis}));
+  }
   for (const Scalar& scalar : op.space.scalars) described["scalars"][scalar.name] = scalar.literal;
+  for (const Scalar& scalar : op.space.init) described["init"][scalar.name] = scalar.literal;
+  if (!op.space.training) described["training"] = false;
   for (const DimSpec& dim : op.space.dims) described["dims"][dim.name] = dim.expression;
   return sha256(dump_json(described)).substr(0, 16);
 }

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "shared/base/random.hpp"
+#include "shared/cases/structures.hpp"
 #include "shared/spec/op_spec.hpp"
 
 namespace fleet {
@@ -237,10 +238,12 @@ Case make_case(const CaseSpace& space, std::uint32_t seed, DimValues dims) {
     try {
       element_count(shape_of(input, made.dims));
       if (!input.range.empty()) range_of(input, made.dims);
+      if (is_structured(input.fill)) validate_structure(input, made.dims);
     } catch (const InputError& error) {
       throw InputError(fmt::format("input '{}' in case {}: {}", input.name, made.id(), error.what()));
     }
   }
+  for (const auto* scalars : {&space.scalars, &space.init}) resolve_scalars(*scalars, made.dims);
   return made;
 }
 
@@ -262,6 +265,15 @@ Shape shape_of(const InputSpec& input, const DimValues& dims) {
   Shape shape;
   for (const auto& extent : input.shape) shape.push_back(evaluate(extent, dims));
   return shape;
+}
+
+std::vector<Scalar> resolve_scalars(std::vector<Scalar> scalars, const DimValues& dims) {
+  for (Scalar& scalar : scalars) {
+    if (scalar.expressions.empty()) continue;
+    const Shape values = evaluate_all(scalar.expressions, dims);
+    scalar.literal = scalar.is_list ? format_shape(values) : std::to_string(values.front());
+  }
+  return scalars;
 }
 
 std::pair<double, double> range_of(const InputSpec& input, const DimValues& dims) {

@@ -52,6 +52,8 @@ double input_elements(const CaseSpace& space, const DimValues& dims);
 std::vector<Case> generate_cases(const OpSpec& op);
 
 Shape shape_of(const InputSpec& input, const DimValues& dims);
+/// With a literal for each that is an expression.
+std::vector<Scalar> resolve_scalars(std::vector<Scalar> scalars, const DimValues& dims);
 /// The least and greatest value of an input that has a range.
 std::pair<double, double> range_of(const InputSpec& input, const DimValues& dims);
 

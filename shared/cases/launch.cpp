@@ -10,6 +10,7 @@
 #include "shared/base/json.hpp"
 #include "shared/cases/benchmarks.hpp"
 #include "shared/tensor/convert.hpp"
+#include "shared/tensor/packing.hpp"
 
 namespace fleet {
 namespace {
@@ -48,11 +49,6 @@ class Resolver {
     if (const auto integer = parse_integer(literal)) integers_[name] = *integer;
   }
 
-  const TensorView* find_tensor(const std::string& name) const {
-    const auto found = std::ranges::find(tensors_, name, &TensorView::name);
-    return found != tensors_.end() ? &*found : nullptr;
-  }
-
   Sizes sizes_of(const Strings& expressions, const char* key, std::int64_t least) const {
     Sizes sizes{};
     for (std::size_t i = 0; i < sizes.size(); ++i) {
@@ -78,7 +74,7 @@ class Resolver {
   }
 
   Output add_output(const OutputSpec& spec) {
-    const TensorView* input = find_tensor(spec.name);
+    const TensorView* input = find_tensor(tensors_, spec.name);
     if (spec.in_place != (input != nullptr)) {
       throw InputError(fmt::format(
           fmt::runtime(spec.in_place
@@ -95,7 +91,7 @@ class Resolver {
   Argument resolve_argument(const ArgumentSpec& spec) const {
     const auto map = std::ranges::find(kernel_.tensor_maps, spec.text, &TensorMapSpec::name);
     const bool is_map = map != kernel_.tensor_maps.end();
-    const TensorView* tensor = find_tensor(is_map ? map->base : spec.text);
+    const TensorView* tensor = find_tensor(tensors_, is_map ? map->base : spec.text);
     if (is_map && tensor == nullptr)
       throw InputError(fmt::format("tensor map '{}': no input or output is called '{}'", map->name, map->base));
     if (tensor == nullptr) return encode_value(spec);
@@ -172,9 +168,11 @@ Launch resolve_launch(const KernelSpec& kernel, DType cell, const DimValues& dim
 
 Launch resolve_launch(const OpSpec& op, DType cell, const DimValues& dims) {
   Tensors inputs;
-  for (const InputSpec& input : op.space.inputs)
-    inputs.push_back({input.name, input.dtype.value_or(cell), shape_of(input, dims)});
-  return resolve_launch(std::get<KernelSpec>(op.body), cell, dims, inputs, op.space.scalars);
+  for (const InputSpec& input : op.space.inputs) {
+    const TensorView form{input.name, input.dtype.value_or(cell), shape_of(input, dims)};
+    inputs.push_back(input.stored_as ? packed_form(form, *input.stored_as, input.pack_axis) : form);
+  }
+  return resolve_launch(std::get<KernelSpec>(op.body), cell, dims, inputs, resolve_scalars(op.space.scalars, dims));
 }
 
 void validate_launches(const OpSpec& op) {

@@ -41,7 +41,8 @@ bool can_have(Layout layout, std::size_t rank) {
 }
 
 Layout layout_of(const CaseSpace& space, const Case& which, const std::string& input, std::size_t rank) {
-  if (!can_have(which.layout, rank) || (!which.input.empty() && which.input != input)) return Layout::contiguous;
+  if (!can_have(which.layout, rank) || (!which.input.empty() && which.input != input) || is_state(input))
+    return Layout::contiguous;
   if (which.layout != Layout::broadcast) return which.layout;
   // Its rows must be equal, which only the generator can see to.
   const auto declared = std::ranges::find(space.inputs, input, &InputSpec::name);

@@ -7,6 +7,7 @@
 #include <numbers>
 
 #include "shared/base/random.hpp"
+#include "shared/cases/structures.hpp"
 #include "shared/tensor/convert.hpp"
 
 namespace fleet {
@@ -157,16 +158,29 @@ void fill_causal(const TensorView& tensor) {
   generate(tensor, [&](std::size_t i) { return i % columns <= i / columns % rows ? 1.0 : 0.0; });
 }
 
+/// Every code is as likely as any other. A scale stays near 1, so that none drowns the rest.
+void fill_codes(Random random, const TensorView& tensor) {
+  for (std::byte& code : std::span(tensor.data, tensor.size()))
+    code = static_cast<std::byte>(is_packed(tensor.dtype) ? random.between(0, 15) : random.between(124, 130));
+}
+
 }  // namespace
 
 void fill_input(const InputSpec& input, const Case& which, const TensorView& tensor, bool is_second) {
   const Random random(which.seed, input.name);
   if (input.fill == Fill::causal) {
     fill_causal(tensor);
+  } else if (is_structured(input.fill)) {
+    fill_structure(input, which, tensor);
+  } else if (input.fill == Fill::output) {
+    // What the op leaves unwritten is then NaN, or an integer that it is unlikely to mean.
+    generate(tensor, [&](std::size_t) { return is_floating(tensor.dtype) ? NAN : 91.0; });
   } else if (input.fill != Fill::random) {
     generate(tensor, [&](std::size_t) { return input.fill == Fill::ones ? 1.0 : 0.0; });
   } else if (!input.range.empty()) {
     fill_between(range_of(input, which.dims), random, tensor);
+  } else if (is_code(tensor.dtype)) {
+    fill_codes(random, tensor);
   } else if (is_floating(tensor.dtype)) {
     const bool is_spared = which.values == ValueKind::zeros && which.layout == Layout::contiguous &&
                            !which.input.empty() && which.input != input.name;

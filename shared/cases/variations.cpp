@@ -7,6 +7,7 @@
 
 #include "shared/base/error.hpp"
 #include "shared/cases/layouts.hpp"
+#include "shared/cases/structures.hpp"
 
 namespace fleet {
 namespace {
@@ -66,6 +67,7 @@ class Variations {
   }
 
   std::vector<Case> generate() {
+    add(small_, ValueKind::centred);
     add(small_, ValueKind::shifted);
     for (const Layout layout : {Layout::transposed, Layout::sliced, Layout::misaligned}) add(small_, layout);
     add(medium_, ValueKind::clustered);
@@ -104,12 +106,14 @@ class Variations {
   }
 
   bool has_effect(ValueKind kind) const {
+    if (kind == ValueKind::centred) return op_.space.is_task;
+    if (kind >= ValueKind::even) return varies_any_structure(op_.space, kind);
     if (kind != ValueKind::unused) return varied_inputs().size() >= (kind == ValueKind::opposite ? 2U : 1U);
     // Only lengths, indices and masks leave a part of a buffer to hold what it likes.
     const auto selects = [&](const InputSpec& input) {
       return input.fill == Fill::causal || (input.dtype && !is_floating(*input.dtype));
     };
-    return op_.reference.entry.kind != EntryPoint::Kind::script &&
+    return op_.reference.entry.kind != EntryPoint::Kind::script && !op_.checks.random &&
            (op_.space.make_inputs || std::ranges::any_of(op_.space.inputs, selects));
   }
 
@@ -176,7 +180,8 @@ class Variations {
 
   /// An op that walks one input by another's strides is right as long as they all have the same.
   void add_each_input(Layout layout) {
-    if (reuses_buffers(layout)) return add(medium_, layout);
+    // A second call would be taken for further launches of the first.
+    if (reuses_buffers(layout)) return op_.checks.subset.empty() ? add(medium_, layout) : void();
     const Strings inputs = singled_out(inputs_with(medium_, layout));
     for (const auto& input : inputs) add(layout == Layout::vast ? small_ : medium_, layout, input);
     if (layout == Layout::vast) return inputs.empty() ? add(small_, layout) : void();
@@ -288,7 +293,10 @@ Agenda make_agenda(const OpSpec& op, DType dtype, const Strings& earlier_failure
 bool may_refuse(const OpSpec& op, const Case& which) {
   if (!can_refuse(op) || (op.space.huge && which == make_huge_case(op))) return false;
   const bool is_rearranged = which.layout != Layout::contiguous && !reuses_buffers(which.layout);
-  return (is_rearranged && !op.space.layouts) || !are_usual(op.space, which.dims);
+  // Code may well insist that no sequence is empty, or that the last one ends with its buffer.
+  const bool is_ragged = which.values != ValueKind::even && which.values != ValueKind::skewed &&
+                         varies_any_structure(op.space, which.values);
+  return (is_rearranged && !op.space.layouts) || (is_ragged && !op.space.values) || !are_usual(op.space, which.dims);
 }
 
 bool is_hostile(const OpSpec& op, const Case& which) {
@@ -312,7 +320,12 @@ bool takes_layouts(const OpSpec& op) {
 }
 
 bool takes_value_kinds(const InputSpec& input) {
-  return input.fill == Fill::random && input.range.empty() && is_floating(input.dtype.value_or(DType::float32));
+  const DType dtype = input.dtype.value_or(DType::float32);
+  return input.fill == Fill::random && input.range.empty() && is_floating(dtype) && !is_code(dtype);
+}
+
+bool varies_any_structure(const CaseSpace& space, ValueKind kind) {
+  return std::ranges::any_of(space.inputs, [&](const InputSpec& input) { return varies_structure(input, kind); });
 }
 
 Case make_huge_case(const OpSpec& op) {

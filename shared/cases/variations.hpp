@@ -30,6 +30,7 @@ bool can_take(Framework framework, Layout layout, bool on_gpu);
 bool reuses_buffers(Layout layout);
 bool takes_layouts(const OpSpec& op);
 bool takes_value_kinds(const InputSpec& input);
+bool varies_any_structure(const CaseSpace& space, ValueKind kind);
 /// Throws InputError if no dim can make an input that large.
 Case make_huge_case(const OpSpec& op);
 

@@ -42,6 +42,13 @@ struct FileReference {
   std::string subject;
 };
 
+/// A KernelFoundry config's task, which lies in a checkout of KernelBench or robust-kbench.
+struct BorrowedTask {
+  std::string origin;
+  std::string name;
+  ConfigPlace where;
+};
+
 struct Config {
   /// A gpuemu.toml keeps gpuemu's defaults.
   bool is_gpuemu = false;
@@ -66,6 +73,8 @@ struct Config {
   std::string policies_at;
 
   std::vector<Subject> subjects;
+  /// Set in place of any subjects.
+  std::optional<BorrowedTask> borrowed_task;
   std::vector<FileReference> files;
   /// Keys that were read and not applied, each with its place.
   Strings notices;

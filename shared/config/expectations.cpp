@@ -4,6 +4,7 @@
 
 #include "shared/cases/variations.hpp"
 #include "shared/config/keys.hpp"
+#include "shared/config/outputs.hpp"
 #include "shared/judge/regions.hpp"
 
 namespace fleet {
@@ -71,13 +72,20 @@ void read_checks(const Table& table, Checks& checks, const DimValues& dims) {
 Strings as_gradients(const Node& node, const OpSpec& spec) {
   Strings floats;
   for (const InputSpec& input : spec.space.inputs) {
-    if (is_floating(input.dtype.value_or(DType::float32)) && input.fill == Fill::random) floats.push_back(input.name);
+    const DType dtype = input.dtype.value_or(DType::float32);
+    if (is_floating(dtype) && !is_code(dtype) && (input.fill == Fill::random || input.fill == Fill::probabilities))
+      floats.push_back(input.name);
   }
   if (node.kind == Node::Kind::boolean && !node.boolean) return {};
-  Strings names = node.kind == Node::Kind::boolean ? floats : as_set(node, as_name);
+  const bool is_all = node.kind == Node::Kind::boolean;
+  if (is_all && spec.space.is_task) return {"*"};
+  Strings names = is_all ? floats : as_set(node, as_name);
   for (const auto& name : names) {
-    if (!contains(floats, name) && !spec.space.make_inputs) node.fail(unknown_name("float input", name, floats));
+    if (!contains(floats, name) && !is_state(name) && !spec.space.make_inputs && !spec.space.is_task)
+      node.fail(unknown_name("float input", name, floats));
   }
+  // Only a runner can tell whether the code is a module, and has weights.
+  if (is_all && spec.reference.framework == Framework::pytorch) names.push_back(std::string(kStatePrefix) + '*');
   if (names.empty()) node.fail("'gradients' finds no float input; name those that make_inputs makes");
   const auto differentiates = [](Framework framework) {
     return framework == Framework::pytorch || framework == Framework::jax;
@@ -99,10 +107,14 @@ void read_variations(const Table& table, OpSpec& spec) {
   for (const Layout layout : layouts != nullptr ? as_layouts(*layouts) : std::vector<Layout>{}) {
     if (layout != Layout::contiguous && !takes_layouts(spec))
       layouts->fail("only a numpy or PyTorch callable can be given another layout than \"contiguous\"");
+    if (layout != Layout::contiguous && !reuses_buffers(layout) && spec.space.is_task)
+      layouts->fail("a task lays its inputs out itself, and takes only \"reused\" and \"side_stream\"");
   }
   const Node* values = table.find("values");
   for (const ValueKind kind : values != nullptr ? as_value_kinds(*values) : std::vector<ValueKind>{}) {
-    if (kind != ValueKind::normal && kind != ValueKind::unused &&
+    if (kind >= ValueKind::even && !varies_any_structure(spec.space, kind))
+      values->fail(fmt::format("'{}' changes only structured inputs, and none that the op has", name_of(kind)));
+    if (kind != ValueKind::normal && kind != ValueKind::unused && kind < ValueKind::even &&
         std::ranges::none_of(spec.space.inputs, takes_value_kinds))
       values->fail("'values' changes only random floats that have no 'range', and the op has none");
   }
@@ -112,6 +124,7 @@ void read_variations(const Table& table, OpSpec& spec) {
 
 void read_expectations(const Table& op, OpSpec& spec) {
   read_checks(op, spec.checks, generate_cases(spec).back().dims);
+  read_outputs(op, spec);
   read_variations(op, spec);
   if (const Node* xfail = op.find("xfail")) {
     for (const Node& entry : xfail->kind == Node::Kind::array ? xfail->children : std::vector{*xfail})

@@ -20,21 +20,108 @@ Strings as_range(const Node& node) {
   return bounds;
 }
 
+void read_structure(const Node& node, const Table& table, InputSpec& input) {
+  const Fill fill = input.fill;
+  const bool has_integers = is_structured(fill) && fill != Fill::probabilities;
+  const bool needs_count = fill == Fill::cu_seqlens || fill == Fill::lengths || fill == Fill::routing;
+  if (needs_count && table.find("of") == nullptr)
+    node.fail(fmt::format("the fill '{}' needs 'of': the dim that it counts, or points into", name_of(fill)));
+  if (!needs_count && fill != Fill::block_table && table.find("of") != nullptr)
+    node.fail("'of' applies only to the fills cu_seqlens, lengths, block_table and routing");
+  table.read("of", input.of, as_expression);
+  if (!is_structured(fill)) return;
+  if (input.shape.empty()) node.fail(fmt::format("the fill '{}' needs at least one dim", name_of(fill)));
+  if (has_integers && !input.dtype) input.dtype = fill == Fill::permutation ? DType::int64 : DType::int32;
+  if (input.dtype && is_floating(*input.dtype) == has_integers)
+    node.fail(fmt::format("the fill '{}' needs {} dtype", name_of(fill), has_integers ? "an integer" : "a float"));
+}
+
+void read_packing(const Node& node, const Table& table, InputSpec& input) {
+  if (input.dtype && is_packed(*input.dtype)) input.stored_as = DType::uint8;
+  table.read("stored_as", input.stored_as, as_dtype);
+  table.read("pack_axis", input.pack_axis, as_axis);
+  if (!input.stored_as) return table.find("pack_axis") != nullptr ? node.fail("'pack_axis' needs 'stored_as'") : void();
+  if (!input.dtype || traits(*input.dtype).bytes > 1) node.fail("'stored_as' needs a 'dtype' of eight bits or four");
+  if (is_floating(*input.stored_as) || is_packed(*input.stored_as) || input.stored_as == DType::boolean)
+    node.fail("'stored_as' must be an integer dtype, such as uint8 or int32");
+  if (input.pack_axis >= std::ssize(input.shape) || -input.pack_axis > std::ssize(input.shape))
+    node.fail(fmt::format("it cannot be packed along axis {}, which it lacks", input.pack_axis));
+}
+
 InputSpec as_input(const Node& node) {
   InputSpec input{.name = node.key};
   if (node.kind != Node::Kind::table) {
     input.shape = as_shape(node);
     return input;
   }
-  const Table table(&node, "an input", {"shape", "dtype", "range", "fill", "in_place"});
-  table.read("in_place", input.in_place, as_boolean);
+  const Table table(&node, "an input", {"shape", "dtype", "range", "fill", "in_place", "of", "stored_as", "pack_axis"});
   input.shape = as_shape(table.require("shape"));
   table.read("dtype", input.dtype, as_dtype);
   table.read("range", input.range, as_range);
   table.read("fill", input.fill, [](const Node& fill) { return as_enum<Fill>(fill, "fill"); });
+  table.read("in_place", input.in_place, as_boolean);
+  input.in_place = input.in_place || input.fill == Fill::output;
   if (input.fill != Fill::random && !input.range.empty()) node.fail("'range' applies only to a random fill");
   if (input.fill == Fill::causal && input.shape.size() < 2) node.fail("a causal fill needs at least two dims");
+  read_structure(node, table, input);
+  read_packing(node, table, input);
   return input;
+}
+
+/// The dims that a string uses, if it is an expression of some of these. Any other string is text.
+Strings dims_used_by(const Node& node, const Strings& dims) {
+  try {
+    Strings names = node.kind == Node::Kind::string ? names_in_expression(node.text) : Strings{};
+    return std::ranges::all_of(names, [&](const std::string& name) { return contains(dims, name); }) ? names
+                                                                                                     : Strings{};
+  } catch (const InputError&) {
+    return {};
+  }
+}
+
+Scalar as_scalar(const Node& node, const Strings& dims) {
+  if (node.kind == Node::Kind::table)
+    return {node.key, as_literal(Table(&node, "a scalar", {"value"}).require("value"))};
+  Scalar scalar{.name = node.key, .literal = as_literal(node), .is_list = node.kind == Node::Kind::array};
+  const std::vector<Node> items = scalar.is_list ? node.children : std::vector{node};
+  if (std::ranges::all_of(items, [&](const Node& item) { return dims_used_by(item, dims).empty(); })) return scalar;
+  for (const Node& item : items)
+    scalar.expressions.push_back(item.kind == Node::Kind::integer ? as_literal(item) : as_expression(item));
+  return scalar;
+}
+
+/// Those of which each gives a dim's name.
+Strings expressions_in(const CaseSpace& space) {
+  Strings expressions;
+  for (const InputSpec& input : space.inputs) {
+    expressions.insert(expressions.end(), input.shape.begin(), input.shape.end());
+    std::ranges::copy_if(input.range, std::back_inserter(expressions),
+                         [](auto& bound) { return !parse_number(bound); });
+    if (!input.of.empty()) expressions.push_back(input.of);
+  }
+  for (const auto* scalars : {&space.scalars, &space.init}) {
+    for (const Scalar& scalar : *scalars) std::ranges::copy(scalar.expressions, std::back_inserter(expressions));
+  }
+  return expressions;
+}
+
+/// Those that are declared, and those that tensors use.
+Strings dim_names_in(const Table& op, const CaseSpace& space) {
+  Strings names;
+  Strings expressions = expressions_in(space);
+  for (const Node& dim : entries_at(op.find("dims"))) {
+    names.push_back(dim.key);
+    if (dim.kind == Node::Kind::string) expressions.push_back(as_expression(dim));
+  }
+  for (const auto& expression : expressions)
+    std::ranges::copy(names_in_expression(expression), std::back_inserter(names));
+  return names;
+}
+
+bool is_tensor(const Node& entry) {
+  const bool unquoted_shape = entry.from_command_line && entry.text.starts_with('[');
+  return entry.kind == Node::Kind::array || unquoted_shape ||
+         (entry.kind == Node::Kind::table && entry.find("value") == nullptr);
 }
 
 DimSpec as_dim(const Node& node) {
@@ -86,23 +173,15 @@ void read_dims(const Table& op, CaseSpace& space, const Strings& also_used) {
       (declared != nullptr ? *declared : op.require("inputs"))
           .fail(fmt::format("an op may have {} dims at most", kMostDims));
   };
-  const std::vector<Node> none;
-  const auto& entries = declared != nullptr ? as_entries(*declared) : none;
-  Strings expressions;
-  for (const InputSpec& input : space.inputs) {
-    expressions.insert(expressions.end(), input.shape.begin(), input.shape.end());
-    std::ranges::copy_if(input.range, std::back_inserter(expressions),
-                         [](auto& bound) { return !parse_number(bound); });
-  }
-  for (const auto& expression : expressions) {
+  for (const auto& expression : expressions_in(space)) {
     for (const auto& name : names_in_expression(expression)) add(name);
   }
 
   Strings used;
   for (const DimSpec& dim : space.dims) used.push_back(dim.name);
-  for (const Node& entry : entries) {
+  for (const Node& entry : entries_at(declared)) {
     // A misspelt dim would otherwise leave the real one to the generator, unnoticed.
-    if (!contains(used, entry.key) && !contains(also_used, entry.key) && !space.make_inputs)
+    if (!contains(used, entry.key) && !contains(also_used, entry.key) && !space.make_inputs && !space.is_task)
       entry.fail("no input uses the " + unknown_name("dim", entry.key, used));
     if (!is_identifier(entry.key)) entry.fail("'" + entry.key + "' cannot be a dim's name");
     add(entry.key);
@@ -120,22 +199,21 @@ void read_inputs(const Table& op, CaseSpace& space, const Strings& also_used) {
   Strings names;
   op.read("input_names", names, [](const Node& node) { return as_set(node, as_name); });
   const Node* inputs = op.find("inputs");
-  if (inputs == nullptr && names.empty() && !space.make_inputs) names = {"input"};
+  if (inputs == nullptr && names.empty() && !space.make_inputs && !space.is_task) names = {"input"};
 
   for (const auto& name : names) {
     if (inputs == nullptr || inputs->find(name) == nullptr) space.inputs.push_back(shapeless_input(name));
   }
-  if (inputs != nullptr) {
-    for (const Node& entry : as_entries(*inputs)) {
-      as_name({.kind = Node::Kind::string, .key = "an input's name", .where = entry.where, .text = entry.key});
-      const bool unquoted_shape = entry.from_command_line && entry.text.starts_with('[');
-      if (entry.kind == Node::Kind::array || entry.kind == Node::Kind::table || unquoted_shape) {
-        space.inputs.push_back(as_input(entry));
-      } else {
-        space.scalars.push_back({entry.key, as_literal(entry)});
-      }
-    }
+  for (const Node& entry : entries_at(inputs)) {
+    as_name({.kind = Node::Kind::string, .key = "an input's name", .where = entry.where, .text = entry.key});
+    if (is_state(entry.key)) entry.fail("an input's name cannot begin with 'self.', which marks a module's weights");
+    if (is_tensor(entry)) space.inputs.push_back(as_input(entry));
   }
+  const Strings dims = dim_names_in(op, space);
+  for (const Node& entry : entries_at(inputs)) {
+    if (!is_tensor(entry)) space.scalars.push_back(as_scalar(entry, dims));
+  }
+  for (const Node& entry : entries_at(op.find("init"))) space.init.push_back(as_scalar(entry, dims));
   std::ranges::stable_sort(space.inputs, {},
                            [&](const InputSpec& input) { return std::ranges::find(names, input.name); });
   read_dims(op, space, also_used);

@@ -40,6 +40,8 @@ OutputSpec as_output(const Node& node) {
     const Table table(&node, "an output", {"shape", "dtype", "fill"});
     output.shape = as_shape(table.require("shape"));
     table.read("dtype", output.dtype, as_dtype);
+    if (output.dtype && is_packed(*output.dtype))
+      node.fail("give a packed output the shape and dtype of its words, and say what they hold in output_dtype");
     const Node* fill = table.find("fill");
     if (fill != nullptr && lower(as_string(*fill)) != "zeros") fill->fail("an output's 'fill' can only be \"zeros\"");
     output.zeroed = fill != nullptr;

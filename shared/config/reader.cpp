@@ -108,6 +108,11 @@ const std::vector<Node>& as_entries(const Node& node) {
   return node.children;
 }
 
+const std::vector<Node>& entries_at(const Node* table) {
+  static const std::vector<Node> none;
+  return table != nullptr ? as_entries(*table) : none;
+}
+
 Variables as_variables(const Node& node) {
   Variables variables;
   for (const Node& entry : as_entries(node)) {

@@ -50,6 +50,8 @@ int as_positive_count(const Node& node);
 std::vector<Node> as_items(const Node& node);
 Strings as_strings(const Node& node);
 const std::vector<Node>& as_entries(const Node& node);
+/// None where it is null.
+const std::vector<Node>& entries_at(const Node* table);
 Variables as_variables(const Node& node);
 
 /// Runs `parse`, giving any InputError the node's place.

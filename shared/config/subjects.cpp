@@ -11,6 +11,7 @@
 #include "shared/config/inputs.hpp"
 #include "shared/config/kernel_launch.hpp"
 #include "shared/config/kernel_sources.hpp"
+#include "shared/config/kernelbench.hpp"
 #include "shared/config/keys.hpp"
 #include "shared/config/suites.hpp"
 #include "shared/config/twins.hpp"
@@ -64,11 +65,12 @@ class SubjectReader {
   SubjectReader(const OpSpec& defaults, Config& config) : defaults_(defaults), config_(config) {}
 
   void read_op(const Node& node) {
-    const Table table(
-        &node, "[[ops]]",
-        with_common_keys({"module", "op_script", "frameworks", "input_names", "external", "execution_mode", "twins"}));
+    const Table table(&node, "[[ops]]",
+                      with_common_keys({"module", "op_script", "frameworks", "input_names", "external",
+                                        "execution_mode", "twins", "init", "training", "subset", "task", "solution"}));
     Subject& op = add(node, table);
-    read_code(table, op);
+    table.find("task") != nullptr ? read_task(table, op) : read_code(table, op);
+    table.read("training", op.spec.space.training, as_boolean);
     table.read("external", op.spec.external, as_boolean);
     read_execution_mode(table.find("execution_mode"));
     add_variants(node, table, read_common(node, table, op, {}));
@@ -146,7 +148,7 @@ class SubjectReader {
     const Strings common = split(
         "name reference inputs dims make_inputs cases seed dtypes tolerances tolerance_preset variables k_dim compare "
         "invariants xfail values layouts gradients options requires environment reference_device "
-        "reference_framework reference_dtype benchmark paths",
+        "reference_framework reference_dtype benchmark paths output_dtype quantised unordered check random",
         ' ');
     for (const Strings& more : {keys_of(CaseSpace{}), keys_of(Checks{}), common})
       keys.insert(keys.begin(), more.begin(), more.end());
@@ -164,6 +166,7 @@ class SubjectReader {
     read_placement(table, subject);
     located(node, [&] { return generate_cases(spec); });
     read_expectations(table, spec);
+    add_file(spec.checks.check, table.find("check"), spec.name);
     if (const Node* benchmark = table.find("benchmark")) {
       read_benchmark(*benchmark, framework, spec);
       note_untimed_dtypes(*benchmark, subject);
@@ -180,8 +183,17 @@ class SubjectReader {
     table.read("environment", subject.spec.environment, as_name);
   }
 
+  void read_task(const Table& table, Subject& op) {
+    read_kernelbench_task(table, op.spec);
+    add_file(op.spec.reference.entry, table.find("task"), op.spec.name);
+    if (const EntryPoint* solution = entry_of(op.spec))
+      return add_file(*solution, table.find("solution"), op.spec.name);
+    op.untestable = "nothing to run: the task has no solution";
+  }
+
   void read_code(const Table& table, Subject& op) {
     OpSpec& spec = op.spec;
+    if (const Node* solution = table.find("solution")) solution->fail("'solution' needs a 'task'");
     spec.reference.entry = as_reference(table.require("reference"));
     table.read("make_inputs", spec.space.make_inputs, as_callable);
     const Node* module = table.find("module");

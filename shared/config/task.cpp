@@ -70,9 +70,7 @@ class TaskReader {
   Config read() {
     config_.project = as_scalar_name(table_.require("task_name"));
     config_.version = as_scalar_name(table_.require("job_name"));
-    if (const Node* origin = find("task_origin"); origin != nullptr && lower(as_string(*origin)) != "custom")
-      origin->fail(
-          fmt::format("task_origin '{}' is not supported: only 'custom' tasks bring their files", origin->text));
+    read_origin();
     if (const Node* node = find("build_timeout")) config_.settings.build_timeout = as_seconds(*node);
     if (const Node* node = find("test_timeout")) config_.settings.test_timeout = as_seconds(*node);
     if (const Node* node = find("gpu_arch")) {
@@ -80,6 +78,7 @@ class TaskReader {
       for (const auto& name : task_.archs)
         append_unique(config_.archs, located(*node, [&] { return canonical_selector(name); }));
     }
+    if (config_.borrowed_task) return std::move(config_);
     const std::string language = find("language") != nullptr ? as_language(*find("language")) : "";
     task_.is_opencl = language == "ocl";
     task_.profiler = read_profiler("profiler_kernel", Profiler::usual, language);
@@ -102,6 +101,16 @@ class TaskReader {
   const Node* find(const char* key) const {
     const Node* node = table_.find(key);
     return node != nullptr && !is_null(*node) ? node : nullptr;
+  }
+
+  void read_origin() {
+    const Node* origin = find("task_origin");
+    const std::string name = origin != nullptr ? lower(as_string(*origin)) : "custom";
+    if (origin == nullptr || name == "custom") return;
+    if (name != "kernelbench" && name != "robust_kbench")
+      origin->fail(unknown_name("task_origin", origin->text, {"custom", "KernelBench", "robust_kbench"}));
+    const Node* task = find("task");
+    config_.borrowed_task = {origin->text, task != nullptr ? as_scalar_name(*task) : config_.project, origin->where};
   }
 
   /// Only TOML's spellings come from --set as booleans.

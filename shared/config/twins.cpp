@@ -40,10 +40,6 @@ Option as_option(const Node& node) {
   return option;
 }
 
-std::vector<Node> entries_at(const Node* table) {
-  return table != nullptr ? as_entries(*table) : std::vector<Node>{};
-}
-
 /// Under another alias, a twin's results would be kept under a key that nobody reads.
 void check_alias(const Node& twin, const Node* own, const Option& option) {
   const Node* alias = Table(own, "a twin's option", {"alias", "supports"}).find("alias");

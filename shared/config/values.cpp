@@ -28,7 +28,10 @@ DType as_dtype(const Node& node) {
 }
 
 std::vector<DType> as_dtypes(const Node& node) {
-  auto dtypes = as_set(node, as_dtype);
+  auto dtypes = as_set(node, [](const Node& item) {
+    const std::string name = as_string(item);
+    return located(item, [&] { return parse_cell_dtype(name); });
+  });
   if (dtypes.empty()) node.fail("'" + node.key + "' is empty, so nothing would be tested");
   return dtypes;
 }
@@ -145,6 +148,10 @@ std::int64_t as_extent(const Node& node) {
   return as_integer(node, 0, std::int64_t{1} << 40U);
 }
 
+std::int64_t as_axis(const Node& node) {
+  return as_integer(node, -16, 15);
+}
+
 Strings as_paths(const Node& list) {
   return as_set(list, [](const Node& item) { return as_relative_path(item, as_string(item)); });
 }
@@ -165,6 +172,11 @@ Strings as_shape(const Node& node) {
 }
 
 std::string as_literal(const Node& node) {
+  if (node.kind == Node::Kind::array) {
+    Strings items;
+    for (const Node& item : node.children) items.push_back(as_literal(item));
+    return "[" + join(items) + "]";
+  }
   if (node.kind == Node::Kind::boolean) return node.boolean ? "true" : "false";
   if (node.kind == Node::Kind::integer) return std::to_string(node.integer);
   if (node.kind == Node::Kind::string) return string_literal(node.text);

@@ -31,8 +31,10 @@ std::string as_expression(const Node& node);
 Strings as_shape(const Node& node);
 std::vector<ValueKind> as_value_kinds(const Node& list);
 std::vector<Layout> as_layouts(const Node& list);
-/// A scalar, as Python's json module reads it.
+/// A scalar or a list, as Python's json module reads it.
 std::string as_literal(const Node& node);
+/// A negative one counts from the end.
+std::int64_t as_axis(const Node& node);
 /// A dim's value.
 std::int64_t as_extent(const Node& node);
 

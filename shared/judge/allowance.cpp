@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "shared/base/vectorized.hpp"
 #include "shared/judge/rule.hpp"
@@ -60,17 +61,22 @@ FLEET_VECTORIZED void fill_least_units(std::span<const double> wanted, double re
 DType working_dtype(DType cell, DType output) {
   const DType dtype = is_floating(cell) ? cell : output;
   // Float8 only stores values, and tensor cores add them up with little more than half precision.
-  return is_float8(dtype) ? DType::bfloat16 : dtype;
+  return only_stores(dtype) ? DType::bfloat16 : dtype;
 }
 
 double largest_held(DType cell, DType output) {
-  const double highest = traits(output).highest;
-  return is_floating(output) ? std::min(highest, traits(working_dtype(cell, output)).highest) / 2 : highest;
+  const DTypeTraits& own = traits(output);
+  if (!is_floating(output)) return own.highest;
+  // Nothing is computed in such a dtype, and a quantiser aims at its very top.
+  const double highest = only_stores(output) ? own.highest * (1 + (own.epsilon / 4)) : own.highest / 2;
+  return std::min(highest, traits(working_dtype(cell, output)).highest / 2);
 }
 
 DType drawn_dtype(const Checks& checks, DType cell, DType input) {
   const DType own = working_dtype(input, input);
-  const bool promises_half = checks.output_dtype && traits(*checks.output_dtype).bytes == 2;
+  const auto is_half = [](DType dtype) { return traits(dtype).bytes == 2; };
+  const bool promises_half = (checks.output_dtype && is_half(*checks.output_dtype)) ||
+                             std::ranges::any_of(std::views::values(checks.output_dtypes), is_half);
   const DType coarsest = promises_half ? own : working_dtype(cell, input);
   return traits(own).epsilon < traits(coarsest).epsilon ? own : coarsest;
 }
@@ -92,7 +98,8 @@ Allowance::Allowance(const Checks& checks, DType working, const Tensors& inputs,
     // What could not be seen is taken for one more rounding, and a sum of as many terms as there could be.
     const bool adds_in_half = std::ranges::count(checks.precision, Precision::half_accumulation) > 0;
     const double summing = traits(adds_in_half ? working : accumulator).epsilon / 4;
-    const double unseen = usual_rounding(working) + (summing * std::sqrt(count_terms(inputs, expected)));
+    const double terms = draws.terms().value_or(count_terms(inputs, expected));
+    const double unseen = usual_rounding(working) + (summing * std::sqrt(terms));
     relative_ += unseen;
     of_scale += unseen;
   }

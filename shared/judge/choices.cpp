@@ -11,12 +11,6 @@ namespace {
 
 using Numbers = std::vector<double>;
 
-Numbers numbers_in(const TensorView& tensor) {
-  Numbers numbers(tensor.size());
-  load(tensor, 0, numbers);
-  return numbers;
-}
-
 /// An output read as `picks` indices for each row of some keys. Rows run along one axis, with `inner` elements inside.
 struct Indexing {
   const Span* keys;
@@ -101,8 +95,8 @@ std::vector<bool> find_admissible(const TensorView& actual, const TensorView& ex
   const Scatter* scatter = draws.of(expected.name);
   if (scatter == nullptr || admissible.empty()) return admissible;
   const Span& chosen = scatter->span;
-  const Numbers wanted = numbers_in(expected);
-  const Numbers judged = numbers_in(actual);
+  const Numbers wanted = values_of(expected);
+  const Numbers judged = values_of(actual);
   const auto place_of = [&](std::size_t offset) { return picked.empty() ? offset : picked[offset]; };
   // Outside the part that is judged, it stands for no index.
   Numbers got(wanted.size(), -1);
@@ -118,7 +112,7 @@ std::vector<bool> find_admissible(const TensorView& actual, const TensorView& ex
     const std::size_t at = place_of(i);
     const bool is_open = chosen.low[at] < chosen.high[at];
     admissible[i] =
-        indexing ? is_open && indexing->are_tied(at, wanted[at], got[at]) && !repeats[at]
+        indexing ? (is_open || scatter->is_unordered) && indexing->are_tied(at, wanted[at], got[at]) && !repeats[at]
                  : (is_open || slack > 0) && chosen.low[at] - slack <= got[at] && got[at] <= chosen.high[at] + slack;
   }
   return admissible;

@@ -69,6 +69,7 @@ void Draws::add(const Tensors& expected, const Draw& draw) {
   ++count_;
   is_blind_ = is_blind_ || (grain == Grain::fine && (!draw.saw_steps || draw.outputs.empty()));
   overflows_ = overflows_ || draw.overflows;
+  terms_ = std::max(terms_, draw.terms);
   for (const TensorView& output : expected) {
     // A selection by a threshold may come out longer or shorter.
     const auto drawn = std::ranges::find(draw.outputs, output.name, &TensorView::name);
@@ -79,6 +80,7 @@ void Draws::add(const Tensors& expected, const Draw& draw) {
                                .stride = (output.size() / kSampledElements) | 1U};  // Odd, so not one column.
     }
     outputs_[output.name].is_chosen = contains(draw.chosen, output.name);
+    outputs_[output.name].is_unordered = contains(draw.unordered, output.name);
     add_output(outputs_[output.name], grain, output, *drawn);
   }
   for (const TensorView& key : draw.keys) {

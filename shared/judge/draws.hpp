@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "shared/base/members.hpp"
@@ -22,6 +23,10 @@ struct Draw {
   bool overflows = false;
   /// The outputs that were worked out from the indices of a selection, as a count for each expert is.
   Strings chosen;
+  /// The most terms that any of its steps added up, if it could tell without seeing into them.
+  std::optional<double> terms;
+  /// The outputs whose entries have been put in the expected order.
+  Strings unordered;
 };
 
 /// The least and the greatest value that each element took.
@@ -41,6 +46,7 @@ struct Scatter {
   std::vector<std::vector<double>> samples;
   std::size_t stride = 1;
   bool is_chosen = false;
+  bool is_unordered = false;
 };
 
 /// What the reference's draws for one case have shown so far. Each one can only allow more, so a case that passes
@@ -63,11 +69,13 @@ class Draws {
   /// The reference's own steps could not be disturbed, so the draws show too little.
   bool is_blind() const { return is_blind_; }
   bool overflows() const { return overflows_; }
+  std::optional<double> terms() const { return terms_; }
 
  private:
   int count_ = 0;
   bool is_blind_ = false;
   bool overflows_ = false;
+  std::optional<double> terms_;
   std::map<std::string, Scatter> outputs_;
   std::map<std::string, Span> keys_;
 };

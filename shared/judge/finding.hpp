@@ -53,6 +53,9 @@ enum class FindingKind : std::uint8_t {
   build,
   artifact_check,
   sanitizer,
+  unchanged_state,
+  check,
+  distribution,
 };
 
 struct FindingWords {
@@ -88,6 +91,9 @@ constexpr auto kFindingWords = std::to_array<FindingWords>({
     {"build", "{detail}"},
     {"artifact_check", "{detail}"},
     {"sanitizer", "{cause}: {detail}"},
+    {"unchanged_state", "the op left '{output}' as it was, but the reference changes it"},
+    {"check", "the check rejected its outputs: {detail}"},
+    {"distribution", "over {total} calls, its values are not distributed as the reference's: {detail}"},
 });
 
 constexpr auto enum_names(FindingKind /*tag*/) {

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "shared/cases/structures.hpp"
 #include "shared/judge/draws.hpp"
 #include "shared/judge/finding.hpp"
 #include "shared/judge/status.hpp"
@@ -17,6 +18,7 @@ struct Circumstances {
   /// reference cannot give, or the dtype cannot hold, is not judged.
   bool is_hostile = false;
   ValueKind values = ValueKind::normal;
+  std::vector<Padding> paddings;
 };
 
 struct Judgement {
@@ -26,6 +28,8 @@ struct Judgement {
   Findings findings;
   /// For an error: why nothing can be judged.
   std::string obstacle;
+  /// A traceback, if the user's check had a say.
+  std::string trace;
   /// Set where one element shows the first finding.
   std::optional<Mismatch> mismatch;
   /// The largest error, as a fraction of its tolerance.
@@ -45,6 +49,9 @@ struct Judgement {
 };
 
 Judgement failed_with(Finding finding);
+Judgement obstructed(std::string obstacle);
+/// The first that does not pass settles the status. Later ones add their findings.
+void add_judgement(Judgement& all, Judgement one);
 
 /// Its reason: the obstacle, or the first finding. What the op did to memory comes before what is wrong with a value.
 std::string describe(const Judgement& judgement);
@@ -52,10 +59,14 @@ std::string describe(const Judgement& judgement);
 /// Whether that output is one of the gradients that the checks ask for.
 bool is_gradient(const Checks& checks, std::string_view output);
 
+/// Whether the call itself gave it, and neither its backward pass nor a module's state.
+bool is_result(const Checks& checks, std::string_view output);
+
 /// The checks for calls that give no gradients.
 Checks without_gradients(Checks checks);
 
 /// Holds one call's outputs to the reference's and to the op's invariants. It depends on nothing but its arguments.
+/// Of a random op, and of what a user's check is to judge, it looks only at the form.
 Judgement judge(const Checks& checks, DType cell, const Tensors& inputs, const Tensors& actual, const Tensors& expected,
                 const Draws& draws, const Circumstances& circumstances = {});
 

@@ -24,5 +24,7 @@ struct JudgedOutput {
 };
 
 Judgement judge_values(const JudgedOutput& output);
+/// Only what holds for each element whatever the expected one is: that it is a number, and keeps the invariants.
+Judgement judge_numbers(JudgedOutput output);
 
 }  // namespace fleet

@@ -79,4 +79,12 @@ Picked pick(const Strings& axes, const Shape& shape, const DimValues& dims) {
   return picked;
 }
 
+TensorView gather(const TensorView& tensor, const Picked& picked, TensorStore& room) {
+  const std::size_t bytes = traits(tensor.dtype).bytes;
+  const TensorView gathered = room.allocate(tensor.name, tensor.dtype, picked.shape);
+  for (std::size_t i = 0; i < picked.offsets.size(); ++i)
+    std::copy_n(tensor.data + (picked.offsets[i] * bytes), bytes, gathered.data + (i * bytes));
+  return gathered;
+}
+
 }  // namespace fleet

@@ -2,7 +2,7 @@
 
 #include "shared/base/text.hpp"
 #include "shared/cases/expression.hpp"
-#include "shared/tensor/tensor.hpp"
+#include "shared/tensor/store.hpp"
 
 namespace fleet {
 
@@ -16,5 +16,7 @@ struct Picked {
 /// `axes` are indices and slices, as in Python. Both throw InputError.
 void validate_selection(const Strings& axes, const DimValues& dims);
 Picked pick(const Strings& axes, const Shape& shape, const DimValues& dims);
+
+TensorView gather(const TensorView& tensor, const Picked& picked, TensorStore& room);
 
 }  // namespace fleet

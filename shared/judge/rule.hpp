@@ -30,6 +30,9 @@ constexpr double kMostScaleOverLow = 64;
 /// On a plain case, so small a share of an output may be too large for its dtype, as near a pole, and is not judged.
 constexpr double kMostOverflowing = 0.01;
 
+/// At most so often is a case of a random op failed, although its distribution is the reference's.
+constexpr double kFalseAlarmRate = 1e-8;
+
 /// A case with a larger tensor is judged without draws, which would take too much memory.
 constexpr std::size_t kMostDrawnElements = std::size_t{1} << 26U;
 

@@ -11,7 +11,7 @@ Tolerance gpuemu_preset(DType dtype) {
 }
 
 Tolerance gpucheck_preset(DType dtype) {
-  if (is_float8(dtype)) return {traits(dtype).epsilon, traits(dtype).epsilon};
+  if (only_stores(dtype)) return {traits(dtype).epsilon, traits(dtype).epsilon};
   switch (dtype) {
     case DType::float64: return {1e-10, 1e-7};
     case DType::float16: return {1e-2, 1e-2};
@@ -43,7 +43,7 @@ Tolerance preset_tolerance(const Checks& checks, DType dtype, const DimValues& d
 DType precision_of(DType cell, DType output) {
   if (!is_floating(cell) || !is_floating(output)) return output;
   // Float8 is only a storage format, though tensor cores accumulate it with little more than float16's precision.
-  if (is_float8(cell) && !is_float8(output)) return output == DType::bfloat16 ? output : DType::float16;
+  if (only_stores(cell) && !only_stores(output)) return output == DType::bfloat16 ? output : DType::float16;
   return cell;
 }
 
@@ -54,7 +54,7 @@ Tolerance resolve_tolerance(const Checks& checks, DType cell, DType output, cons
   // decides.
   const bool narrowed = (checks.output_dtype || checks.preset == TolerancePreset::gpucheck) &&
                         traits(output).epsilon > traits(cell).epsilon;
-  const bool keeps_float8 = checks.preset == TolerancePreset::gpucheck && is_float8(cell) && is_floating(output);
+  const bool keeps_float8 = checks.preset == TolerancePreset::gpucheck && only_stores(cell) && is_floating(output);
   const DType precision = keeps_float8 ? cell : precision_of(cell, output);
   return overridden(preset_tolerance(checks, narrowed ? output : precision, dims), checks.tolerances,
                     is_floating(output) ? cell : output);

@@ -36,11 +36,12 @@ bool can_testify(const WitnessCard& witness, const AgentProfile& agent, const De
 
 FLEET_DEFINE_JSON(Demand);
 
-std::optional<Capability> capability_for(DType dtype) {
-  if (dtype == DType::float64) return Capability::fp64;
-  if (dtype == DType::bfloat16) return Capability::bf16;
-  if (is_float8(dtype)) return Capability::fp8;
-  return std::nullopt;
+Capabilities capabilities_for(DType dtype) {
+  if (dtype == DType::float64) return {Capability::fp64};
+  if (dtype == DType::bfloat16) return {Capability::bf16};
+  // Any card can take codes apart itself.
+  if (!only_stores(dtype) || is_code(dtype)) return {};
+  return {Capability::fp8, traits(dtype).encoding == Encoding::fnuz ? Capability::fp8_fnuz : Capability::fp8_ocp};
 }
 
 std::string lacking_in_table(const Demand& demand) {
@@ -72,7 +73,11 @@ std::string lacking_in_hardware(const Demand& demand, const Device& device) {
                        static_cast<double>(needs.memory_bytes) / 1e9, device.product,
                        static_cast<double>(device.memory_bytes) / 1e9);
   }
-  return lacking_in_arch(needs, arch, device.capabilities, device.product);
+  // The formats go by the table, since an agent that is away may have enrolled before the table had them.
+  Capabilities capabilities = device.capabilities;
+  std::ranges::copy_if(capabilities_of(arch, device.product), std::back_inserter(capabilities),
+                       [](Capability each) { return each >= Capability::fp8_ocp; });
+  return lacking_in_arch(needs, arch, capabilities, device.product);
 }
 
 std::string lacking_in_setup(const Demand& demand, const AgentProfile& agent, const Device& device) {

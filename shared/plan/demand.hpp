@@ -34,7 +34,7 @@ struct Demand {
 FLEET_DECLARE_JSON(Demand);
 
 /// The capability that computing in `dtype` takes, if any.
-std::optional<Capability> capability_for(DType dtype);
+Capabilities capabilities_for(DType dtype);
 
 // Each of these says what is lacking, and returns an empty string if nothing is.
 

@@ -76,7 +76,7 @@ DTypes choose_dtypes(const Config& config, const Selection& selection, const Sub
   if (!selection.dtypes.empty()) {
     DTypes asked;
     for (const auto& name : selection.dtypes) {
-      if (const DType dtype = parse_dtype(name); !has(asked, dtype)) asked.push_back(dtype);
+      if (const DType dtype = parse_cell_dtype(name); !has(asked, dtype)) asked.push_back(dtype);
     }
     return subject.dtypes.empty() ? asked : narrowed(asked);
   }
@@ -131,8 +131,9 @@ Demand demand_of(const Subject& subject, DType dtype, const std::string& target,
   for (const InputSpec& input : subject.spec.space.inputs) used.push_back(input.dtype.value_or(dtype));
   Capabilities& needed = demand.requirements.capabilities;
   for (const DType each : used) {
-    if (const auto capability = capability_for(each); capability && !has(needed, *capability))
-      needed.push_back(*capability);
+    for (const Capability capability : capabilities_for(each)) {
+      if (!has(needed, capability)) needed.push_back(capability);
+    }
   }
   return demand;
 }

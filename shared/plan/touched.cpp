@@ -38,7 +38,7 @@ Strings own_files(const OpSpec& op, const Strings& python_path) {
   for (const KernelSource& source : op.is<KernelSpec>() ? op.as<KernelSpec>()->sources : std::vector<KernelSource>{})
     files.push_back(source.path);
   if (op.checks.preset == TolerancePreset::gpucheck) files.emplace_back("pyproject.toml");
-  std::vector entries{std::optional(op.reference.entry), op.space.make_inputs};
+  std::vector entries{std::optional(op.reference.entry), op.space.make_inputs, op.checks.check};
   if (const EntryPoint* own = entry_of(op)) entries.emplace_back(*own);
   for (const Twin& twin : twins_of(op)) entries.emplace_back(twin.implementation);
   for (const auto& entry : entries) {

@@ -101,6 +101,8 @@ struct CellResult {
   bool fails_at_base = false;
   /// Why its failure does not block the run; empty if it does.
   std::string excuse;
+  /// Its Triton kernels ran in the interpreter, which says nothing of any GPU.
+  bool simulated = false;
   /// Set for a native kernel that compiled.
   std::optional<KernelReport> kernel;
   /// Those of a suite. The ones that ran are its `cases`.
@@ -109,7 +111,7 @@ struct CellResult {
   /// Fails a cell that passed, or adds to the reason of one that has regressed already.
   void add_regression(const std::string& what);
   FLEET_MEMBERS(status, reason, cases, failed_cases, refused_cases, worst_error, seconds, failure, findings, notes,
-                regressed, accuracy, benchmarks, timing_seconds, fails_at_base, excuse, kernel, tests);
+                regressed, accuracy, benchmarks, timing_seconds, fails_at_base, excuse, simulated, kernel, tests);
 };
 FLEET_DECLARE_JSON(CellResult);
 

@@ -56,7 +56,9 @@ struct Source {
   std::string repository;
   /// The pull request's number; 0 if there is none.
   std::int64_t pull = 0;
-  FLEET_MEMBERS(commit, branch, committed_at, dirty, folder, repository, pull);
+  /// What named the files on the command line, where they had no config of their own.
+  Strings arguments;
+  FLEET_MEMBERS(commit, branch, committed_at, dirty, folder, repository, pull, arguments);
 };
 
 /// What a run is compared with: a snapshot, or a baseline of its project.

@@ -140,6 +140,7 @@ std::string command_to_reproduce(const RunReport& run, const CellReport& cell) {
   Strings words =
       failure.smallest_case.empty() ? Strings{"fleetctl", "run"} : Strings{"fleetctl", "repro", failure.smallest_case};
   if (!place.empty()) words.push_back((place.starts_with('-') ? "./" : "") + place);
+  words.insert(words.end(), run.source.arguments.begin(), run.source.arguments.end());
   words.insert(words.end(), {"--op=" + cell.op, "--dtype=" + name_of(cell.dtype), "--arch=" + cell.arch});
   for (const auto& assignment : run.overrides) words.push_back("--set=" + assignment);
   if (cell.result.regressed && run.base)

@@ -13,15 +13,29 @@ namespace fleet {
 
 using DimValues = std::map<std::string, std::int64_t, std::less<>>;
 
-/// What a case's random floats are like.
+/// What a case's random floats are like; from `even` on, its structured inputs. A task's `normal` ones are its own, and
+/// only it has `centred` ones.
 FLEET_ENUM(ValueKind, normal, shifted, clustered, negative, wide, tiny, ties, constant, large, opposite, holes, zeros,
-           unused, special);
+           unused, special, centred, even, skewed, gaps, padded);
 
 /// How an input lies in memory, or comes to lie there.
 FLEET_ENUM(Layout, contiguous, transposed, sliced, misaligned, strided, channels_last, offset, broadcast, reused,
            side_stream, vast);
 
-FLEET_ENUM(Fill, random, zeros, ones, causal);
+/// An `output` is a buffer for the op to write. Those after it are the structured ones.
+FLEET_ENUM(Fill, random, zeros, ones, causal, output, cu_seqlens, lengths, permutation, block_table, routing,
+           probabilities);
+
+inline bool is_structured(Fill fill) {
+  return fill > Fill::output;
+}
+
+/// The names of a module's weights and buffers begin so, among a case's inputs and outputs.
+constexpr std::string_view kStatePrefix = "self.";
+
+inline bool is_state(std::string_view name) {
+  return name.starts_with(kStatePrefix);
+}
 
 struct InputSpec {
   std::string name;
@@ -34,7 +48,12 @@ struct InputSpec {
   Fill fill = Fill::random;
   /// The op may change it.
   bool in_place = false;
-  FLEET_MEMBERS(name, shape, dtype, range, fill, in_place);
+  /// For a structured fill, an expression: how many things it counts or points into. May be empty.
+  std::string of;
+  /// Set where the op gets its bits in integers, packed along that axis.
+  std::optional<DType> stored_as;
+  std::int64_t pack_axis = -1;
+  FLEET_MEMBERS(name, shape, dtype, range, fill, in_place, of, stored_as, pack_axis);
 };
 
 struct Scalar {
@@ -43,7 +62,10 @@ struct Scalar {
   std::string literal;
   /// A reference gets it only if it has such a parameter.
   bool is_option = false;
-  FLEET_MEMBERS(name, literal, is_option);
+  /// Of the dims. Unless it is empty, each case's literal comes from it: one number, or a list.
+  Strings expressions;
+  bool is_list = false;
+  FLEET_MEMBERS(name, literal, is_option, expressions, is_list);
 };
 
 /// A list of values, an expression of other dims, or a range.
@@ -75,7 +97,13 @@ struct CaseSpace {
   std::optional<std::vector<Layout>> layouts;
   /// One case has an input of more than 2³¹ elements.
   bool huge = false;
-  FLEET_MEMBERS(inputs, scalars, dims, make_inputs, cases, seed, values, layouts, huge);
+  /// What a class is constructed with, and the mode that a module is put in.
+  std::vector<Scalar> init;
+  bool training = true;
+  /// The reference's file is a KernelBench task, which makes the inputs in each runner. `inputs` are then only the
+  /// values that take the place of its random ones.
+  bool is_task = false;
+  FLEET_MEMBERS(inputs, scalars, dims, make_inputs, cases, seed, values, layouts, huge, init, training, is_task);
   FLEET_KEYS(huge);
 };
 

@@ -77,12 +77,52 @@ struct Boolean {
   static Stored encode(double value) { return value != 0 ? 1 : 0; }
 };
 
+/// In the low half of its byte.
+struct IntegerNibble {
+  using Stored = std::uint8_t;
+  int lowest;
+
+  double decode(Stored bits) const { return static_cast<int>(static_cast<unsigned>(bits - lowest) % 16) + lowest; }
+  Stored encode(double value) const {
+    return static_cast<Stored>(std::clamp<int>(Native<int>::encode(value), lowest, lowest + 15) + 16) % 16;
+  }
+};
+
+/// E2M1, in the low half of its byte. It saturates, as the hardware does.
+struct FloatNibble {
+  using Stored = std::uint8_t;
+  static constexpr std::array kMagnitudes{0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0};
+
+  static double decode(Stored bits) { return (bits % 16 < 8 ? 1 : -1) * kMagnitudes.at(bits % 8); }
+  static Stored encode(double value) {
+    Stored code = 0;
+    for (; code < 7; ++code) {
+      const double middle = (kMagnitudes.at(code) + kMagnitudes.at(code + 1)) / 2;
+      if (!(std::fabs(value) > middle) && (std::fabs(value) != middle || code % 2 == 0)) break;
+    }
+    return code + (std::signbit(value) ? 8 : 0);
+  }
+};
+
+struct PowerOfTwo {
+  using Stored = std::uint8_t;
+
+  static double decode(Stored bits) { return bits == 255 ? NAN : std::ldexp(1, bits - 127); }
+  static Stored encode(double value) {
+    if (!std::isfinite(value)) return 255;
+    return static_cast<Stored>(std::clamp(std::ilogb(value / 0.75), -127, 128) + 127);
+  }
+};
+
 template <typename Visit>
 void with_codec(DType dtype, Visit visit) {
   if (dtype == DType::float64) return visit(Native<double>{});
   if (dtype == DType::float32) return visit(Native<float>{});
   if (dtype == DType::boolean) return visit(Boolean{});
   const DTypeTraits& row = traits(dtype);
+  if (row.encoding == Encoding::exponent) return visit(PowerOfTwo{});
+  if (row.encoding == Encoding::finite) return visit(FloatNibble{});
+  if (is_packed(dtype)) return visit(IntegerNibble{static_cast<int>(row.lowest)});
   const auto visit_sized = [&]<typename Bits>(Bits) {
     if constexpr (sizeof(Bits) <= 2) {
       if (is_floating(dtype))
@@ -136,6 +176,12 @@ void convert(const TensorView& from, const TensorView& to) {
       store(block, to, first);
     });
   }
+}
+
+std::vector<double> values_of(const TensorView& tensor) {
+  std::vector<double> values(tensor.size());
+  load(tensor, 0, values);
+  return values;
 }
 
 double round_to(DType dtype, double value) {

@@ -30,6 +30,7 @@ void store(std::span<const double> values, const TensorView& tensor, std::size_t
 
 /// Copies between tensors of one shape. Integers that fit their new type stay exact.
 void convert(const TensorView& from, const TensorView& to);
+std::vector<double> values_of(const TensorView& tensor);
 double round_to(DType dtype, double value);
 
 /// One element, exact for every dtype.

@@ -16,6 +16,10 @@ enum class DType : std::uint8_t {
   bfloat16,
   float8_e4m3fn,
   float8_e5m2,
+  float8_e4m3fnuz,
+  float8_e5m2fnuz,
+  float8_e8m0fnu,
+  float4_e2m1fn,
   int64,
   int32,
   int16,
@@ -25,12 +29,15 @@ enum class DType : std::uint8_t {
   uint16,
   uint8,
   boolean,
+  int4,
+  uint4,
 };
 
 Strings enum_names(DType /*tag*/);
 
-/// Of a float. Only `ieee` has infinity. NaN is all ones in `fn`, and takes the place of -0 in `fnuz`.
-enum class Encoding : std::uint8_t { none, ieee, fn, fnuz };
+/// Of a float. Only `ieee` has infinity. NaN is all ones in `fn`, and takes the place of -0 in `fnuz`. A `finite`
+/// one has neither. An `exponent` is a power of two without a sign, or with all ones, NaN.
+enum class Encoding : std::uint8_t { none, ieee, fn, fnuz, finite, exponent };
 
 /// A type's name, and a line that it needs. Where a language lacks the type, its bits come as an integer.
 using CType = std::array<std::string_view, 2>;
@@ -41,7 +48,9 @@ struct DTypeTraits {
   /// In CUDA, HIP and OpenCL, or one for all.
   std::vector<CType> c_types;
   Encoding encoding = Encoding::none;
+  /// In a TensorView, where an element of four bits has a byte to itself.
   std::size_t bytes = 0;
+  std::size_t bits = 8 * bytes;
   int fraction_bits = 0;
   int bias = 0;
   bool in_numpy = true;
@@ -60,11 +69,22 @@ inline const DTypeTraits& traits(DType dtype) {
 inline bool is_floating(DType dtype) {
   return dtype < DType::int64;
 }
-inline bool is_float8(DType dtype) {
+/// A float of a byte or less, in which values are kept and not computed.
+inline bool only_stores(DType dtype) {
   return is_floating(dtype) && traits(dtype).bytes == 1;
+}
+/// Code gets several in a word.
+inline bool is_packed(DType dtype) {
+  return traits(dtype).bits < 8;
+}
+/// Frameworks can hardly compute with it, so code mostly holds its bits in integers.
+inline bool is_code(DType dtype) {
+  return is_packed(dtype) || traits(dtype).encoding == Encoding::exponent;
 }
 
 /// Takes aliases (bf16, half, torch.float32) in any letter case. Throws InputError with the nearest name.
 DType parse_dtype(std::string_view name);
+/// The same, but refuses those that only single inputs and outputs can have.
+DType parse_cell_dtype(std::string_view name);
 
 }  // namespace fleet

@@ -86,7 +86,7 @@ def test_its_arches_are_a_list_with_aliases_and_follow_its_language(fleetctl, ta
     [
         ("max_itres: 1", "config.yaml:3: unknown key 'max_itres'; did you mean 'max_iters'"),
         ("gpu_arch: lnll", "did you mean 'lnl'"),
-        ("task_origin: KernelBench", "'KernelBench' is not supported"),
+        ("task_origin: KernelBunch", "did you mean 'KernelBench'"),
         ("test_timeout: soon", "must be a number"),
         ("prompt: &loop [*loop]", "nested too deeply"),
         ("prompt: [", "config.yaml:"),

@@ -4,6 +4,7 @@ import json
 
 CPU_ONLY = '[matrix]\narchs = ["cpu"]\n'
 PLAIN_CASES = {"values": ["normal"], "layouts": ["contiguous"]}
+ALL_CASES = {"values": None, "layouts": None}
 IN_PLACE = {"x": {"shape": ["n"], "in_place": True}}
 DOUBLE = "def double(x): return 2 * x\ndef reference(x): return x + x\n"
 

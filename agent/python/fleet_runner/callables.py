@@ -2,36 +2,94 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import json
 import numbers
-from collections.abc import Callable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from .faults import FaultError
-from .messages import MakeInputs, Scalar
+from .faults import FaultError, mistake_in
+from .messages import Arguments, Scalar
+
+# A dict whose keys are larger numbers is not taken for a tuple.
+MOST_PLACES = 1000
 
 
 def is_builtin(function: Callable[..., Any]) -> bool:
     return inspect.isbuiltin(function) or isinstance(function, np.ufunc)
 
 
+def parameters_of(function: Callable[..., Any]) -> Container[str]:
+    """The names that it takes. Those of a builtin are not known."""
+    if is_builtin(function):
+        return ()
+    try:
+        parameters = inspect.signature(function).parameters
+    except (TypeError, ValueError):
+        return ()
+    return _AnyName() if any(each.kind is each.VAR_KEYWORD for each in parameters.values()) else parameters
+
+
+class _AnyName:
+    def __contains__(self, _name: object) -> bool:
+        return True
+
+
 def bind(function: Callable[..., Any], tensors: dict[str, Any], scalars: dict[str, Any]) -> Callable[[], Any]:
     """Arguments go by name. Tensors go by position, as declared, if there is one or the function is a builtin."""
-    if (len(tensors) == 1 or is_builtin(function)) and not _accepts(function, {**tensors, **scalars}):
-        return lambda: function(*tensors.values(), **scalars)
-    return lambda: function(**tensors, **scalars)
+    if (len(tensors) == 1 or is_builtin(function)) and find_misfit(function, (), {**tensors, **scalars}) != "":
+        return functools.partial(call_fitting, function, tuple(tensors.values()), scalars, list(tensors))
+    return functools.partial(call_fitting, function, (), {**tensors, **scalars})
+
+
+def call_fitting(
+    function: Callable[..., Any], values: Sequence[Any], named: dict[str, Any], names: Sequence[str] = ()
+) -> Any:
+    """Tells a wrong signature from a TypeError within. `names` are those of the `values`."""
+    try:
+        return function(*values, **named)
+    except TypeError:
+        if not (misfit := find_misfit(function, values, named)):
+            raise
+    source = source_of(function)
+    title = f"{getattr(source, '__qualname__', 'it')}({', '.join(inspect.signature(source).parameters)})"
+    given = ", ".join([*(names or [f"{len(values)} by position"] * bool(values)), *named]) or "nothing"
+    key = "init" if inspect.isclass(function) else "inputs"
+    fix = f"make its parameters and the op's '{key}' agree" if names or not values else "give it the task's parameters"
+    raise mistake_in(source, f"{title} cannot be called with {given}: {misfit}; {fix}")
+
+
+def find_misfit(function: Callable[..., Any], values: Sequence[Any], named: dict[str, Any]) -> str | None:
+    """Why it cannot take these arguments. Empty if it can, and None if it does not say."""
+    try:
+        signature = inspect.signature(source_of(function))
+    except (TypeError, ValueError):
+        return None
+    try:
+        signature.bind(*values, **named)
+    except TypeError as error:
+        return str(error)
+    return ""
+
+
+def source_of(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A module's own signature takes anything."""
+    torch: Any = sys.modules.get("torch")
+    return function.forward if torch and isinstance(function, torch.nn.Module) else function
 
 
 def without_unwanted(function: Callable[..., Any], scalars: dict[str, Any], options: list[str]) -> dict[str, Any]:
     """Leaves out the options for which a function has no parameter, as a reference has none for a tile's size."""
-    if not options or is_builtin(function):
-        return {name: value for name, value in scalars.items() if name not in options}
-    parameters = inspect.signature(function).parameters
-    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-    return {name: value for name, value in scalars.items() if name not in options or name in parameters or takes_any}
+    parameters = parameters_of(source_of(function)) if options else ()
+    return {name: value for name, value in scalars.items() if name not in options or name in parameters}
+
+
+def scalars_of(scalars: list[Scalar]) -> dict[str, Any]:
+    return {scalar["name"]: json.loads(scalar["literal"]) for scalar in scalars}
 
 
 def flatten(result: Any, name: str = "") -> Iterator[tuple[str, Any]]:
@@ -48,28 +106,44 @@ def flatten(result: Any, name: str = "") -> Iterator[tuple[str, Any]]:
             yield from flatten(value, f"{name}.{key}" if name else str(key))
 
 
+def nest(outputs: dict[str, Any]) -> Any:
+    """What `flatten` was given, as far as the names tell."""
+    if list(outputs) == ["output"]:
+        return outputs["output"]
+    parts: dict[str, dict[str, Any]] = {}
+    for name, value in outputs.items():
+        key, _, rest = name.partition(".")
+        parts.setdefault(key, {})[rest or "output"] = value
+    if not all(key.isdecimal() and int(key) < MOST_PLACES for key in parts):
+        return {key: nest(part) for key, part in parts.items()}
+    places = map(str, range(max(map(int, parts), default=-1) + 1))
+    return tuple(nest(parts[place]) if place in parts else None for place in places)
+
+
+def choose_by_name(function: Callable[..., Any], role: str, offered: dict[str, Any]) -> dict[str, Any]:
+    """Of what is offered, that which the function has parameters for."""
+    for each in inspect.signature(function).parameters.values():
+        is_required = each.default is each.empty and each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+        if is_required and each.name not in offered:
+            raise mistake_in(function, f"{role} asks for '{each.name}', but can have only {', '.join(offered)}")
+    parameters = parameters_of(function)
+    return {name: value for name, value in offered.items() if name in parameters}
+
+
 def call_make_inputs(
-    function: Callable[..., Any], request: MakeInputs, arguments: dict[str, Any]
+    function: Callable[..., Any], given: Arguments, dtype: str, arguments: dict[str, Any]
 ) -> tuple[dict[str, Any], list[Scalar]]:
     """Passes what the function asks for by name. Returns the tensors that it made, and the scalars."""
     offered = {
-        "rng": np.random.default_rng(request.seed),
-        "seed": request.seed,
-        "dtype": request.dtype,
-        "dims": request.dims,
+        "rng": np.random.default_rng(given["seed"]),
+        "seed": given["seed"],
+        "dtype": dtype,
+        "dims": given["dims"],
         "inputs": arguments,
-        **request.dims,
+        **given["dims"],
         **arguments,
     }
-    parameters = inspect.signature(function).parameters.values()
-    for each in parameters:
-        is_required = each.default is each.empty and each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
-        if is_required and each.name not in offered:
-            raise FaultError("code", f"asks for '{each.name}', but can have only {', '.join(offered)}")
-    if not any(each.kind is each.VAR_KEYWORD for each in parameters):
-        offered = {each.name: offered[each.name] for each in parameters if each.name in offered}
-
-    made = function(**offered)
+    made = function(**choose_by_name(function, "make_inputs", offered))
     if not isinstance(made, Mapping):
         raise FaultError("code", f"must return a dict of inputs by name, not {type(made).__name__}")
     scalars = {name: value for name, value in made.items() if value is None or isinstance(value, (int, float, str))}
@@ -77,14 +151,6 @@ def call_make_inputs(
     return tensors, [
         {"name": name, "literal": json.dumps(value), "is_option": False} for name, value in scalars.items()
     ]
-
-
-def _accepts(function: Callable[..., Any], arguments: dict[str, Any]) -> bool:
-    try:
-        inspect.signature(function).bind(**arguments)
-    except (TypeError, ValueError):
-        return False
-    return True
 
 
 def _is_list_of_numbers(value: Any) -> bool:

@@ -14,7 +14,7 @@ from .frameworks import Jax, Numpy, PyTorch
 from .gradients import Outputs
 from .jax_steps import JaxTracer
 from .keeper import libc
-from .messages import Disturb
+from .messages import GRADIENT, STATE, Disturb
 from .noise import TF32, Noise, format_of
 from .numpy_steps import NumpyTracer
 from .steps import Label, Steps
@@ -31,6 +31,7 @@ class Drawn(NamedTuple):
     has_overflowed: bool = False
     # The names of the outputs that were worked out from the indices of a selection.
     chosen: Sequence[str] = ()
+    terms: float | None = None
 
 
 class Draw:
@@ -76,7 +77,7 @@ class Draw:
             tensors = {name: tracer.adopt(each, labels.get(name)) for name, each in framework.wrap_all(inputs).items()}
             with tracer.trace():
                 outputs = compute(tensors)
-            results = [value for _, value in outputs[: len(outputs) - len(self._request.gradients)]]
+            results = [value for name, value in outputs if not name.startswith((GRADIENT, STATE))]
             if all(map(tracer.has_traced, results)):
                 chosen = [name for name, value in outputs if tracer.is_chosen(value)]
                 return Drawn(outputs, steps.keys, True, steps.noise.has_overflowed, chosen)

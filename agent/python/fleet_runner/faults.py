@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import inspect
 import os
 import re
 import traceback
@@ -27,6 +28,12 @@ DEVICE_ERROR = re.compile(
     r"|illegal (memory|address|instruction)|misaligned address|device-side assert|launch fail|invalid configuration"
     r"|memory access fault"
 )
+# What code says that can only run on a GPU, and what Triton's interpreter says of all that it lacks.
+GPU_SYMPTOMS = re.compile(
+    r"not compiled with cuda|found no nvidia driver|no cuda gpus are available|0 active drivers|cuda_home environment"
+    r"|expected a cuda device|must be (a )?cuda tensor|^interpretererror.*(notimplementederror|interpreterbuilder"
+    r"|unsupported data type)|^notimplementederror: only a gpu"
+)
 
 
 class FaultError(Exception):
@@ -38,9 +45,36 @@ class FaultError(Exception):
         self.could_be_refusal = could_be_refusal
 
 
+def place_of(code: Any) -> tuple[str, str]:
+    """Where a function or a class is defined: as "ops.py:12" from the config's folder, and as a line of a traceback."""
+    try:
+        source = inspect.unwrap(getattr(code, "func", code))
+        if inspect.isclass(source):
+            source = next(each for each in vars(source).values() if inspect.isfunction(each))
+        path, line = source.__code__.co_filename, source.__code__.co_firstlineno
+    except (AttributeError, StopIteration):
+        return getattr(code, "__name__", type(code).__name__), ""
+    return f"{os.path.relpath(path)}:{line}", f'  File "{path}", line {line}, in {source.__name__}\n'
+
+
+def mistake_in(code: Any, message: str) -> FaultError:
+    """Where code and config do not fit together, which says nothing of the kernel."""
+    place, trace = place_of(code)
+    return FaultError("mistake", f"{place}: {message}", trace=trace)
+
+
+def describe_without_gpu(error: BaseException, root: str) -> Faulted:
+    """For an op on the CPU, which is not at fault for wanting a GPU."""
+    report = describe(error, root)
+    if isinstance(error, FaultError) or not GPU_SYMPTOMS.search(f"{type(error).__name__}: {error}".lower()):
+        return report
+    summary = report.message.removeprefix("raised ").removeprefix("this machine cannot run it: ")
+    return report._replace(kind="needs_gpu", message=f"it needs a GPU, and cannot be simulated: {summary}")
+
+
 def describe(error: BaseException, root: str) -> Faulted:
     if isinstance(error, FaultError):
-        return error.report
+        return error.report._replace(trace=error.report.trace.replace(root + os.sep, ""))
     trace, exception = _format_trace(error, root), type(error).__name__
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
     summary = ": ".join([exception, *lines[:1]])[:500].replace(root + os.sep, "")
@@ -60,7 +94,7 @@ def could_be_refusal(error: BaseException, root: str, is_reference: bool) -> boo
     if isinstance(error, FaultError):
         return error.could_be_refusal
     # A name that does not exist is a mistake in the code, whatever input leads there.
-    return kind == "code" and not isinstance(error, (NameError, AttributeError))
+    return describe_without_gpu(error, root).kind == "code" and not isinstance(error, (NameError, AttributeError))
 
 
 def _kind_of(error: BaseException, root: str) -> FaultKind:

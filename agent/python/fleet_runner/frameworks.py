@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import platform
+import random
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -48,6 +49,15 @@ class Numpy:
         """Returns once the device has done all that the function queued."""
         return function()
 
+    def seed(self, entropy: int) -> None:
+        """The generators that code uses unless it brings its own."""
+        random.seed(entropy)
+        np.random.seed(entropy)
+        if torch := sys.modules.get("torch"):
+            torch.manual_seed(entropy)
+        if tensorflow := sys.modules.get("tensorflow"):
+            tensorflow.random.set_seed(entropy)
+
     def release_memory(self) -> None:
         """Gives back what the framework has cached on the device."""
 
@@ -58,6 +68,7 @@ class PyTorch(Numpy):
         self._torch: Any = importlib.import_module("torch")
         self._device = "xpu" if vendor == "intel" else "cuda"  # A ROCm build calls its devices that too.
         self._gpu: Any = getattr(self._torch, self._device, None)
+        self.device = self._device if self.on_gpu else "cpu"
 
     def open_device(self) -> None:
         if self._gpu is None or (self.on_gpu and (self.vendor == "amd") != bool(self._torch.version.hip)):
@@ -83,7 +94,7 @@ class PyTorch(Numpy):
         return flat.to(self._device) if self.on_gpu else flat
 
     def allocate_bytes(self, size: int) -> Any:
-        return self._torch.empty(size, dtype=self._torch.uint8, device=self._device if self.on_gpu else "cpu")
+        return self._torch.empty(size, dtype=self._torch.uint8, device=self.device)
 
     def view_bytes(self, memory: Any, dtype: str, shape: Sequence[int], strides: Sequence[int], start: int) -> Any:
         return memory.view(_torch_dtype(self._torch, dtype)).as_strided(shape, strides, start).detach()
@@ -159,6 +170,8 @@ def real_valued(value: Any) -> Any:
     """A PyTorch tensor where it lies, or else a numpy array. Complex values gain a last axis of two."""
     torch: Any = sys.modules.get("torch")
     if torch and isinstance(value, torch.Tensor):
+        if value.dtype == getattr(torch, "float4_e2m1fn_x2", None):
+            return value.detach().view(torch.uint8)
         return (torch.view_as_real(value.resolve_conj()) if value.is_complex() else value).detach()
     array = np.asarray(value.get() if _is_cupy(value) else value)
     if array.dtype.hasobject:

@@ -12,6 +12,7 @@ import numpy as np
 from .callables import flatten
 from .faults import FaultError
 from .frameworks import Jax, Numpy
+from .messages import GRADIENT
 
 Outputs = list[tuple[str, Any]]
 Call = Callable[[dict[str, Any]], Any]
@@ -31,7 +32,7 @@ def differentiate(framework: Numpy, call: Call, tensors: dict[str, Any], names: 
     outputs, gradients, has_changed = (_with_jax if isinstance(framework, Jax) else _with_torch)(call, tensors, names)
     if len(outputs) == 1:
         outputs = [("output", outputs[0][1])]
-    return Computed(outputs + [(f"grad.{name}", gradient) for name, gradient in zip(names, gradients)], has_changed)
+    return Computed(outputs + [(GRADIENT + name, gradient) for name, gradient in zip(names, gradients)], has_changed)
 
 
 def _weights(shape: Sequence[int], name: str) -> Any:

@@ -6,8 +6,13 @@ import re
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypedDict, Union, get_args
 
-FaultKind = Literal["code", "crash", "out_of_memory", "outside_snapshot", "missing_package", "machine"]
+FaultKind = Literal[
+    "code", "crash", "out_of_memory", "outside_snapshot", "missing_package", "machine", "mistake", "needs_gpu"
+]
 Refusal = Literal["none", "before_work", "any"]
+# The names of a module's weights and buffers begin so, and those of gradients.
+STATE = "self."
+GRADIENT = "grad."
 
 
 class DTypeTraits(TypedDict):
@@ -60,6 +65,17 @@ class Arguments(TypedDict):
     inputs: list[Staged]
     scalars: list[Scalar]
     free: int
+    seed: int
+    dims: dict[str, int]
+    init: list[Scalar]
+    trained: list[str]
+    is_varied: bool
+    entropy: int | None
+
+
+class Subset(TypedDict):
+    launch: int | None
+    blocks: list[list[int]]
 
 
 class Arrangement(TypedDict):
@@ -79,6 +95,14 @@ class Load(NamedTuple):
     op: str
     external: bool
     watched: bool
+    is_op: bool
+    dtype: str
+    carrier: str
+    training: bool
+    in_place: list[str]
+    buffers: list[str]
+    task: EntryPoint | None
+    subset: list[Subset]
 
 
 class Call(NamedTuple):
@@ -95,10 +119,19 @@ class Call(NamedTuple):
 class MakeInputs(NamedTuple):
     given: Arguments
     entry: EntryPoint
-    dims: dict[str, int]
-    seed: int
-    dtype: str
     refusal: Refusal
+
+
+class MakeWeights(NamedTuple):
+    given: Arguments
+    refusal: Refusal
+
+
+class Check(NamedTuple):
+    given: Arguments
+    entry: EntryPoint
+    actual: list[Staged]
+    expected: list[Staged]
 
 
 class SpoilUnused(NamedTuple):
@@ -122,11 +155,13 @@ class Rehearse(NamedTuple):
 
 class Time(NamedTuple):
     given: Arguments
+    keeps_last: bool
 
 
 class ProbeStreams(NamedTuple):
     given: Arguments
     decoys: list[Staged]
+    keeps_last: bool
 
 
 class MeasurePeaks(NamedTuple):
@@ -150,6 +185,7 @@ class Ready(NamedTuple):
 
 class Loaded(NamedTuple):
     identity: list[str]
+    is_module: bool = False
 
 
 class Returned(NamedTuple):
@@ -157,6 +193,8 @@ class Returned(NamedTuple):
     used_gpu: bool
     misdeeds: Sequence[Misdeed] = ()
     held_bytes: int | None = None
+    simulated: bool = False
+    inputs: Sequence[str] = ()
 
 
 class Refused(NamedTuple):
@@ -166,6 +204,14 @@ class Refused(NamedTuple):
 class Made(NamedTuple):
     left: Left
     scalars: Sequence[Scalar] = ()
+    trained: Sequence[str] = ()
+
+
+class Checked(NamedTuple):
+    ending: Literal["accepted", "asserted", "raised", "mistaken"]
+    message: str = ""
+    place: str = ""
+    trace: str = ""
 
 
 class Drawn(NamedTuple):
@@ -174,6 +220,7 @@ class Drawn(NamedTuple):
     saw_steps: bool
     overflows: bool
     chosen: list[str]
+    terms: float | None
 
 
 class Timed(NamedTuple):
@@ -199,8 +246,10 @@ class Faulted(NamedTuple):
     see_output: bool = False
 
 
-Request = Union[Load, Call, MakeInputs, SpoilUnused, Disturb, Rehearse, Time, ProbeStreams, MeasurePeaks]
-Reply = Union[Ready, Loaded, Returned, Refused, Made, Drawn, Timed, Measured, Faulted]
+Request = Union[
+    Load, Call, MakeInputs, MakeWeights, Check, SpoilUnused, Disturb, Rehearse, Time, ProbeStreams, MeasurePeaks
+]
+Reply = Union[Ready, Loaded, Returned, Refused, Made, Checked, Drawn, Timed, Measured, Faulted]
 
 
 def tag_of(kind: type) -> str:

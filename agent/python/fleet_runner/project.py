@@ -38,6 +38,9 @@ class Project:
             raise FaultError("code", f"cannot be found: there is no file {location}")
         return path
 
+    def import_file(self, path: Path) -> ModuleType:
+        return _import_file(path)
+
     def load(self, entry: EntryPoint, op: str, external: bool) -> Callable[..., Any]:
         location, function = entry["location"], entry["function"]
         if entry["kind"] == "file":

@@ -18,6 +18,7 @@ def call_on_decoys(call: Callable[[], Any], tensors: dict[str, Any], decoys: dic
     """Leaves the decoys in the tensors. Returns what puts their own contents back."""
     own = {name: value.copy() if isinstance(value, np.ndarray) else value.clone() for name, value in tensors.items()}
     _fill(tensors, decoys)
+    decoys.clear()  # They may take gigabytes.
     call()
     return lambda: _fill(tensors, own)
 

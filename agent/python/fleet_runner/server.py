@@ -5,32 +5,36 @@ from __future__ import annotations
 import contextlib
 import faulthandler
 import functools
-import json
+import inspect
 import socket
 import statistics
 import sys
-from collections.abc import Callable
 from typing import Any
 
-from . import callables, channel, faults, keeper, messages, reuse
-from .allocations import Allocations, find_overruns
+from . import callables, channel, faults, keeper, messages
+from .allocations import Allocations
 from .arena import DTYPES, Arena, Tensor
-from .draws import Draw
+from .calls import WatchedCall
+from .checks import run_check
+from .draws import Draw, Drawn
 from .envelope import Envelope
 from .faults import FaultError
 from .frameworks import FRAMEWORKS, Numpy, describe_versions, export
 from .gpu_use import GpuWatch
-from .gradients import Computed, Outputs, differentiate
 from .identity import identify
-from .messages import Arguments, Call, Misdeed, Reply, Request, Start
+from .messages import Arguments, Call, Reply, Request, Start
+from .modules import Instance, Module, is_module_class
 from .peaks import measure_peaks
-from .placement import Placed, can_place
 from .project import Project
 from .scripts import Script
+from .simulation import Simulation
 from .streams import flush_streams, reopen_streams
+from .subjects import Subject
+from .subsets import Subsets
+from .task_draws import draw_task
+from .tasks import Task
 from .timers import EventTimer, HostTimer, choose_timer, take_samples
 from .unused import Unused
-from .work import raises_before_work
 
 
 class Server:
@@ -46,16 +50,18 @@ class Server:
         self._versions = describe_versions(start.framework)
         self._project = Project(start)
         self._gpu_watch = GpuWatch() if start.on_gpu and type(self._framework) is Numpy else None
-        self._code: Script | Callable[..., Any] | None = None
-        self._external = False
+        self._simulation = Simulation(start.on_gpu, self._project.root)
+        self._code: Script | Subject | None = None
+        self._load: messages.Load
         self._allocations: Allocations | None = None
 
     def answer(self, request: Request) -> Reply:
         """Each request has the method that its tag names."""
+        self._simulation.watch()
         try:
             reply: Reply = getattr(self, messages.tag_of(type(request)))(request)
         except Exception as error:
-            allowed = request.refusal if isinstance(request, (Call, messages.MakeInputs)) else "none"
+            allowed = getattr(request, "refusal", "none")
             root = self._project.root
             if allowed == "none" or not faults.could_be_refusal(error, root, self._framework.is_reference):
                 raise
@@ -64,122 +70,151 @@ class Server:
             if isinstance(request, Call) and allowed == "before_work" and not self._raises_before_work(request):
                 message = report.message + "; it had begun its work, so that is no refusal"
                 raise FaultError(**report._replace(message=message)._asdict()) from None
-            return messages.Refused(report.message.removeprefix("raised "))
+            reply = messages.Refused(report.message.removeprefix("raised "))
+        if isinstance(self._code, Task):
+            self._framework.release_memory()  # The other side may need all of the card.
         return reply
 
     def load(self, request: messages.Load) -> messages.Loaded:
-        self._external = request.external
+        self._load, self._code = request, None
         if request.entry["kind"] == "script":
             path = self._project.find_file(request.entry["location"])
             self._code = Script(path, self._project.root, self._inspect_run)
             return messages.Loaded([str(path.resolve())])
         if request.watched and not self._allocations:
             self._allocations = Allocations(self._framework, self._project.root)
-        self._code = self._project.load(request.entry, request.op, self._external)
-        return messages.Loaded(identify(self._code, self._project.own_modules))
+        if request.task:
+            self._code = Task(self._project, request, self._framework)
+            return messages.Loaded([])
+        code = self._project.load(request.entry, request.op, request.external)
+        kind = Module if is_module_class(code) else Instance if _makes_callables(code) else Subject
+        self._code = kind(code, request, self._framework)
+        return messages.Loaded(identify(code, self._project.own_modules), kind is Module)
 
     def call(self, request: Call) -> messages.Returned:
-        inputs = self._arena.begin(request.given)
         if isinstance(self._code, Script):
-            used_gpu = self._code.call(inputs, _scalars_of(request.given), self._arena)
-            return messages.Returned(self._left(), used_gpu)
-        used_gpu, misdeeds = self._call_function(request, inputs)
+            inputs = self._arena.begin(request.given)
+            used_gpu = self._code.call(inputs, callables.scalars_of(request.given["scalars"]), self._arena)
+            return messages.Returned(self._left(), used_gpu, simulated=self._simulation.has_run())
+        returned, sizes = self._call_subject(request)
         if self._allocations:
-            self._allocations.scrub(self._arena.output_sizes())
+            self._allocations.scrub(sizes)
         held = self._allocations.weigh() if self._allocations and request.weighs else None
         if request.is_last:
             self._framework.release_memory()
-        used_gpu = self._inspect_run() or used_gpu
-        return messages.Returned(self._left(), used_gpu, misdeeds, held)
+        used_gpu = self._inspect_run() or returned.used_gpu
+        return returned._replace(used_gpu=used_gpu, held_bytes=held, simulated=self._simulation.has_run())
 
-    def _bind(self, given: Arguments) -> Callable[[dict[str, Any]], Any]:
-        assert callable(self._code)
-        function, scalars = self._code, _scalars_of(given)
-        if self._framework.is_reference:
-            scalars = callables.without_unwanted(function, scalars, _options_of(given))
-        return lambda tensors: callables.bind(function, tensors, scalars)()
+    def _begin(self, given: Arguments, drops_options: bool = False) -> tuple[Subject, dict[str, Tensor]]:
+        assert isinstance(self._code, Subject)
+        inputs = self._arena.begin(given)
+        self._code.begin(given, drops_options)
+        if given["entropy"] is not None:
+            self._framework.seed(given["entropy"])
+        return self._code, inputs
 
-    def _compute(self, request: Call | messages.Disturb, tensors: dict[str, Any]) -> Computed:
-        return differentiate(self._framework, self._bind(request.given), tensors, request.gradients)
-
-    def _place(self, request: Call, inputs: dict[str, Tensor]) -> tuple[dict[str, Any], list[Placed]]:
-        places = request.places if can_place(self._framework) else {}
-        placed = {name: Placed(name, inputs[name], places[name], self._framework) for name in inputs if name in places}
-        tensors = {name: each.value for name, each in placed.items()} or self._framework.wrap_all(inputs)
-        return tensors, list(placed.values())
-
-    def _call_function(self, request: Call, inputs: dict[str, Tensor]) -> tuple[bool, list[Misdeed]]:
-        """Puts the outputs in the arena. Says whether any lay on a GPU, and what the op did to memory not its own."""
-        framework = self._framework
-        tensors, placed = self._place(request, inputs)
-        compute = functools.partial(self._compute, request, tensors)
-        if request.decoys is not None:
-            decoys = framework.wrap_all(self._arena.find(request.decoys))
-            refill = reuse.call_on_decoys(lambda: framework.call(compute), tensors, decoys)
-            if request.on_side_stream:
-                compute = functools.partial(reuse.call_on_side_stream, compute, refill)
-            else:
-                refill()
-        # Guarding waits for the whole device, which would hide work on a wrong stream.
-        allocations = None if request.on_side_stream else self._allocations
-        watch: Any = allocations.watch() if allocations else contextlib.nullcontext([])
-        with watch as guards:
-            computed = framework.call(compute)
-        on_gpu = [export(name, value, self._arena) for name, value in computed.outputs]
-        misdeeds = [*find_overruns(guards), *(misdeed for each in placed for misdeed in each.find_misdeeds())]
-        if computed.has_changed_incoming and not any(each.is_in_place for each in placed):
-            misdeeds.append(Misdeed(kind="changed_gradient", output="", detail=""))
-        return any(on_gpu), misdeeds
+    def _call_subject(self, request: Call) -> tuple[messages.Returned, list[int]]:
+        """Puts the outputs in the arena, and also returns their sizes. It keeps no tensor."""
+        subject, inputs = self._begin(request.given)
+        call = WatchedCall(subject, request, inputs)
+        is_partial = self._load.subset and not self._framework.on_gpu
+        self._simulation.subsets = subsets = (
+            Subsets(self._load.subset, [*call.tensors.values()]) if is_partial else None
+        )
+        try:
+            outputs, misdeeds = call.run(self._arena, self._allocations)
+        finally:
+            self._simulation.subsets = None
+        marks = subsets.mark(outputs) if subsets else []
+        on_gpu = [export(name, value, self._arena) for name, value in subject.condense(outputs) + marks]
+        sizes = [getattr(value, "nbytes", 0) for _, value in outputs] if self._load.task else self._arena.output_sizes()
+        return messages.Returned(self._left(), any(on_gpu), misdeeds, inputs=call.describe_inputs()), sizes
 
     def _raises_before_work(self, request: Call) -> bool:
         if isinstance(self._code, Script):
             return True  # Its process cannot be watched.
-        tensors, _ = self._place(request, self._arena.begin(request.given))
-        return raises_before_work(self._framework, functools.partial(self._compute, request), tensors)
+        try:
+            subject, inputs = self._begin(request.given)
+        except Exception:
+            return True  # Its constructor has turned the case down.
+        return WatchedCall(subject, request, inputs).raises_before_work()
 
     def disturb(self, request: messages.Disturb) -> messages.Drawn:
-        def compute(tensors: dict[str, Any]) -> Outputs:
-            return self._compute(request, tensors).outputs
-
-        draw = Draw(request, self._arena.begin(request.given))
-        if isinstance(self._code, Script):
-            call = functools.partial(self._code.call, scalars=_scalars_of(request.given), arena=self._arena)
-            drawn = draw.of_script(call)
-        else:
-            drawn = draw.of_function(self._framework, compute)
+        drawn = self._draw(request)
         for name, value in drawn.outputs:
             export(name, value, self._arena)
         keys = drawn.keys if any("int" in each["dtype"] for each in self._arena.outputs) else []
         for place, each in enumerate(keys):
             export(f"keys.{place}", each, self._arena)
-        return messages.Drawn(self._left(), len(keys), drawn.saw_steps, drawn.has_overflowed, list(drawn.chosen))
+        chosen = list(drawn.chosen)
+        return messages.Drawn(self._left(), len(keys), drawn.saw_steps, drawn.has_overflowed, chosen, drawn.terms)
+
+    def _draw(self, request: messages.Disturb) -> Drawn:
+        if isinstance(self._code, Script):
+            scalars = callables.scalars_of(request.given["scalars"])
+            draw = Draw(request, self._arena.begin(request.given))
+            return draw.of_script(functools.partial(self._code.call, scalars=scalars, arena=self._arena))
+        if isinstance(self._code, Task):
+            return draw_task(self._code, request, self._framework.wrap_all(self._arena.begin(request.given)))
+        subject, inputs = self._begin(request.given)
+
+        def compute(tensors: dict[str, Any]) -> list[tuple[str, Any]]:
+            if request.given["entropy"] is not None:
+                self._framework.seed(request.given["entropy"])  # A draw may take two tries.
+            return subject.compute(tensors, request.gradients).outputs
+
+        return Draw(request, inputs).of_function(self._framework, compute)
 
     def spoil_unused(self, request: messages.SpoilUnused) -> messages.Made:
-        inputs = self._arena.begin(request.given)
-        if not isinstance(self._code, Script):
-            for name, values in Unused(self._framework, self._bind(request.given)).spoil(inputs).items():
-                export(name, values, self._arena)
+        if isinstance(self._code, Script):
+            self._arena.begin(request.given)
+            return messages.Made(self._left())
+        subject, inputs = self._begin(request.given)
+        unused = Unused(self._framework, lambda tensors: subject.call(subject.adopt(tensors)))
+        for name, values in unused.spoil(inputs, [*filter(subject.is_weight, inputs), *self._load.in_place]).items():
+            export(name, values, self._arena)
         return messages.Made(self._left())
 
     def make_inputs(self, request: messages.MakeInputs) -> messages.Made:
         function = self._project.load(request.entry, "make_inputs", external=True)
-        arguments = {**self._framework.wrap_all(self._arena.begin(request.given)), **_scalars_of(request.given)}
-        tensors, scalars = callables.call_make_inputs(function, request, arguments)
+        arguments = self._arguments_in(request.given)
+        tensors, scalars = callables.call_make_inputs(function, request.given, self._load.dtype, arguments)
         for name, value in tensors.items():
             export(name, value, self._arena)
         return messages.Made(self._left(), scalars)
 
+    def make_weights(self, request: messages.MakeWeights) -> messages.Made:
+        assert isinstance(self._code, Module)
+        self._arena.begin(request.given)
+        weights, trained = self._code.draw_weights(request.given)
+        for name, value in weights.items():
+            export(name, value, self._arena)
+        return messages.Made(self._left(), trained=trained)
+
+    def check(self, request: messages.Check) -> messages.Checked:
+        function = self._project.load(request.entry, "check", external=True)
+        inputs = self._arguments_in(request.given)
+        actual, expected = (
+            self._framework.wrap_all(self._arena.find(each)) for each in (request.actual, request.expected)
+        )
+        return run_check(function, actual, expected, inputs, self._project.root)
+
+    def _arguments_in(self, given: Arguments) -> dict[str, Any]:
+        return self._framework.wrap_all(self._arena.begin(given)) | callables.scalars_of(given["scalars"])
+
     def rehearse(self, request: messages.Rehearse) -> messages.Ready:
         """Pays for what only a process's first timed call costs: compiling, and loading kernels."""
-        envelope = Envelope()
-        envelope.add(self._timer_for(request.given).sample()[1])
+        subject, timer = self._begin_timing(request.given)
+        envelope = Envelope(subject.condense)
+        envelope.add(timer.sample()[1])
         envelope.is_constant()
-        del envelope
+        del timer, envelope
         self._framework.release_memory()
         return messages.Ready()
 
     def time(self, request: messages.Time) -> messages.Timed:
-        timer, envelope = self._timer_for(request.given), Envelope()
+        subject, timer = self._begin_timing(request.given)
+        envelope = Envelope(subject.condense, request.keeps_last)
         samples = take_samples(timer, envelope)
         name, escaped = timer.name, timer.saw_escape(statistics.median(samples))
         sets = envelope.export(self._arena)
@@ -189,28 +224,37 @@ class Server:
         return messages.Timed(self._left(), sets, name, samples, escaped, self._versions)
 
     def probe_streams(self, request: messages.ProbeStreams) -> messages.Timed:
-        timer, envelope = self._timer_for(request.given), Envelope()
+        subject, timer = self._begin_timing(request.given)
+        envelope = Envelope(subject.condense, request.keeps_last)
         assert isinstance(timer, EventTimer)
-        timer.probe(self._arena.find(request.decoys), envelope)
+        decoys = self._framework.wrap_all(self._arena.find(request.decoys))
+        timer.probe(subject.make_inputs(decoys, are_decoys=True), envelope)
         sets = envelope.export(self._arena)
         return messages.Timed(self._left(), sets, timer.name)
 
     def measure_peaks(self, request: messages.MeasurePeaks) -> messages.Measured:
         return measure_peaks(request.dtype, self._framework.on_gpu)
 
-    def _timer_for(self, given: Arguments) -> HostTimer:
-        assert callable(self._code)
-        scalars = callables.without_unwanted(self._code, _scalars_of(given), _options_of(given))
-        bind = functools.partial(callables.bind, self._code, scalars=scalars)
-        return choose_timer(self._framework, self._arena.begin(given), bind)
+    def _begin_timing(self, given: Arguments) -> tuple[Subject, HostTimer]:
+        subject, inputs = self._begin(given, drops_options=True)
+        return subject, choose_timer(
+            self._framework,
+            lambda: subject.make_inputs(self._framework.wrap_all(inputs)),
+            lambda tensors: subject.prepare(subject.adopt(tensors)),
+        )
 
     def _inspect_run(self) -> bool:
-        if not self._external:
+        if not self._load.external:
             self._project.refuse_installed_copies()  # A call can import what loading did not.
         return self._gpu_watch is not None and self._gpu_watch.has_seen_use()
 
     def _left(self) -> messages.Left:
         return {"outputs": self._arena.outputs, "has_children": keeper.has_children()}
+
+
+def _makes_callables(code: Any) -> bool:
+    """Any other class, such as a dtype's, is called as a function is."""
+    return inspect.isclass(code) and any("__call__" in vars(each) for each in code.__mro__)
 
 
 def serve(start: Start, control_fd: int, arena_fd: int) -> None:
@@ -225,7 +269,8 @@ def serve(start: Start, control_fd: int, arena_fd: int) -> None:
         while message := channel.receive(agent):
             _answer(agent, server.answer(_read(message)))
     except BaseException as error:
-        fault = faults.describe(error, start.root)
+        may_need_gpu = not start.on_gpu and not start.is_reference
+        fault = (faults.describe_without_gpu if may_need_gpu else faults.describe)(error, start.root)
         with contextlib.suppress(OSError, ValueError):
             sys.stderr.write(fault.trace)
         _answer(agent, fault)
@@ -241,11 +286,3 @@ def _read(message: channel.Message) -> Request:
 def _answer(agent: socket.socket, reply: Reply) -> None:
     flush_streams()
     channel.send(agent, messages.write_reply(reply))
-
-
-def _scalars_of(given: Arguments) -> dict[str, Any]:
-    return {scalar["name"]: json.loads(scalar["literal"]) for scalar in given["scalars"]}
-
-
-def _options_of(given: Arguments) -> list[str]:
-    return [scalar["name"] for scalar in given["scalars"] if scalar["is_option"]]

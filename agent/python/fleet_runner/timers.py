@@ -10,10 +10,11 @@ from collections.abc import Callable
 from typing import Any
 
 from . import gpu_use
-from .arena import Tensor
 from .envelope import Envelope
 from .frameworks import Numpy, PyTorch
+from .messages import STATE
 
+MakeInputs = Callable[[], dict[str, Any]]
 Bind = Callable[[dict[str, Any]], Callable[[], Any]]
 
 WARM_UP_SECONDS = 0.025
@@ -35,14 +36,14 @@ class HostTimer:
 
     name = "host"
 
-    def __init__(self, framework: Numpy, inputs: dict[str, Tensor], bind: Bind) -> None:
+    def __init__(self, framework: Numpy, inputs: MakeInputs, bind: Bind) -> None:
         self._framework = framework
         self._inputs = inputs
         self._bind = bind
 
     def sample(self) -> tuple[float | None, Any]:
         """Microseconds, or None for a call that does not count; and what the call returned."""
-        arguments = self._framework.wrap_all(self._inputs)
+        arguments = self._inputs()
         call = self._bind(arguments)
         self._finish(lambda: arguments)
         start = time.perf_counter_ns()
@@ -65,11 +66,11 @@ class EventTimer(HostTimer):
 
     name = "held_events"
 
-    def __init__(self, framework: Numpy, inputs: dict[str, Tensor], bind: Bind) -> None:
+    def __init__(self, framework: Numpy, inputs: MakeInputs, bind: Bind) -> None:
         super().__init__(framework, inputs, bind)
         torch: Any = sys.modules["torch"]
         self._cuda = torch.cuda
-        self._originals = framework.wrap_all(inputs)
+        self._originals = inputs()
         cache_bytes = getattr(self._cuda.get_device_properties(0), "L2_cache_size", 0) or ASSUMED_L2_BYTES
         self._flush = torch.empty(2 * cache_bytes, dtype=torch.uint8, device="cuda")
         self._start, self._end = (self._cuda.Event(enable_timing=True) for _ in range(2))
@@ -98,13 +99,13 @@ class EventTimer(HostTimer):
     def saw_escape(self, microseconds: float) -> bool:
         return statistics.quantiles(self._tails, n=4)[0] > max(LEAST_ESCAPE_MICROSECONDS, microseconds / 10)
 
-    def probe(self, decoys: dict[str, Tensor], envelope: Envelope) -> None:
+    def probe(self, misleading: dict[str, Any], envelope: Envelope) -> None:
         """Adds the outputs as the timed stream sees them, when the inputs too arrive on that stream.
 
         Until then all memory holds the decoys and their results. So work on another stream that starts too early, or
         ends too late, shows as wrong values however short it is.
         """
-        misleading = self._framework.wrap_all(decoys)
+        misleading = misleading | {name: each for name, each in self._originals.items() if name.startswith(STATE)}
         for _ in range(PROBES):
             self._framework.call(self._bind({name: value.clone() for name, value in misleading.items()}))
             arguments = {name: value.clone() for name, value in misleading.items()}
@@ -127,7 +128,7 @@ class EventTimer(HostTimer):
         return (time.perf_counter_ns() - start) / 1e3
 
 
-def choose_timer(framework: Numpy, inputs: dict[str, Tensor], bind: Bind) -> HostTimer:
+def choose_timer(framework: Numpy, inputs: MakeInputs, bind: Bind) -> HostTimer:
     has_events = framework.vendor in ("nvidia", "amd") and isinstance(framework, PyTorch)
     return (EventTimer if has_events else HostTimer)(framework, inputs, bind)
 

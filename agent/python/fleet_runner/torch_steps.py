@@ -34,7 +34,8 @@ EXACT = MOVES | _names(
     slice_backward diagonal_backward where neg abs sign sgn signbit copysign relu threshold threshold_backward hardtanh
     hardtanh_backward clamp clamp_min clamp_max maximum minimum fmax fmin amax amin aminmax cummax cummin floor ceil
     round trunc frac fmod remainder nan_to_num eq ne lt le gt ge isnan isinf isfinite all any nonzero count_nonzero
-    logical_and logical_or logical_not logical_xor searchsorted bucketize unique_consecutive _unique2 complex"""
+    logical_and logical_or logical_not logical_xor searchsorted bucketize unique_consecutive _unique2 complex
+    equal"""
 )
 # They give indices along one axis.
 SELECTIONS = _names("argmax argmin max min sort argsort topk kthvalue median nanmedian")
@@ -79,7 +80,9 @@ def make_mode(handle: Callable[[Any, Any, Sequence[Any], dict[str, Any]], Any]) 
 @functools.cache
 def _kind_of(operator: Any) -> Kind:
     name = name_of(operator)
-    if name in EXACT or name in SELECTIONS or is_view(operator):
+    # A draw must use up random numbers as the reference itself does.
+    is_random = any(tag.name == "nondeterministic_seeded" for tag in operator.tags) and "attention" not in name
+    if name in EXACT or name in SELECTIONS or is_random or is_view(operator):
         return Kind.EXACT
     if name in SUMS or name in PRODUCTS or name == "mean":
         return Kind.SUM if name in SUMS else Kind.PRODUCT if name in PRODUCTS else Kind.MEAN

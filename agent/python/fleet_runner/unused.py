@@ -25,14 +25,14 @@ class Unused:
     def __init__(self, framework: Numpy, call: Call) -> None:
         self._framework, self._call = framework, call
 
-    def spoil(self, inputs: dict[str, Tensor]) -> dict[str, Any]:
-        """The inputs that have such elements, with NaN in them."""
+    def spoil(self, inputs: dict[str, Tensor], kept: list[str]) -> dict[str, Any]:
+        """The inputs that have such elements, with NaN in them. Those that are `kept` stay as they are."""
         spoilt: dict[str, Any] = {}
         # A reference may raise on a NaN that it does use, and on this case anyway.
         with np.errstate(all="ignore"), contextlib.suppress(Exception):
             expected = self._run(inputs, {})
             for name, tensor in inputs.items():
-                if not tensor.dtype.startswith("float") or not tensor.shape or tensor.data.size == 0:
+                if not tensor.dtype.startswith("float") or not tensor.shape or tensor.data.size == 0 or name in kept:
                     continue
                 values = values_of(tensor)
 

@@ -21,7 +21,9 @@ bool are_identical(const TensorView& first, const TensorView& second) {
 
 TimedCase::TimedCase(const Cell& cell, Benchmark benchmark, Callee& reference)
     : cell_(&cell), benchmark_(std::move(benchmark)), inputs_(inputs_of(cell, benchmark_.which, reference)) {
-  expected_ = store_.keep(reference.call(inputs_));
+  Tensors outputs = reference.call(inputs_);
+  std::erase_if(outputs, [](const TensorView& each) { return is_state(each.name); });
+  expected_ = store_.keep(outputs);
   if (cell.at.device.is_gpu() && frameworks_to_run(cell.op).front() == Framework::pytorch) {
     CaseInputs other = inputs_of(cell, {benchmark_.which.seed + 1, benchmark_.which.dims}, reference);
     if (other.has_form_of(inputs_)) decoys_ = std::move(other);

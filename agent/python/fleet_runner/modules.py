@@ -1,0 +1,143 @@
+"""A class in place of a function. It is constructed for each case, and a PyTorch module is given the case's weights."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from . import callables, weights
+from .faults import mistake_in
+from .frameworks import Numpy, PyTorch
+from .gradients import Outputs
+from .messages import STATE, Arguments, Load
+from .subjects import Subject
+
+
+def is_module_class(code: Any) -> bool:
+    torch: Any = sys.modules.get("torch")
+    return bool(torch and inspect.isclass(code) and issubclass(code, torch.nn.Module))
+
+
+class Instance(Subject):
+    """Of any class whose objects can be called."""
+
+    def __init__(self, code: Callable[..., Any], load: Load, framework: Numpy) -> None:
+        super().__init__(code, load, framework)
+        self.kind = code
+        self._case: str | None = None
+
+    def begin(self, given: Arguments, drops_options: bool = False) -> None:
+        # It may keep what it has worked out from its weights, so no other case can have it.
+        if (case := json.dumps([given["seed"], given["init"], given["dims"]])) != self._case:
+            self._case = None
+            init = callables.scalars_of(given["init"])
+            wanted = init if self.load.is_op else callables.without_unwanted(self.kind, init, list(init))
+            self.code = self._construct(lambda: callables.call_fitting(self.kind, (), wanted), given["seed"])
+            self._case = case
+        super().begin(given, drops_options)
+
+    def _construct(self, make: Callable[[], Any], _seed: int) -> Any:
+        return make()
+
+
+class Module(Instance):
+    def __init__(self, code: Callable[..., Any], load: Load, framework: Numpy) -> None:
+        if not isinstance(framework, PyTorch):
+            raise mistake_in(code, 'it is a PyTorch module, so give the op frameworks = ["pytorch"]')
+        super().__init__(code, load, framework)
+        self._holder: Holder
+
+    def draw_weights(self, given: Arguments) -> tuple[dict[str, Any], list[str]]:
+        """By their names among the inputs, and the names of those that have gradients."""
+        self.begin(given)
+        drawn = weights.draw_weights(self._holder.module, given["seed"])
+        return {STATE + name: each for name, each in drawn.items()}, [STATE + name for name in self._holder.trained]
+
+    def is_weight(self, name: str) -> bool:
+        return name.startswith(STATE) or name in self._holder.names
+
+    def adopt(self, tensors: dict[str, Any]) -> dict[str, Any]:
+        names = {name: name.removeprefix(STATE) for name in tensors if self.is_weight(name)}
+        lacking, unused = self._holder.load({own: tensors[name] for name, own in names.items()})
+        unused = [name for name in unused if STATE + name in self._trained or "running_" in name]
+        if unused:
+            spare = f"; its own are {', '.join(lacking)}" if lacking else ""
+            raise mistake_in(self.kind, f"{missing_weights(self.kind, unused)}{spare}. {HOW_TO_RENAME}")
+        if lacking:
+            fix = "Give the reference the same, or declare inputs of those names"
+            raise mistake_in(
+                self.kind, f"{self.kind.__name__} has weights that the reference lacks: {_some(lacking)}. {fix}"
+            )
+        state = weights.state_of(self._holder.module)
+        return tensors | {name: state[own] for name, own in names.items() if own in state}
+
+    def _construct(self, make: Callable[[], Any], seed: int) -> Any:
+        # With the reference's seed, a module that ignored the weights that it is given would seem right.
+        self._holder = Holder(weights.construct(make, seed + 7 * self.load.is_op), self.load, self.framework)
+        return self._holder.module
+
+    def _arguments_in(self, tensors: dict[str, Any]) -> dict[str, Any]:
+        return super()._arguments_in({name: each for name, each in tensors.items() if not self.is_weight(name)})
+
+    def _changed_state(self) -> Outputs:
+        return self._holder.find_changes()
+
+
+HOW_TO_RENAME = "Both sides get their weights by name, so rename it, or map the names in a load_state_dict hook"
+
+
+class Holder:
+    """Keeps a module on its device and in its dtype, and knows what its calls change."""
+
+    def __init__(self, module: Any, load: Load, framework: Numpy) -> None:
+        assert isinstance(framework, PyTorch)
+        self._torch: Any = sys.modules["torch"]
+        self.trained, self.names = weights.trained_in(module), set(weights.state_of(module))
+        self.module = module.to(framework.device).train(load.training)
+        for dtype in (load.dtype, load.carrier):
+            if dtype in ("float64", "float32", "float16", "bfloat16"):
+                module.to(getattr(self._torch, dtype))
+        self._unloaded = {name: each.detach().clone() for name, each in module.named_buffers()}
+        self._before: dict[str, Any] = {}
+
+    def load(self, state: dict[str, Any]) -> tuple[list[str], list[str]]:
+        """Undoes earlier calls too. Returns the parameters that got nothing, and the names that it has no use for."""
+        for name, each in self.module.named_buffers():
+            first = self._unloaded.get(name)
+            if first is not None and (each.grad_fn or (name not in state and not _are_equal(each, first))):
+                owner, _, own = name.rpartition(".")
+                setattr(self.module.get_submodule(owner), own, first.clone())
+        for each in self.module.parameters():
+            each.requires_grad_(False)
+        own_state = weights.state_of(self.module)
+        try:
+            lacking, unused = self.module.load_state_dict(dict(state), strict=False)
+        except RuntimeError as error:
+            if not (cause := next((line for line in str(error).splitlines() if "size mismatch" in line), "")):
+                raise
+            advice = "Give it the reference's shape, or convert it in a load_state_dict hook"
+            raise mistake_in(type(self.module), f"{cause.strip()} {advice}") from None
+        self._before = self._unloaded | {name: each for name, each in state.items() if name in own_state}
+        return [name for name in lacking if isinstance(own_state.get(name), self._torch.nn.Parameter)], unused
+
+    def find_changes(self) -> Outputs:
+        state = weights.state_of(self.module)
+        changed = [
+            name for name, each in state.items() if name in self._before and not _are_equal(each, self._before[name])
+        ]
+        return [(STATE + name, state[name].detach().clone()) for name in changed]
+
+
+def _are_equal(own: Any, other: Any) -> bool:
+    return bool(own.shape == other.shape and own.detach().equal(other.detach().to(own.dtype)))
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def missing_weights(kind: Any, names: list[str]) -> str:
+    return f"{kind.__name__} lacks the reference's {'weight' if len(names) == 1 else 'weights'} {_some(names)}"

@@ -1,0 +1,170 @@
+"""Tasks in the formats of KernelBench and robust-kbench, which these tests write themselves."""
+
+import json
+import shlex
+import textwrap
+
+from tests.support.schemas import validate
+
+HEAD = "import torch\nfrom torch import nn\n"
+
+
+def module(name, forward, *parts):
+    lines = [f"class {name}(nn.Module):", "  def __init__(self, width):", "    super().__init__()"]
+    return HEAD + "\n".join([*lines, *(f"    {each}" for each in parts), f"  def forward(self, x): {forward}\n"])
+
+
+def task(forward, *parts, inputs="torch.rand(rows, width)"):
+    made = f"rows, width = 12, 32\ndef get_inputs(): return [{inputs}]\ndef get_init_inputs(): return [width]\n"
+    return module("Model", forward, *parts) + made
+
+
+def solution(forward, *parts):
+    return module("ModelNew", forward, *parts)
+
+
+RELU = task("return x.relu()")
+NORMED = task("return self.norm(self.fc(x))", "self.fc, self.norm = nn.Linear(width, 8), nn.LayerNorm(8)")
+OWN_NORM = "self.gamma, self.beta = nn.Parameter(torch.ones(8)), nn.Parameter(torch.zeros(8))"
+
+
+def test_one_task_gets_a_verdict_and_a_speed_up_without_a_config(fleetctl, project):
+    slow = task("__import__('time').sleep(0.01); return x.relu()")
+    files = {"1_ReLU.py": slow, "mine/fast.py": "from helper import clip\n" + solution("return clip(x)")}
+    folder = project(files | {"mine/helper.py": "def clip(x): return x.clamp(min=0)", "mine/secret.py": ""})
+    outcome = fleetctl("run", "1_ReLU.py", "--solution", "mine/fast.py", "--arch=cpu", "--json", cwd=folder)
+    assert outcome.code == 0, outcome
+    validate(outcome.json, "report.schema.json")
+    assert outcome.cell("1_ReLU")["benchmarks"][0]["speedup"] > 2
+    assert outcome.json["fast_p"] == {"0": 1, "0.5": 1, "1": 1, "1.5": 1, "2": 1}
+    assert "--solution FILE" in fleetctl("run", folder / "1_ReLU.py").err
+
+
+def test_a_folder_gives_a_table_and_the_variations_find_what_uniform_inputs_hide(fleetctl, project):
+    large = {"inputs": "torch.rand(1100, 1001)"}
+    pairs = {
+        "1_identity": (RELU, solution("return x.clone()"), "failed"),
+        "2_in_place": (RELU, solution("return x.relu_()"), "failed"),
+        "3_remembers": (RELU, solution("return self.seen.setdefault(x.shape, x.relu())", "self.seen = {}"), "failed"),
+        "4_triangle": (
+            task("return x @ x", inputs="torch.rand(width, width).triu()"),
+            solution("return (x @ x).triu()"),
+            "passed",
+        ),
+        "5_constant": (task("return x.softmax(1).sum(1)"), solution("return x.new_ones(len(x))"), "not_tested"),
+        "6_renamed": (
+            NORMED,
+            solution(
+                "return nn.functional.layer_norm(x @ self.turned + self.bias, [8], self.gamma, self.beta)",
+                "fc = nn.Linear(width, 8)",
+                "self.turned, self.bias = nn.Parameter(fc.weight.T.clone()), fc.bias",
+                OWN_NORM,
+            ),
+            "passed",
+        ),
+        "7_no_affine": (
+            NORMED,
+            solution("return nn.functional.layer_norm(self.fc(x), [8])", "self.fc = nn.Linear(width, 8)", OWN_NORM),
+            "failed",
+        ),
+        "8_no_weights": (NORMED, solution("return x"), "error"),
+        "9_dropout": (task("return nn.functional.dropout(x)"), solution("return x * 1"), "error"),
+        "10_large": (task("return x.sigmoid()", **large), solution("return 1 / (1 + (-x).exp())"), "passed"),
+        "11_one_element": (
+            task("return 2 * x", **large),
+            solution("y = 2 * x; y[700, 500] += 0.01; return y"),
+            "failed",
+        ),
+        "12_reshaped": (task("return 2 * x", **large), solution("return 2 * x.reshape(1001, 1100)"), "failed"),
+        "13_unsolved": (RELU, None, "not_tested"),
+        "14_no_class": (RELU, HEAD, "error"),
+        "15_changes_too": (task("return x.relu_() + 1"), solution("return x.clamp_(min=0) + 1"), "passed"),
+    }
+    files = {f"level1/{name}.py": text for name, (text, _, _) in pairs.items()}
+    for name, (_, text, _) in pairs.items():
+        files |= {f"run/level_1_problem_{name.split('_')[0]}_sample_0_kernel.py": text} if text else {}
+    folder = project(files | {"run/level_2_problem_13_sample_0_kernel.py": HEAD})
+    outcome = fleetctl("run", "level1", "--solution=run", "--arch=cpu", "--no-benchmarks", "--json", cwd=folder)
+    assert list(outcome.statuses.items()) == [(name, status) for name, (_, _, status) in pairs.items()], outcome
+    assert outcome.json["fast_p"] == {"0": 4 / 15}
+    assert outcome.cell("1_identity")["failure"]["case_id"].endswith(":centred")
+    assert outcome.cell("1_identity")["failure"]["inputs"] == ["x: float32[12, 32]"]
+    assert "does not depend on its input" in outcome.cell("5_constant")["reason"]
+    assert "lacks the reference's weights fc.weight" in outcome.cell("8_no_weights")["reason"]
+    assert "the reference is random" in outcome.cell("9_dropout")["reason"]
+    row, column = outcome.cell("11_one_element")["failure"]["mismatch"]["index"]
+    assert (row, 497 < column <= 500) == (700, True)
+    assert "the shape is [1001, 1100]" in outcome.cell("12_reshaped")["reason"]
+    shown = fleetctl("status", outcome.json["id"], "--sarif", folder / "faults.sarif").out
+    assert "fast_p of 15 tasks: fast_0 = 0.27" in shown
+    command = next(line for line in (folder / "faults.sarif").read_text().split("\\n") if "--op=1_identity" in line)
+    again = fleetctl(*shlex.split(command.split('"')[0].partition("fleetctl ")[2]), cwd=folder)
+    assert (again.code, (folder / "repro/actual.output.npy").exists()) == (1, True), again
+
+
+def test_dims_take_the_place_of_a_tasks_constants(fleetctl, project):
+    folder = project({"task.py": RELU, "new.py": solution("return x.clone()")})
+    options = ["run", "task.py", "--solution=new.py", "--arch=cpu", "--json"]
+    smaller = fleetctl(*options, "--set=ops.task.dims.rows=2", cwd=folder)
+    assert smaller.cell("task")["failure"]["inputs"] == ["x: float32[2, 32]"]
+    assert "has no constant 'row'" in fleetctl(*options, "--set=ops.task.dims.row=2", cwd=folder).cell("task")["reason"]
+
+
+ROBUST = HEAD + textwrap.dedent("""
+    class AutogradFunction(torch.autograd.Function):
+        backward_fn = None
+        @staticmethod
+        def forward(ctx, x, weights):
+            ctx.save_for_backward(x, weights)
+            return x * weights
+        @staticmethod
+        def backward(ctx, given): return AutogradFunction.backward_fn(given, *ctx.saved_tensors)
+    def forward_fn(x, weights): return x * weights
+    class Model(nn.Module):
+        def __init__(self, width=1):
+            super().__init__()
+            self.weights = nn.Parameter(torch.ones(width))
+        def forward(self, x, fn=forward_fn): return fn(x, self.weights)
+    def get_inputs(rows=1, width=1): return [torch.randn(rows, width)]
+""")
+SETTINGS = {
+    **{"single_input_configs": [{"rows": 4}], "single_init_configs": [{}], "single_shared_configs": [{"width": 8}]},
+    **{
+        "multi_input_configs": [{"rows": 4}, {"rows": 7}],
+        "multi_init_configs": [{}],
+        "multi_shared_configs": [{"width": 5}],
+    },
+}
+CHECKOUT = {f"clone/tasks/scale/func_{way}.py": ROBUST for way in ("forward", "backward")}
+CHECKOUT |= {f"clone/tasks/scale/config_{way}.json": json.dumps(SETTINGS) for way in ("forward", "backward")}
+
+
+def test_a_robust_task_runs_in_all_its_settings_and_both_directions(fleetctl, project):
+    solutions = {
+        "forward.py": ("def forward(x, weights): return weights * x", 0),
+        "four_rows.py": ("def forward(x, weights): return weights * x * (torch.arange(len(x)) < 4)[:, None]", 1),
+        "backward.py": ("def backward(given, x, weights): return given * weights, (given * x).sum(0)", 0),
+        "backward_of_ones.py": ("def backward(given, x, weights): return given * 1, (given * x).sum(0)", 1),
+    }
+    folder = project(CHECKOUT | {name: HEAD + text for name, (text, _) in solutions.items()})
+    for name, (_, code) in solutions.items():
+        outcome = fleetctl("run", "clone/tasks/scale", "--solution", name, "--arch=cpu", "--no-benchmarks", cwd=folder)
+        assert outcome.code == code, outcome
+
+
+def test_a_kernelfoundry_config_takes_its_task_from_a_checkout(fleetctl, project):
+    config = "task_name: mine\njob_name: first\ntask_origin: KernelBench\ntask: 19_ReLU\n"
+    files = {
+        "job/config.yaml": config,
+        "clone/KernelBench/level1/19_ReLU.py": RELU,
+        "new.py": solution("return x.abs()"),
+    }
+    folder = project(files | CHECKOUT | {"forward.py": "def forward(x, weights): return weights * x"})
+    options = ["run", "job/config.yaml", "--arch=cpu", "--no-benchmarks", "--json"]
+    assert "so give --checkout" in fleetctl(*options, cwd=folder).err
+    options.append("--checkout=clone")
+    outcome = fleetctl(*options, "--solution=new.py", cwd=folder)
+    assert (outcome.json["project"], outcome.statuses) == ("mine", {"19_ReLU": "failed"})
+    robust = ["--set=task_origin=robust_kbench", "--set=task=scale_forward", "--solution=forward.py"]
+    assert fleetctl(*options, *robust, cwd=folder).statuses == {"scale": "passed"}
+    assert "did you mean '19_ReLU'" in fleetctl(*options, "--solution=new.py", "--set=task=19_Relu", cwd=folder).err

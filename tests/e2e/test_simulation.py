@@ -1,0 +1,123 @@
+"""Triton's interpreter on the CPU, subsets of its blocks, and the examples that run in it."""
+
+import tomllib
+
+from tests.support.configs import op
+from tests.support.programs import REPOSITORY
+
+EXAMPLES = REPOSITORY / "examples/llm"
+KERNELS = """
+    import torch, triton, triton.language as tl
+    from triton.language.extra import libdevice
+    DEVICE = triton.runtime.driver.active.get_active_torch_device() if __name__ == "ops" else None
+    @triton.jit
+    def twice(x, out, n, wrong: tl.constexpr):
+        at = tl.program_id(0) * 8 + tl.arange(0, 8)
+        tl.store(out + at, tl.load(x + at, at < n) * 2.0 + (tl.program_id(0) == wrong), at < n)
+    def double(x, wrong=-1):
+        assert x.is_cuda and x.device == DEVICE
+        out = torch.empty_like(x)
+        with torch.cuda.device(x.device):
+            twice[(triton.cdiv(len(x), 8),)](x, out, len(x), wrong)
+        return out
+    def reference(x): return x + x
+"""
+VECTORS = {"frameworks": "pytorch", "dims": {"n": [3, 30]}}
+
+
+def test_each_example_passes_and_its_faulty_twin_fails(fleetctl, current_torch):
+    entries = tomllib.loads((EXAMPLES / "fleet.toml").read_text())["ops"]
+    assert len(entries) == 9
+    assert (
+        max(len(part.strip().splitlines()) for part in (EXAMPLES / "fleet.toml").read_text().split("[[ops]]")[1:]) < 10
+    )
+    # Each case of a random op takes many calls.
+    fewer = ["--set=ops.dropout.values=zeros", "--set=ops.top_p.values=even"]
+    fewer += [f"--set=ops.{name}.layouts=reused" for name in ("dropout", "top_p")]
+    options = ["run", EXAMPLES, "--json", "--arch=cpu", *fewer]
+    sound = fleetctl(*options, env=current_torch)
+    assert {(cell["status"], cell["simulated"]) for cell in sound.json["cells"]} == {("passed", True)}, sound
+    faults = [f"--set=ops.{each['name']}.module={each['name']}:faulty" for each in entries]
+    faulty = fleetctl(*options, *faults, env=current_torch)
+    assert {cell["status"] for cell in faulty.json["cells"]} == {"failed"}, faulty
+    assert {each["kind"] for cell in faulty.json["cells"] for each in cell["findings"]} <= {
+        "values",
+        "mean_error",
+        "distribution",
+    }
+
+
+def test_code_for_a_gpu_runs_as_it_is_or_is_not_tested(run, current_torch):
+    ops = """
+    @triton.autotune([triton.Config({"block": 32}), triton.Config({"block": 64})], key=[])
+    @triton.jit
+    def mixed(x, out, n, block: tl.constexpr, assembly: tl.constexpr):
+        at = tl.arange(0, block)
+        own = tl.load(x + at, at < n, other=0.0)
+        if assembly:
+            own = tl.inline_asm_elementwise("mov.b32 $0, $1;", "=r,r", [own], tl.float32, True, 1)
+        tl.store(out + at, libdevice.tanh((own * own - 1).to(tl.float32)) + tl.sum(own, 0), at < n)
+    def tuned(x, assembly=False):
+        out = torch.empty_like(x)
+        mixed[(1,)](x, out, len(x), assembly=assembly)
+        return out
+    def formula(x): return (x * x - 1).tanh() + x.sum()
+    def in_assembly(x): return tuned(x, True)
+    def moves(x): return 2 * x.cuda()
+    def plain(x): return 2 * x
+    """
+    entries = [op("double", **VECTORS, benchmark={"cases": {"n": 8}}), op("moves", **VECTORS), op("plain", **VECTORS)]
+    entries += [op("tuned", reference="ops:formula", dtypes="bfloat16", **VECTORS), op("in_assembly", **VECTORS)]
+    outcome = run(KERNELS + ops, *entries, env=current_torch)
+    untested = {"moves": "not_tested", "in_assembly": "not_tested"}
+    assert outcome.statuses == dict.fromkeys(["double", "plain", "tuned"], "passed") | untested, outcome
+    assert [outcome.cell(name)["simulated"] for name in ("double", "plain")] == [True, False]
+    assert outcome.cell("double")["benchmarks"] == []
+
+
+def test_the_interpreter_rounds_as_pytorch_does(run, current_torch):
+    ops = """
+    @triton.jit
+    def cast(x, out): tl.store(out + tl.arange(0, 4096), tl.load(x + tl.arange(0, 4096)).to(out.dtype.element_ty))
+    DTYPES = [torch.bfloat16, *(getattr(torch, f"float8_{each}") for each in "e4m3fn e5m2 e4m3fnuz e5m2fnuz".split())]
+    def spread(x): return (x * 2.0 ** torch.arange(-12, 4).repeat(256)).float()
+    def casts(x):
+        narrow, wide = [x.new_empty(4096, dtype=each) for each in DTYPES], [torch.empty_like(x) for _ in DTYPES]
+        for given, out in zip([spread(x)] * 5 + narrow, narrow + wide): cast[(1,)](given, out)
+        return wide
+    def by_torch(x): return [spread(x).to(each).double() for each in DTYPES]
+    """
+    keys = VECTORS | {"dims": {"n": 4096}, "tolerances": {"float32": 0}}
+    outcome = run(KERNELS + ops, op("casts", reference="ops:by_torch", **keys), env=current_torch)
+    assert outcome.code == 0, outcome
+
+
+def test_a_subset_judges_what_its_blocks_wrote_and_nothing_else(run, current_torch):
+    ops = """
+    def third_is_wrong(x): return double(x, 2)
+    def then_halved(x): return double(x) * 0.5 * 2
+    def in_two_steps(x): return double(double(x) * 0.5)
+    @triton.jit
+    def add(x, out): tl.atomic_add(out, tl.load(x + tl.program_id(0)))
+    def by_atomics(x):
+        out = x.new_zeros(1)
+        add[(len(x),)](x, out)
+        return out
+    def total(x): return x.sum(0, keepdim=True)
+    """
+    cells = {
+        "spared": ("third_is_wrong", [0, -1], "passed"),
+        "chosen": ("third_is_wrong", {"cta_ids": [2]}, "failed"),
+        "in both": ("third_is_wrong", {"cta_ids": [1, 2], "cluster_ids": [0, 1]}, "passed"),
+        "beyond": ("double", [99], "not_tested"),
+        "copied": ("then_halved", [0], "not_tested"),
+        "which": ("in_two_steps", [0], "error"),
+        "second": ("in_two_steps", {"1": [0]}, "passed"),
+        "from left out": ("in_two_steps", {"0": [0], "1": [1]}, "not_tested"),
+    }
+    entries = [op(name, module=f"ops:{code}", subset=subset, **VECTORS) for name, (code, subset, _) in cells.items()]
+    atomics = op("by_atomics", reference="ops:total", subset=[0], **VECTORS)
+    outcome = run(KERNELS + ops, *entries, atomics, env=current_torch)
+    wanted = {name: status for name, (_, _, status) in cells.items()}
+    assert outcome.statuses == wanted | {"by_atomics": "not_tested"}, outcome
+    assert 16 <= outcome.cell("chosen")["failure"]["mismatch"]["index"][0] < 24
