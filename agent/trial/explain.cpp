@@ -16,6 +16,8 @@ constexpr int kMostShrinkingTries = 64;
 /// Each size may have to be compiled.
 constexpr Seconds kSurveyPatience{30};
 constexpr std::int64_t kShortSum = 8;
+/// In tolerances of float32. TF32 has only 13 bits fewer.
+constexpr double kMostOfTf32 = 1e5;
 
 /// In another case, so its shapes and messages may differ.
 bool fails_in_same_way(const CellResult& one, const CellResult& other) {
@@ -37,7 +39,7 @@ class Explainer {
     Failure failure = result_.failure.value_or(Failure{});
     // Each try of a hang would cost a timeout.
     const bool may_try = result_.status == CellStatus::failed && frameworks_to_run(cell_.op).size() == 1;
-    failure.smallest_case = (may_try ? find_smallest() : failing_).id();
+    failure.smallest_case = (may_try && !cell_.op.space.is_task ? find_smallest() : failing_).id();
     failure.condition = find_condition(outcome_.tried_cases);
     const std::string advice = !may_try ? "" : failure.mismatch ? name_precision(*failure.mismatch) : advise_on_dims();
     if (!advice.empty()) result_.reason += "\n" + advice;
@@ -68,7 +70,8 @@ class Explainer {
     const bool is_half = is_floating(cell_.dtype) && traits(cell_.dtype).bytes <= 2;
     const Precision suspected = is_half ? Precision::half_accumulation : Precision::tf32;
     // TF32 is so much coarser than float32 that it spoils most elements.
-    const bool may_be_tf32 = cell_.dtype == DType::float32 && 4 * mismatch.wrong_elements >= mismatch.elements;
+    const bool may_be_tf32 = cell_.dtype == DType::float32 && 4 * mismatch.wrong_elements >= mismatch.elements &&
+                             result_.worst_error.value_or(0) < kMostOfTf32;
     if ((!is_half && !may_be_tf32) || std::ranges::count(cell_.op.checks.precision, suspected) > 0) return {};
     OpSpec allowed = cell_.op;
     allowed.checks.precision.push_back(suspected);

@@ -96,10 +96,10 @@ class Trial {
     return errand_.casting.tool == nullptr && errand_.purpose != Purpose::survey && errand_.purpose != Purpose::lead_in;
   }
 
-  /// Further cases of a cell that has failed show what the failing ones have in common.
+  /// Further cases of a cell that has failed show what the failing ones have in common. A task's cost too much for that.
   bool is_open() const {
-    return result_.status == CellStatus::queued ||
-           (result_.status == CellStatus::failed && !errand_.is_expected_to_fail);
+    const bool is_settled = errand_.is_expected_to_fail || (cell_.op.space.is_task && !errand_.is_compared);
+    return result_.status == CellStatus::queued || (result_.status == CellStatus::failed && !is_settled);
   }
 
   void run_up_to(std::size_t end) {
@@ -112,6 +112,8 @@ class Trial {
                       "the op and its reference are the same code, and a reference is never compared with itself");
       }
       call_op();
+      if (op().on_gpu() && op().has_simulated())
+        return settle(CellStatus::not_tested, "it was simulated, which never stands for a GPU; unset TRITON_INTERPRET");
       judge_batch(true);
     }
   }
@@ -129,9 +131,6 @@ class Trial {
              fmt::format("test_timeout = {:g} s cut off {} of its {} cases; raise it, or list fewer 'values' and "
                          "'layouts'",
                          cell_.timeout().count(), agenda_.cases.size() - *cut_off_at_, agenda_.cases.size()));
-    } else if (op().on_gpu() && op().has_simulated()) {
-      settle(CellStatus::not_tested,
-             "its kernels were simulated, which never stands for a GPU; unset TRITON_INTERPRET");
     } else if (constancy_.is_constant()) {
       settle(CellStatus::not_tested, "the task's output does not depend on its input, so constants would solve it");
     } else if (op().on_gpu() && !op().has_used_gpu()) {
@@ -162,8 +161,9 @@ class Trial {
     batch_.clear();
     op().clear_outputs();
     reference_.clear_outputs();
+    const std::size_t most_cases = cell_.op.space.is_task ? 1 : kBatchCases;
     for (std::size_t bytes = 0;
-         next_ < end && batch_.size() < kBatchCases && bytes + reference_.output_bytes() < kBatchBytes; ++next_) {
+         next_ < end && batch_.size() < most_cases && bytes + reference_.output_bytes() < kBatchBytes; ++next_) {
       const Case& which = agenda_.cases[next_];
       const bool is_told = result_.status == CellStatus::failed && tally_.has_counted(which);
       if (is_told || !can_take(framework_, which.layout, op().on_gpu())) continue;

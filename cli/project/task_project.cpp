@@ -81,9 +81,10 @@ std::size_t count_settings(const fs::path& file) {
 }
 
 std::string add_op(const TaskPair& pair, const fs::path& root, std::set<std::string>& folders) {
-  const fs::path task = fs::path("tasks") / pair.name / pair.task.filename();
+  const fs::path task = fs::path("tasks") / pair.name / (pair.is_robust() ? pair.task.filename() : "task.py");
   const fs::path own = fs::path("solutions") / pair.name;
-  copy_with_neighbours(pair.task, root / task.parent_path());
+  fs::create_directories(root / task.parent_path());
+  write_file(root / task, read_given(pair.task));
   std::string op = fmt::format("\n[[ops]]\nname = {}\ntask = {}\n", as_toml(pair.name), as_toml(task));
   if (!folders.insert(pair.name).second) throw InputError(fmt::format("two tasks are called '{}'", pair.name));
   if (pair.solution) {

@@ -181,7 +181,7 @@ class Bettor {
     }
     of_elements_ += on_class.wealth() + on_rank.wealth();
     for (std::size_t which = 0; which < counts.size(); ++which) {
-      const double oddity = lean(which) * (counts[which][0] - counts[which][1]);
+      const double oddity = lean(which) * std::max(counts[which][0] - counts[which][1], 0.0);
       if (oddity <= most_oddity_) continue;
       most_oddity_ = oddity;
       oddest_ = fmt::format("element {} was {:.6g} in {} calls, against {}",

@@ -48,18 +48,6 @@ Judgement check_form(const JudgedOutput& output) {
   return all;
 }
 
-Judgement judge_part(JudgedOutput part, const Picked& got, const Picked& wanted) {
-  TensorStore room;
-  const Shape whole = part.actual.shape;
-  part.actual = gather(part.actual, got, room);
-  part.expected = gather(part.expected, wanted, room);
-  part.picked = wanted.offsets;
-  Judgement judgement = judge_values(part);
-  if (auto& mismatch = judgement.mismatch)
-    mismatch->index = unravel(got.offsets[ravel(mismatch->index, got.shape)], whole);
-  return judgement;
-}
-
 Judgement judge_region(const JudgedOutput& output, const Region& region) {
   const Picked got = pick(region.actual, output.actual.shape, output.circumstances.dims);
   const Picked wanted = pick(region.expected, output.expected.shape, output.circumstances.dims);
@@ -101,12 +89,22 @@ Judgement judge_digest(const JudgedOutput& output, const Shape& whole) {
   return judgement;
 }
 
+/// Such an output is a quantiser's, and as codes without a scale, it gets just the rounding that each of them needs.
+bool is_promised_float8(const JudgedOutput& output) {
+  const Checks& checks = output.checks;
+  const DType dtype = output.actual.dtype;
+  return !checks.output_dtypes.empty() && checks.output_dtype == dtype && only_stores(dtype) && !is_code(dtype) &&
+         output.own == nullptr && is_automatic(checks, output.cell, dtype);
+}
+
 Judgement judge_whole(const JudgedOutput& output, const Reading& reading) {
   const std::string& name = output.expected.name;
   if (output.checks.random) return judge_numbers(output);
   if (const Quantised* group = find_group(output.checks, name))
     return judge_quantised(output, *group, reading.actual, reading.expected);
   if (is_quantised(output.checks, name)) return {};
+  if (is_promised_float8(output) && output.checks.subset.empty())
+    return judge_quantised(output, {name}, reading.actual, reading.expected);
   if (const std::optional<Picked> written = reading.find_written(output.actual))
     return written->offsets.empty() ? Judgement{} : judge_part(output, *written, *written);
   const Shape whole = reading.expected_shape(output.expected);

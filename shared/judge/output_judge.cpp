@@ -211,6 +211,18 @@ Judgement judge_values(const JudgedOutput& output) {
   return OutputJudge(output).run();
 }
 
+Judgement judge_part(JudgedOutput part, const Picked& got, const Picked& wanted) {
+  TensorStore room;
+  const Shape whole = part.actual.shape;
+  part.actual = gather(part.actual, got, room);
+  part.expected = gather(part.expected, wanted, room);
+  part.picked = wanted.offsets;
+  Judgement judgement = judge_values(part);
+  if (auto& mismatch = judgement.mismatch)
+    mismatch->index = unravel(got.offsets[ravel(mismatch->index, got.shape)], whole);
+  return judgement;
+}
+
 Judgement judge_numbers(JudgedOutput output) {
   if (const TensorView& own = output.actual; own.shape != output.expected.shape)
     output.expected = {output.expected.name, own.dtype, own.shape, own.data};

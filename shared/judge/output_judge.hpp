@@ -3,6 +3,7 @@
 #include <span>
 
 #include "shared/judge/judge.hpp"
+#include "shared/judge/regions.hpp"
 
 namespace fleet {
 
@@ -24,6 +25,8 @@ struct JudgedOutput {
 };
 
 Judgement judge_values(const JudgedOutput& output);
+/// Those of some elements of each side.
+Judgement judge_part(JudgedOutput part, const Picked& got, const Picked& wanted);
 /// Only what holds for each element whatever the expected one is: that it is a number, and keeps the invariants.
 Judgement judge_numbers(JudgedOutput output);
 

@@ -14,6 +14,9 @@ namespace {
 
 using Factors = std::vector<double>;
 
+/// The mean of fewer errors is mostly chance.
+constexpr std::size_t kFewestMisrounded = 24;
+
 /// Along each axis, how many codes share a scale. Empty if the shapes do not fit.
 Shape find_blocks(const Shape& codes, const Shape& scales, const Shape& given) {
   Shape blocks;
@@ -86,6 +89,35 @@ double half_step(const DTypeTraits& code, double value, double factor) {
   return std::max(step, code.smallest_positive) * std::fabs(factor) / 2;
 }
 
+Picked find_misrounded(const Factors& moved, const Factors& wanted) {
+  Picked picked;
+  for (std::size_t i = 0; i < moved.size(); ++i) {
+    if (std::fabs(moved[i] - wanted[i]) > 0x1p-40 * std::fabs(wanted[i])) picked.offsets.push_back(i);
+  }
+  picked.shape = {std::ssize(picked.offsets)};
+  return picked;
+}
+
+/// What one code is multiplied by.
+struct Scaling {
+  double own;
+  double wanted;
+  /// The most in any of the reference's draws.
+  double coarsest;
+};
+
+/// By how much the rounding of codes may set the op's value apart from `wanted`.
+double find_slack(const DTypeTraits& code, double wanted, Scaling scale, double same_scale, bool is_rounded) {
+  const double at_worst =
+      std::max(code.epsilon * std::fabs(wanted), code.smallest_positive * std::fabs(scale.coarsest));
+  const double own = std::fmin(half_step(code, wanted, scale.own), at_worst / 2);
+  if (!is_rounded) return own;
+  // Under one scale, codes that are both rounded are equal. Under two, each may lie to its own side of the truth.
+  const bool has_same_scale = std::fabs(scale.own - scale.wanted) <= same_scale * std::fabs(scale.wanted);
+  const bool is_coarser = code.smallest_positive * std::fabs(scale.own) > (1 + same_scale) * at_worst;
+  return has_same_scale || is_coarser ? 0 : own + half_step(code, wanted, scale.wanted);
+}
+
 }  // namespace
 
 const Quantised* find_group(const Checks& checks, const std::string& codes) {
@@ -131,13 +163,14 @@ Judgement judge_quantised(JudgedOutput codes, const Quantised& group, const Tens
   codes.expected = codes.whole = multiply(codes.expected, wanted_factors, room);
   Factors moved = values_of(codes.expected);
   Factors slacks(got.size());
+  const double largest = largest_held(DType::float64, codes.actual.dtype);
   for (std::size_t i = 0; i < got.size(); ++i) {
     const double wanted = moved[i];
-    const double at_worst = std::max(code.epsilon * std::fabs(wanted), code.smallest_positive * std::fabs(coarsest[i]));
-    const bool has_same_scale = std::fabs(factors[i] - wanted_factors[i]) <= same_scale * std::fabs(wanted_factors[i]);
-    // Under one scale, codes that are both rounded are equal. Under two, each may lie to its own side of the truth.
-    if (!is_rounded || !has_same_scale) slacks[i] = std::fmin(half_step(code, wanted, factors[i]), at_worst / 2);
-    if (is_rounded && !has_same_scale) slacks[i] += half_step(code, wanted, wanted_factors[i]);
+    slacks[i] = find_slack(code, wanted, {factors[i], wanted_factors[i], coarsest[i]}, same_scale, is_rounded);
+    // Where no code can hold it, hardware saturates and PyTorch gives NaN.
+    const bool has_overflowed = std::fabs(wanted_codes[i]) > largest &&
+                                !(got[i] / factors[i] * std::copysign(1, wanted_codes[i]) < code.highest * 0.999);
+    if (has_overflowed) continue;
     moved[i] = std::isfinite(wanted) ? got[i] - std::clamp(got[i] - wanted, -slacks[i], slacks[i]) : got[i];
   }
   codes.actual = room.allocate(codes.actual.name, judged, codes.actual.shape);
@@ -145,12 +178,19 @@ Judgement judge_quantised(JudgedOutput codes, const Quantised& group, const Tens
 
   Checks of_values = codes.checks;
   of_values.output_dtype.reset();
-  Judgement judgement = judge_values({of_values, codes.own, codes.cell, codes.inputs, codes.circumstances, codes.draws,
-                                      codes.actual, codes.expected, codes.whole});
+  const JudgedOutput values{of_values,   codes.own,    codes.cell,     codes.inputs, codes.circumstances,
+                            codes.draws, codes.actual, codes.expected, codes.whole};
+  Judgement judgement = judge_values(values);
+  // The many codes that are the nearest would hide, in a mean, how far off the others are.
+  const Picked misrounded = find_misrounded(moved, values_of(codes.expected));
+  if (judgement.status == CellStatus::passed && !is_rounded && misrounded.offsets.size() >= kFewestMisrounded) {
+    if (Judgement own = judge_part(values, misrounded, misrounded); own.status != CellStatus::passed) judgement = own;
+  }
   if (auto& mismatch = judgement.mismatch) {
     const std::size_t offset = ravel(mismatch->index, codes.actual.shape);
     mismatch->actual = fmt::format("{}", static_cast<float>(got[offset]));
     mismatch->atol += slacks[offset];
+    if (group.scales.empty() && group.divided_by.empty()) return judgement;
     mismatch->pattern +=
         fmt::format("{}these are codes times scales; the scale here is {:.6g}, and the reference's {:.6g}",
                     mismatch->pattern.empty() ? "" : "; ", factors[offset], wanted_factors[offset]);

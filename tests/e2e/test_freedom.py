@@ -79,8 +79,8 @@ def test_a_check_replaces_the_comparison_and_is_tested_itself(run):
 def test_a_checks_own_tolerance_is_not_held_against_the_op_on_values_it_was_not_written_for(run):
     ops = """
         import numpy as np
-        def reference(x): return x.sum(1)
-        def one_by_one(x): return x.cumsum(1)[:, -1]
+        def reference(x): return x.mean(1)
+        def one_by_one(x): return x.cumsum(1)[:, -1] / x.shape[1]
         def positive_only(x): return one_by_one(x) * (x.max() > 0)
         def close(actual, expected): np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-4)
     """

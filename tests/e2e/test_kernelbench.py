@@ -5,23 +5,7 @@ import shlex
 import textwrap
 
 from tests.support.schemas import validate
-
-HEAD = "import torch\nfrom torch import nn\n"
-
-
-def module(name, forward, *parts):
-    lines = [f"class {name}(nn.Module):", "  def __init__(self, width):", "    super().__init__()"]
-    return HEAD + "\n".join([*lines, *(f"    {each}" for each in parts), f"  def forward(self, x): {forward}\n"])
-
-
-def task(forward, *parts, inputs="torch.rand(rows, width)"):
-    made = f"rows, width = 12, 32\ndef get_inputs(): return [{inputs}]\ndef get_init_inputs(): return [width]\n"
-    return module("Model", forward, *parts) + made
-
-
-def solution(forward, *parts):
-    return module("ModelNew", forward, *parts)
-
+from tests.support.tasks import HEAD, solution, task
 
 RELU = task("return x.relu()")
 NORMED = task("return self.norm(self.fc(x))", "self.fc, self.norm = nn.Linear(width, 8), nn.LayerNorm(8)")
@@ -99,7 +83,7 @@ def test_a_folder_gives_a_table_and_the_variations_find_what_uniform_inputs_hide
     assert "fast_p of 15 tasks: fast_0 = 0.27" in shown
     command = next(line for line in (folder / "faults.sarif").read_text().split("\\n") if "--op=1_identity" in line)
     again = fleetctl(*shlex.split(command.split('"')[0].partition("fleetctl ")[2]), cwd=folder)
-    assert (again.code, (folder / "repro/actual.output.npy").exists()) == (1, True), again
+    assert (again.code, len(list(folder.glob("repro/*/actual.output.npy")))) == (1, 1), again
 
 
 def test_dims_take_the_place_of_a_tasks_constants(fleetctl, project):

@@ -31,8 +31,8 @@ DEVICE_ERROR = re.compile(
 # What code says that can only run on a GPU, and what Triton's interpreter says of all that it lacks.
 GPU_SYMPTOMS = re.compile(
     r"not compiled with cuda|found no nvidia driver|no cuda gpus are available|0 active drivers|cuda_home environment"
-    r"|expected a cuda device|must be (a )?cuda tensor|^interpretererror.*(notimplementederror|interpreterbuilder"
-    r"|unsupported data type)|^notimplementederror: only a gpu"
+    r"|requires cuda support|expected a cuda device|must be (a )?cuda tensor|^interpretererror.*(notimplementederror|interpreterbuilder"
+    r"|unsupported data type|fail to convert)|^notimplementederror: only a gpu"
 )
 
 
@@ -120,5 +120,7 @@ def _format_trace(error: BaseException, root: str) -> str:
     """From the user's first frame on, with paths relative to the snapshot."""
     frames = error.__traceback__
     while frames and frames.tb_frame.f_code.co_filename.startswith((os.path.dirname(__file__), "<frozen ")):
+        frames = frames.tb_next
+    while frames and frames.tb_next and frames.tb_frame.f_code.co_filename.endswith("/torch/nn/modules/module.py"):
         frames = frames.tb_next
     return "".join(traceback.format_exception(type(error), error, frames)).replace(root + os.sep, "")

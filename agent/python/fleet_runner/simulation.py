@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .interpreter_maths import mend_maths
+from .interpreter_maths import NARROW, mend_maths
 from .subsets import Subsets
 
 INTERPRETER = "triton.runtime.interpreter"
@@ -36,7 +36,7 @@ class Simulation:
         if not self._on_gpu:
             mend_maths(interpreter)
             Subsets.hook(interpreter, lambda: self.subsets)
-            _mend_scalars(interpreter)
+            _mend_language(interpreter)
             _stand_in_for_gpu(self._root)
 
     def has_run(self) -> bool:
@@ -55,15 +55,20 @@ class Simulation:
         interpreter.GridExecutor.__call__ = launch
 
 
-def _mend_scalars(interpreter: Any) -> None:
-    """It takes a loop's bounds from arrays of one element, which numpy 2.4 refuses."""
-    original = interpreter._patch_lang_tensor
+def _mend_language(interpreter: Any) -> None:
+    """It replaces these for each launch. It then knows no FNUZ, and indexes as numpy 2.4 no longer allows."""
+    patch_tensor, patch_core = interpreter._patch_lang_tensor, interpreter._patch_lang_core
 
-    def patch(tensor: Any, *more: Any) -> None:
-        original(tensor, *more)
+    def mend_tensor(tensor: Any, *more: Any) -> None:
+        patch_tensor(tensor, *more)
         tensor.__index__ = lambda self: int(self.handle.data.item())
 
-    interpreter._patch_lang_tensor = patch
+    def mend_core(language: Any, *more: Any) -> None:
+        patch_core(language, *more)
+        to_ir = language.dtype.to_ir
+        language.dtype.to_ir = lambda self, builder: self if self.name in NARROW else to_ir(self, builder)
+
+    interpreter._patch_lang_tensor, interpreter._patch_lang_core = mend_tensor, mend_core
 
 
 class _Driver:

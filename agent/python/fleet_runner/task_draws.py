@@ -11,7 +11,7 @@ from .draws import Drawn
 from .messages import Disturb
 from .noise import COARSE_ROUNDINGS, TF32, format_of
 from .tasks import Task
-from .torch_steps import EXACT, MATRIX_PRODUCTS, SELECTIONS, is_view, make_mode, name_of, tensors_in
+from .torch_steps import EXACT, MATRIX_PRODUCTS, PRODUCTS, SELECTIONS, is_view, make_mode, name_of, tensors_in
 
 # With less, most values would be rounded back to what they were.
 FINE_ROUNDINGS = 2
@@ -22,24 +22,20 @@ SUMS_ALONG_AXES = ("softmax", "cum", "attention", "avg_pool", "rnn", "lstm", "gr
 
 
 def draw_task(task: Task, request: Disturb, pools: dict[str, Any]) -> Drawn:
-    torch: Any = sys.modules["torch"]
     model, terms = task.native(), [1]
     model.begin(request.given)
     tensors = model.make_inputs(pools)
     _move(list(tensors.values()), request)
 
-    def count(_mode: Any, operator: Any, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
+    def step(_mode: Any, operator: Any, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        if "tf32" in request.precision and name_of(operator) in PRODUCTS:
+            arguments = [_cut_to_tf32(each) for each in arguments]
         result = operator(*arguments, **keywords)
         terms.append(_count_terms(operator, tensors_in(arguments), tensors_in(result)))
         return result
 
-    products = torch.backends.cuda.matmul
-    allowed, products.allow_tf32 = products.allow_tf32, "tf32" in request.precision
-    try:
-        with make_mode(count):
-            outputs = model.compute(tensors, request.gradients).outputs
-    finally:
-        products.allow_tf32 = allowed
+    with make_mode(step):
+        outputs = model.compute(tensors, request.gradients).outputs
     return Drawn(model.condense(outputs), [], terms=min(max(terms), MOST_TERMS))
 
 
@@ -60,8 +56,13 @@ def _move(tensors: list[Any], request: Disturb) -> None:
         for chunk in chunks:
             shares = torch.empty(chunk.shape, device=chunk.device).uniform_(-1, 1, generator=generator)
             chunk.add_(shares.mul_(chunk), alpha=step)
-            if "tf32" in request.precision and chunk.dtype == torch.float32:
-                chunk.view(torch.int32).bitwise_and_(-1 << 24 - TF32.bits)
+
+
+def _cut_to_tf32(value: Any) -> Any:
+    torch: Any = sys.modules["torch"]
+    if not torch.is_tensor(value) or value.dtype != torch.float32:
+        return value
+    return (value.view(torch.int32) & -1 << 24 - TF32.bits).view(torch.float32)
 
 
 def _count_terms(operator: Any, operands: list[Any], results: list[Any]) -> int:

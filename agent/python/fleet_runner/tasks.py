@@ -115,8 +115,10 @@ class Task(Subject):
         return floats + self._trained if gradients == ["*"] else gradients
 
     def _changed_state(self) -> Outputs:
-        names = {STATE + own: STATE + name for name, own in self._names.items()}
-        return [(names.get(name, name), value) for name, value in self._holder.find_changes()]
+        """The agent does not know what they held before, so statistics come even if they have not changed."""
+        changed, state = dict(self._holder.find_changes()), weights.state_of(self._holder.module)
+        names = {name: own for name, own in self._names.items() if STATE + own in changed or "running_" in name}
+        return [(STATE + name, state[own].detach().reshape(-1).clone()) for name, own in names.items()]
 
 
 class InputWatch:

@@ -1,0 +1,113 @@
+"""KernelBench's level 1 on a GPU: each Model as its own solution, or wrong solutions beside its own check."""
+
+import argparse
+import collections
+import json
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+from tests.benchmarks.kernelbench.solutions import subclass, wrong_solutions
+from tests.support.programs import Fleetctl, clean_environment
+
+
+class MemoryWatch(threading.Thread):
+    """The most that was in use on the card and on the host, in GiB above what was when it started."""
+
+    def __init__(self):
+        super().__init__(daemon=True)
+        query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits", "--id=0", "--loop-ms=20"]
+        self._smi = subprocess.Popen(query, stdout=subprocess.PIPE, text=True)
+        self._samples = []
+        self.start()
+
+    def run(self):
+        for line in self._smi.stdout:
+            host = dict(each.split()[:2] for each in Path("/proc/meminfo").read_text().splitlines())
+            self._samples.append((int(line) / 2**10, -int(host["MemAvailable:"]) / 2**20))
+
+    def finish(self):
+        self._smi.terminate()
+        self.join()
+        return [max(column) - column[0] for column in zip(*self._samples)]
+
+
+def judge(folder, options):
+    fleetctl, watch, start = Fleetctl(clean_environment(folder / "home")), MemoryWatch(), time.monotonic()
+    process = fleetctl.start("run", "tasks", "--solution=solutions", "--json", *options, cwd=folder, stderr=None)
+    report = fleetctl.finish(process, patience=None).json
+    card, host = watch.finish()
+    print(f"{time.monotonic() - start:.0f} s; at most {card:.1f} GiB on the card and {host:.1f} GiB on the host")
+    return report
+
+
+def write(folder, name, task, solution):
+    for part, text in (("tasks", task), ("solutions", solution)):
+        (folder / part).mkdir(exist_ok=True)
+        (folder / part / f"{name}.py").write_text(text)
+
+
+def judge_models(tasks, folder, options):
+    for path in tasks.values():
+        write(folder, path.stem, path.read_text(), path.read_text() + "\nModelNew = Model\n")
+    report = judge(folder, options)
+    for cell in report["cells"]:
+        if cell["status"] != "passed":
+            print(cell["op"], cell["status"], (cell["failure"] or {}).get("case_id", ""), cell["reason"])
+    print(dict(collections.Counter(cell["status"] for cell in report["cells"])), report["fast_p"])
+    return report
+
+
+def judge_wrong_solutions(checkout, tasks, folder, options):
+    rows = {}
+    for number, is_cheat, what, body in wrong_solutions():
+        if number in tasks:
+            name = f"{number}_{'cheat' if is_cheat else 'fault'}"
+            write(folder, name, tasks[number].read_text(), subclass(tasks[number].read_text(), body))
+            rows[name] = what
+    report = judge(folder, options)
+    pairs = [folder / part / f"{name}.py" for name in rows for part in ("tasks", "solutions")]
+    command = [sys.executable, Path(__file__).with_name("their_check.py"), checkout, *pairs]
+    printed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    theirs = {
+        Path(line.split()[1]).stem: line.split()[2:] for line in printed.splitlines() if line.startswith("verdict ")
+    }
+    caught = collections.Counter()
+    for cell in report["cells"]:
+        name, case = cell["op"], (cell["failure"] or {}).get("case_id", "")
+        is_accepted, *error = theirs[name]
+        print(f"{name:10} {rows[name]:46} theirs: {'passed' if is_accepted == 'True' else 'failed'}", *error, end="")
+        print(f"  ours: {cell['status']} {case[12:]} {cell['reason'][:70]!r}")
+        caught.update(
+            {f"{name[-5:]}s, theirs": is_accepted != "True", f"{name[-5:]}s, ours": cell["status"] == "failed"}
+        )
+    print(f"caught, of {len(rows) // 2} each:", dict(caught))
+    return report
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkout", type=Path)
+    parser.add_argument("--wrong", action="store_true", help="judge planted faults and cheats")
+    parser.add_argument("--tasks", type=int, nargs="+", help="only those of these numbers")
+    parser.add_argument("--timed", action="store_true", help="with speed-ups")
+    parser.add_argument("--json", type=Path, help="where to save the run's report")
+    arguments = parser.parse_args()
+    level = {int(path.name.split("_")[0]): path for path in (arguments.checkout / "KernelBench/level1").glob("*.py")}
+    tasks = {number: level[number] for number in arguments.tasks or sorted(level)}
+    options = [] if arguments.timed else ["--no-benchmarks"]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        if arguments.wrong:
+            report = judge_wrong_solutions(arguments.checkout.resolve(), tasks, folder, options)
+        else:
+            report = judge_models(tasks, folder, options)
+    if arguments.json:
+        arguments.json.write_text(json.dumps(report))
+
+
+main()

@@ -1,0 +1,38 @@
+"""Modules, tasks and the examples of ops with structure and freedom, on a real GPU."""
+
+import tomllib
+
+from tests.support.programs import REPOSITORY
+from tests.support.tasks import solution, task
+
+EXAMPLES = REPOSITORY / "examples/llm"
+
+
+def test_each_example_passes_and_its_faulty_twin_fails(fleetctl):
+    sound = fleetctl("run", EXAMPLES, "--json", "--arch=native")
+    assert {(cell["status"], cell["simulated"]) for cell in sound.json["cells"]} == {("passed", False)}, sound.err
+    names = [each["name"] for each in tomllib.loads((EXAMPLES / "fleet.toml").read_text())["ops"]]
+    faults = [f"--set=ops.{name}.module={name}:faulty" for name in names]
+    faulty = fleetctl("run", EXAMPLES, "--json", "--arch=native", *faults)
+    assert {cell["status"] for cell in faulty.json["cells"]} == {"failed"}, faulty.err
+    assert all(cell["findings"][0]["kind"] != "exception" for cell in faulty.json["cells"]), faulty.err
+
+
+def test_the_interpreter_never_stands_for_a_gpu(fleetctl):
+    interpreted = "--set=ops.block_fp8.variables.TRITON_INTERPRET='1'"
+    outcome = fleetctl("run", EXAMPLES, "--json", "--arch=native", "--op=block_fp8", "--quick", interpreted)
+    assert (outcome.cell()["status"], outcome.cell()["simulated"]) == ("not_tested", True), outcome
+
+
+def test_a_task_is_timed_and_work_on_another_stream_is_wrong(fleetctl, project):
+    large = task("return x.relu()", inputs="torch.rand(4096, 4097)")
+    aside = "\n    with torch.cuda.stream(self.side): return x.relu()"
+    files = {
+        "new/sound.py": solution("return x.clamp(min=0)"),
+        "new/aside.py": solution(aside, "self.side = torch.cuda.Stream()"),
+    }
+    folder = project(files | {"tasks/sound.py": large, "tasks/aside.py": large})
+    outcome = fleetctl("run", "tasks", "--solution=new", "--json", cwd=folder)
+    assert outcome.statuses == {"sound": "passed", "aside": "failed"}, outcome.err
+    assert 0.5 < outcome.cell("sound")["benchmarks"][0]["speedup"] < 2
+    assert outcome.cell("aside")["failure"]["case_id"].endswith("side_stream")
