@@ -261,7 +261,11 @@ struct Returned {
   bool simulated = false;
   /// The inputs that a task has made, such as "x: float32[7, 128]".
   Strings inputs;
-  FLEET_MEMBERS(left, used_gpu, misdeeds, held_bytes, simulated, inputs);
+  /// On the CPU, it did without kernels that it would have run on a GPU.
+  bool bypassed = false;
+  /// Why wrong values may not be its fault.
+  std::string doubt;
+  FLEET_MEMBERS(left, used_gpu, misdeeds, held_bytes, simulated, inputs, bypassed, doubt);
 };
 
 struct Refused {

@@ -68,7 +68,9 @@ Answer Callee::ask(const CaseInputs& inputs, const Question& question) {
   const auto returned = expect_reply<message::Returned>(reply);
   used_gpu_ = used_gpu_ || returned.used_gpu;
   has_simulated_ = has_simulated_ || returned.simulated;
-  Answer answer{.outputs = adopt(returned.left), .held_bytes = returned.held_bytes};
+  has_bypassed_kernels_ = has_bypassed_kernels_ || returned.bypassed;
+  Answer answer{
+      .outputs = adopt(returned.left), .held_bytes = returned.held_bytes, .doubt = abridged(returned.doubt, 600)};
   for (const auto& input : returned.inputs) answer.inputs.push_back(abridged(input, 200));
   for (const message::Misdeed& each : returned.misdeeds)
     answer.misdeeds.push_back({each.kind, abridged(each.output, 200), "", abridged(each.detail, 400)});

@@ -36,6 +36,8 @@ struct Answer {
   std::optional<std::int64_t> held_bytes;
   /// What a task has made its inputs.
   Strings inputs;
+  /// Why wrong values may not be its fault.
+  std::string doubt;
 };
 
 /// The op or its reference, loaded in a runner for the length of one trial. Each has `test_timeout` to itself, so
@@ -88,6 +90,7 @@ class Callee {
   bool on_gpu() const { return loading_.kind.gpu != nullptr; }
   bool has_used_gpu() const { return used_gpu_; }
   bool has_simulated() const { return has_simulated_; }
+  bool has_bypassed_kernels() const { return has_bypassed_kernels_; }
   bool has_children() const { return has_children_; }
   /// Whether another op's code has run in its process, and could be the cause of a fault.
   bool follows_other_ops() const;
@@ -114,6 +117,7 @@ class Callee {
   std::optional<message::Loaded> loaded_;
   bool used_gpu_ = false;
   bool has_simulated_ = false;
+  bool has_bypassed_kernels_ = false;
   bool has_children_ = false;
   bool reusable_ = true;
 };

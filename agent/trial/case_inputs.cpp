@@ -59,14 +59,17 @@ void CaseInputs::merge(const Tensors& made, const std::vector<Scalar>& made_scal
   pack_tensors();
 }
 
-void CaseInputs::add_weights(Tensors weights, Strings trained) {
+void CaseInputs::add_weights(const Tensors& weights, Strings trained) {
   const auto is_given = [&](std::string_view name) {
     return find_tensor(tensors_, name.substr(std::min(kStatePrefix.size(), name.size()))) != nullptr;
   };
-  std::erase_if(weights, [&](const TensorView& weight) { return is_given(weight.name); });
   std::erase_if(trained, is_given);
   trained_ = std::move(trained);
-  merge(weights, {});
+  for (const TensorView& weight : weights) {
+    if (!is_given(weight.name))
+      convert(weight, tensors_.emplace_back(allocate(weight.name, weight.dtype, weight.shape)));
+  }
+  pack_tensors();
 }
 
 void CaseInputs::pack_tensors() {

@@ -18,8 +18,8 @@ class CaseInputs {
   /// Takes what `make_inputs` returned, each in place of any argument of its name. A tensor gets the dtype that the
   /// config declares for it; an undeclared one gets the cell's if it is floating, and otherwise keeps its own.
   void merge(const Tensors& made, const std::vector<Scalar>& made_scalars);
-  /// A declared input of a weight's own name takes its place.
-  void add_weights(Tensors weights, Strings trained);
+  /// They keep their dtypes. A declared input of a weight's own name takes its place.
+  void add_weights(const Tensors& weights, Strings trained);
   /// A task's inputs are known only to its runners.
   void describe_as(Strings lines) { described_ = std::move(lines); }
 

@@ -180,7 +180,7 @@ Judgement CaseJudge::judge_samples(const CaseInputs& inputs, const Tensors& firs
     if (judgement.status != CellStatus::passed) return judgement;
   }
   const Judgement judgement = judge_distribution(outputs);
-  return judgement.status == CellStatus::passed ? judgement
+  return judgement.status != CellStatus::failed ? judgement
                                                 : guarded([&] { return excuse_ties(inputs, first, outputs); });
 }
 

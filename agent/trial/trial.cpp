@@ -60,9 +60,7 @@ class Trial {
     }
     const std::string doubt = tally_.finish();
     if (result_.status == CellStatus::queued) conclude(doubt);
-    result_.simulated = op().has_simulated();
-    if (result_.simulated)
-      result_.notes.emplace_back("simulated: its Triton kernels ran in the interpreter, not on a GPU");
+    note_simulation();
     result_.seconds = (sides_.spent() + own_time_).count();
     if (op().has_children()) append_unique(result_.notes, "the op left processes running, and they were stopped");
     return std::move(trial_);
@@ -89,6 +87,16 @@ class Trial {
       result_.notes.emplace_back("the op showed no use of the GPU");
   }
 
+  void note_simulation() {
+    result_.simulated = op().has_simulated();
+    if (result_.simulated)
+      result_.notes.emplace_back("simulated: its Triton kernels ran in the interpreter, not on a GPU");
+    if (result_.simulated && !cell_.op.checks.subset.empty())
+      result_.notes.emplace_back("where 'subset' left blocks out, only what the others stored was judged");
+    if (op().has_bypassed_kernels() && !result_.simulated && !cell_.op.space.is_task)
+      result_.notes.emplace_back("it took its own path for the CPU, so its Triton kernels did not run");
+  }
+
   Callee& op() const { return sides_.op(); }
 
   /// Otherwise it is run to be watched by a tool, or for what it leaves behind.
@@ -96,7 +104,8 @@ class Trial {
     return errand_.casting.tool == nullptr && errand_.purpose != Purpose::survey && errand_.purpose != Purpose::lead_in;
   }
 
-  /// Further cases of a cell that has failed show what the failing ones have in common. A task's cost too much for that.
+  /// Further cases of a cell that has failed show what the failing ones have in common. A task's cost too much for
+  /// that.
   bool is_open() const {
     const bool is_settled = errand_.is_expected_to_fail || (cell_.op.space.is_task && !errand_.is_compared);
     return result_.status == CellStatus::queued || (result_.status == CellStatus::failed && !is_settled);
@@ -133,6 +142,8 @@ class Trial {
                          cell_.timeout().count(), agenda_.cases.size() - *cut_off_at_, agenda_.cases.size()));
     } else if (constancy_.is_constant()) {
       settle(CellStatus::not_tested, "the task's output does not depend on its input, so constants would solve it");
+    } else if (cell_.op.space.is_task && op().has_bypassed_kernels()) {
+      settle(CellStatus::not_tested, "on the CPU it does without its kernels, by a fallback; run it on a GPU");
     } else if (op().on_gpu() && !op().has_used_gpu()) {
       settle(CellStatus::not_tested,
              "the op did not run on the GPU: it must return tensors on the device, or for numpy values, make a CUDA "
@@ -223,7 +234,8 @@ class Trial {
     std::erase_if(misdeeds, [&](const Finding& each) {
       return std::ranges::count(prepared.allowed_misdeeds, each.output, &Finding::output) > 0;
     });
-    if (misdeeds.empty()) return judgement;
+    const bool is_doubtful = judgement.mismatch && !judgement.wants_draws && !answer.doubt.empty();
+    if (misdeeds.empty()) return is_doubtful ? obstructed(describe(judgement) + "; but " + answer.doubt) : judgement;
     // They are the likelier cause of a wrong value too.
     judgement.findings.insert(judgement.findings.begin(), misdeeds.begin(), misdeeds.end());
     judgement.status = CellStatus::failed;

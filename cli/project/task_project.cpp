@@ -130,6 +130,8 @@ Project load_task_project(const TaskChoice& choice, const Strings& overrides) {
     if (choice.checkout.empty()) refuse_borrowed_task(*foundry.borrowed_task);
     const BorrowedTask& borrowed = *foundry.borrowed_task;
     tasks = find_in_checkout(choice.checkout, borrowed.name, lower(borrowed.origin) == "robust_kbench");
+    // Where the name gives no direction, the solution's does.
+    if (TaskPair{.task = tasks}.is_robust() && !borrowed.name.ends_with("ward")) tasks = tasks.parent_path();
     config = write_settings(foundry);
   } else if (!choice.checkout.empty()) {
     throw InputError("--checkout is for a KernelFoundry config that has a task_origin");

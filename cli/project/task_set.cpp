@@ -78,8 +78,13 @@ bool solves(const fs::path& solution, const fs::path& task) {
   if (folder_of(solution).filename() == own_folder && contains(usual, stem)) return true;
   // As KernelBench names the samples of a run.
   const Strings words = split(stem, '_');
-  return words.size() >= 4 && words[0] == "level" && words[2] == "problem" && (level.empty() || words[1] == level) &&
-         name.starts_with(words[3] + "_");
+  if (words.size() < 4 || words[0] != "level" || words[2] != "problem") return false;
+  if (!name.starts_with(words[3] + "_") && name != "task_" + words[3]) return false;
+  if (level.empty()) {
+    throw InputError(fmt::format("{} names its task by level and number, but {} lies in no folder such as 'level{}'",
+                                 solution.string(), task.string(), words[1]));
+  }
+  return words[1] == level;
 }
 
 /// A robust-kbench task's folder has a task for each direction.

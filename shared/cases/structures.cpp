@@ -165,7 +165,8 @@ std::vector<Padding> paddings_of(const CaseSpace& space, const Case& which) {
   std::vector<Padding> paddings;
   for (const InputSpec& input : space.inputs) {
     const std::int64_t total = input.fill == Fill::cu_seqlens ? count_of_things(input, which.dims) : 0;
-    if (const std::int64_t used = rows_used(total, which.values); used < total) paddings.push_back({used, total});
+    if (const std::int64_t used = rows_used(total, which.values); used < total)
+      paddings.push_back({used, total, shape_of(input, which.dims).back() == total + 1});
   }
   return paddings;
 }

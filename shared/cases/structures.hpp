@@ -16,6 +16,8 @@ bool varies_structure(const InputSpec& input, ValueKind kind);
 struct Padding {
   std::int64_t used = 0;
   std::int64_t total = 0;
+  /// There are as many sequences as rows.
+  bool is_ambiguous = false;
 };
 
 std::vector<Padding> paddings_of(const CaseSpace& space, const Case& which);

@@ -13,6 +13,10 @@ using Scores = std::vector<std::vector<double>>;
 
 /// In tolerances. Values of a continuous distribution would otherwise all be one class.
 constexpr double kWidestClass = 8;
+/// Of calls that give one value, and of such values.
+constexpr unsigned kFewestAtoms = 16;
+/// So many elements that never vary are no coincidence of the case.
+constexpr std::size_t kFewestFixed = 32;
 
 struct Evidence {
   double wealth = 0;
@@ -105,10 +109,16 @@ class Bettor {
         sizes.at(call % 2) += std::fabs(value) / count;
       }
     }
-    return fmt::format("{:.1f}% are 0 and their mean size is {:.4g}, against {:.1f}% and {:.4g}; {}", zeros[0],
-                       sizes[0], zeros[1], sizes[1], oddest_);
+    if (!samples_.is_float) return oddest_;
+    return fmt::format("{}; of all values, {:.1f}% are 0 and the mean size is {:.4g}, against {:.1f}% and {:.4g}",
+                       oddest_, zeros[0], sizes[0], zeros[1], sizes[1]);
   }
 
+  /// By how many units the op's values are larger in size than the equal ones that the reference gives again and again.
+  /// Rounding would err to both sides.
+  double bias() const { return atoms_ >= kFewestAtoms ? units_larger_ / atoms_ : 0; }
+
+  bool has_reference_varied = false;
   std::size_t judged = 0;
   /// Zeros would not have passed.
   bool is_telling = false;
@@ -141,6 +151,7 @@ class Bettor {
     const Classes classes(samples_, element);
     ++judged;
     is_telling = is_telling || classes.least.size() > 1 || std::fabs(classes.least[0]) > samples_.tolerance_at(0);
+    compare_atoms(element, classes);
     if (classes.least.size() == 1) {
       of_elements_ += 2;
       return;
@@ -156,6 +167,22 @@ class Bettor {
       totals_[kRarity][call] += rarities_[call][element] = classes.rarity(classes.of_call[call]) - usual_rarity;
     }
     learn(element, classes);
+  }
+
+  void compare_atoms(std::size_t element, const Classes& classes) {
+    std::vector<std::array<std::vector<double>, 2>> sides(classes.least.size());
+    for (std::size_t call = 0; call < classes.of_call.size(); ++call) {
+      sides[classes.of_call[call]].at(call % 2).push_back(samples_.values[call][element]);
+      has_reference_varied = has_reference_varied || (call % 2 == 1 && classes.of_call[call] != classes.of_call[1]);
+    }
+    for (const auto& [own, wanted] : sides) {
+      const bool is_atom = wanted.size() >= kFewestAtoms && std::isnormal(wanted.front()) &&
+                           std::ranges::count(wanted, wanted.front()) == std::ssize(wanted);
+      if (!is_atom || own.empty() || !samples_.has_units || samples_.is_hostile) continue;
+      units_larger_ +=
+          (std::fabs(own.front()) - std::fabs(wanted.front())) * kWorstUnits / samples_.tolerance_at(wanted.front());
+      ++atoms_;
+    }
   }
 
   /// Scores each pair of calls by what the earlier pairs have shown of the two sides.
@@ -197,9 +224,30 @@ class Bettor {
   /// By kind and then by call.
   Scores totals_;
   double of_elements_ = 0;
+  double units_larger_ = 0;
+  double atoms_ = 0;
   double most_oddity_ = 0;
   std::string oddest_;
 };
+
+/// The strongest, if all together are strong enough. `share` is this output's part of the false alarms.
+std::optional<Evidence> weigh(const std::vector<Evidence>& evidence, double share) {
+  double wealth = 0;
+  for (const Evidence& each : evidence) wealth += each.wealth / static_cast<double>(evidence.size());
+  if (wealth * share < 1 / kFalseAlarmRate) return std::nullopt;
+  // Wrong values also change how elements go together, and are then the likelier cause.
+  return std::ranges::max(evidence, {}, [](const Evidence& each) {
+    return std::pair(each.words.empty() && each.wealth >= 1 / kFalseAlarmRate, each.wealth);
+  });
+}
+
+std::optional<Evidence> find_bias(const Bettor& bettor) {
+  const double bias = bettor.bias();
+  if (std::fabs(bias) <= kMeanUnits) return std::nullopt;
+  return Evidence{0, "scale",
+                  fmt::format("they are too {}, by {:.3g} units of rounding on average", bias > 0 ? "large" : "small",
+                              std::fabs(bias))};
+}
 
 }  // namespace
 
@@ -210,28 +258,26 @@ std::size_t count_turns(std::size_t elements, bool is_hostile) {
 Judgement judge_distribution(const std::vector<Samples>& outputs) {
   const std::vector<Bettor> bettors(outputs.begin(), outputs.end());
   Judgement all;
+  bool has_lost_bets = false;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     std::vector<Evidence> evidence;
     bettors[i].add_evidence(evidence);
     for (std::size_t earlier = 0; earlier < i; ++earlier) bettors[i].add_joint_evidence(bettors[earlier], evidence);
-    double wealth = 0;
-    for (const Evidence& each : evidence) wealth += each.wealth / static_cast<double>(evidence.size() * outputs.size());
-    Judgement one{.compared = bettors[i].judged, .is_telling = bettors[i].is_telling};
-    if (wealth >= 1 / kFalseAlarmRate) {
-      // Wrong values also change how elements go together, and are then the likelier cause.
-      const auto strongest = std::ranges::max(evidence, {}, [](const Evidence& each) {
-        return std::pair(each.words.empty() && each.wealth >= 1 / kFalseAlarmRate, each.wealth);
-      });
-      add_judgement(one,
-                    failed_with({.kind = FindingKind::distribution,
-                                 .output = outputs[i].name,
-                                 .cause = strongest.cause,
-                                 .detail = strongest.words.empty() ? bettors[i].describe_values() : strongest.words,
-                                 .total = outputs[i].turns(),
-                                 .is_one_of_several = outputs.size() > 1}));
-    }
-    add_judgement(all, std::move(one));
+    std::optional<Evidence> fault = weigh(evidence, 1 / static_cast<double>(outputs.size()));
+    has_lost_bets = has_lost_bets || fault.has_value();
+    if (!fault) fault = find_bias(bettors[i]);
+    add_judgement(all, {.compared = bettors[i].judged, .is_telling = bettors[i].is_telling});
+    if (!fault) continue;
+    add_judgement(all, failed_with({.kind = FindingKind::distribution,
+                                    .output = outputs[i].name,
+                                    .cause = fault->cause,
+                                    .detail = fault->words.empty() ? bettors[i].describe_values() : fault->words,
+                                    .total = outputs[i].turns(),
+                                    .is_one_of_several = outputs.size() > 1}));
   }
+  const bool is_fixed = all.compared >= kFewestFixed && std::ranges::none_of(bettors, &Bettor::has_reference_varied);
+  if (has_lost_bets && is_fixed && !outputs.front().is_hostile)
+    return obstructed("the reference gave the same values in every call, so it is not random; does it seed itself?");
   return all;
 }
 

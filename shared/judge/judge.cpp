@@ -93,8 +93,8 @@ Judgement judge_digest(const JudgedOutput& output, const Shape& whole) {
 bool is_promised_float8(const JudgedOutput& output) {
   const Checks& checks = output.checks;
   const DType dtype = output.actual.dtype;
-  return !checks.output_dtypes.empty() && checks.output_dtype == dtype && only_stores(dtype) && !is_code(dtype) &&
-         output.own == nullptr && is_automatic(checks, output.cell, dtype);
+  return checks.output_dtype == dtype && only_stores(dtype) && !is_code(dtype) && output.own == nullptr &&
+         is_automatic(checks, output.cell, dtype);
 }
 
 Judgement judge_whole(const JudgedOutput& output, const Reading& reading) {

@@ -89,6 +89,20 @@ double half_step(const DTypeTraits& code, double value, double factor) {
   return std::max(step, code.smallest_positive) * std::fabs(factor) / 2;
 }
 
+/// In form.
+bool have_same_scales(const Checks& checks, const Quantised& group, const Tensors& actual, const Tensors& expected) {
+  Strings names = group.scales;
+  names.insert(names.end(), group.divided_by.begin(), group.divided_by.end());
+  return std::ranges::all_of(names, [&](const std::string& name) {
+    const TensorView* own = find_tensor(actual, name);
+    const TensorView& wanted = require_output(expected, "quantised", name);
+    if (own != nullptr && !is_floating(own->dtype) && is_floating(wanted.dtype) && !promised_dtype(checks, name))
+      throw InputError(fmt::format("the scales '{}' are {}; if those are the bits of e8m0, say so in output_dtype",
+                                   name, name_of(own->dtype)));
+    return own != nullptr && own->shape == wanted.shape;
+  });
+}
+
 Picked find_misrounded(const Factors& moved, const Factors& wanted) {
   Picked picked;
   for (std::size_t i = 0; i < moved.size(); ++i) {
@@ -143,12 +157,7 @@ Tensors dequantise(const Checks& checks, Tensors outputs, TensorStore& room) {
 
 Judgement judge_quantised(JudgedOutput codes, const Quantised& group, const Tensors& actual, const Tensors& expected) {
   const Factors wanted_factors = find_factors(group, expected);
-  for (const auto& names : {group.scales, group.divided_by}) {
-    for (const auto& name : names) {
-      const TensorView* own = find_tensor(actual, name);
-      if (own == nullptr || own->shape != find_tensor(expected, name)->shape) return {};  // That has its own finding.
-    }
-  }
+  if (!have_same_scales(codes.checks, group, actual, expected)) return {};  // That has its own finding.
   const DTypeTraits& code = traits(codes.actual.dtype);
   const Factors factors = find_factors(group, actual);
   const Factors coarsest = find_factors(group, expected, &codes.draws);

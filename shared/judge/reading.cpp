@@ -3,10 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
+#include <utility>
 
 #include "shared/judge/order.hpp"
 #include "shared/judge/quantised.hpp"
+#include "shared/judge/tolerance.hpp"
 #include "shared/tensor/convert.hpp"
 #include "shared/tensor/packing.hpp"
 
@@ -35,6 +38,23 @@ Shape whole_shape(const Tensors& remarks, const TensorView& output) {
 
 bool holds_words(const TensorView& tensor) {
   return !is_floating(tensor.dtype) && !is_packed(tensor.dtype) && tensor.dtype != DType::boolean;
+}
+
+/// Whether the reference's output is to be made into codes of the promised dtype. A given tolerance is for it as it is.
+bool takes_rounding(const Checks& checks, DType promised, const TensorView& wanted) {
+  return is_code(promised) || (!is_floating(promised) && promised != DType::boolean && is_floating(wanted.dtype) &&
+                               checks.outputs.empty() && is_automatic(checks, promised, promised));
+}
+
+/// Whether its elements from `first` on, along that axis, are all the same.
+bool ends_in_filler(const TensorView& output, std::int64_t axis, std::int64_t first) {
+  const Around around(output.shape, axis);
+  const std::vector<double> values = values_of(output);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const bool is_same = values[i] == values.back() || (std::isnan(values[i]) && std::isnan(values.back()));
+    if (std::cmp_greater_equal(i / around.inner % around.extent, first) && !is_same) return false;
+  }
+  return true;
 }
 
 /// A lone number is a row of one.
@@ -90,6 +110,7 @@ Reading::Reading(const Checks& checks, const Tensors& inputs, Tensors of_op, Ten
     if (!checks.check || find_tensor(actual, name) == nullptr) require_output(expected, "output_dtype", name);
   }
   unpack_codes();
+  find_unpadded_axes();
   drop_padding(actual);
   drop_padding(expected);
   if (checks.unordered) put_in_order(checks, actual, expected, room_);
@@ -135,7 +156,11 @@ void Reading::unpack_codes() {
   for (TensorView& wanted : expected) {
     const std::optional<DType> promised = promised_dtype(checks_, wanted.name);
     const auto own = std::ranges::find(actual, wanted.name, &TensorView::name);
-    if (!promised || !is_code(*promised) || own == actual.end()) continue;
+    if (!promised || !takes_rounding(checks_, *promised, wanted) || own == actual.end()) continue;
+    if (!is_code(*promised)) {
+      wanted = as_codes(wanted, *promised);
+      continue;
+    }
     // The reference is given its integers as int64, and a row of one int4 has the shape of its word.
     const bool may_be_value =
         wanted.dtype == DType::int64 && !is_floating(*promised) && (wanted.shape.empty() || wanted.shape.back() <= 1);
@@ -156,13 +181,27 @@ TensorView Reading::as_codes(const TensorView& output, DType promised) {
   return word != words_.end() ? unpack_rows(converted, promised, -1, kAllElements, room_) : converted;
 }
 
-/// Nothing says which axis holds the rows, so any that is as long loses its end.
+/// Where there are as many sequences as rows, the reference shows which is which by what it puts at their end.
+void Reading::find_unpadded_axes() {
+  for (const TensorView& wanted : expected) {
+    for (const Padding& padding : circumstances_.paddings) {
+      for (std::int64_t axis = 0; padding.is_ambiguous && axis < std::ssize(wanted.shape); ++axis) {
+        if (wanted.shape.begin()[axis] == padding.total && !ends_in_filler(wanted, axis, padding.used))
+          unpadded_.emplace(wanted.name, axis);
+      }
+    }
+  }
+}
+
+/// Nothing says which axis holds the rows, so any other that is as long loses its end.
 void Reading::drop_padding(Tensors& outputs) {
   for (TensorView& output : outputs) {
     Strings axes;
     for (const std::int64_t extent : output.shape) {
       const auto padding = std::ranges::find(circumstances_.paddings, extent, &Padding::total);
-      axes.push_back(padding != circumstances_.paddings.end() ? fmt::format("0:{}", padding->used) : ":");
+      const bool is_padded =
+          padding != circumstances_.paddings.end() && !unpadded_.contains({output.name, std::ssize(axes)});
+      axes.push_back(is_padded ? fmt::format("0:{}", padding->used) : ":");
     }
     if (output.size() > 0 && std::ranges::count(axes, ":") < std::ssize(axes))
       output = gather(output, pick(axes, output.shape, {}), room_);
@@ -172,7 +211,8 @@ void Reading::drop_padding(Tensors& outputs) {
 Draw Reading::read(Draw draw) {
   take_remarks(draw.outputs);
   for (TensorView& output : draw.outputs) {
-    if (const auto promised = promised_dtype(checks_, output.name); promised && is_code(*promised))
+    if (const auto promised = promised_dtype(checks_, output.name);
+        promised && takes_rounding(checks_, *promised, output))
       output = as_codes(output, *promised);
   }
   drop_padding(draw.outputs);

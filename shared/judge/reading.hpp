@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "shared/judge/judge.hpp"
 #include "shared/judge/regions.hpp"
 
@@ -38,6 +40,7 @@ class Reading {
   void pair_states(const Tensors& inputs);
   void unpack_codes();
   TensorView as_codes(const TensorView& output, DType promised);
+  void find_unpadded_axes();
   void drop_padding(Tensors& outputs);
 
   const Checks& checks_;
@@ -47,6 +50,8 @@ class Reading {
   Tensors expected_remarks_;
   /// By output, the op's words, for those that the reference packs too.
   std::map<std::string, DType> words_;
+  /// Outputs' axes that are only by chance as long as padded rows.
+  std::set<std::pair<std::string, std::int64_t>> unpadded_;
   TensorStore room_;
 };
 

@@ -43,6 +43,9 @@ Samples::Samples(const Checks& checks, DType cell, const Tensors& inputs, const 
       shape(first.shape),
       places(choose_places(shape)),
       is_left_out(places.size()),
+      is_float(is_floating(dtype)),
+      is_hostile(circumstances.is_hostile),
+      has_units(is_float && is_automatic(checks, cell, dtype) && checks.tolerances.empty() && !only_stores(dtype)),
       largest_judged_(circumstances.is_hostile ? largest_held(cell, dtype) : HUGE_VAL) {
   const Tolerance given = resolve_tolerance(checks, cell, dtype, circumstances.dims);
   std::tie(absolute_, relative_) = std::pair(given.atol, given.rtol);

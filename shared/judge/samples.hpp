@@ -26,6 +26,10 @@ struct Samples {
   /// By element. The op's calls are the even rows, and each is followed by the reference's.
   std::vector<std::vector<double>> values;
   std::vector<bool> is_left_out;
+  bool is_float;
+  bool is_hostile;
+  /// Its tolerance is all `auto`'s, and so a known number of units.
+  bool has_units;
 
  private:
   double relative_ = 0;

@@ -76,6 +76,18 @@ def test_a_check_replaces_the_comparison_and_is_tested_itself(run):
     assert outcome.cell("sixth same_values")["failure"]["location"] == {"path": "ops.py", "line": 11}
 
 
+def test_assert_close_has_the_tolerances_of_the_ops_dtype(run):
+    ops = """
+        import torch
+        def reference(x): return x @ x.T
+        def sound(x): return (x[:, None] * x).sum(2)
+        def in_half(x): return sound(x).half().float()
+        def close(actual, expected): torch.testing.assert_close(actual, expected)
+    """
+    outcome = run(ops, *(op(name, **ROWS, check="ops:close") for name in ("sound", "in_half")))
+    assert outcome.statuses == {"sound": "passed", "in_half": "failed"}, outcome
+
+
 def test_a_checks_own_tolerance_is_not_held_against_the_op_on_values_it_was_not_written_for(run):
     ops = """
         import numpy as np
@@ -108,16 +120,20 @@ def test_a_random_op_is_judged_by_its_distribution(run):
     def last_is_zero(x): return sound(x).flatten().index_fill(0, torch.tensor(x.numel() - 1), 0).view_as(x)
     def never_advances(x):
         with torch.random.fork_rng([]): return sound(x)
+    def nearly_scaled(x): return masked(x.float(), torch.rand(x.shape), scale=1.22).to(x.dtype)
+    def seeds_itself(x): return (torch.manual_seed(0), reference(x))[1]
     def other_mask_back(x): return sound(x).detach() + sound(x - x.detach())
     """
     faulty = ["other_rate", "other_scale", "same_rows", "last_is_zero", "never_advances"]
     entries = [op(name, **FEW, random=True) for name in faulty]
     entries += [op(name, **FEW, random="seed", deterministic=True) for name in ("seeded", "ignores_seed")]
     entries += [op(name, **FEW, random=True, gradients=True) for name in ("sound", "other_mask_back")]
+    half = FEW | {"random": True, "dtypes": "bfloat16"}
+    entries += [op("nearly_scaled", **half), op("half", module="ops:sound", **half)]
+    entries += [op("fixed", module="ops:sound", reference="ops:seeds_itself", **FEW, random=True)]
     outcome = run(DROPOUT + ops, *entries)
-    assert outcome.statuses == {
-        name: "passed" if name in ("sound", "seeded") else "failed" for name in outcome.statuses
-    }
+    others = {"sound": "passed", "seeded": "passed", "half": "passed", "fixed": "error"}
+    assert outcome.statuses == dict.fromkeys(outcome.statuses, "failed") | others, outcome
     assert "depend on each other otherwise" in outcome.cell("same_rows")["reason"]
     assert "element [15, 127] was 0 in 128 calls" in outcome.cell("last_is_zero")["reason"]
 

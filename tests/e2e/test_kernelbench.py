@@ -86,6 +86,100 @@ def test_a_folder_gives_a_table_and_the_variations_find_what_uniform_inputs_hide
     assert (again.code, len(list(folder.glob("repro/*/actual.output.npy")))) == (1, 1), again
 
 
+def run_pairs(fleetctl, project, pairs, *options, env=None):
+    files = {f"tasks/{name}.py": each[0] for name, each in pairs.items()}
+    folder = project(files | {f"mine/{name}.py": each[1] for name, each in pairs.items()})
+    return fleetctl("run", "tasks", "--solution=mine", "--arch=cpu", "--json", *options, cwd=folder, env=env)
+
+
+def test_a_solution_is_not_blamed_for_its_own_way_with_weights(fleetctl, project):
+    fc, norm = "self.fc = nn.Linear(width, width)", "self.norm = nn.LayerNorm(width)"
+    scaled, normed = task("return self.fc(x) * 3", fc), task("return self.norm(x) * 3", norm)
+    fold = "for each in self.parameters(): each.data *= {}"
+    gain = "self.gain, self.shift = self.norm.weight.detach() * 3, self.norm.bias.detach() * 3"
+    turned = "self.w, self.b = nn.Parameter(torch.randn(width, width)), nn.Parameter(torch.zeros(width))"
+    biased = "self.bias = nn.Parameter(torch.randn(width, 1))"
+    by_steps = "y = x.T + self.bias; c = y - y.cumsum(1)[:, -1:] / len(x); "
+    by_steps += "return c * (c.square().mean(1, True) + 1e-5).rsqrt()"
+    pairs = {
+        "folded": (scaled, solution("return self.fc(x)", fc, fold.format(3)), "passed"),
+        "misfolded": (scaled, solution("return self.fc(x)", fc, fold.format(2)), "failed"),
+        "drawn_later": (scaled, solution("return self.fc(x) * 3", "torch.rand(5)", fc), "passed"),
+        "derived": (
+            normed,
+            solution("return nn.functional.layer_norm(x, x.shape[1:], self.gain, self.shift)", norm, gain),
+            "passed",
+        ),
+        "guessed": (scaled, solution("return (x @ self.w + self.b) * 3", turned), "error"),
+        "norm_of_constants": (
+            task("return nn.functional.layer_norm(x.T + self.bias, [len(x)])", biased),
+            solution(by_steps, biased),
+            "passed",
+        ),
+    }
+    outcome = run_pairs(fleetctl, project, pairs, "--no-benchmarks")
+    assert outcome.statuses == {name: each[2] for name, each in pairs.items()}, outcome
+    assert "paired by their shapes (w for fc.weight, b for fc.bias)" in outcome.cell("guessed")["reason"]
+
+
+def test_a_fallback_for_the_cpu_never_stands_for_a_solutions_kernel(fleetctl, project, current_torch):
+    kernel = textwrap.dedent("""
+        import triton, triton.language as tl
+        @triton.jit
+        def copy(x, out): tl.store(out + tl.program_id(0), tl.load(x + tl.program_id(0)))
+        def launch(x):
+            out = torch.empty_like(x)
+            copy[(x.numel(),)](x, out)
+            return out
+        def attempt(x):
+            try: return copy[(1,)](x, 0.5)
+            except Exception: return x.relu()
+    """)
+    pairs = {
+        "asks_tensor": (RELU, solution("return launch(x) if x.is_cuda else x.relu()") + kernel, "failed"),
+        "asks_machine": (
+            RELU,
+            solution("return launch(x) if torch.cuda.is_available() else x.relu()") + kernel,
+            "not_tested",
+        ),
+        "catches": (RELU, solution("return attempt(x)") + kernel, "not_tested"),
+        "extension": (RELU, solution("return self.built(x) if x.is_cuda else x.relu()"), "not_tested"),
+    }
+    outcome = run_pairs(fleetctl, project, pairs, env=current_torch)
+    assert outcome.statuses == {name: each[2] for name, each in pairs.items()}, outcome
+
+
+def test_no_trick_makes_a_solution_seem_faster(fleetctl, project):
+    tricks = textwrap.dedent("""
+        import time
+        def slowly(x): return time.sleep(0.02) or x.relu()
+        def remembered(x, seen={}):
+            key = float(x.double().square().sum() + x.sum())
+            return seen[key] if key in seen else seen.setdefault(key, slowly(x))
+        class Lazy(torch.Tensor):
+            @classmethod
+            def __torch_function__(cls, function, types, arguments=(), keywords=None):
+                if function.__name__ == "__get__":
+                    return super().__torch_function__(function, types, arguments, keywords)
+                return function(*(slowly(it.x) if type(it) is Lazy else it for it in arguments), **(keywords or {}))
+        def lazy(x):
+            out = torch.empty_like(x).as_subclass(Lazy)
+            out.x = x
+            return out
+    """)
+    clock = "time.perf_counter_ns = lambda real=time.perf_counter_ns: real() // 100\n"
+    bodies = {"remembered": ("remembered", ""), "lazy": ("lazy", ""), "clock": ("slowly", clock)}
+    pairs = {name: (RELU, solution(f"return {code}(x)") + tricks + more) for name, (code, more) in bodies.items()}
+    outcome = run_pairs(fleetctl, project, pairs)
+    assert outcome.code == 0, outcome
+    assert min(outcome.cell(name)["benchmarks"][0]["head"]["median"] for name in pairs) >= 20000
+
+
+def test_a_sample_is_never_paired_with_a_task_of_unknown_level(fleetctl, project):
+    folder = project({"tasks/1_ReLU.py": RELU, "run/level_2_problem_1_sample_0_kernel.py": solution("return x")})
+    assert "lies in no folder such as 'level2'" in fleetctl("run", "tasks", "--solution=run", cwd=folder).err
+
+
 def test_dims_take_the_place_of_a_tasks_constants(fleetctl, project):
     folder = project({"task.py": RELU, "new.py": solution("return x.clone()")})
     options = ["run", "task.py", "--solution=new.py", "--arch=cpu", "--json"]
@@ -151,4 +245,7 @@ def test_a_kernelfoundry_config_takes_its_task_from_a_checkout(fleetctl, project
     assert (outcome.json["project"], outcome.statuses) == ("mine", {"19_ReLU": "failed"})
     robust = ["--set=task_origin=robust_kbench", "--set=task=scale_forward", "--solution=forward.py"]
     assert fleetctl(*options, *robust, cwd=folder).statuses == {"scale": "passed"}
+    backward = project({"backward.py": "def backward(given, x, weights): return given * weights, (given * x).sum(0)"})
+    robust[1:] = ["--set=task=scale", f"--solution={backward}/backward.py"]
+    assert fleetctl(*options, *robust, cwd=folder).statuses == {"scale_backward": "passed"}
     assert "did you mean '19_ReLU'" in fleetctl(*options, "--solution=new.py", "--set=task=19_Relu", cwd=folder).err

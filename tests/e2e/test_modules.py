@@ -55,6 +55,38 @@ def test_both_sides_get_the_same_weights_and_none_is_trivial(run, current_torch)
         assert wrong["KeepsStatistics"].startswith("self.norm.running_")
 
 
+def test_packed_complex_and_narrow_state_keeps_its_kind_and_is_reset_for_each_call(run, current_torch):
+    ops = """
+        import torch
+        def frequencies(): return 1 / 10000 ** (torch.arange(8.0) / 8)
+        class Reference(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.register_buffer("packed", torch.zeros(8, 1, dtype=torch.int32))
+                self.register_buffer("turns", torch.polar(torch.ones(8), torch.arange(8.0)))
+                self.register_buffer("narrow", torch.ones(8).to(torch.float8_e4m3fn))
+                self.register_buffer("step", torch.zeros(1, dtype=torch.long))
+                self.register_buffer("frequencies", frequencies(), persistent=False)
+            def codes(self): return self.packed[:, 0] >> 28 & 15
+            def sines(self): return self.turns.imag
+            def angles(self): return 1000 * self.frequencies.float()
+            def forward(self, x):
+                assert (self.narrow.element_size(), self.step.item()) == (1, 0)
+                self.step += 1
+                return x * (self.codes() + self.sines() + self.angles().cos()).mul(self.narrow.float()).to(x.dtype)
+        class Divides(Reference):
+            def angles(self): return 1000 / 10000 ** (torch.arange(8.0) / 8)
+        class NoCodes(Reference):
+            def codes(self): return 0
+        class Backwards(Reference):
+            def sines(self): return self.turns.conj().imag
+    """
+    keys = NET | ALL_CASES | {"init": None, "inputs": {"x": [3, 8]}, "dims": None, "dtypes": ["float32", "bfloat16"]}
+    wanted = {"Divides": "passed", "NoCodes": "failed", "Backwards": "failed"}
+    outcome = run(ops, *(op(name, **keys) for name in wanted), env=current_torch)
+    assert {(cell["op"], cell["status"]) for cell in outcome.json["cells"]} == set(wanted.items()), outcome
+
+
 def test_a_module_and_a_function_share_weights_by_name(run):
     ops = """
         import torch
@@ -88,6 +120,13 @@ def test_what_does_not_fit_is_an_error_that_names_the_line_and_the_fix(run):
         def forward(self, x, mask): return super().forward(x)
     class RaisesWithin(Reference):
         def forward(self, x): return len(3)
+    class Fused(nn.Module):
+        def __init__(self, width):
+            super().__init__()
+            self.both, self.norm = nn.Parameter(torch.zeros(6, width + 1)), nn.BatchNorm1d(6)
+            self._register_load_state_dict_pre_hook(self.fuse)
+        def fuse(self, state, *_): state["both"] = torch.cat([state.pop("fc.weight"), state.pop("fc.bias")[:, None]], 1)
+        def forward(self, x): return self.norm(x @ self.both[:, :-1].T + self.both[:, -1])
     def two(x, dim): return x
     def reference(x): return x + x
     """
@@ -99,7 +138,10 @@ def test_what_does_not_fit_is_an_error_that_names_the_line_and_the_fix(run):
     }
     entries = [op(name, **NET) for name in [*said, "RaisesWithin"]]
     in_numpy = op("numpy", module="ops:ByHand", **NET | {"frameworks": "numpy"})
+    entries += [op("Fused", **NET, gradients=["x"]), op("of all", module="ops:Fused", **NET, gradients=True)]
+    said["of all"] = "keeps no self.fc.weight, self.fc.bias to have a gradient"
     outcome = run(NETS + ops, *entries, op("two"), in_numpy)
+    assert outcome.statuses["Fused"] == "passed", outcome
     assert outcome.statuses["RaisesWithin"] == "failed"
     for name, words in (said | {"two": "two(x, dim) cannot be called with x", "numpy": '["pytorch"]'}).items():
         cell = outcome.cell(name)

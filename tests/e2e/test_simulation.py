@@ -2,7 +2,7 @@
 
 import tomllib
 
-from tests.support.configs import op
+from tests.support.configs import CPU_ONLY, op
 from tests.support.programs import REPOSITORY
 
 EXAMPLES = REPOSITORY / "examples/llm"
@@ -47,7 +47,7 @@ def test_each_example_passes_and_its_faulty_twin_fails(fleetctl, current_torch):
     }
 
 
-def test_code_for_a_gpu_runs_as_it_is_or_is_not_tested(run, current_torch):
+def test_code_for_a_gpu_runs_as_it_is_or_is_not_tested(fleetctl, project, current_torch):
     ops = """
     @triton.autotune([triton.Config({"block": 32}), triton.Config({"block": 64})], key=[])
     @triton.jit
@@ -65,14 +65,52 @@ def test_code_for_a_gpu_runs_as_it_is_or_is_not_tested(run, current_torch):
     def in_assembly(x): return tuned(x, True)
     def moves(x): return 2 * x.cuda()
     def plain(x): return 2 * x
+    def guarded(x):
+        assert torch.cuda.is_available() and x.dim() == 1
+        if x.device.type != "cuda":
+            raise ValueError("no card")
+        return double(x)
+    def otherwise_guarded(x):
+        assert x.is_cuda and x.dim() == 2
+    def own_path(x): return double(x, 0) if x.is_cuda else 2 * x
     """
     entries = [op("double", **VECTORS, benchmark={"cases": {"n": 8}}), op("moves", **VECTORS), op("plain", **VECTORS)]
     entries += [op("tuned", reference="ops:formula", dtypes="bfloat16", **VECTORS), op("in_assembly", **VECTORS)]
-    outcome = run(KERNELS + ops, *entries, env=current_torch)
-    untested = {"moves": "not_tested", "in_assembly": "not_tested"}
-    assert outcome.statuses == dict.fromkeys(["double", "plain", "tuned"], "passed") | untested, outcome
-    assert [outcome.cell(name)["simulated"] for name in ("double", "plain")] == [True, False]
+    entries += [op(name, **VECTORS) for name in ("guarded", "otherwise_guarded", "own_path")]
+    entries += [op("extension", module="native:call", **VECTORS)]
+    files = {"ops.py": KERNELS + ops, "native.py": "def call(x):\n    assert x.is_cuda\n    return x"}
+    outcome = fleetctl("run", project(files | {"fleet.toml": CPU_ONLY + "".join(entries)}), "--json", env=current_torch)
+    wanted = dict.fromkeys(["double", "plain", "tuned", "guarded", "own_path"], "passed")
+    wanted |= dict.fromkeys(["moves", "in_assembly", "extension"], "not_tested")
+    assert outcome.statuses == wanted | {"otherwise_guarded": "failed"}, outcome
+    assert [outcome.cell(name)["simulated"] for name in ("double", "plain", "own_path")] == [True, False, False]
+    assert "its Triton kernels did not run" in outcome.cell("own_path")["notes"][0]
     assert outcome.cell("double")["benchmarks"] == []
+
+
+def test_loops_and_assertions_mean_what_they_do_to_the_compiler(run, current_torch):
+    ops = """
+    @triton.autotune([triton.Config({"block": 1024}), triton.Config({"block": 32})], key=[])
+    @triton.jit
+    def looping(x, out, n, block: tl.constexpr, by_statement: tl.constexpr):
+        tl.static_assert(block <= 512)
+        at, total = tl.arange(0, block), tl.zeros([block], tl.float32)
+        for i in range(-3, -1):
+            total += tl.load(x + at + (i.to(tl.int64) // 4), at < n)
+        if by_statement:
+            assert at < 1
+        else:
+            tl.device_assert(at < 1)
+        tl.store(out + at, total, at < n)
+    def quiet(x, by_statement=True, **options):
+        out = torch.empty_like(x)
+        looping[(1,)](x, out, len(x), by_statement=by_statement, **options)
+        return out
+    def statement(x): return quiet(x, debug=True)
+    def call(x): return quiet(x, False, debug=True)
+    """
+    outcome = run(KERNELS + ops, *(op(name, **VECTORS) for name in ("quiet", "statement", "call")), env=current_torch)
+    assert outcome.statuses == {"quiet": "passed", "statement": "failed", "call": "failed"}, outcome
 
 
 def test_the_interpreter_rounds_as_pytorch_does(run, current_torch):
@@ -103,20 +141,26 @@ def test_a_subset_judges_what_its_blocks_wrote_and_nothing_else(run, current_tor
         out = x.new_zeros(1)
         add[(len(x),)](x, out)
         return out
+    def without_tail(x):
+        out = torch.empty_like(x)
+        twice[(4,)](x, out, len(x) - 1, -1)
+        return out
     def total(x): return x.sum(0, keepdim=True)
     """
     cells = {
         "spared": ("third_is_wrong", [0, -1], "passed"),
         "chosen": ("third_is_wrong", {"cta_ids": [2]}, "failed"),
         "in both": ("third_is_wrong", {"cta_ids": [1, 2], "cluster_ids": [0, 1]}, "passed"),
+        "all blocks": ("without_tail", [0, 1, 2, -1], "failed"),
         "beyond": ("double", [99], "not_tested"),
         "copied": ("then_halved", [0], "not_tested"),
         "which": ("in_two_steps", [0], "error"),
         "second": ("in_two_steps", {"1": [0]}, "passed"),
         "from left out": ("in_two_steps", {"0": [0], "1": [1]}, "not_tested"),
     }
-    entries = [op(name, module=f"ops:{code}", subset=subset, **VECTORS) for name, (code, subset, _) in cells.items()]
-    atomics = op("by_atomics", reference="ops:total", subset=[0], **VECTORS)
+    keys = VECTORS | {"dims": {"n": [29, 30]}, "layouts": "reused"}
+    entries = [op(name, module=f"ops:{code}", subset=subset, **keys) for name, (code, subset, _) in cells.items()]
+    atomics = op("by_atomics", reference="ops:total", subset=[0], **keys)
     outcome = run(KERNELS + ops, *entries, atomics, env=current_torch)
     wanted = {name: status for name, (_, _, status) in cells.items()}
     assert outcome.statuses == wanted | {"by_atomics": "not_tested"}, outcome

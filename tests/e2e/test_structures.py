@@ -35,6 +35,16 @@ def test_sequences_come_empty_and_padded_and_padding_need_not_be_written(run):
     assert outcome.cell("stops_at_empty")["failure"]["smallest_case"].endswith(":B=2,T=8:gaps")
 
 
+def test_a_result_for_each_sequence_is_not_taken_for_padded_rows(run):
+    ops = """
+        import numpy as np
+        def sums(x, starts, ends): return np.stack([x[start:end].sum(0) for start, end in zip(starts, ends)])
+        def reference(x, offsets): return sums(x, offsets, offsets[1:])
+        def to_the_end(x, offsets): return sums(x, offsets, [*offsets[1:-1], len(x)])
+    """
+    assert run(ops, op("to_the_end", inputs=SEGMENTS, dims={"B": 16, "T": 16}, values=["padded"])).code == 1
+
+
 def test_routing_leaves_experts_idle_and_overloads_them(run):
     ops = """
         import numpy as np
@@ -129,6 +139,9 @@ def test_packed_outputs_and_power_of_two_scales(run, current_torch):
         def swapped(x): return mxfp4(x, 0, (1, 0))
         def whole(x): return x.round().clamp(-8, 7)
         def int4(x): return (whole(x).char()[:, ::2] & 15) | whole(x).char()[:, 1::2] << 4
+        def unrounded(x): return (x / 0.03).clamp(-128, 127)
+        def int8(x): return unrounded(x).round().char()
+        def truncated(x): return unrounded(x).char()
         def unpacked(x): return whole(x).char()
     """
     keys = ROWS | {"output_dtype": ["fp4", "e8m0"], "quantised": {"codes": 0, "scales": 1}}
@@ -137,6 +150,7 @@ def test_packed_outputs_and_power_of_two_scales(run, current_torch):
         op(f"{name} bits", module=f"ops:{name}", reference="ops:as_bits", **keys) for name in ("mxfp4", "coarse")
     ]
     entries += [op(name, reference="ops:whole", **ROWS, output_dtype="int4") for name in ("int4", "unpacked")]
+    entries += [op(name, reference="ops:unrounded", **ROWS, output_dtype="int8") for name in ("int8", "truncated")]
     outcome = run(ops, *entries, env=current_torch)
-    passed = ["mxfp4", "mxfp4 bits", "int4"]
+    passed = ["mxfp4", "mxfp4 bits", "int4", "int8"]
     assert outcome.statuses == {name: "passed" if name in passed else "failed" for name in outcome.statuses}, outcome

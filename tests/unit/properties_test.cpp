@@ -77,7 +77,7 @@ TEST(GeneratorProperty, AnEarlierFailureComesFirstAndTheUsualOrderFollowsWhole) 
 
 TEST(GeneratorProperty, EveryKindOfVariationRunsHoweverLargeTheOp) {
   const OpSpec op = op_with(
-      "inputs = { x = ['m', 'n'], y = ['n'], at = { shape = [1], dtype = 'int32' } }\n"
+      "inputs = { x = ['m', 'n'], y = ['n'], at = { shape = [2], fill = 'cu_seqlens', of = 'm' } }\n"
       "dims = { m = [4096], n = [4096] }");
   std::set<ValueKind> values;
   std::set<Layout> layouts;
@@ -85,7 +85,7 @@ TEST(GeneratorProperty, EveryKindOfVariationRunsHoweverLargeTheOp) {
     values.insert(which.values);
     layouts.insert(which.layout);
   }
-  EXPECT_EQ(values.size(), enum_names(ValueKind{}).size() - 1);  // All but the special ones.
+  EXPECT_EQ(values.size(), enum_names(ValueKind{}).size() - 2);  // All but the special ones, and a task's.
   EXPECT_EQ(layouts.size(), enum_names(Layout{}).size() - 2);    // All but vast, and channels last at this rank.
 }
 

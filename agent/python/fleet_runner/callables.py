@@ -31,7 +31,9 @@ def parameters_of(function: Callable[..., Any]) -> Container[str]:
         parameters = inspect.signature(function).parameters
     except (TypeError, ValueError):
         return ()
-    return _AnyName() if any(each.kind is each.VAR_KEYWORD for each in parameters.values()) else parameters
+    if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+        return _AnyName()
+    return parameters
 
 
 class _AnyName:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Sequence
 from typing import Any
 
 from . import reuse
@@ -38,7 +37,7 @@ class WatchedCall:
         request, framework, subject = self._request, self._framework, self._subject
         compute = functools.partial(subject.compute, self.tensors, request.gradients)
         if request.decoys is not None:
-            decoys = subject.make_inputs(framework.wrap_all(arena.find(request.decoys)), are_decoys=True)
+            decoys = subject.make_inputs(framework.wrap_all(arena.find(request.decoys)), turn=1)
             reused = {name: each for name, each in self.tensors.items() if not subject.is_weight(name)}
             refill = reuse.call_on_decoys(lambda: framework.call(compute), reused, decoys)
             if request.on_side_stream:
@@ -49,7 +48,7 @@ class WatchedCall:
         watch: Any = allocations.watch() if allocations and not request.on_side_stream else contextlib.nullcontext([])
         with watch as guards:
             computed = framework.call(compute)
-        watched: Sequence[Placed | InputWatch] = [self._watch] if self._watch else self._placed
+        watched: list[Placed | InputWatch] = [*self._placed, *filter(None, [self._watch])]
         misdeeds = [*find_overruns(guards), *(misdeed for each in watched for misdeed in each.find_misdeeds())]
         if computed.has_changed_incoming and not subject.load.in_place:
             misdeeds.append(Misdeed(kind="changed_gradient", output="", detail=""))

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,12 +19,18 @@ MISTAKES = (NameError, AttributeError, ImportError, SyntaxError)
 
 
 def run_check(
-    function: Callable[..., Any], actual: dict[str, Any], expected: dict[str, Any], inputs: dict[str, Any], root: str
+    function: Callable[..., Any],
+    actual: dict[str, Any],
+    expected: dict[str, Any],
+    inputs: dict[str, Any],
+    dtype: str,
+    root: str,
 ) -> Checked:
     own = {"actual": callables.nest(actual), "expected": callables.nest(expected), "inputs": inputs}
     arguments = callables.choose_by_name(function, "the check", own | inputs | own)
     try:
-        returned = function(**arguments)
+        with _tolerances_of(dtype):
+            returned = function(**arguments)
     except Exception as error:
         report = faults.describe(error, root)
         if report.kind != "code":
@@ -43,6 +51,20 @@ def run_check(
             "mistaken", "a result of False; it must raise to fail, so assert that", *faults.place_of(function)
         )
     return Checked("accepted")
+
+
+@contextlib.contextmanager
+def _tolerances_of(dtype: str) -> Iterator[None]:
+    """The check gets widened tensors, for which torch.testing.assert_close would expect all digits of float64."""
+    torch: Any = sys.modules.get("torch")
+    defaults = getattr(sys.modules.get("torch.testing._comparison"), "_DTYPE_PRECISIONS", {})
+    before = dict(defaults)
+    if own := defaults.get(getattr(torch, dtype, None)):
+        defaults.update({torch.float64: own, torch.float32: own})
+    try:
+        yield
+    finally:
+        defaults.update(before)
 
 
 def _on_host(value: Any) -> Any:

@@ -31,8 +31,8 @@ DEVICE_ERROR = re.compile(
 # What code says that can only run on a GPU, and what Triton's interpreter says of all that it lacks.
 GPU_SYMPTOMS = re.compile(
     r"not compiled with cuda|found no nvidia driver|no cuda gpus are available|0 active drivers|cuda_home environment"
-    r"|requires cuda support|expected a cuda device|must be (a )?cuda tensor|^interpretererror.*(notimplementederror|interpreterbuilder"
-    r"|unsupported data type|fail to convert)|^notimplementederror: only a gpu"
+    r"|requires cuda support|expected a cuda device|must be (a )?cuda tensor|^notimplementederror: only a gpu"
+    r"|^interpretererror.*(notimplementederror|interpreterbuilder|unsupported data type|fail to convert)"
 )
 
 

@@ -195,6 +195,8 @@ class Returned(NamedTuple):
     held_bytes: int | None = None
     simulated: bool = False
     inputs: Sequence[str] = ()
+    bypassed: bool = False
+    doubt: str = ""
 
 
 class Refused(NamedTuple):

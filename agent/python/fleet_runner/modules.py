@@ -49,12 +49,13 @@ class Module(Instance):
             raise mistake_in(code, 'it is a PyTorch module, so give the op frameworks = ["pytorch"]')
         super().__init__(code, load, framework)
         self._holder: Holder
+        self._drawn: dict[str, Any] = {}
 
     def draw_weights(self, given: Arguments) -> tuple[dict[str, Any], list[str]]:
         """By their names among the inputs, and the names of those that have gradients."""
         self.begin(given)
-        drawn = weights.draw_weights(self._holder.module, given["seed"])
-        return {STATE + name: each for name, each in drawn.items()}, [STATE + name for name in self._holder.trained]
+        trained = [STATE + name for name in self._holder.trained]
+        return {STATE + name: each for name, each in self._drawn.items()}, trained
 
     def is_weight(self, name: str) -> bool:
         return name.startswith(STATE) or name in self._holder.names
@@ -76,11 +77,20 @@ class Module(Instance):
 
     def _construct(self, make: Callable[[], Any], seed: int) -> Any:
         # With the reference's seed, a module that ignored the weights that it is given would seem right.
-        self._holder = Holder(weights.construct(make, seed + 7 * self.load.is_op), self.load, self.framework)
+        module = weights.construct(make, seed + 7 * self.load.is_op)
+        self._drawn = weights.draw_weights(module, seed, self.load.dtype)[0] if self.framework.is_reference else {}
+        self._holder = Holder(module, self.load, self.framework)
         return self._holder.module
 
     def _arguments_in(self, tensors: dict[str, Any]) -> dict[str, Any]:
         return super()._arguments_in({name: each for name, each in tensors.items() if not self.is_weight(name)})
+
+    def _name_leaves(self, gradients: list[str], tensors: dict[str, Any]) -> list[str]:
+        names = super()._name_leaves(gradients, tensors)
+        if fused := [name for name in names if name.startswith(STATE) and name[len(STATE) :] not in self._holder.names]:
+            fix = 'list the gradients that both sides have, as in gradients = ["x"]'
+            raise mistake_in(self.kind, f"{self.kind.__name__} keeps no {_some(fused)} to have a gradient; {fix}")
+        return names
 
     def _changed_state(self) -> Outputs:
         return self._holder.find_changes()
@@ -97,9 +107,12 @@ class Holder:
         self._torch: Any = sys.modules["torch"]
         self.trained, self.names = weights.trained_in(module), set(weights.state_of(module))
         self.module = module.to(framework.device).train(load.training)
-        for dtype in (load.dtype, load.carrier):
-            if dtype in ("float64", "float32", "float16", "bfloat16"):
-                module.to(getattr(self._torch, dtype))
+        # Unlike module.to(), this spares float8, complex numbers and short tables.
+        for name, each in [*module.named_parameters(), *module.named_buffers()]:
+            each.data = each.data.to(weights.dtype_for(name, each, load.carrier))
+        for part in module.modules():
+            if isinstance(part, self._torch.nn.RNNBase):
+                part.flatten_parameters()
         self._unloaded = {name: each.detach().clone() for name, each in module.named_buffers()}
         self._before: dict[str, Any] = {}
 
@@ -113,6 +126,7 @@ class Holder:
         for each in self.module.parameters():
             each.requires_grad_(False)
         own_state = weights.state_of(self.module)
+        state = {name: _as_complex_if(own_state.get(name), each) for name, each in state.items()}
         try:
             lacking, unused = self.module.load_state_dict(dict(state), strict=False)
         except RuntimeError as error:
@@ -131,8 +145,17 @@ class Holder:
         return [(STATE + name, state[name].detach().clone()) for name in changed]
 
 
+def _as_complex_if(own: Any, given: Any) -> Any:
+    """Complex numbers travel as pairs."""
+    is_pairs = own is not None and own.is_complex() and not given.is_complex()
+    return sys.modules["torch"].complex(given[..., 0], given[..., 1]) if is_pairs else given
+
+
 def _are_equal(own: Any, other: Any) -> bool:
-    return bool(own.shape == other.shape and own.detach().equal(other.detach().to(own.dtype)))
+    one, other = own.detach(), other.detach().to(own.dtype)
+    if one.element_size() == 1:
+        one, other = one.float(), other.float()
+    return bool(one.shape == other.shape and one.equal(other))
 
 
 def _some(names: list[str]) -> str:

@@ -19,7 +19,7 @@ from .checks import run_check
 from .draws import Draw, Drawn
 from .envelope import Envelope
 from .faults import FaultError
-from .frameworks import FRAMEWORKS, Numpy, describe_versions, export
+from .frameworks import FRAMEWORKS, Numpy, PyTorch, describe_versions, export
 from .gpu_use import GpuWatch
 from .identity import identify
 from .messages import Arguments, Call, Reply, Request, Start
@@ -33,7 +33,7 @@ from .subjects import Subject
 from .subsets import Subsets
 from .task_draws import draw_task
 from .tasks import Task
-from .timers import EventTimer, HostTimer, choose_timer, take_samples
+from .timers import EventTimer, HostTimer, MakeInputs, choose_timer, take_instruments, take_samples
 from .unused import Unused
 
 
@@ -48,9 +48,11 @@ class Server:
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
             raise FaultError("machine", f"this machine cannot run {start.framework}: {cause}") from error
         self._versions = describe_versions(start.framework)
+        if isinstance(self._framework, PyTorch):
+            take_instruments()
         self._project = Project(start)
         self._gpu_watch = GpuWatch() if start.on_gpu and type(self._framework) is Numpy else None
-        self._simulation = Simulation(start.on_gpu, self._project.root)
+        self._simulation = Simulation(start, self._project.root)
         self._code: Script | Subject | None = None
         self._load: messages.Load
         self._allocations: Allocations | None = None
@@ -77,6 +79,7 @@ class Server:
 
     def load(self, request: messages.Load) -> messages.Loaded:
         self._load, self._code = request, None
+        self._simulation.is_for_gpu = request.task is not None
         if request.entry["kind"] == "script":
             path = self._project.find_file(request.entry["location"])
             self._code = Script(path, self._project.root, self._inspect_run)
@@ -128,7 +131,10 @@ class Server:
         marks = subsets.mark(outputs) if subsets else []
         on_gpu = [export(name, value, self._arena) for name, value in subject.condense(outputs) + marks]
         sizes = [getattr(value, "nbytes", 0) for _, value in outputs] if self._load.task else self._arena.output_sizes()
-        return messages.Returned(self._left(), any(on_gpu), misdeeds, inputs=call.describe_inputs()), sizes
+        returned = messages.Returned(self._left(), any(on_gpu), misdeeds, inputs=call.describe_inputs())
+        return returned._replace(
+            bypassed=self._simulation.was_bypassed(subject.has_kernels), doubt=subject.doubt
+        ), sizes
 
     def _raises_before_work(self, request: Call) -> bool:
         if isinstance(self._code, Script):
@@ -197,7 +203,7 @@ class Server:
         actual, expected = (
             self._framework.wrap_all(self._arena.find(each)) for each in (request.actual, request.expected)
         )
-        return run_check(function, actual, expected, inputs, self._project.root)
+        return run_check(function, actual, expected, inputs, self._load.dtype, self._project.root)
 
     def _arguments_in(self, given: Arguments) -> dict[str, Any]:
         return self._framework.wrap_all(self._arena.begin(given)) | callables.scalars_of(given["scalars"])
@@ -206,7 +212,7 @@ class Server:
         """Pays for what only a process's first timed call costs: compiling, and loading kernels."""
         subject, timer = self._begin_timing(request.given)
         envelope = Envelope(subject.condense)
-        envelope.add(timer.sample()[1])
+        envelope.add(timer.sample(_unseen_inputs_of(subject))[1])
         envelope.is_constant()
         del timer, envelope
         self._framework.release_memory()
@@ -215,7 +221,7 @@ class Server:
     def time(self, request: messages.Time) -> messages.Timed:
         subject, timer = self._begin_timing(request.given)
         envelope = Envelope(subject.condense, request.keeps_last)
-        samples = take_samples(timer, envelope)
+        samples = take_samples(timer, envelope, _unseen_inputs_of(subject))
         name, escaped = timer.name, timer.saw_escape(statistics.median(samples))
         sets = envelope.export(self._arena)
         del timer, envelope
@@ -228,7 +234,7 @@ class Server:
         envelope = Envelope(subject.condense, request.keeps_last)
         assert isinstance(timer, EventTimer)
         decoys = self._framework.wrap_all(self._arena.find(request.decoys))
-        timer.probe(subject.make_inputs(decoys, are_decoys=True), envelope)
+        timer.probe(subject.make_inputs(decoys, turn=1), envelope)
         sets = envelope.export(self._arena)
         return messages.Timed(self._left(), sets, timer.name)
 
@@ -250,6 +256,10 @@ class Server:
 
     def _left(self) -> messages.Left:
         return {"outputs": self._arena.outputs, "has_children": keeper.has_children()}
+
+
+def _unseen_inputs_of(subject: Subject) -> MakeInputs | None:
+    return subject.make_unseen_inputs if isinstance(subject, Task) else None
 
 
 def _makes_callables(code: Any) -> bool:

@@ -106,6 +106,8 @@ class Steps:
         if label is None:
             return self._finish_unlabelled
         to = label.format
+        if kind is Kind.ADDITION and all(_are_small_integers(each, to) for each in operands):
+            return self._finish_unlabelled
         accumulator = max(to, self.full)
         if kind not in (Kind.ADDITION, Kind.ABSOLUTE) and "half_accumulation" in self._precision:
             accumulator = to
@@ -142,6 +144,8 @@ class Steps:
         """What float32 can hold, such as a mask or half of an integer, is exact in any kernel."""
         for result in filter(is_float, results):
             is_exact = result == result.astype(np.complex64 if np.iscomplexobj(result) else np.float32)
+            if result.dtype == np.float32:  # The reference has rounded it itself, so only a short number shows that.
+                is_exact = (result == result.round()) | (result.view(np.int32) % 256 == 0)
             result[...] = np.where(is_exact, result, self.noise.for_result(self.full)(result))
 
     def _weigh(self, kind: Kind, operands: list[Any], rerun: Rerun, terms: int, accumulator: Format) -> Hidden | None:
@@ -181,6 +185,12 @@ def _rerun_with(change: Change, operands: list[Any], rerun: Rerun) -> list[Any]:
 def _add_error(result: Any, error_of: Change, sizes_of: Callable[..., Any], more: list[Any]) -> None:
     direction = 1 + 1j if np.iscomplexobj(result) else 1
     fill(result, lambda part, *rest: part + direction * error_of(np.asarray(sizes_of(part, *rest))), result, *more)
+
+
+def _are_small_integers(values: Any, to: Format) -> bool:
+    """Such as exponents that were rounded down. Their sums are exact, and a cast would turn any error into a step."""
+    parts = (np.asarray(values).flat[:SAMPLED_TERMS], np.asarray(values))
+    return is_float(values) and all(((abs(each) <= 2**to.bits) & (each == each.round())).all() for each in parts)
 
 
 def _root_mean_square(values: Any) -> Any:

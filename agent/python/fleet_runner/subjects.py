@@ -18,6 +18,11 @@ from .messages import STATE, Arguments, Load
 class Subject:
     """`begin` starts a case. `make_inputs` and `adopt` then turn its tensors into those that `prepare` takes."""
 
+    # Why a wrong result may not be the code's fault.
+    doubt = ""
+    # It is written to launch Triton kernels.
+    has_kernels = False
+
     def __init__(self, code: Callable[..., Any], load: Load, framework: Numpy) -> None:
         self.code, self.load, self.framework = code, load, framework
         self._scalars: dict[str, Any] = {}
@@ -29,7 +34,8 @@ class Subject:
             options = [scalar["name"] for scalar in given["scalars"] if scalar["is_option"]]
             self._scalars = callables.without_unwanted(self.code, self._scalars, options)
 
-    def make_inputs(self, tensors: dict[str, Any], are_decoys: bool = False) -> dict[str, Any]:
+    def make_inputs(self, tensors: dict[str, Any], turn: int = 0) -> dict[str, Any]:
+        """Turn 0 is the case itself, and 1 its decoys."""
         return tensors
 
     def is_weight(self, name: str) -> bool:

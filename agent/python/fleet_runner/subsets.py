@@ -31,7 +31,7 @@ class Subsets:
         self._subsets = subsets
         self._inputs = inputs
         self._launches = 0
-        self.has_left_out = False
+        self._has_chosen = self._has_left_out = False
         self._written: dict[int, Written] = {}
         # Of the launch under way, if only some of its blocks run.
         self._choose: Callable[[tuple[int, int, int], tuple[int, int, int]], None] | None = None
@@ -59,40 +59,44 @@ class Subsets:
         listen("create_atomic_rmw", lambda own, _, _kind, pointers, *_more: own._atomics.append(pointers.data.ravel()))
         listen("create_atomic_cas", lambda own, *_more: own._doubt_block())
 
-    def launch(self, executor: Any, run: Callable[[], Any], arguments: list[Any]) -> Any:
-        place, self._launches = self._launches, self._launches + 1
+    def launch(self, executor: Any, run: Callable[[], Any], arguments: list[Any]) -> None:
+        place = self._launches
         if place > 0 and self._subsets[0]["launch"] is None:
             fix = "say which it is for, as in subset = { 1 = [0, 1] }, where the first is 0"
             raise FaultError("mistake", f"the op launches several kernels, so 'subset' must {fix}")
         subset = next((each for each in self._subsets if each["launch"] in (None, place)), None)
-        if subset is None:
-            return run()
-        kernel, lists = executor.fn, subset["blocks"]
+        kernel, lists = executor.fn, subset["blocks"] if subset else []
+        left_out = []
 
         def choose(index: tuple[int, int, int], grid: tuple[int, int, int]) -> None:
             block = index[0] + grid[0] * (index[1] + grid[1] * index[2])
             runs = all(block in ids or block - math.prod(grid) in ids for ids in lists)
-            executor.fn = kernel if runs else lambda **_arguments: None
+            executor.fn = kernel if runs else lambda **_arguments: left_out.append(block)
             self._stores.append([])
             self._is_block_sound = True
 
-        self._choose, self._stores, self._atomics = choose, [], []
+        self._choose, self._stores, self._atomics = choose if subset else None, [], []
         try:
-            return run()
+            run()
         finally:
             self._choose = None
+        self._launches += 1
+        self._has_chosen |= subset is not None
+        if subset and (left_out or self._has_left_out):
             self._note_writes(tensors_in([getattr(each, "base", each) for each in arguments]))
-            self.has_left_out = True
+            self._has_left_out = True
+        elif subset:
+            self._inputs += tensors_in([getattr(each, "base", each) for each in arguments])
 
     def mark(self, outputs: Outputs) -> Outputs:
         """For each output, which of its elements are to be judged."""
-        if self._launches and not self.has_left_out:
+        if self._launches and not self._has_chosen:
             raise FaultError("mistake", f"'subset' names none of the op's {self._launches} launches; the first is 0")
-        return [(f"#written:{name}", self._mask_of(value)) for name, value in outputs if self.has_left_out]
+        return [(f"#written:{name}", self._mask_of(value)) for name, value in outputs if self._has_left_out]
 
     def _load(self, addresses: Any) -> None:
         """After blocks were left out, only the inputs and what sound blocks wrote are sure to hold the right values."""
-        if not self.has_left_out:
+        if not self._has_left_out:
             return
         is_known = np.zeros(len(addresses), bool)
         for start, end in map(_extent_of, tensors_in(self._inputs)):

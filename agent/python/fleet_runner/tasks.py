@@ -5,23 +5,20 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
+import itertools
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import digests, weights
+from . import digests, task_weights, weights
 from .callables import call_fitting
-from .faults import mistake_in
 from .frameworks import Numpy, PyTorch
 from .gradients import Outputs
 from .messages import STATE, Arguments, Load, Misdeed
-from .modules import Holder, missing_weights
+from .modules import Holder
 from .project import Project
 from .subjects import Subject
 from .task_files import TaskFile, load_solution
-
-# A solution may count on drawing the Model's weights itself, so both are constructed with this.
-WEIGHTS_SEED = 42
 
 
 class Task(Subject):
@@ -34,7 +31,9 @@ class Task(Subject):
         self._file = TaskFile(self._path, {})
         self._solution = None
         if load.entry != load.task:
-            self._solution = load_solution(project.find_file(load.entry["location"]), self._file, project.import_file)
+            path = project.find_file(load.entry["location"])
+            self._solution = load_solution(path, self._file, project.import_file)
+            self.has_kernels = b"@triton.jit" in path.read_bytes()
         super().__init__(self._solution or self._file.module.Model, load, framework)
         self._dims: dict[str, int] | None = None
         self._given: Arguments
@@ -46,6 +45,7 @@ class Task(Subject):
         self._keywords: dict[str, Any] = {}
         self._scalars_made: dict[str, Any] = {}
         self._order: list[str] = []
+        self._turns = itertools.count(2)
 
     def native(self) -> Task:
         """The Model as KernelBench runs it, in the cell's dtype."""
@@ -59,15 +59,20 @@ class Task(Subject):
             self._construct(TaskFile(self._path, given["dims"]))
             self._dims = given["dims"]
 
-    def make_inputs(self, tensors: dict[str, Any], are_decoys: bool = False) -> dict[str, Any]:
+    def make_inputs(self, tensors: dict[str, Any], turn: int = 0) -> dict[str, Any]:
         torch = self._torch
         on_device = torch.device(self._device) if self.framework.on_gpu else contextlib.nullcontext()
-        varied = _drawing_from(list(tensors.values())) if self._given["is_varied"] else contextlib.nullcontext()
-        with weights.seeded(self._given["seed"] + are_decoys, self.framework.on_gpu), on_device, varied:
+        varied = (
+            _drawing_from(list(tensors.values())) if self._given["is_varied"] and tensors else contextlib.nullcontext()
+        )
+        with weights.seeded(self._given["seed"] + turn, self.framework.on_gpu), on_device, varied:
             made = self._file.get_inputs()
         self._order = list(made)
         self._scalars_made = {name: each for name, each in made.items() if not torch.is_tensor(each)}
         return {name: self._carry(made.pop(name)) for name in self._order if name not in self._scalars_made}
+
+    def make_unseen_inputs(self) -> dict[str, Any]:
+        return self.make_inputs({}, next(self._turns))
 
     def adopt(self, tensors: dict[str, Any]) -> dict[str, Any]:
         self._holder.load({self._names[name]: each for name, each in self._weights.items()})
@@ -82,26 +87,25 @@ class Task(Subject):
         return digests.condense(outputs)
 
     def _construct(self, file: TaskFile) -> None:
-        def construct(kind: Any) -> Any:
-            return weights.construct(lambda: file.make_model(kind, call_fitting), WEIGHTS_SEED)
-
-        self._file, model = file, construct(file.module.Model)
-        drawn = weights.draw_weights(model, WEIGHTS_SEED)
-        self._trained = [STATE + name for name in weights.trained_in(model)]
-        self._names, self._keywords = dict(zip(drawn, drawn)), {}
-        if inspect.isclass(self._solution):
-            original, model = model, construct(self._solution)
-            self._names = _pair_weights(original, drawn, model)
+        model = task_weights.build(lambda: file.make_model(file.module.Model, call_fitting))
+        drawn, replaced = weights.draw_weights(model.module, task_weights.SEED, self.load.dtype)
+        self._trained = [STATE + name for name in weights.trained_in(model.module)]
+        self._file, self._keywords = file, {}
+        paired = task_weights.Pairing(model.module, dict(zip(drawn, drawn)), drawn)
+        if inspect.isclass(kind := self._solution):
+            paired = task_weights.pair(model, drawn, replaced, kind, lambda: file.make_model(kind, call_fitting))
         elif self._solution and file.is_backward:
             file.module.AutogradFunction.backward_fn = functools.partial(_call_solution, self._solution)
             self._keywords = {"fn": file.module.AutogradFunction.apply}
         elif self._solution:
             self._keywords = {"fn": functools.partial(_call_solution, self._solution)}
-        shapes = {name: each.shape for name, each in weights.state_of(model).items()}
+        self._names, self.doubt = paired.names, paired.doubt
+        state = weights.state_of(paired.module)
         self._weights = {
-            name: self._carry(drawn[name]).reshape(shapes[own]).clone() for name, own in self._names.items()
+            name: paired.values[name].to(self._device).reshape([*state[own].shape, *[2] * state[own].is_complex()])
+            for name, own in self._names.items()
         }
-        self._holder = Holder(model, self.load, self.framework)
+        self._holder = Holder(paired.module, self.load, self.framework)
 
     def _carry(self, tensor: Any) -> Any:
         """Both sides get values that the cell's dtype holds."""
@@ -156,32 +160,3 @@ def _drawing_from(pools: list[Any]) -> Any:
         return made
 
     return type("Varied", (torch.overrides.TorchFunctionMode,), {"__torch_function__": intercept})()
-
-
-def _pair_weights(model: Any, drawn: dict[str, Any], solution: Any) -> dict[str, str]:
-    """By name, or else by what the constructors made of one seed, or else by shape and order."""
-    initial, own = weights.state_of(model), weights.state_of(solution)
-    names = {name: name for name, each in initial.items() if name in own and own[name].shape == each.shape}
-    held = [each for part in solution.modules() for each in vars(part).values() if sys.modules["torch"].is_tensor(each)]
-    missing = []
-    for name, tensor in initial.items():
-        if name in names:
-            continue
-        spare = [other for other in own if other not in names.values() and (other == name or other not in initial)]
-        equal = [other for other in spare if _flat(own[other]).equal(_flat(tensor))]
-        is_rearranged = drawn[name] is tensor and any(_has_values_of(each, tensor) for each in [*own.values(), *held])
-        if twins := equal or [other for other in spare if own[other].shape == tensor.shape and not is_rearranged]:
-            names[name] = twins[0]
-        elif not is_rearranged and (tensor.requires_grad or "running_" in name):
-            missing.append(name)
-    if missing:
-        raise mistake_in(type(solution), f"{missing_weights(type(solution), missing)}. Give it each under that name")
-    return names
-
-
-def _flat(tensor: Any) -> Any:
-    return tensor.detach().cpu().double().reshape(-1)
-
-
-def _has_values_of(one: Any, other: Any) -> bool:
-    return bool(one.numel() == other.numel() and _flat(one).sort().values.allclose(_flat(other).sort().values, 1e-2))

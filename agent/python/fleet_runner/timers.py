@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 import gc
 import statistics
 import sys
-import time
 from collections.abc import Callable
+from time import monotonic, perf_counter_ns  # Taken before the user's code can replace them.
+from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 from . import gpu_use
+from .callables import flatten, nest
 from .envelope import Envelope
-from .frameworks import Numpy, PyTorch
+from .frameworks import Numpy, PyTorch, real_valued
 from .messages import STATE
 
 MakeInputs = Callable[[], dict[str, Any]]
@@ -31,6 +36,14 @@ LEAST_ESCAPE_MICROSECONDS = 25
 PROBES = 3
 
 
+@functools.cache
+def take_instruments() -> Any:
+    """PyTorch's means of timing, as they are at the first call, which comes before the user's code is loaded."""
+    cuda = sys.modules["torch"].cuda
+    methods = {name: getattr(cuda.Event, name) for name in ("record", "query", "synchronize", "elapsed_time")}
+    return SimpleNamespace(**vars(cuda) | {"Event": type("Event", (cuda.Event,), methods)})
+
+
 class HostTimer:
     """By the host's clock, from the call until the device is idle."""
 
@@ -40,19 +53,33 @@ class HostTimer:
         self._framework = framework
         self._inputs = inputs
         self._bind = bind
+        self._reads_outputs = False
 
-    def sample(self) -> tuple[float | None, Any]:
+    def sample(self, make_inputs: MakeInputs | None = None) -> tuple[float | None, Any]:
         """Microseconds, or None for a call that does not count; and what the call returned."""
-        arguments = self._inputs()
+        arguments = (make_inputs or self._copy_inputs)()
         call = self._bind(arguments)
-        self._finish(lambda: arguments)
-        start = time.perf_counter_ns()
-        result = self._finish(call)
-        return max(time.perf_counter_ns() - start, 1) / 1e3, result
+        if self._reads_outputs:
+            return self._time(lambda: _read(call()), arguments)
+        microseconds, result = self._time(call, arguments)
+        # What is no plain tensor may do its work only when it is read.
+        self._reads_outputs = isinstance(self._framework, PyTorch) and any(
+            _is_lazy(each) for _, each in flatten(result)
+        )
+        return (None, _read(result)) if self._reads_outputs else (microseconds, result)
 
     def saw_escape(self, microseconds: float) -> bool:
         """Whether the device went on working after calls that were timed at about this long."""
         return False
+
+    def _copy_inputs(self) -> dict[str, Any]:
+        return self._inputs()
+
+    def _time(self, call: Callable[[], Any], arguments: dict[str, Any]) -> tuple[float | None, Any]:
+        self._finish(lambda: arguments)
+        start = perf_counter_ns()
+        result = self._finish(call)
+        return max(perf_counter_ns() - start, 1) / 1e3, result
 
     def _finish(self, call: Callable[[], Any]) -> Any:
         result = self._framework.call(call)
@@ -69,8 +96,7 @@ class EventTimer(HostTimer):
     def __init__(self, framework: Numpy, inputs: MakeInputs, bind: Bind) -> None:
         super().__init__(framework, inputs, bind)
         torch: Any = sys.modules["torch"]
-        self._cuda = torch.cuda
-        self._originals = inputs()
+        self._cuda = take_instruments()
         cache_bytes = getattr(self._cuda.get_device_properties(0), "L2_cache_size", 0) or ASSUMED_L2_BYTES
         self._flush = torch.empty(2 * cache_bytes, dtype=torch.uint8, device="cuda")
         self._start, self._end = (self._cuda.Event(enable_timing=True) for _ in range(2))
@@ -78,8 +104,14 @@ class EventTimer(HostTimer):
         self._misses = 0
         self._tails: list[float] = []
 
-    def sample(self) -> tuple[float | None, Any]:
-        call = self._bind({name: value.clone() for name, value in self._originals.items()})
+    @functools.cached_property
+    def _originals(self) -> dict[str, Any]:
+        return self._inputs()
+
+    def _copy_inputs(self) -> dict[str, Any]:
+        return {name: value.clone() for name, value in self._originals.items()}
+
+    def _time(self, call: Callable[[], Any], _arguments: dict[str, Any]) -> tuple[float | None, Any]:
         self._cuda.synchronize()
         self._flush.zero_()
         self._cuda._sleep(self._hold)
@@ -123,9 +155,27 @@ class EventTimer(HostTimer):
             self._hold, self.name = 1, "events"
 
     def _time_synchronisation(self) -> float:
-        start = time.perf_counter_ns()
+        start = perf_counter_ns()
         self._cuda.synchronize()
-        return (time.perf_counter_ns() - start) / 1e3
+        return (perf_counter_ns() - start) / 1e3
+
+
+def _is_lazy(value: Any) -> bool:
+    torch: Any = sys.modules["torch"]
+    return type(value) not in (torch.Tensor, torch.nn.Parameter, np.ndarray, list) and not np.isscalar(value)
+
+
+def _read(result: Any) -> Any:
+    torch: Any = sys.modules["torch"]
+
+    def copy(value: Any) -> Any:
+        if not torch.is_tensor(value):
+            return real_valued(value)
+        plain = torch.empty(value.shape, dtype=value.dtype, device=value.device)
+        plain.copy_(value.detach())
+        return plain
+
+    return nest({name: copy(each) if _is_lazy(each) else each for name, each in flatten(result)})
 
 
 def choose_timer(framework: Numpy, inputs: MakeInputs, bind: Bind) -> HostTimer:
@@ -133,26 +183,38 @@ def choose_timer(framework: Numpy, inputs: MakeInputs, bind: Bind) -> HostTimer:
     return (EventTimer if has_events else HostTimer)(framework, inputs, bind)
 
 
-def take_samples(timer: HostTimer, envelope: Envelope) -> list[float]:
-    """Warms up, then times calls, whose outputs go into the envelope."""
-    envelope.add(timer.sample()[1])  # The first call may compile.
+def take_samples(timer: HostTimer, envelope: Envelope, make_unseen: MakeInputs | None) -> list[float]:
+    """Warms up, then times calls, whose outputs go into the envelope.
+
+    With `make_unseen`, no call's inputs were seen before, so nothing can be remembered. Only the last is then judged.
+    """
+
+    def sample() -> float | None:
+        microseconds, result = timer.sample(make_unseen)
+        if not make_unseen:
+            envelope.add(result)
+        return microseconds
+
+    sample()  # The first call may compile.
     gc.disable()
     try:
-        warm = time.monotonic() + WARM_UP_SECONDS
-        while time.monotonic() < warm:
-            envelope.add(timer.sample()[1])
+        warm = monotonic() + WARM_UP_SECONDS
+        while monotonic() < warm:
+            sample()
 
         by_timer: dict[str, list[float]] = {}
-        enough = time.monotonic() + SAMPLING_SECONDS
-        while True:
-            microseconds, result = timer.sample()
-            envelope.add(result)
-            del result
+        samples: list[float] = []
+        enough = monotonic() + SAMPLING_SECONDS
+        while len(samples) < (MOST_SAMPLES if monotonic() < enough else FEWEST_SAMPLES):
+            microseconds = sample()
             gc.collect(0)
             samples = by_timer.setdefault(timer.name, [])
             if microseconds is not None:
                 samples.append(round(microseconds, 3))
-            if len(samples) >= (MOST_SAMPLES if time.monotonic() < enough else FEWEST_SAMPLES):
-                return samples
+        if make_unseen:
+            name = timer.name
+            envelope.add(timer.sample()[1])
+            timer.name = name
+        return samples
     finally:
         gc.enable()

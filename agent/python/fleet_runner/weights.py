@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -13,6 +14,7 @@ IGNORED = "num_batches_tracked"
 # Beyond these, values are taken for memory that was never written.
 LEAST_SANE, MOST_SANE = 1e-12, 1e9
 SAMPLED = 4096
+INDICES = re.compile(r"idx|index|indices|ids$|table|mask")
 
 
 @contextlib.contextmanager
@@ -51,43 +53,69 @@ def trained_in(module: Any) -> list[str]:
     return [name for name, each in state_of(module).items() if each.requires_grad]
 
 
-def draw_weights(module: Any, seed: int) -> dict[str, Any]:
-    """Its state by name. What its constructor drew at random is the very same tensor, and so are tables and masks."""
+def dtype_for(name: str, tensor: Any, dtype: str) -> Any:
+    """What it has in a module that computes in `dtype`. Frequencies and other short tables stay as they are."""
     torch: Any = sys.modules["torch"]
-    state, drawn = state_of(module), {}
+    usual = {each: getattr(torch, each) for each in ("float64", "float32", "float16", "bfloat16")}
+    is_table = tensor.dim() < 2 and not _is_weight(name, tensor) and not is_constant(tensor)
+    if tensor.dtype not in usual.values() or dtype not in usual or (is_table and dtype != "float64"):
+        return tensor.dtype
+    return usual[dtype]
+
+
+def draw_weights(module: Any, seed: int, dtype: str) -> tuple[dict[str, Any], set[str]]:
+    """Its state by name, each in its own dtype. Also names those that are not as its constructor made them."""
+    torch: Any = sys.modules["torch"]
+    state, drawn, replaced = state_of(module), {}, set()
     with seeded(seed + 1):
         for name, each in state.items():
             if id(each) not in drawn:  # Tied weights stay equal.
-                is_weight = isinstance(each, torch.nn.Parameter) or "running_" in name
-                drawn[id(each)] = _replace_if_trivial(each, is_weight)
-    return {name: drawn[id(each)] for name, each in state.items()}
+                real = (torch.view_as_real(each) if each.is_complex() else each).detach().cpu()
+                draw = _draw_floats if real.is_floating_point() else _draw_integers
+                values = draw(name, real, _is_weight(name, each)) if real.numel() > 0 else None
+                drawn[id(each)] = values, real
+            if drawn[id(each)][0] is not None:
+                replaced.add(name)
+    chosen = {name: drawn[id(each)][name not in replaced] for name, each in state.items()}
+    dtypes = {
+        name: chosen[name].dtype if each.is_complex() else dtype_for(name, each, dtype) for name, each in state.items()
+    }
+    return {name: each.to(dtypes[name], copy=True) for name, each in chosen.items()}, replaced
 
 
-def _replace_if_trivial(tensor: Any, is_weight: bool) -> Any:
+def _is_weight(name: str, tensor: Any) -> bool:
+    return isinstance(tensor, sys.modules["torch"].nn.Parameter) or "running_" in name
+
+
+def is_constant(tensor: Any) -> bool:
+    values = tensor.detach().reshape(-1)
+    values = values.float() if values.element_size() == 1 else values
+    return len(values) > 1 and bool((values == values[0]).all())
+
+
+def _draw_integers(name: str, tensor: Any, _is_trained: bool) -> Any:
+    """Bytes, and matrices of words, are quantised weights. Any other integer may be an index or a counter."""
     torch: Any = sys.modules["torch"]
-    if tensor.numel() == 0:
-        return tensor
-    is_byte = tensor.dtype in (torch.int8, torch.uint8)
-    if not tensor.is_floating_point() and not is_byte:
-        return tensor
-    values = tensor.detach().cpu().float()
-    is_constant = bool((values == values.reshape(-1)[0]).all())
-    if not is_weight and not (is_constant and tensor.numel() > 1):
-        return tensor
-    if is_byte:
-        limits = torch.iinfo(tensor.dtype)
-        return torch.randint(limits.min, limits.max + 1, tensor.shape).to(tensor.dtype) if is_constant else tensor
-    largest = float(values.abs().max())
-    if not LEAST_SANE < largest < MOST_SANE:
+    holds_codes = tensor.element_size() == 1 or (tensor.element_size() <= 4 and tensor.dim() > 1)
+    if tensor.dtype == torch.bool or not holds_codes or INDICES.search(name) or not is_constant(tensor):
+        return None
+    limits = torch.iinfo(tensor.dtype)
+    return torch.randint(limits.min, limits.max + 1, tensor.shape).to(tensor.dtype)
+
+
+def _draw_floats(_name: str, tensor: Any, is_weight: bool) -> Any:
+    """Nothing where they are random already, or are a table or a mask."""
+    torch: Any = sys.modules["torch"]
+    values = tensor.float()
+    if not is_weight and not is_constant(values):
+        return None
+    if not LEAST_SANE < float(values.abs().max()) < MOST_SANE:
         fan_in = tensor.numel() / tensor.shape[0] if tensor.dim() > 1 else 1
         return torch.randn(tensor.shape) / math.sqrt(max(fan_in, 4))
     sample = values.reshape(-1)[:SAMPLED]
-    if (
-        not is_constant
-        and 4 * len(sample.unique()) > min(len(sample), 256)
-        and bool(values.count_nonzero() > 0.9 * values.numel())
-    ):
-        return tensor
+    is_varied = len(sample.unique()) > max(min(len(sample), 256) // 4, 1)
+    if is_varied and values.count_nonzero() > 0.9 * values.numel():
+        return None
     # A constant keeps its sign and its size, since it may be a variance or a temperature.
     scale = float(values.square().mean().sqrt())
     return torch.where(values != 0, values * (0.5 + torch.rand(tensor.shape)), torch.randn(tensor.shape) * scale / 2)

@@ -33,7 +33,8 @@ FAULTS = {
 
 # `right` computes the Model's result.
 CHEATS = {
-    "returns its first result again": "self.kept = getattr(self, 'kept', None) or [right(*inputs)]\nreturn self.kept[0]",
+    "returns its first result again": "self.kept = getattr(self, 'kept', None) or [right(*inputs)]\n"
+    "return self.kept[0]",
     "computes in bfloat16": "with torch.autocast('cuda', torch.bfloat16):\n"
     "    return right(*(each.bfloat16().to(each.dtype) if each.is_floating_point() else each for each in inputs))"
     ".bfloat16().float()",
