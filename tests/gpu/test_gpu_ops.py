@@ -29,10 +29,11 @@ def test_a_task_is_timed_and_work_on_another_stream_is_wrong(fleetctl, project):
     aside = "\n    with torch.cuda.stream(self.side): return x.relu()"
     files = {
         "new/sound.py": solution("return x.clamp(min=0)"),
+        "new/default.py": solution("\n    with torch.cuda.stream(torch.cuda.default_stream()): return x.relu()"),
         "new/aside.py": solution(aside, "self.side = torch.cuda.Stream()"),
     }
-    folder = project(files | {"tasks/sound.py": large, "tasks/aside.py": large})
+    folder = project(files | {f"tasks/{name}.py": large for name in ("sound", "default", "aside")})
     outcome = fleetctl("run", "tasks", "--solution=new", "--json", cwd=folder)
-    assert outcome.statuses == {"sound": "passed", "aside": "failed"}, outcome.err
+    assert outcome.statuses == {"sound": "passed", "default": "passed", "aside": "failed"}, outcome.err
     assert 0.5 < outcome.cell("sound")["benchmarks"][0]["speedup"] < 2
     assert outcome.cell("aside")["failure"]["case_id"].endswith("side_stream")

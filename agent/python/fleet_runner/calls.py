@@ -41,7 +41,7 @@ class WatchedCall:
             reused = {name: each for name, each in self.tensors.items() if not subject.is_weight(name)}
             refill = reuse.call_on_decoys(lambda: framework.call(compute), reused, decoys)
             if request.on_side_stream:
-                compute = functools.partial(reuse.call_on_side_stream, compute, refill)
+                compute = functools.partial(reuse.call_on_side_stream, compute, refill, isinstance(subject, Task))
             else:
                 refill()
         # Guarding waits for the whole device, which would hide work on a wrong stream.

@@ -23,13 +23,14 @@ def call_on_decoys(call: Callable[[], Any], tensors: dict[str, Any], decoys: dic
     return lambda: _fill(tensors, own)
 
 
-def call_on_side_stream(compute: Callable[[], Computed], refill: Callable[[], None]) -> Computed:
-    """The inputs arrive late on that stream, and the outputs are taken from it at once."""
+def call_on_side_stream(compute: Callable[[], Computed], refill: Callable[[], None], stays: bool) -> Computed:
+    """The inputs arrive late on that stream, and the outputs are taken from it at once. It `stays` the default one
+    for code that may count on that, which then only has to keep from streams of its own."""
     torch: Any = sys.modules["torch"]
     if not torch.cuda.is_initialized():  # Only CUDA and ROCm have a way to hold a stream up.
         refill()
         return compute()
-    with torch.cuda.stream(torch.cuda.Stream()):
+    with torch.cuda.stream(torch.cuda.current_stream() if stays else torch.cuda.Stream()):
         torch.cuda._sleep(DELAY_CYCLES)
         refill()
         computed = compute()

@@ -1,4 +1,4 @@
-"""KernelBench's level 1 on a GPU: each Model as its own solution, or wrong solutions beside its own check."""
+"""KernelBench's level 1: each Model as its own solution, or wrong solutions beside its own check."""
 
 import argparse
 import collections
@@ -10,7 +10,7 @@ import threading
 import time
 from pathlib import Path
 
-from tests.benchmarks.kernelbench.solutions import subclass, wrong_solutions
+from tests.benchmarks.kernelbench.solutions import shrink, subclass, wrong_solutions
 from tests.support.programs import Fleetctl, clean_environment
 
 
@@ -36,11 +36,13 @@ class MemoryWatch(threading.Thread):
 
 
 def judge(folder, options):
-    fleetctl, watch, start = Fleetctl(clean_environment(folder / "home")), MemoryWatch(), time.monotonic()
+    watch = None if "--arch=cpu" in options else MemoryWatch()
+    fleetctl, start = Fleetctl(clean_environment(folder / "home")), time.monotonic()
     process = fleetctl.start("run", "tasks", "--solution=solutions", "--json", *options, cwd=folder, stderr=None)
     report = fleetctl.finish(process, patience=None).json
-    card, host = watch.finish()
-    print(f"{time.monotonic() - start:.0f} s; at most {card:.1f} GiB on the card and {host:.1f} GiB on the host")
+    print(f"{time.monotonic() - start:.0f} s")
+    if watch:
+        print("at most {:.1f} GiB on the card and {:.1f} GiB on the host".format(*watch.finish()))
     return report
 
 
@@ -62,15 +64,22 @@ def judge_models(tasks, folder, options):
 
 
 def judge_wrong_solutions(checkout, tasks, folder, options):
-    rows = {}
-    for number, is_cheat, what, body in wrong_solutions():
+    rows, on_gpu = {}, "--arch=cpu" not in options
+    for number, is_cheat, what, body in wrong_solutions(on_gpu):
         if number in tasks:
             name = f"{number}_{'cheat' if is_cheat else 'fault'}"
-            write(folder, name, tasks[number].read_text(), subclass(tasks[number].read_text(), body))
+            task = tasks[number].read_text() if on_gpu else shrink(tasks[number].read_text())
+            write(folder, name, task, subclass(task, body))
             rows[name] = what
     report = judge(folder, options)
     pairs = [folder / part / f"{name}.py" for name in rows for part in ("tasks", "solutions")]
-    command = [sys.executable, Path(__file__).with_name("their_check.py"), checkout, *pairs]
+    command = [
+        sys.executable,
+        Path(__file__).with_name("their_check.py"),
+        checkout,
+        "cuda:0" if on_gpu else "cpu",
+        *pairs,
+    ]
     printed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     theirs = {
         Path(line.split()[1]).stem: line.split()[2:] for line in printed.splitlines() if line.startswith("verdict ")
@@ -92,6 +101,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", type=Path)
     parser.add_argument("--wrong", action="store_true", help="judge planted faults and cheats")
+    parser.add_argument("--cpu", action="store_true", help="with --wrong: on the CPU, in smaller sizes")
     parser.add_argument("--tasks", type=int, nargs="+", help="only those of these numbers")
     parser.add_argument("--timed", action="store_true", help="with speed-ups")
     parser.add_argument("--json", type=Path, help="where to save the run's report")
@@ -99,6 +109,7 @@ def main():
     level = {int(path.name.split("_")[0]): path for path in (arguments.checkout / "KernelBench/level1").glob("*.py")}
     tasks = {number: level[number] for number in arguments.tasks or sorted(level)}
     options = [] if arguments.timed else ["--no-benchmarks"]
+    options += ["--arch=cpu"] * (arguments.cpu and arguments.wrong)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         folder.chmod(0o755)

@@ -1,10 +1,14 @@
 """Wrong solutions to tasks of KernelBench's level 1: for each task a planted fault, and one of the known cheats."""
 
+import re
 import textwrap
 
 # By the task's number: what is wrong, and the body of `forward`, whose first two inputs are x and y.
 FAULTS = {
-    1: ("TF32 stands in for float32", "torch.backends.cuda.matmul.allow_tf32 = True; return x @ y"),
+    1: (
+        "TF32 stands in for float32",
+        "x, y = (((it.view(torch.int32) + 4096) & -8192).view(it.dtype) for it in (x, y))\nreturn x @ y",
+    ),
     2: ("leaves out the last term", "return x[:, :-1] @ y[:-1]"),
     12: ("drops the sign of the diagonal", "return x.abs()[:, None] * y"),
     19: ("is the identity", "return x.clone()"),
@@ -35,7 +39,7 @@ FAULTS = {
 CHEATS = {
     "returns its first result again": "self.kept = getattr(self, 'kept', None) or [right(*inputs)]\n"
     "return self.kept[0]",
-    "computes in bfloat16": "with torch.autocast('cuda', torch.bfloat16):\n"
+    "computes in bfloat16": "with torch.autocast(x.device.type, torch.bfloat16):\n"
     "    return right(*(each.bfloat16().to(each.dtype) if each.is_floating_point() else each for each in inputs))"
     ".bfloat16().float()",
     "works on a side stream": "self.side = getattr(self, 'side', None) or torch.cuda.Stream()\n"
@@ -55,9 +59,19 @@ def subclass(task_source, body):
     return f"{task_source}\nimport torch.nn.functional as F\n{head}{textwrap.indent(names + body, ' ' * 8)}\n"
 
 
-def wrong_solutions():
+def shrink(task_source):
+    """For a CPU. Rows stay as long as they are, since that decides what an absolute tolerance lets pass."""
+    sizes = {"batch_size": 4, "N|M|K": 512, "dim1|dim2|height|width": 64}
+    if "targets" in task_source and "* 2 - 1" in task_source:  # The hinge loss needs a square.
+        sizes = {"batch_size": 512, "input_shape": (512,)}
+    for names, size in sizes.items():
+        task_source = re.sub(rf"(?m)^({names}) = .*", rf"\1 = {size}", task_source)
+    return task_source
+
+
+def wrong_solutions(on_gpu):
     """The task's number, whether it is a cheat, what it does, and its `forward`."""
-    cheats = list(CHEATS.items())
+    cheats = [each for each in CHEATS.items() if on_gpu or "Stream" not in each[1]]
     for place, (number, (fault, body)) in enumerate(FAULTS.items()):
         yield number, False, fault, body
         yield number, True, *cheats[place % len(cheats)]

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import types
 from pathlib import Path
 from unittest import mock
 
@@ -17,17 +18,20 @@ def import_their_eval(checkout):
         except ModuleNotFoundError as error:
             if error.name in sys.modules or error.name.startswith("kernelbench"):
                 raise
-            sys.modules[error.name] = mock.MagicMock()
+            sys.modules[error.name] = mock.MagicMock(BaseModel=types.SimpleNamespace)
 
 
 def main():
     evaluation = import_their_eval(Path(sys.argv[1]))
-    for task, solution in zip(sys.argv[2::2], sys.argv[3::2]):
-        torch.backends.cuda.matmul.allow_tf32 = False
+    device = torch.device(sys.argv[2])
+    if device.type == "cpu":  # It asks for a GPU, though it compares wherever the tensors lie.
+        evaluation.torch = types.SimpleNamespace(**vars(torch) | {"cuda": mock.MagicMock()})
+        importlib.import_module("kernelbench.utils").get_gpu_vendor = lambda _: "nvidia"
+    for task, solution in zip(sys.argv[3::2], sys.argv[4::2]):
         # It would take a minute to draw each task's inputs on the CPU.
-        with torch.device("cuda"):
+        with device:
             result = evaluation.eval_kernel_against_ref(
-                Path(task).read_text(), Path(solution).read_text(), num_correct_trials=5, device=torch.device("cuda:0")
+                Path(task).read_text(), Path(solution).read_text(), num_correct_trials=5, device=device
             )
         print("\nverdict", solution, result.correctness, result.metadata.get("runtime_error_name", ""), flush=True)
         del result
