@@ -2,7 +2,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/agent/(main\\.cpp$|devices/.*/)")
 add_library(fleet_agent STATIC ${sources})
 fleet_embed(fleet_agent runner_sources "python/fleet_runner/*.py")
-target_link_libraries(fleet_agent PUBLIC fleet_daemon PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(fleet_agent PUBLIC fleet_daemon PRIVATE Boost::headers ${CMAKE_DL_LIBS})
 
 # Only a vendor's headers are needed: its runtime is loaded at run time.
 function(fleet_backend NAME folder header)

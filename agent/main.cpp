@@ -29,6 +29,7 @@ struct Options {
   std::optional<double> idle_exit;
   bool ephemeral = false;
   bool describe = false;
+  bool has_own_secrets = false;
 };
 
 void describe_options(CLI::App& app, Options& options) {
@@ -47,6 +48,7 @@ void describe_options(CLI::App& app, Options& options) {
       ->envname("FLEET_FINISH_SECONDS");
   app.add_option("--idle-exit", options.idle_exit, "Exit after so many seconds without work");
   app.add_flag("--ephemeral", options.ephemeral, "Have the coordinator forget this agent once it is gone");
+  app.add_flag("--own-secrets", options.has_own_secrets)->group("");  // Hidden: it is for `fleetctl run`.
   app.add_flag("--describe", options.describe, "Print what this machine offers, as JSON, and exit");
 
   CLI::App* join = app.add_subcommand("join", "Exchange an invitation for this machine's own token, keep it, and exit");
@@ -89,6 +91,7 @@ AgentSettings settings_from(const Options& options, const std::optional<Membersh
   if (!options.pool.empty()) settings.pool = options.pool;
   if (!options.devices.empty()) settings.devices = options.devices;
   for (const auto& label : options.labels) append_unique(settings.labels, label);
+  settings.has_own_secrets = options.has_own_secrets;
   return settings;
 }
 
@@ -96,7 +99,7 @@ Json describe(Host& host) {
   Json pythons = Json::object();
   for (const auto& name : host.profile().environments) {
     try {
-      const Interpreter python = host.interpreter(name);
+      const Interpreter python = host.environment(name)->python;
       pythons[name] = {{"executable", python.executable}, {"version", python.version}, {"packages", python.packages}};
     } catch (const std::runtime_error& error) {
       pythons[name] = {{"error", error.what()}};

@@ -3,6 +3,8 @@
 #include <deque>
 
 #include "cli/commands/commands.hpp"
+#include "cli/report/actions.hpp"
+#include "shared/base/names.hpp"
 #include "shared/base/signals.hpp"
 #include "shared/base/version.hpp"
 #include "shared/http/client.hpp"
@@ -39,7 +41,8 @@ struct Subcommand {
 
   Subcommand with_cells() {
     // An op's name may hold a comma, so only the other two are split.
-    add_repeated("--op", args.selection.ops, "Only this op");
+    add_repeated("--op", args.selection.ops,
+                 "Only this op; for what is to run, also a glob, or with a leading ! all but those");
     add_repeated("--dtype", args.selection.dtypes, "Only these dtypes")->delimiter(',');
     add_repeated("--arch", args.selection.archs, "Only these families, arches or cards")->delimiter(',');
     return *this;
@@ -47,6 +50,14 @@ struct Subcommand {
 
   Subcommand with_matrix() {
     app.add_flag("--quick", args.selection.quick, "Only ci.quick_dtypes");
+    add_repeated("--tag", args.selection.tags, "Only what has this tag; with a leading !, what has not");
+    add_repeated("--environment", args.selection.environments, "Only in this environment; with a leading !, not in it");
+    args.selection.event = event_in_actions();
+    const auto set_event = [into = &args.selection.event](const std::string& name) {
+      *into = parse_name<RunEvent>("event", name);
+    };
+    app.add_option_function<std::string>("--event", set_event,
+                                         "What 'when' is to go by: manual, pull_request, merge_group, push or nightly");
     return with_project().with_cells().with_benchmark();
   }
 
@@ -129,6 +140,7 @@ class CommandLine {
     add_run_commands();
     add_benchmark_commands();
     add_baseline_commands();
+    add_secret_commands();
     add_fleet_commands();
     add_other_commands();
   }
@@ -242,6 +254,20 @@ class CommandLine {
       command->add_option("NAME", group.args.name, "The baseline's name")->required();
     pin.with_run()->add_flag("--replace", group.args.replace, "Move the name, if it is taken");
     unpin->add_option("DIR", group.args.directory, "Where to start looking for the config");
+  }
+
+  void add_secret_commands() {
+    auto group = add("secret", "List, set or delete a project's secrets on the fleet at FLEET_URL", list_secrets);
+    auto list = add_to(group, "list", "List their names", list_secrets);
+    auto set = add_to(group, "set", "Set one to what comes on stdin", set_secret);
+    auto remove = add_to(group, "delete", "Delete one", delete_secret);
+    group->require_subcommand(0, 1);
+    for (const auto& command : {set, remove})
+      command->add_option("NAME", group.args.name, "Such as HF_TOKEN")->required();
+    for (const auto& command : {group, list, set, remove})
+      command->add_option("--project", group.args.project, "The project's name, in place of that in the config");
+    set->add_option("--repository", group.args.repository, "The one on GitHub whose runs get the project's secrets")
+        ->type_name("OWNER/NAME");
   }
 
   void add_fleet_commands() {

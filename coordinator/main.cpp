@@ -89,6 +89,10 @@ void describe_serving(CLI::App& app, Options& options) {
   app.add_flag("--anonymous-read", serving.api.anonymous_read,
                "Let anyone read runs, logs and agents, without a token");
   app.add_option("--rerun-pool", serving.api.rerun_pool, "Where reruns go that name no pool, in place of their run's");
+  app.add_option("--secrets-key", serving.api.secrets_key,
+                 "The key for projects' secrets; the default is secrets.key in FLEET_HOME")
+      ->type_name("FILE")
+      ->envname("FLEET_SECRETS_KEY");
   app.add_option("--github", options.github_file, "The settings that connect it to GitHub")
       ->type_name("FILE")
       ->envname("FLEET_GITHUB_CONFIG");
@@ -144,6 +148,7 @@ void read_settings(Options& options) {
   ServeOptions& serving = options.serving;
   if (serving.tls.certificate.empty() != serving.tls.key.empty())
     throw InputError("--tls-cert and --tls-key go together");
+  if (serving.api.secrets_key.empty()) serving.api.secrets_key = fleet_home() / "secrets.key";
   if (!options.github_file.empty()) serving.api.github = github::load_settings(options.github_file);
   if (!options.slurm_file.empty()) serving.slurm = slurm::load_settings(options.slurm_file);
 }

@@ -418,6 +418,56 @@ paths:
             application/json:
               schema: { $ref: "benchmarks.schema.json#/$defs/history" }
         default: { $ref: "#/components/responses/Error" }
+  /secrets:
+    get:
+      summary: The names of a project's secrets
+      x-role: submitter
+      parameters:
+        - { name: project, in: query, required: true, schema: { type: string } }
+      responses:
+        "200":
+          description: The secrets, and the repository on GitHub whose runs get them
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  project: { type: string }
+                  repository: { type: [string, "null"] }
+                  secrets:
+                    type: array
+                    items:
+                      type: object
+                      properties: { name: { type: string }, set_by: { type: string }, set_at: { type: string } }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      summary: Set a secret
+      description: 409 if the coordinator lacks the key of the secrets that it has.
+      x-role: submitter
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [project, name, value]
+              properties:
+                project: { type: string }
+                name: { type: string }
+                value: { type: string }
+                repository: { type: string, description: "Links the project to this one on GitHub" }
+      responses:
+        "200": { $ref: "#/components/responses/Empty" }
+        default: { $ref: "#/components/responses/Error" }
+  /secrets/{name}:
+    delete:
+      summary: Delete a secret
+      x-role: submitter
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+        - { name: project, in: query, required: true, schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/Empty" }
+        default: { $ref: "#/components/responses/Error" }
   /baselines:
     get:
       summary: Baselines, of one project or of all
@@ -852,6 +902,9 @@ components:
             dtypes: { $ref: "#/components/schemas/Strings" }
             archs: { $ref: "#/components/schemas/Strings" }
             benchmarks: { $ref: "agent.schema.json#/$defs/benchmark_choice" }
+            tags: { $ref: "#/components/schemas/Strings" }
+            environments: { $ref: "#/components/schemas/Strings" }
+            event: { $ref: "config.schema.json#/$defs/event" }
             only_case: { type: string, description: "The id of the one case to run, whose tensors become artifacts" }
         source: { $ref: "report.schema.json#/$defs/source" }
         base: { anyOf: [{ $ref: "report.schema.json#/$defs/base" }, { type: "null" }] }

@@ -73,7 +73,7 @@ Discovery discover_devices() {
   return all;
 }
 
-Variables show_only(const Device* gpu) {
+Variables show_only(const Device* gpu, const std::vector<const Device*>& companions) {
   Variables variables{{"CUDA_VISIBLE_DEVICES", ""}, {"HIP_VISIBLE_DEVICES", "-1"}, {"ZE_AFFINITY_MASK", "9999"}};
   const Vendor vendor = gpu != nullptr ? arch_of(*gpu).vendor : Vendor::cpu;
   if (vendor == Vendor::nvidia) {
@@ -87,6 +87,11 @@ Variables show_only(const Device* gpu) {
     Strings mask = split(get_env("ZE_AFFINITY_MASK").value_or(""), ',');
     std::ranges::sort(mask, {}, [](const std::string& entry) { return parse_number(trim(entry)); });
     variables["ZE_AFFINITY_MASK"] = entry_for(*gpu, mask);
+  }
+  for (const Device* companion : companions) {
+    for (const auto& [name, value] : show_only(companion)) {
+      if (variables[name] != value) variables[name] += ',' + value;
+    }
   }
   return variables;
 }

@@ -23,6 +23,6 @@ Discovery discover_through(Api api);
 void add_opencl(const Device& seen, std::vector<Device>& devices);
 
 /// The variables that show a program this GPU alone, or with null, none.
-Variables show_only(const Device* gpu);
+Variables show_only(const Device* gpu, const std::vector<const Device*>& companions = {});
 
 }  // namespace fleet

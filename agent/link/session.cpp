@@ -54,8 +54,8 @@ struct Premises {
   Janitor janitor{host};
   Workspaces workspaces{host, coordinator, [this](const fs::path& root) { runners.end_idle_runners(root); }};
   RunnerPool runners{host};
-  Machine machine{host, runners, [this](const Revision& revision, const Station& at, const std::string& environment) {
-                    return workspaces.acquire(revision, at.device, environment, at.log, at.stop);
+  Machine machine{host, runners, [this](const Revision& revision, const Station& at) {
+                    return workspaces.acquire(revision, at.device, at.log, at.stop);
                   }};
   /// Only the session's reporter may touch them.
   std::vector<Ailment> undelivered_ailments;

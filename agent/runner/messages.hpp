@@ -34,6 +34,8 @@ struct Start {
   Strings command;
   /// The program that its keeper becomes if processes are left.
   Strings sweeper;
+  /// Those that differ among the runners of one parent.
+  Variables variables;
   std::vector<DTypeTraits> dtypes = dtype_table();
   // The rest is for a native kernel.
   std::optional<Api> api;
@@ -41,7 +43,7 @@ struct Start {
   bool poisons = true;
   bool guards = true;
   FLEET_MEMBERS(root, directory, python_path, packages, framework, is_reference, on_gpu, vendor, command, sweeper,
-                dtypes, api, device, poisons, guards);
+                variables, dtypes, api, device, poisons, guards);
 };
 
 /// A tensor in the arena.

@@ -20,7 +20,6 @@ struct PastCell {
 struct RunnerKind {
   std::int64_t run = 0;
   std::shared_ptr<const Workspace> workspace;
-  std::string environment;
   const Device* gpu = nullptr;
   /// References get parents of their own, and so sandboxes that the op cannot look into.
   bool is_reference = false;
@@ -39,6 +38,8 @@ struct RunnerKind {
   bool guards = true;
   /// The op's own. A framework reads some as it is imported, so each set has its own parent.
   Variables variables;
+  /// Likewise.
+  Variables secrets;
 
   bool operator==(const RunnerKind&) const = default;
 };

@@ -37,6 +37,9 @@ std::unique_ptr<Runner> RunnerPool::take(const RunnerKind& kind, const RunSettin
       return runner;
     }
   }
+  Variables variables = run_variables(settings.facts);
+  if (!kind.workspace->home.empty()) variables["HOME"] = kind.workspace->home;
+  for (const auto& [name, value] : kind.variables) variables.erase(name);
   const message::Start start{.root = kind.workspace->root,
                              .directory = settings.directory,
                              .python_path = settings.python_path,
@@ -46,7 +49,8 @@ std::unique_ptr<Runner> RunnerPool::take(const RunnerKind& kind, const RunSettin
                              .on_gpu = kind.gpu != nullptr,
                              .vendor = kind.gpu != nullptr ? arch_of(*kind.gpu).vendor : Vendor::cpu,
                              .command = kind.command,
-                             .sweeper = host_.own_command(kSweeperFlag),
+                             .sweeper = host_.own_command(kSweeperFlag, *kind.workspace->environment),
+                             .variables = variables,
                              .api = kind.api,
                              .device = kind.device != nullptr ? std::optional(*kind.device) : std::nullopt,
                              .poisons = kind.poisons,
@@ -69,8 +73,9 @@ void RunnerPool::end_idle_runners(const fs::path& workspace) {
 }
 
 std::shared_ptr<WarmParent> RunnerPool::parent_for(const RunnerKind& kind) {
-  const ParentKey key{kind.workspace->scope.get(), kind.environment, kind.gpu,
-                      kind.is_reference,           kind.preload,     kind.variables};
+  const ParentKey key{
+      kind.workspace->scope.get(),   kind.workspace->environment->id, kind.gpu, kind.is_reference, kind.preload,
+      {kind.variables, kind.secrets}};
   std::shared_ptr<WarmParent> replaced;  // The wait for its end comes after the lock is gone.
   const std::scoped_lock lock(mutex_);
   const auto kept = parents_.find(key);
@@ -78,7 +83,11 @@ std::shared_ptr<WarmParent> RunnerPool::parent_for(const RunnerKind& kind) {
     kept->second.last_busy = Clock::now();
     return kept->second.parent;
   }
-  auto parent = std::make_shared<WarmParent>(host_, Confinement{kind.workspace->scope, kind.environment, kind.gpu},
+  auto parent = std::make_shared<WarmParent>(host_,
+                                             Confinement{.scope = kind.workspace->scope,
+                                                         .environment = kind.workspace->environment,
+                                                         .gpu = kind.gpu,
+                                                         .secrets = kind.secrets},
                                              kind.preload, kind.variables);
   replaced = std::exchange(parents_[key], {parent, Clock::now()}).parent;
   return parent;
@@ -100,7 +109,8 @@ void RunnerPool::end_idle_parents() {
   const std::scoped_lock lock(mutex_);
   for (auto& [key, kept] : parents_) {
     if (kept.parent.use_count() > 1) kept.last_busy = Clock::now();
-    const bool serves_all = kept.parent->is_trusted() && std::get<Variables>(key).empty();
+    const auto& [variables, secrets] = std::get<std::pair<Variables, Variables>>(key);
+    const bool serves_all = kept.parent->is_trusted() && variables.empty() && secrets.empty();
     const Seconds linger = serves_all ? kSharedParentLinger : kOwnParentLinger;
     if (since(kept.last_busy) > linger || !kept.parent->is_alive()) ending.push_back(std::move(kept.parent));
   }

@@ -30,7 +30,8 @@ class RunnerPool final : public Runners {
     std::shared_ptr<WarmParent> parent;
     Clock::time_point last_busy;
   };
-  using ParentKey = std::tuple<const Scope*, std::string, const Device*, bool, Framework, Variables>;
+  using ParentKey =
+      std::tuple<const Scope*, std::string, const Device*, bool, Framework, std::pair<Variables, Variables>>;
 
   std::shared_ptr<WarmParent> parent_for(const RunnerKind& kind);
   void end_idle_runners_if(const std::function<bool(const IdleRunner&)>& unwanted);

@@ -11,7 +11,7 @@ namespace fleet {
 WarmParent::WarmParent(Host& host, Confinement confinement, Framework preload, Variables variables)
     : confinement_(std::move(confinement)), output_(memory_file()) {
   auto [ours, theirs] = open_channel();
-  const std::string python = host.interpreter(confinement_.environment).executable;
+  const std::string python = confinement_.environment->python.executable;
   // Triton reads it as it is imported.
   if (confinement_.gpu == nullptr) variables.emplace("TRITON_INTERPRET", "1");
   const Strings argv = with_variables(variables, {python, "-m", "fleet_runner", name_of(preload)});

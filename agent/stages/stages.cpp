@@ -48,6 +48,7 @@ class Attempt {
     } else if (is_failure(result_.status)) {
       look_at_base([&](Base& base) { return base.shares_unlaunched(result_); });
     }
+    if (cell_.workspace) result_.built_with = cell_.workspace->built_with;
     if (cell_.kernel) report_on_kernel(*cell_.kernel);
     if (auto& failure = result_.failure; failure && cell_.workspace)
       failure->location =
@@ -63,8 +64,12 @@ class Attempt {
   bool build() {
     const auto* kernel = op_.as<KernelSpec>();
     try {
-      cell_.workspace = workshop_.check_out({shard_.run, shard_.trusted, shard_.snapshot, shard_.settings});
-      if (!shard_.settings.build_command.empty()) workshop_.announce_running();
+      cell_.workspace =
+          workshop_.check_out(revision_of(shard_.run, shard_.trusted, shard_.snapshot, shard_.settings, op_));
+      if (!shard_.settings.build_command.empty() || shard_.settings.facts.prepares) workshop_.announce_running();
+      if (op_.declared_environment && !contains(cell_.python().packages, "numpy"))
+        throw InputError("the environment '" + op_.environment +
+                         "' has no Python with numpy, which an op needs; add numpy to it");
       read_preset_overrides();
       if (kernel == nullptr) return true;
       cell_.kernel = compile_kernel(cell_, workshop_.host);

@@ -12,7 +12,6 @@ constexpr const char* kProbe = R"(
 import importlib.util, json, site, sys
 sys.exit("it is older than Python 3.9") if sys.version_info < (3, 9) else None
 packages = [name for name in ("numpy", "torch", "triton", "jax", "tensorflow") if importlib.util.find_spec(name)]
-sys.exit("it has no numpy") if "numpy" not in packages else None
 print("\n" + json.dumps({"executable": sys.executable, "version": sys.version.split()[0], "packages": packages,
                          "folders": [sys.prefix, sys.base_prefix] + sys.path, "user_base": site.getuserbase()}))
 )";
@@ -38,35 +37,66 @@ constexpr std::array kInherited{"PATH",
                                 "OCL_ICD_VENDORS",
                                 "OCL_ICD_FILENAMES"};
 
-Interpreter probe(const fs::path& python, const EnvironmentSettings& environment) {
-  Variables variables = current_variables();  // A version manager's shim needs them all.
+/// A version manager's shim needs them all.
+Variables all_variables(const EnvironmentSettings& environment) {
+  Variables variables = current_variables();
   for (const auto& [name, value] : environment.variables) variables[name] = value;
-  const Captured probed = capture({.argv = {python, "-c", kProbe}, .variables = variables, .directory = "/"});
+  return variables;
+}
+
+Interpreter probe(const fs::path& python, const EnvironmentSettings& environment) {
+  Strings argv = probe_arguments();
+  argv.insert(argv.begin(), python);
+  const Captured probed = capture({.argv = argv, .variables = all_variables(environment), .directory = "/"});
   if (!probed.status.ok() || !trim(probed.out).ends_with('}')) {
     const std::string cause =
         probed.err.empty() ? "it does not answer as Python does" : abridged(trim(probed.err), 300);
     throw std::runtime_error(fmt::format("{}: {}", python.string(), cause));
   }
-  const Json facts = parse_json(split(probed.out, '\n').back());
-  Interpreter interpreter{facts.at("executable"), facts.at("version"), facts.at("packages"), facts.at("folders")};
-  interpreter.variables = {{"LANG", "C.UTF-8"}, {"PYTHONUSERBASE", facts.at("user_base")}};
-  for (const char* name : kInherited) {
-    if (!variables.contains(name)) continue;
-    interpreter.variables[name] = variables[name];
-    std::ranges::copy(split(variables[name], ':'), std::back_inserter(interpreter.folders));
-  }
-  for (const auto& [name, value] : environment.variables) interpreter.variables[name] = value;
+  Interpreter interpreter = read_probe(probed.out);
+  if (!contains(interpreter.packages, "numpy")) throw std::runtime_error(python.string() + ": it has no numpy");
+  const Interpreter bare = without_python(environment);
+  for (const auto& [name, value] : bare.variables) interpreter.variables[name] = value;
+  std::ranges::copy(bare.folders, std::back_inserter(interpreter.folders));
 
   // A build's `python3` must be the one that will import what it builds.
   const std::string bin = fs::path(interpreter.executable).parent_path();
-  const std::string path = variables.contains("PATH") ? variables["PATH"] : "/usr/local/bin:/usr/bin:/bin";
-  interpreter.variables["PATH"] = bin + ":" + path;
+  interpreter.variables["PATH"].insert(0, bin + ":");
   interpreter.folders.push_back(bin);
   std::erase_if(interpreter.folders, [](const std::string& folder) { return !folder.starts_with('/'); });
   return interpreter;
 }
 
 }  // namespace
+
+Strings probe_arguments() {
+  return {"-c", kProbe};
+}
+
+Interpreter read_probe(const std::string& output) {
+  const Strings lines = split(trim(output), '\n');
+  const Json facts = parse_json(lines.empty() ? "" : lines.back());
+  Interpreter python;
+  read_member(facts, "executable", python.executable);
+  read_member(facts, "version", python.version);
+  read_member(facts, "packages", python.packages);
+  read_member(facts, "folders", python.folders);
+  read_member(facts, "user_base", python.variables["PYTHONUSERBASE"]);
+  return python;
+}
+
+Interpreter without_python(const EnvironmentSettings& environment) {
+  const Variables variables = all_variables(environment);
+  Interpreter bare{.variables = {{"LANG", "C.UTF-8"}, {"PATH", "/usr/local/bin:/usr/bin:/bin"}}};
+  for (const char* name : kInherited) {
+    if (!variables.contains(name)) continue;
+    bare.variables[name] = variables.at(name);
+    std::ranges::copy_if(split(variables.at(name), ':'), std::back_inserter(bare.folders),
+                         [](const std::string& folder) { return folder.starts_with('/'); });
+  }
+  for (const auto& [name, value] : environment.variables) bare.variables[name] = value;
+  return bare;
+}
 
 Interpreter find_interpreter(const EnvironmentSettings& environment) {
   const std::string name = environment.python.empty() ? "python3" : environment.python;

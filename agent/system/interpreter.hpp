@@ -18,5 +18,12 @@ struct Interpreter {
 
 /// Throws if there is no Python with numpy.
 Interpreter find_interpreter(const EnvironmentSettings& environment);
+/// With its variables and their folders, but no Python.
+Interpreter without_python(const EnvironmentSettings& environment);
+
+/// The arguments that make a Python describe itself, in the last line that it prints.
+Strings probe_arguments();
+/// Throws InputError if it is no such line.
+Interpreter read_probe(const std::string& output);
 
 }  // namespace fleet

@@ -27,9 +27,17 @@ std::size_t unfinished_bytes(std::string_view bytes) {
 }  // namespace
 
 void JobLog::write(std::string_view bytes) {
+  if (bytes.empty()) return;
+  at_line_start_ = bytes.back() == '\n';
+  undecided_ += bytes;
+  const std::size_t decided = undecided_.size() - masker_.count_undecided(undecided_);
+  write_masked(masker_.mask(std::string_view(undecided_).substr(0, decided)));
+  undecided_.erase(0, decided);
+}
+
+void JobLog::write_masked(std::string_view bytes) {
   for (std::size_t at = 0; at < bytes.size(); at += kKeptEnd) {
     held_ += bytes.substr(at, kKeptEnd);
-    at_line_start_ = held_.back() == '\n';
     const bool full = written_ >= kCap;
     const std::size_t kept = full ? std::min(held_.size(), kKeptEnd) : unfinished_bytes(held_);
     if (full) {
@@ -46,6 +54,7 @@ void JobLog::remark(std::string_view text) {
 }
 
 void JobLog::finish() {
+  write_masked(masker_.mask(std::exchange(undecided_, {})));
   if (dropped_ > 0) emit(fmt::format("\n[gpufleet] {} bytes of output are left out here\n", dropped_));
   emit(storable(std::exchange(held_, "")));
 }

@@ -4,15 +4,17 @@
 #include <string>
 #include <string_view>
 
+#include "agent/system/masker.hpp"
+
 namespace fleet {
 
-/// What one attempt's programs print, made storable and capped. Past the cap only the end is kept.
+/// What one attempt's programs print, masked, made storable and capped. Past the cap only the end is kept.
 class JobLog {
  public:
   /// Gets each piece with the number of bytes before it.
   using Sink = std::function<void(std::int64_t offset, std::string text)>;
 
-  explicit JobLog(Sink sink) : sink_(std::move(sink)) {}
+  explicit JobLog(Sink sink, Masker masker = {}) : sink_(std::move(sink)), masker_(std::move(masker)) {}
 
   void write(std::string_view bytes);
   /// A line of the agent's own.
@@ -21,9 +23,13 @@ class JobLog {
   void finish();
 
  private:
+  void write_masked(std::string_view bytes);
   void emit(std::string text);
 
   Sink sink_;
+  Masker masker_;
+  /// What may be the start of a secret.
+  std::string undecided_;
   std::int64_t written_ = 0;
   std::int64_t dropped_ = 0;
   bool at_line_start_ = true;

@@ -12,23 +12,6 @@ namespace {
 constexpr std::array kSystemFolders{
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix", "/sys", "/run/systemd/resolve"};
 
-/// Each path and where it leads, less those that another one holds.
-std::vector<fs::path> outermost_folders(const Strings& readable) {
-  std::set<fs::path> wanted;
-  Strings all(kSystemFolders.begin(), kSystemFolders.end());
-  all.insert(all.end(), readable.begin(), readable.end());
-  for (const auto& path : all) {
-    std::error_code missing;
-    const fs::path real = fs::canonical(path, missing);
-    if (!missing && real != "/" && real != "/tmp") wanted.insert({fs::path(path).lexically_normal(), real});
-  }
-  std::vector<fs::path> folders;
-  for (const fs::path& path : wanted) {
-    if (folders.empty() || !is_within(path, folders.back())) folders.push_back(path);
-  }
-  return folders;
-}
-
 /// Shows `folder`, less the secrets in it. Adds the mounts that mask folders to `masks`.
 Strings show_folder(const fs::path& folder, const std::vector<fs::path>& secrets, Strings& masks) {
   const fs::path real = fs::canonical(folder);
@@ -49,6 +32,34 @@ Strings show_folder(const fs::path& folder, const std::vector<fs::path>& secrets
   return argv;
 }
 
+/// A folder that holds one of the `mounts` is shown entry by entry, since nothing can be added to it whole. No link is
+/// followed.
+void show_image(const fs::path& image, const fs::path& folder, const std::vector<fs::path>& mounts, Strings& argv) {
+  for (const auto& entry : fs::directory_iterator(image / folder.relative_path())) {
+    const fs::path inside = folder / entry.path().filename();
+    const fs::file_status status = entry.symlink_status();
+    if (std::ranges::any_of(mounts, [&](const fs::path& mount) { return is_within(inside, mount); })) continue;
+    if (std::ranges::any_of(mounts, [&](const fs::path& mount) { return is_within(mount, inside); })) {
+      if (fs::is_directory(status)) show_image(image, inside, mounts, argv);
+    } else if (fs::is_symlink(status)) {
+      argv.insert(argv.end(), {"--symlink", fs::read_symlink(entry.path()), inside});
+    } else if (fs::is_directory(status) || fs::is_regular_file(status)) {
+      argv.insert(argv.end(), {"--ro-bind", entry.path(), inside});
+    }
+  }
+}
+
+Strings show_image(const SandboxView& view) {
+  Strings argv;
+  std::vector<fs::path> mounts{"/proc", "/dev", "/tmp"};
+  for (const char* of_host : {"/sys", "/etc/resolv.conf", "/etc/hosts"})
+    argv.insert(argv.end(), {"--ro-bind-try", of_host, mounts.emplace_back(of_host)});
+  for (const auto& more : {view.sealed, view.writable}) mounts.insert(mounts.end(), more.begin(), more.end());
+  for (const auto& [inside, outside] : view.grafts) mounts.push_back(inside);
+  show_image(view.image, "/", mounts, argv);
+  return argv;
+}
+
 Captured try_sandbox(const SandboxView& view) {
   Strings argv = sandbox_prefix(view, "/");
   argv.insert(argv.end(), {"/bin/sh", "-c", ":"});
@@ -57,6 +68,22 @@ Captured try_sandbox(const SandboxView& view) {
 
 }  // namespace
 
+std::vector<fs::path> outermost_folders(const Strings& readable) {
+  std::set<fs::path> wanted;
+  Strings all(kSystemFolders.begin(), kSystemFolders.end());
+  all.insert(all.end(), readable.begin(), readable.end());
+  for (const auto& path : all) {
+    std::error_code missing;
+    const fs::path real = fs::canonical(path, missing);
+    if (!missing && real != "/" && real != "/tmp") wanted.insert({fs::path(path).lexically_normal(), real});
+  }
+  std::vector<fs::path> folders;
+  for (const fs::path& path : wanted) {
+    if (folders.empty() || !is_within(path, folders.back())) folders.push_back(path);
+  }
+  return folders;
+}
+
 Strings sandbox_prefix(const SandboxView& view, const fs::path& directory) {
   Strings argv{"bwrap", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--proc",
                "/proc", "--dev",         "/dev",          "--tmpfs",    "/tmp"};
@@ -64,8 +91,11 @@ Strings sandbox_prefix(const SandboxView& view, const fs::path& directory) {
   if (!view.is_trusted) add({"--unshare-net", "--tmpfs", "/dev/shm"});
   if (view.forbids_namespaces) add({"--unshare-user", "--disable-userns"});
   Strings masks;
-  for (const fs::path& folder : outermost_folders(view.readable)) add(show_folder(folder, view.hidden, masks));
-  if (!view.runner.empty()) add({"--ro-bind", view.runner, view.runner});
+  if (!view.image.empty()) add(show_image(view));
+  for (const fs::path& folder : view.image.empty() ? outermost_folders(view.readable) : std::vector<fs::path>{})
+    add(show_folder(folder, view.hidden, masks));
+  for (const auto& [inside, outside] : view.grafts) add({"--ro-bind", outside, inside});
+  for (const fs::path& folder : view.sealed) add({"--ro-bind", folder, folder});
   for (const fs::path& folder : view.writable) add({"--bind", folder, folder});
   for (const auto& node : fs::directory_iterator("/dev")) {
     const std::string name = node.path().filename();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -13,9 +14,13 @@ struct SandboxView {
   Strings readable;
   /// Masked even where a readable folder holds them.
   std::vector<fs::path> hidden;
-  /// These two show through what is hidden.
-  fs::path runner;
+  /// These two show through what is hidden. The first are only to be read.
+  std::vector<fs::path> sealed;
   std::vector<fs::path> writable;
+  /// Takes the place of the system's folders and of `readable`. Empty: none.
+  fs::path image;
+  /// By a path inside, what it shows of the host, to be read.
+  std::map<fs::path, fs::path> grafts;
   /// Otherwise it has no network, and no file system in memory but /tmp and /dev/shm.
   bool is_trusted = false;
   /// In a user namespace of its own, a program could mount more of those.
@@ -25,6 +30,8 @@ struct SandboxView {
 
 /// The bubblewrap command line, up to the program.
 Strings sandbox_prefix(const SandboxView& view, const fs::path& directory);
+/// The folders of the host that such a view shows, none within another.
+std::vector<fs::path> outermost_folders(const Strings& readable);
 /// Why this host cannot sandbox; empty if it can.
 std::string probe_sandbox();
 /// It takes bubblewrap 0.8, and a host that lets it make a user namespace.

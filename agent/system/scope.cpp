@@ -10,7 +10,8 @@ constexpr const char* kUseLock = "in-use";
 }  // namespace
 
 Scope::Scope(fs::path root, const std::optional<SandboxLimits>& limits) : root_(std::move(root)), limits_(limits) {
-  for (const fs::path& folder : {home(), workspaces(), scratch(), records()}) fs::create_directories(folder);
+  for (const fs::path& folder : {home(), homes(), workspaces(), environments(), scratch(), records()})
+    fs::create_directories(folder);
   if (trusted()) return;
   // It gets its name once it is held, so that nobody finds it free.
   in_use_.emplace(root_ / "new").lock();

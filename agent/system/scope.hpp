@@ -7,7 +7,7 @@
 
 namespace fleet {
 
-/// The files that code of one level of trust shares: workspaces, and a home that keeps JIT caches. All trusted runs
+/// The files that one project's code shares: workspaces, environments, and a home that keeps caches. Its trusted runs
 /// have one scope, which lasts. Each untrusted run has its own, which goes with this object.
 class Scope {
  public:
@@ -19,10 +19,14 @@ class Scope {
 
   bool trusted() const { return !limits_; }
   const std::optional<SandboxLimits>& limits() const { return limits_; }
-  /// All of it that users' code sees.
+  /// All of it that users' code has a hand in.
   fs::path box() const { return root_ / "box"; }
   fs::path home() const { return box() / "home"; }
   fs::path workspaces() const { return box() / "workspaces"; }
+  /// Each build has its own, with links to the caches in home().
+  fs::path homes() const { return box() / "homes"; }
+  /// A job sees only its own, and cannot write it.
+  fs::path environments() const { return box() / "environments"; }
   /// For a compiler's or a profiler's output, which the agent reads with care.
   fs::path scratch() const { return box() / "scratch"; }
   /// The agent's locks and marks, and compiled kernels.

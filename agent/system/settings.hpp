@@ -10,9 +10,6 @@
 
 namespace fleet {
 
-/// The one that serves ops which name none.
-constexpr const char* kDefaultEnvironment = "default";
-
 struct EnvironmentSettings {
   /// Empty: the first python3 on PATH that has numpy.
   std::string python;
@@ -41,6 +38,8 @@ struct AgentSettings {
   std::optional<std::int64_t> least_free_bytes;
   /// A program and its arguments, to which a device's id is added. May be empty.
   Strings health_command;
+  /// A secret is the agent's own variable of that name. Only for the agent of a local run.
+  bool has_own_secrets = false;
 };
 
 /// Throws InputError naming the file and line.

@@ -9,6 +9,8 @@
 #include <csignal>
 
 #include "agent/system/processes.hpp"
+#include "shared/arch/selector.hpp"
+#include "shared/base/names.hpp"
 
 namespace fleet {
 namespace {
@@ -83,13 +85,28 @@ Strings with_variables(const Variables& variables, const Strings& argv) {
   return words;
 }
 
-Variables arch_variables(const Device& device) {
-  Variables variables{{"FLEET_ARCH", device.arch}};
-  if (const int capability = arch_of(device).compute_capability) {
-    variables["CUDAARCHS"] = std::to_string(capability);
-    variables["TORCH_CUDA_ARCH_LIST"] = fmt::format("{}.{}", capability / 10, capability % 10);
+Variables arch_variables(const Device& device, const Strings& run_archs) {
+  Strings plain;
+  Strings dotted;
+  std::vector<Arch> archs{arch_of(device)};
+  for (const auto& name : device.is_gpu() ? Strings{} : run_archs) archs.push_back(arches_of(name).front());
+  for (const Arch& arch : archs) {
+    if (arch.compute_capability == 0) continue;
+    plain.push_back(std::to_string(arch.compute_capability));
+    dotted.push_back(fmt::format("{}.{}", arch.compute_capability / 10, arch.compute_capability % 10));
   }
+  Variables variables{{"FLEET_ARCH", device.arch}};
+  if (!plain.empty()) variables.insert({{"CUDAARCHS", join(plain, ";")}, {"TORCH_CUDA_ARCH_LIST", join(dotted, ";")}});
   return variables;
+}
+
+Variables run_variables(const RunFacts& facts) {
+  return {{"FLEET_EVENT", name_of(facts.event)},
+          {"FLEET_COMMIT", facts.commit},
+          {"FLEET_BASE_COMMIT", facts.base_commit},
+          {"FLEET_BRANCH", facts.branch},
+          {"FLEET_PULL_REQUEST", facts.pull > 0 ? std::to_string(facts.pull) : ""},
+          {"FLEET_ARCHS", join(facts.archs, ",")}};
 }
 
 CommandEnd run_kept_command(KeptCommand kept, const UserCommand& command, JobLog& log, const std::stop_token& stop) {

@@ -3,6 +3,7 @@
 #include "agent/system/job_log.hpp"
 #include "agent/system/keeper.hpp"
 #include "shared/arch/device.hpp"
+#include "shared/spec/run_settings.hpp"
 
 namespace fleet {
 
@@ -37,8 +38,10 @@ struct CommandEnd {
   std::string describe() const;
 };
 
-/// Those that tell a command its arch.
-Variables arch_variables(const Device& device);
+/// Those that tell a command its arch. On a CPU, compilers are to build for the `run_archs`.
+Variables arch_variables(const Device& device, const Strings& run_archs = {});
+/// Those that tell a job of its run.
+Variables run_variables(const RunFacts& facts);
 
 /// Runs `kept` with the input, patience and watcher of `command`. None of its processes is left when this returns.
 /// Throws Stopped, or any other exception for a fault of the machine.

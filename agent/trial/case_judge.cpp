@@ -192,7 +192,7 @@ Judgement CaseJudge::excuse_ties(const CaseInputs& inputs, const Tensors& first,
       if (const TensorView* own = find_tensor(again, each.name)) each.excuse(turn, *own);
     }
   };
-  const Judgement before = judge_distribution(outputs);
+  Judgement before = judge_distribution(outputs);
   TensorStore room;
   Reading reading(checks_, inputs.tensors(), first, room.keep(call_reference(inputs, 0)), circumstances);
   std::vector<Samples> repeated = outputs;

@@ -29,10 +29,14 @@ struct Station {
   DeviceShare& share;
   JobLog& log;
   std::stop_token stop;
+  /// The further devices of a cell that has several.
+  std::vector<const Device*> companions;
+  /// Those that its op names.
+  Variables secrets;
 
   /// Null on the CPU.
   const Device* gpu() const { return device.is_gpu() ? &device : nullptr; }
-  Station logging_to(JobLog& other) const { return {run, device, runners, share, other, stop}; }
+  Station logging_to(JobLog& other) const { return {run, device, runners, share, other, stop, companions, secrets}; }
 };
 
 /// An op in one snapshot.
@@ -50,7 +54,10 @@ struct Cell : Code {
   Station at;
 
   Seconds timeout() const { return Seconds(settings.test_timeout); }
-  Confinement confinement() const { return {workspace->scope, op.environment, at.gpu()}; }
+  const Interpreter& python() const { return workspace->environment->python; }
+  Confinement confinement() const {
+    return {workspace->scope, workspace->environment, at.gpu(), at.companions, workspace->home, at.secrets};
+  }
   Cell of(const OpSpec& other, DType in) const { return {{other, settings, workspace, kernel}, in, at}; }
 };
 

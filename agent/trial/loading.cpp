@@ -126,12 +126,12 @@ Loading plan_loading(const Cell& cell, const Casting& casting, Role role, Framew
   const Tool* tool = is_op ? casting.tool : nullptr;
   Loading loading{{.run = cell.at.run,
                    .workspace = code.workspace,
-                   .environment = cell.op.environment,
                    .gpu = runs_on_gpu(cell, role, framework) ? &cell.at.device : nullptr,
                    .is_reference = role == Role::reference,
                    .framework = framework,
                    .preload = framework,
-                   .variables = code.op.variables}};
+                   .variables = code.op.variables,
+                   .secrets = cell.at.secrets}};
   RunnerKind& kind = loading.kind;
   if (tool != nullptr)
     std::tie(kind.command, kind.poisons, kind.guards) = std::tuple(tool->command, tool->poisons, false);

@@ -3,9 +3,11 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <list>
 
 #include "agent/stages/stages.hpp"
 #include "agent/work/counters.hpp"
+#include "agent/work/secrets.hpp"
 #include "shared/base/names.hpp"
 #include "shared/daemon/logging.hpp"
 #include "shared/judge/likeness.hpp"
@@ -37,7 +39,8 @@ class ShardRun {
       : shard_(shard), machine_(machine), reports_(reports), stop_(std::move(stop)) {}
 
   void run() {
-    if (DeviceHealth* device = health()) check_before_work(*device);
+    for (const auto& id : shard_.companions) check_before_work(id);
+    check_before_work(shard_.device);
     for (const CellAssignment& cell : shard_.cells) {
       if (stop_.stop_requested()) throw Stopped();
       const std::string reason = reason_to_hand_back(&cell == shard_.cells.data());
@@ -51,24 +54,26 @@ class ShardRun {
   }
 
  private:
-  DeviceHealth* health() const {
-    return machine_.health.contains(shard_.device) ? &machine_.health.at(shard_.device) : nullptr;
+  DeviceHealth* health(const std::string& id) const {
+    return machine_.health.contains(id) ? &machine_.health.at(id) : nullptr;
   }
 
   /// Damage that is found while a cell runs is held against that cell, so what was there before must be found now.
-  void check_before_work(DeviceHealth& device) {
+  void check_before_work(const std::string& id) {
+    if (health(id) == nullptr) return;
+    DeviceHealth& device = *health(id);
     // One that is given work in spite of evidence has been released.
     const Occasion occasion = device.is_suspect() ? Occasion::crash : Occasion::passed_cell;
     device.check(occasion, stop_, [&](const std::string& evidence) {
-      if (const auto ailment = note(evidence)) reports_.send(*ailment);
+      if (const auto ailment = note(id, evidence)) reports_.send(*ailment);
     });
     if (device.is_suspect() && distrust_.empty()) distrust_ = "the device cannot be trusted";
   }
 
-  std::optional<Ailment> note(const std::string& evidence) {
+  std::optional<Ailment> note(const std::string& device, const std::string& evidence) {
     if (evidence.empty()) return std::nullopt;
     distrust_ = "the device cannot be trusted: " + evidence;
-    return Ailment{shard_.device, evidence};
+    return Ailment{device, evidence};
   }
 
   std::string reason_to_hand_back(bool is_first) const {
@@ -83,20 +88,28 @@ class ShardRun {
     const Clock::time_point start = Clock::now();
     send({shard_.token, cell.attempt});
     if (cell.was_lost) reports_.await_delivery(stop_);
-    JobLog log([&](std::int64_t offset, std::string text) {
-      send({shard_.token, cell.attempt, std::nullopt, offset, std::move(text)});
-    });
+    JobLog log([&](std::int64_t offset,
+                   std::string text) { send({shard_.token, cell.attempt, std::nullopt, offset, std::move(text)}); },
+               masker_);
     Outcome outcome = attempt(cell, log);
+    companions_held_.clear();
     log.finish();
+    mask_outcome(masker_, outcome);
     if (!running_since_) running_since_ = start;
 
     const Occasion occasion = occasion_of(outcome);
     if (is_spoilt_by_disk(outcome, start))
       outcome = {{CellStatus::error, "the agent's disk was full: " + outcome.result.reason}, true};
-    if (DeviceHealth* device = health()) {
-      device->check(occasion, stop_, [&](const std::string& evidence) { report(cell, outcome, note(evidence)); });
+    std::optional<Ailment> of_companion;
+    for (const auto& id : shard_.companions) {
+      if (health(id) != nullptr && !of_companion)
+        health(id)->check(occasion, stop_, [&](const std::string& evidence) { of_companion = note(id, evidence); });
+    }
+    if (DeviceHealth* device = of_companion ? nullptr : health(shard_.device)) {
+      device->check(occasion, stop_,
+                    [&](const std::string& evidence) { report(cell, outcome, note(shard_.device, evidence)); });
     } else {
-      report(cell, outcome, std::nullopt);
+      report(cell, outcome, of_companion);
     }
   }
 
@@ -123,9 +136,11 @@ class ShardRun {
   }
 
   void announce_running(const CellAssignment& cell) {
-    if (std::exchange(has_announced_, true)) return;
     if (!running_since_) running_since_ = Clock::now();
-    send({shard_.token, cell.attempt, ShardPhase::running});
+    if (!std::exchange(has_announced_, true)) send({shard_.token, cell.attempt, ShardPhase::running});
+    // Others may have begun on them while its environment was being made.
+    for (const auto& id : shard_.companions)
+      companions_held_.emplace_back(machine_.shares.at(id).presence, true, stop_);
   }
 
   void count(const Outcome& outcome) const {
@@ -136,18 +151,36 @@ class ShardRun {
     metrics.add("fleet_agent_cell_duration_seconds", outcome.result.seconds, {{"device", shard_.device}});
   }
 
+  Revision with_rights(Revision revision, const OpSpec& op) const {
+    revision.realm = shard_.settings.facts.realm;
+    revision.settings.facts.archs = shard_.settings.facts.archs;
+    revision.secrets = secrets_;
+    if (shard_.trusted || !shard_.base) return revision;
+    for (const OpSpec& old : shard_.base->ops) {
+      if (old.name == op.name && old.declared_environment)
+        revision.voucher = std::make_shared<Revision>(
+            revision_of(shard_.run, true, shard_.base->snapshot, shard_.base->settings, old));
+    }
+    return revision;
+  }
+
   Outcome attempt(const CellAssignment& cell, JobLog& log) {
     try {
       const Device& device = find_named(machine_.host.profile().devices, shard_.device, &Device::id);
       const OpSpec& op = find_named(shard_.ops, cell.op, &OpSpec::name);
-      const Station at{shard_.run, device, machine_.runners, machine_.shares.at(device.id), log, stop_};
+      const std::string missing = find_missing_secret(op, secrets_, machine_.host.settings());
+      if (!missing.empty()) return {{CellStatus::error, missing}};
+      Station at{shard_.run, device, machine_.runners, machine_.shares.at(device.id), log, stop_};
+      for (const auto& id : shard_.companions)
+        at.companions.push_back(&find_named(machine_.host.profile().devices, id, &Device::id));
+      for (const auto& name : op.secrets) at.secrets[name] = secrets_.at(name);
       const auto check_out = [&](const Revision& revision) {
-        auto workspace = machine_.check_out(revision, at, op.environment);
+        auto workspace = machine_.check_out(with_rights(revision, op), at);
         if (revision.snapshot == shard_.snapshot) workspace_ = workspace;
         return workspace;
       };
       const auto keep = [&](const std::string& name, const std::string& content) {
-        reports_.upload(shard_.token, cell.attempt, name, content, stop_);
+        reports_.upload(shard_.token, cell.attempt, storable(masker_.mask(name)), masker_.mask(content), stop_);
       };
       return run_stages(shard_, cell, op, at, {machine_.host, check_out, keep, [&] { announce_running(cell); }});
     } catch (const Stopped&) {
@@ -163,6 +196,10 @@ class ShardRun {
   Machine& machine_;
   Reports& reports_;
   std::stop_token stop_;
+  Variables secrets_ = gather_secrets(shard_, machine_.host.settings());
+  Masker masker_ = make_masker(shard_, secrets_, machine_.host.settings());
+  /// For the cell in hand.
+  std::list<SlotGate::Hold> companions_held_;
   /// Held from cell to cell, so that it is checked once.
   std::shared_ptr<const Workspace> workspace_;
   /// From the end of the build, if there is one.

@@ -7,8 +7,7 @@
 namespace fleet {
 
 /// Throws as Workspaces::acquire() does.
-using CheckOut =
-    std::function<std::shared_ptr<const Workspace>(const Revision&, const Station&, const std::string& environment)>;
+using CheckOut = std::function<std::shared_ptr<const Workspace>(const Revision&, const Station&)>;
 
 /// What shards share.
 struct Machine {

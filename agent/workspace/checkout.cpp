@@ -83,4 +83,15 @@ void check_out(ApiClient& api, const std::string& snapshot, const Manifest& mani
   if (!unwritten.empty()) throw std::runtime_error("'" + unwritten.begin()->second->path + "' arrived damaged");
 }
 
+std::string fetch_file(ApiClient& api, const std::string& snapshot, const SnapshotFile& file, const fs::path& cache) {
+  if (!is_sha256(file.digest)) throw InputError("a snapshot's file has no digest");
+  if (auto content = read_cached(cache, file.digest)) return std::move(*content);
+  const std::string pack = fetch_pack(api, snapshot, {file});
+  std::string content(unpack(pack).at(0));
+  if (sha256(content) != file.digest) throw std::runtime_error("'" + file.path + "' arrived damaged");
+  fs::create_directories(cache);
+  replace_file(cache / file.digest, content);
+  return content;
+}
+
 }  // namespace fleet

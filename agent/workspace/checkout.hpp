@@ -10,5 +10,7 @@ namespace fleet {
 /// against their digests.
 void check_out(ApiClient& api, const std::string& snapshot, const Manifest& manifest, const fs::path& cache,
                const fs::path& tree);
+/// One file's content, likewise.
+std::string fetch_file(ApiClient& api, const std::string& snapshot, const SnapshotFile& file, const fs::path& cache);
 
 }  // namespace fleet

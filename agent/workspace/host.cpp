@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 #include <link.h>
 
+#include "agent/system/host_driver.hpp"
 #include "agent/system/leftovers.hpp"
 #include "agent/system/machine.hpp"
-#include "agent/system/sandbox.hpp"
+#include "agent/system/software_stamp.hpp"
+#include "agent/workspace/grafts.hpp"
 #include "shared/base/digest.hpp"
 #include "shared/base/embedded.hpp"
 #include "shared/base/version.hpp"
@@ -53,6 +55,19 @@ int threads_per_lane(const AgentProfile& profile) {
   return std::max(1, usable_cores() / (gpu_lanes > 0 ? gpu_lanes : cpu_lanes));
 }
 
+/// They pass under other names, in which they mean nothing to the programs that start the sandbox, and get their own
+/// inside it.
+void set_inside(const Variables& variables, Variables& outer, Strings& argv) {
+  if (variables.empty()) return;
+  std::string script;
+  for (const auto& [name, value] : variables) {
+    if (!is_identifier(name)) continue;
+    outer["FLEET_SET_" + name] = value;
+    script += fmt::format(R"(export {0}="$FLEET_SET_{0}"; unset FLEET_SET_{0}; )", name);
+  }
+  argv.insert(argv.begin(), {"/bin/sh", "-c", script + "exec \"$@\"", "sh"});
+}
+
 }  // namespace
 
 fs::path agent_state() {
@@ -83,8 +98,10 @@ Host::Host(AgentSettings settings, const Discovery& found, bool ephemeral, std::
   state_ = fs::canonical(state_);
   owner_ = name_owner(state_);
   runner_folder_ = install_runner(state_);
-  trusted_scope_ = std::make_shared<Scope>(state_ / "trusted", std::nullopt);
-  secrets_.insert(secrets_.end(), {state_, fleet_home() / "postgres"});
+  fs::create_directories(state_ / "projects");
+  driver_libraries_ = find_driver_libraries();
+  secrets_.insert(secrets_.end(),
+                  {state_, fleet_home() / "postgres", fleet_home() / "secrets.key", fleet_home() / "git"});
   std::ranges::copy(host_secrets(), std::back_inserter(secrets_));
   for (fs::path& secret : secrets_) {
     std::error_code out_of_reach;
@@ -98,7 +115,8 @@ void Host::rename(const std::string& name, const std::string& pool) {
   settings_.pool = profile_.pool = pool;
 }
 
-Strings Host::own_command(std::string_view flag) const {
+Strings Host::own_command(std::string_view flag, const Environment& environment) const {
+  if (!environment.image.empty()) return run_own_program(own_files_, flag);
   return {"/usr/bin/env",     "-u",
           "LD_PRELOAD",       "LD_LIBRARY_PATH=" + get_env("LD_LIBRARY_PATH").value_or(""),
           own_files_.front(), std::string(flag)};
@@ -108,15 +126,47 @@ FileLock Host::timing_lock(const Device& device) const {
   return FileLock(state_ / fmt::format("timing-{}.lock", sha256(device.uuid).substr(0, 16)));
 }
 
-Interpreter Host::interpreter(const std::string& environment) {
-  const std::string name = environment.empty() ? kDefaultEnvironment : environment;
+std::shared_ptr<const Environment> Host::environment(const std::string& name) {
+  if (name.empty()) return environment(kDefaultEnvironment);
   const std::scoped_lock lock(mutex_);
-  if (!interpreters_.contains(name)) interpreters_.emplace(name, find_interpreter(settings_.environments.at(name)));
-  return interpreters_.at(name);
+  if (!environments_.contains(name))
+    environments_.emplace(name, std::make_shared<Environment>(name, find_interpreter(settings_.environments.at(name))));
+  return environments_.at(name);
 }
 
-std::shared_ptr<const Scope> Host::scope_for(std::int64_t run, bool trusted) {
-  if (trusted) return trusted_scope_;
+Interpreter Host::usual_interpreter() {
+  try {
+    return environment(kDefaultEnvironment)->python;
+  } catch (const std::runtime_error&) {
+    return without_python(settings_.environments.at(kDefaultEnvironment));
+  }
+}
+
+std::optional<std::string> Host::stamp_software(const Environment& environment, const std::stop_token& stop) const {
+  if (!environment.image.empty()) return environment.digest;
+  Strings readable = environment.python.folders;
+  readable.insert(readable.end(), settings_.share.begin(), settings_.share.end());
+  return fleet::stamp_software(readable, secrets_, stop);
+}
+
+std::shared_ptr<const Scope> Host::scope_at(const fs::path& root) const {
+  const std::scoped_lock lock(scopes_mutex_);
+  if (!trusted_scopes_.contains(root)) trusted_scopes_.emplace(root, std::make_shared<Scope>(root, std::nullopt));
+  return trusted_scopes_.at(root);
+}
+
+std::shared_ptr<const Scope> Host::trusted_scope(const std::string& realm) const {
+  return scope_at(state_ / "projects" / sha256(realm).substr(0, 20));
+}
+
+std::vector<std::shared_ptr<const Scope>> Host::trusted_scopes() const {
+  std::vector<std::shared_ptr<const Scope>> scopes;
+  std::error_code gone;
+  for (const auto& entry : fs::directory_iterator(state_ / "projects", gone)) scopes.push_back(scope_at(entry.path()));
+  return scopes;
+}
+
+std::shared_ptr<const Scope> Host::untrusted_scope(std::int64_t run) {
   if (!profile_.accepts_untrusted) throw std::runtime_error("this agent takes only trusted work");
   const std::scoped_lock lock(mutex_);
   std::erase_if(untrusted_scopes_, [](const auto& entry) { return entry.second.expired(); });
@@ -128,36 +178,59 @@ std::shared_ptr<const Scope> Host::scope_for(std::int64_t run, bool trusted) {
   return scope;
 }
 
-KeptCommand Host::confine(const Confinement& confinement, const Strings& argv, const fs::path& directory) {
-  const Interpreter python = interpreter(confinement.environment);
+SandboxView Host::view_for(const Confinement& confinement, Variables& variables) const {
   const Scope& scope = *confinement.scope;
+  const Environment& environment = *confinement.environment;
+  SandboxView view{.readable = environment.python.folders,
+                   .hidden = secrets_,
+                   .sealed = {runner_folder_},
+                   // As mounts of their own, they cannot be swapped for links that would lead the agent elsewhere.
+                   .writable = {scope.home(), scope.homes(), scope.workspaces(), scope.scratch()},
+                   .image = environment.image,
+                   .is_trusted = scope.trusted(),
+                   .forbids_namespaces = forbids_namespaces_ && !scope.trusted(),
+                   .gpus = confinement.gpu != nullptr};
+  view.readable.insert(view.readable.end(), settings_.share.begin(), settings_.share.end());
+  view.readable.insert(view.readable.end(), own_files_.begin(), own_files_.end());
+  if (environment.is_declared())
+    (confinement.makes_environment ? view.writable : view.sealed).push_back(environment.folder);
+  if (confinement.makes_environment) graft_tools(view, variables);
+  if (environment.image.empty()) return view;
+  for (const fs::path path : settings_.share) view.grafts[path] = path;
+  graft_own_program(own_files_, view);
+  graft_driver(driver_libraries_, view, variables);
+  return view;
+}
+
+KeptCommand Host::confine(const Confinement& confinement, const Strings& argv, const fs::path& directory) {
+  const Scope& scope = *confinement.scope;
+  const Environment& environment = *confinement.environment;
   const std::string threads = std::to_string(threads_per_lane(profile_));
-  Variables variables = python.variables;
-  variables.insert({{"HOME", scope.home()},
+  Variables variables = environment.python.variables;
+  variables.insert({{"HOME", confinement.home.empty() ? scope.home() : confinement.home},
                     {"USER", "fleet"},
                     {"OMP_NUM_THREADS", threads},
                     {"XLA_PYTHON_CLIENT_PREALLOCATE", "false"},
                     {"TF_FORCE_GPU_ALLOW_GROWTH", "true"},
                     {"TORCHINDUCTOR_CACHE_DIR", scope.home() / ".cache/torchinductor"}});
-  for (const auto& [name, value] : show_only(confinement.gpu)) variables[name] = value;
+  for (const auto& [name, value] : show_only(confinement.gpu, confinement.companions)) variables[name] = value;
   if (confinement.gpu == nullptr) variables["JAX_PLATFORMS"] = "cpu";
 
-  Command command{.variables = variables, .directory = directory};
+  Strings prefix;
   if (profile_.sandboxed) {
-    SandboxView view{.readable = python.folders,
-                     .hidden = secrets_,
-                     .runner = runner_folder_,
-                     // As mounts of their own, they cannot be swapped for links that would lead the agent elsewhere.
-                     .writable = {scope.home(), scope.workspaces(), scope.scratch()},
-                     .is_trusted = scope.trusted(),
-                     .forbids_namespaces = forbids_namespaces_ && !scope.trusted(),
-                     .gpus = confinement.gpu != nullptr};
-    view.readable.insert(view.readable.end(), settings_.share.begin(), settings_.share.end());
-    view.readable.insert(view.readable.end(), own_files_.begin(), own_files_.end());
-    command.argv = sandbox_prefix(view, directory);
-    command.argv.front() = find_program("bwrap").value_or("bwrap");  // Not by the environment's PATH.
+    prefix = sandbox_prefix(view_for(confinement, variables), directory);
+    prefix.front() = find_program("bwrap").value_or("bwrap");  // Not by the environment's PATH.
   }
-  command.argv.insert(command.argv.end(), argv.begin(), argv.end());
+  Command command{.argv = argv, .directory = directory};
+  Variables inner = confinement.secrets;
+  if (environment.is_declared()) {
+    // They are the repository's, and LD_PRELOAD would reach outside the sandbox.
+    inner.merge(std::exchange(variables, {{"LD_LIBRARY_PATH", get_env("LD_LIBRARY_PATH").value_or("")}}));
+    inner.emplace("LD_LIBRARY_PATH", "");
+  }
+  set_inside(inner, variables, command.argv);
+  command.variables = variables;
+  command.argv.insert(command.argv.begin(), prefix.begin(), prefix.end());
   return {command, owner_, scope.limits(), scope.box()};
 }
 

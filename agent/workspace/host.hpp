@@ -6,20 +6,27 @@
 
 #include "agent/devices/discovery.hpp"
 #include "agent/system/disk.hpp"
-#include "agent/system/interpreter.hpp"
 #include "agent/system/keeper.hpp"
+#include "agent/system/sandbox.hpp"
 #include "agent/system/scope.hpp"
 #include "agent/system/user_command.hpp"
+#include "agent/workspace/environment.hpp"
 
 namespace fleet {
 
 /// Where a user's program runs.
 struct Confinement {
   std::shared_ptr<const Scope> scope;
-  /// Empty: the default.
-  std::string environment;
+  std::shared_ptr<const Environment> environment;
   /// Null hides every GPU.
   const Device* gpu = nullptr;
+  std::vector<const Device*> companions;
+  /// Empty: the scope's.
+  fs::path home;
+  /// Variables that no command line may show.
+  Variables secrets;
+  /// It may write its environment's folder, and finds the tools that make one.
+  bool makes_environment = false;
 };
 
 /// Where agents keep their files, under FLEET_HOME.
@@ -47,21 +54,31 @@ class Host {
   /// Snapshots' files, by digest.
   fs::path blobs() const { return state_ / "blobs"; }
   fs::path untrusted_scopes() const { return state_ / "untrusted"; }
-  const Scope& trusted_scope() const { return *trusted_scope_; }
+  /// Those of all projects that have files here.
+  std::vector<std::shared_ptr<const Scope>> trusted_scopes() const;
   /// Whoever holds it has the device free of the benchmarks and checks of agents that share the state folder.
   FileLock timing_lock(const Device& device) const;
   /// Holds the fleet_runner package.
   const fs::path& runner_folder() const { return runner_folder_; }
   /// Runs one of this program's helpers in the sandbox, whatever libraries a job's variables name.
-  Strings own_command(std::string_view flag) const;
+  Strings own_command(std::string_view flag, const Environment& environment) const;
 
-  Interpreter interpreter(const std::string& environment);
-  std::shared_ptr<const Scope> scope_for(std::int64_t run, bool trusted);
+  /// One of the agent's own. Empty: the default.
+  std::shared_ptr<const Environment> environment(const std::string& name);
+  /// The default one's, without a Python if there is none.
+  Interpreter usual_interpreter();
+  /// See stamp_software().
+  std::optional<std::string> stamp_software(const Environment& environment, const std::stop_token& stop) const;
+  std::shared_ptr<const Scope> trusted_scope(const std::string& realm) const;
+  std::shared_ptr<const Scope> untrusted_scope(std::int64_t run);
 
   /// Sandboxed where the host allows, pinned to its GPU, and with no variable but those chosen for it.
   KeptCommand confine(const Confinement& confinement, const Strings& argv, const fs::path& directory);
 
  private:
+  SandboxView view_for(const Confinement& confinement, Variables& variables) const;
+  std::shared_ptr<const Scope> scope_at(const fs::path& root) const;
+
   AgentSettings settings_;
   AgentProfile profile_;
   Variables absences_;
@@ -74,10 +91,12 @@ class Host {
   std::string owner_;
   fs::path runner_folder_;
   std::vector<fs::path> secrets_;
-  std::shared_ptr<const Scope> trusted_scope_;
+  std::vector<fs::path> driver_libraries_;
 
   std::mutex mutex_;
-  std::map<std::string, Interpreter> interpreters_;
+  std::map<std::string, std::shared_ptr<const Environment>> environments_;
+  mutable std::mutex scopes_mutex_;
+  mutable std::map<fs::path, std::shared_ptr<const Scope>> trusted_scopes_;
   std::map<std::int64_t, std::weak_ptr<const Scope>> untrusted_scopes_;
 };
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "agent/system/leftovers.hpp"
+#include "agent/workspace/shelf.hpp"
 #include "agent/workspace/workspaces.hpp"
 #include "shared/base/digest.hpp"
 
@@ -17,12 +18,14 @@ constexpr Seconds kShortestRest{2};
 constexpr double kRestPerRound = 100;
 constexpr double kUrgentRestPerRound = 10;
 
-enum class Cache : std::uint8_t { blob, kernel, workspace, home };
+enum class Cache : std::uint8_t { blob, kernel, workspace, environment, home };
 
 struct CacheEntry {
   Cache cache;
   fs::path path;
   TreeSize size;
+  /// Null for a blob.
+  const Scope* scope = nullptr;
 };
 
 std::vector<fs::path> list_folder(const fs::path& folder) {
@@ -44,21 +47,29 @@ TreeSize measure_kernel(const fs::path& lock) {
   return sum;
 }
 
-std::vector<CacheEntry> list_caches(const Host& host, const std::stop_token& stop) {
-  const Scope& scope = host.trusted_scope();
-  std::vector<CacheEntry> entries;
-  for (const fs::path& blob : list_folder(host.blobs()))
-    entries.push_back({Cache::blob, blob, measure_tree(blob, stop)});
+void list_caches_in(const Scope& scope, std::vector<CacheEntry>& entries, const std::stop_token& stop) {
   for (const fs::path& file : list_folder(scope.kernels())) {
-    if (file.extension() == ".lock") entries.push_back({Cache::kernel, file, measure_kernel(file)});
+    if (file.extension() == ".lock") entries.push_back({Cache::kernel, file, measure_kernel(file), &scope});
   }
-  for (const fs::path& root : list_folder(scope.workspaces()))
-    entries.push_back({Cache::workspace, root, {measure_tree(root, stop).bytes, last_use_of(scope, root.filename())}});
+  for (const fs::path& root : list_folder(scope.workspaces())) {
+    const std::int64_t bytes =
+        measure_tree(root, stop).bytes + measure_tree(scope.homes() / root.filename(), stop).bytes;
+    entries.push_back({Cache::workspace, root, {bytes, last_use_of(scope, root.filename())}, &scope});
+  }
+  for (const fs::path& folder : list_folder(scope.environments()))
+    entries.push_back({Cache::environment, folder, measure_shelved(scope, folder.filename()), &scope});
   // A tool's cache goes whole, since half of one can mislead it.
   for (const fs::path& path : list_folder(scope.home())) {
     for (const fs::path& each : path.filename() == ".cache" ? list_folder(path) : std::vector{path})
-      entries.push_back({Cache::home, each, measure_tree(each, stop)});
+      entries.push_back({Cache::home, each, measure_tree(each, stop), &scope});
   }
+}
+
+std::vector<CacheEntry> list_caches(const Host& host, const std::stop_token& stop) {
+  std::vector<CacheEntry> entries;
+  for (const fs::path& blob : list_folder(host.blobs()))
+    entries.push_back({Cache::blob, blob, measure_tree(blob, stop)});
+  for (const auto& scope : host.trusted_scopes()) list_caches_in(*scope, entries, stop);
   std::ranges::sort(entries, {}, [](const CacheEntry& entry) { return entry.size.last_use; });
   return entries;
 }
@@ -69,9 +80,11 @@ bool is_being_written(const CacheEntry& blob) {
 }
 
 /// False if it is in use.
-bool evict(const CacheEntry& entry, const Scope& scope) {
-  if (entry.cache == Cache::workspace) return discard_if_unused(scope, entry.path.filename());
+bool evict(const CacheEntry& entry) {
   if (entry.cache == Cache::blob) return !is_being_written(entry) && fs::remove(entry.path);
+  const Scope& scope = *entry.scope;
+  if (entry.cache == Cache::workspace) return discard_if_unused(scope, entry.path.filename());
+  if (entry.cache == Cache::environment) return clear_from_shelf(scope, entry.path.filename());
   FileLock lock = entry.cache == Cache::home ? scope.jobs_lock() : FileLock(entry.path);
   if (!lock.try_lock()) return false;
   if (entry.cache == Cache::kernel) {
@@ -97,12 +110,13 @@ void remove_abandoned_files(const Host& host) {
       if (is_abandoned_scope(root)) remove_tree(root);
     });
   }
-  const Scope& scope = host.trusted_scope();
-  try_to([&] { remove_stale_records(scope); });
-  try_to([&] {
-    FileLock no_job = scope.jobs_lock();
-    if (no_job.try_lock()) std::ranges::for_each(list_folder(scope.scratch()), remove_tree);
-  });
+  for (const auto& scope : host.trusted_scopes()) {
+    try_to([&] { remove_stale_records(*scope); });
+    try_to([&] {
+      FileLock no_job = scope->jobs_lock();
+      if (no_job.try_lock()) std::ranges::for_each(list_folder(scope->scratch()), remove_tree);
+    });
+  }
 }
 
 }  // namespace
@@ -151,7 +165,7 @@ void Janitor::make_round(const std::stop_token& stop) {
   for (const CacheEntry& entry : entries) {
     if (stop.stop_requested() || (total <= most && host_.disk().shortage().empty())) break;
     try_to([&] {
-      if (evict(entry, host_.trusted_scope())) {
+      if (evict(entry)) {
         total -= entry.size.bytes;
       } else if (entry.cache == Cache::home) {
         busy_home_bytes += entry.size.bytes;

@@ -1,6 +1,7 @@
 #include "agent/workspace/workspaces.hpp"
 
 #include "agent/workspace/checkout.hpp"
+#include "agent/workspace/homes.hpp"
 #include "agent/workspace/importables.hpp"
 #include "agent/workspace/inventory.hpp"
 #include "shared/base/digest.hpp"
@@ -16,21 +17,38 @@ constexpr std::size_t kKeptFailures = 256;
 constexpr Seconds kFetchPatience{600};
 constexpr Seconds kFetchSilence{20};
 
-std::string name_workspace(const Revision& revision, const Device& device, const Interpreter& python) {
+std::string name_workspace(const Revision& revision, const Device& device, const Environment& environment,
+                           const std::string& software) {
   const RunSettings& settings = revision.settings;
-  if (settings.build_command.empty()) return sha256(revision.snapshot).substr(0, 20);
-  return sha256(dump_json(Json::array({revision.snapshot, device.arch, settings.directory, settings.build_command,
-                                       settings.build_variables, python.executable, python.version, python.variables})))
-      .substr(0, 20);
+  const Interpreter& python = environment.python;
+  Json content = Json::array({revision.snapshot, environment.id, python.executable, python.version});
+  if (!settings.build_command.empty())
+    content.push_back({device.arch, settings.directory, settings.build_command, settings.build_variables,
+                       python.variables, software, device.is_gpu() ? Strings{} : settings.facts.archs});
+  return sha256(dump_json(content)).substr(0, 20);
 }
 
 fs::path record(const Scope& scope, const std::string& name, const char* kind) {
   return scope.records() / (name + kind);
 }
 
+fs::path home_of_build(const Workspace& workspace) {
+  return workspace.scope->homes() / workspace.root.filename();
+}
+
 void discard(const Scope& scope, const std::string& name) {
   fs::remove(record(scope, name, ".ready"));
+  remove_tree(scope.homes() / name);
   remove_tree(scope.workspaces() / name);
+}
+
+/// Undoes what runs have added. False if they have changed what was there.
+bool restore_workspace(const Workspace& workspace) {
+  const auto read = [&](const char* kind) {
+    return read_file(record(*workspace.scope, workspace.root.filename(), kind));
+  };
+  return restore(workspace.root, read(".ready")) &&
+         (read(".home").empty() || restore(home_of_build(workspace), read(".home")));
 }
 
 /// Held shared by whoever may be waiting for a workspace's lock, whose file must then stay.
@@ -72,16 +90,33 @@ void remove_stale_records(const Scope& scope) {
   for (const auto& entry : fs::directory_iterator(scope.records())) {
     const std::string name = entry.path().stem();
     if (entry.path().extension() != ".prepare" || fs::exists(scope.workspaces() / name)) continue;
-    for (const char* kind : {".draft", ".ready", ".use", ".harvest", ".prepare"})
+    for (const char* kind : {".draft", ".home", ".products", ".ready", ".use", ".harvest", ".prepare"})
       remove_tree(record(scope, name, kind));
   }
 }
 
-std::shared_ptr<const Workspace> Workspaces::acquire(const Revision& revision, const Device& device,
-                                                     const std::string& environment, JobLog& log,
+std::optional<std::string> Workspaces::stamp_software(std::int64_t run, const Environment& environment,
+                                                      const std::stop_token& stop) {
+  const std::scoped_lock lock(stamps_mutex_);
+  const Key key{run, environment.id};
+  if (stamps_.size() > kKeptFailures) stamps_.erase(stamps_.begin());
+  if (!stamps_.contains(key)) stamps_.emplace(key, host_.stamp_software(environment, stop));
+  return stamps_.at(key);
+}
+
+std::shared_ptr<const Workspace> Workspaces::acquire(const Revision& revision, const Device& device, JobLog& log,
                                                      const std::stop_token& stop) {
-  const std::shared_ptr<const Scope> scope = host_.scope_for(revision.run, revision.trusted);
-  const std::string name = name_workspace(revision, device, host_.interpreter(environment));
+  const std::shared_ptr<const Scope> scope =
+      revision.trusted ? host_.trusted_scope(revision.realm) : host_.untrusted_scope(revision.run);
+  ApiClient api(coordinator_, {.stop = stop, .patience = kFetchPatience, .silence = kFetchSilence});
+  FileLock among_jobs = scope->jobs_lock();
+  among_jobs.lock_shared();
+  const std::shared_ptr<const Environment> environment = environments_.acquire(revision, scope, api, log, stop);
+  const bool builds = !revision.settings.build_command.empty();
+  const std::optional<std::string> software =
+      builds && revision.trusted ? stamp_software(revision.run, *environment, stop) : "";
+  const std::string name =
+      name_workspace(revision, device, *environment, software.value_or(host_.owner() + std::to_string(revision.run)));
   const Key key{revision.run, name};
   if (auto known = recall(key)) return known;
   FileLock acquiring = acquiring_lock(*scope);
@@ -90,21 +125,29 @@ std::shared_ptr<const Workspace> Workspaces::acquire(const Revision& revision, c
   preparing.lock(stop);
   if (auto known = recall(key)) return known;
 
-  ApiClient api(coordinator_, {.stop = stop, .patience = kFetchPatience, .silence = kFetchSilence});
   const auto manifest = api.get("/snapshots/" + url_encode(revision.snapshot)).get<Manifest>();
-  auto workspace = std::make_shared<Workspace>(scope, scope->workspaces() / name, find_importables(manifest),
-                                               FileLock(record(*scope, name, ".use")), manifest, scope->jobs_lock());
-  workspace->among_jobs.lock_shared();
+  auto workspace =
+      std::make_shared<Workspace>(scope, scope->workspaces() / name, find_importables(manifest),
+                                  FileLock(record(*scope, name, ".use")), manifest, std::move(among_jobs), environment);
+  if (revision.trusted)
+    workspace->built_with = software.value_or("") + (environment->is_declared() ? environment->id : "");
+  provide_caches(*scope);
   const fs::path ready = record(*scope, name, ".ready");
   let_go_(workspace->root);
   // Untrusted files serve one run only, and their links could lead a restoration anywhere.
   const bool needs_restoring = workspace->in_use.try_lock() && scope->trusted();
-  if (!fs::exists(ready) || (needs_restoring && !restore(workspace->root, read_file(ready)))) {
-    prepare(*workspace, revision, device, environment, api, log, stop);
+  const fs::path products = record(*scope, name, ".products");
+  if (!fs::exists(ready) ||
+      (needs_restoring && !(are_unchanged(read_file(products)) && restore_workspace(*workspace)))) {
+    const std::int64_t start = std::time(nullptr);
+    prepare(*workspace, revision, device, api, log, stop);
+    replace_file(products, builds && scope->trusted() ? list_products_in_caches(*scope, start) : "");
+    replace_file(record(*scope, name, ".home"), scope->trusted() ? take_inventory(home_of_build(*workspace)) : "");
     replace_file(ready, scope->trusted() ? take_inventory(workspace->root) : "");
   }
   fs::last_write_time(ready, fs::file_time_type::clock::now());
   workspace->in_use.lock_shared();
+  if (fs::exists(fs::symlink_status(home_of_build(*workspace)))) workspace->home = home_of_build(*workspace);
 
   const std::scoped_lock lock(mutex_);
   std::erase_if(live_, [](const auto& entry) { return entry.second.expired(); });
@@ -112,8 +155,8 @@ std::shared_ptr<const Workspace> Workspaces::acquire(const Revision& revision, c
   return workspace;
 }
 
-void Workspaces::prepare(const Workspace& workspace, const Revision& revision, const Device& device,
-                         const std::string& environment, ApiClient& api, JobLog& log, const std::stop_token& stop) {
+void Workspaces::prepare(const Workspace& workspace, const Revision& revision, const Device& device, ApiClient& api,
+                         JobLog& log, const std::stop_token& stop) {
   const Clock::time_point start = Clock::now();
   const Scope& scope = *workspace.scope;
   const std::string name = workspace.root.filename();
@@ -125,14 +168,21 @@ void Workspaces::prepare(const Workspace& workspace, const Revision& revision, c
   check_out(api, revision.snapshot, workspace.manifest, host_.blobs(), draft);
   fs::rename(draft, workspace.root);
   if (revision.settings.build_command.empty()) return;
+  furnish_home(scope, draft);
+  fs::rename(draft, home_of_build(workspace));
   try {
-    run_build(host_, {workspace.scope, environment, device.is_gpu() ? &device : nullptr}, revision.settings, device,
-              workspace.root / revision.settings.directory, log, stop);
+    run_build(host_,
+              {.scope = workspace.scope,
+               .environment = workspace.environment,
+               .gpu = device.is_gpu() ? &device : nullptr,
+               .home = home_of_build(workspace)},
+              revision.settings, device, workspace.root / revision.settings.directory, log, stop);
   } catch (BuildFailure& failure) {
     failure.location = locate_fault(failure.output(), workspace.manifest, workspace.root, revision.settings.directory);
     if (!host_.disk().explains(failure.output(), start)) remember_failure({revision.run, name}, failure);
     throw;
   }
+  remove_if_unused(home_of_build(workspace));
 }
 
 std::shared_ptr<const Workspace> Workspaces::recall(const Key& key) {

@@ -6,18 +6,11 @@
 #include <mutex>
 
 #include "agent/workspace/build.hpp"
+#include "agent/workspace/environments.hpp"
 #include "shared/http/client.hpp"
 #include "shared/snapshot/manifest.hpp"
 
 namespace fleet {
-
-/// One side of a run: its own snapshot, or its base's.
-struct Revision {
-  std::int64_t run = 0;
-  bool trusted = true;
-  std::string snapshot;
-  RunSettings settings;
-};
 
 /// A snapshot's files, built. No agent removes or rebuilds them while this object lives.
 struct Workspace {
@@ -29,6 +22,11 @@ struct Workspace {
   Manifest manifest;
   /// See Scope::jobs_lock().
   FileLock among_jobs;
+  std::shared_ptr<const Environment> environment;
+  /// See CellResult::built_with.
+  std::string built_with;
+  /// The one that its build has put something in. Empty: the scope's.
+  fs::path home;
 };
 
 /// In seconds since 1970; 0 for one that was never finished.
@@ -38,8 +36,9 @@ bool discard_if_unused(const Scope& scope, const std::string& name);
 /// Removes the locks and drafts of workspaces that are gone, unless an agent is just acquiring one.
 void remove_stale_records(const Scope& scope);
 
-/// Keeps one workspace for each snapshot, or where there is a build, for each snapshot, arch and environment. Agents
-/// that share a state folder share them. What a run left in one is undone before the next, unless both use it at once.
+/// Keeps one workspace for each snapshot and environment, and where there is a build, for each arch and each state of
+/// the machine's software. Agents that share a state folder share them. What a run left in one is undone before the
+/// next, unless both use it at once.
 class Workspaces {
  public:
   /// `let_go` ends whatever idly holds the workspace at a path.
@@ -47,22 +46,29 @@ class Workspaces {
       : host_(host), coordinator_(std::move(coordinator)), let_go_(std::move(let_go)) {}
 
   /// Throws BuildFailure, Stopped, or any other exception for a fault of the machine.
-  std::shared_ptr<const Workspace> acquire(const Revision& revision, const Device& device,
-                                           const std::string& environment, JobLog& log, const std::stop_token& stop);
+  std::shared_ptr<const Workspace> acquire(const Revision& revision, const Device& device, JobLog& log,
+                                           const std::stop_token& stop);
 
  private:
   /// A run, and the name of a workspace.
   using Key = std::pair<std::int64_t, std::string>;
 
   /// Writes the snapshot's files and builds them. Throws as acquire() does.
-  void prepare(const Workspace& workspace, const Revision& revision, const Device& device,
-               const std::string& environment, ApiClient& api, JobLog& log, const std::stop_token& stop);
+  void prepare(const Workspace& workspace, const Revision& revision, const Device& device, ApiClient& api, JobLog& log,
+               const std::stop_token& stop);
+  /// Once for each run. Nothing if it cannot be told.
+  std::optional<std::string> stamp_software(std::int64_t run, const Environment& environment,
+                                            const std::stop_token& stop);
   std::shared_ptr<const Workspace> recall(const Key& key);
   void remember_failure(const Key& key, const BuildFailure& failure);
 
   Host& host_;
   Endpoint coordinator_;
   std::function<void(const fs::path&)> let_go_;
+  Environments environments_{host_};
+  std::mutex stamps_mutex_;
+  /// By run and environment.
+  std::map<Key, std::optional<std::string>> stamps_;
   std::mutex mutex_;
   std::map<Key, std::weak_ptr<const Workspace>> live_;
   /// So that a run's other cells do not build again. A later run does.

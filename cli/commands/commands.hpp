@@ -123,6 +123,15 @@ int list_baselines(const BaselineArgs& args, const Console& console);
 int pin_baseline(const BaselineArgs& args, const Console& console);
 int delete_baseline(const BaselineArgs& args, const Console& console);
 
+struct SecretArgs {
+  std::optional<std::string> project;
+  std::string name;
+  std::string repository;
+};
+int list_secrets(const SecretArgs& args, const Console& console);
+int set_secret(const SecretArgs& args, const Console& console);
+int delete_secret(const SecretArgs& args, const Console& console);
+
 struct AgentsArgs : PoolChoice {
   std::string drain, resume, forget;
   bool invite = false;

@@ -57,7 +57,8 @@ int show_plan(const PlanArgs& args, const Console& console) {
                      .dtype = cell.dtype,
                      .arch = cell.demand.target,
                      .optional = cell.optional,
-                     .result = {cell.status, cell.reason, static_cast<int>(count)}});
+                     .result = {cell.status, cell.reason, static_cast<int>(count)},
+                     .environment = cell.demand.environment + cell.demand.declared_environment});
     for (const auto& name : cell.benchmarks) cells.back().result.benchmarks.push_back({name});
     total += count;
   }

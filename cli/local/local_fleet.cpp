@@ -16,7 +16,7 @@ LocalFleet::LocalFleet(bool with_agent, int port) : pool_("local-" + random_hex(
   Variables variables = current_variables();
   for (const char* of_a_fleet :
        {"FLEET_DATABASE_URL", "FLEET_GITHUB_CONFIG", "FLEET_SLURM_CONFIG", "FLEET_TLS_CERT", "FLEET_TLS_KEY",
-        "FLEET_CA_FILE", "FLEET_INVITATION", "FLEET_FINISH_SECONDS", "FLEET_KEEP_DAYS"})
+        "FLEET_CA_FILE", "FLEET_INVITATION", "FLEET_FINISH_SECONDS", "FLEET_KEEP_DAYS", "FLEET_SECRETS_KEY"})
     variables.erase(of_a_fleet);
   variables["FLEET_ADMIN_TOKEN"] = variables["FLEET_TOKEN"] = endpoint_.token;
   variables["FLEET_URL"] = endpoint_.url;
@@ -24,7 +24,7 @@ LocalFleet::LocalFleet(bool with_agent, int port) : pool_("local-" + random_hex(
   start("fleet-coordinator",
         {"--listen-fd=3", "--lease-seconds=30", "--workers=3", "--rate-limit=1e6", "--rerun-pool=" + pool_},
         {.variables = variables, .descriptors = {{3, listener.get()}}});
-  if (with_agent) start("fleet-agent", {"--ephemeral", "--pool", pool_}, {.variables = variables});
+  if (with_agent) start("fleet-agent", {"--ephemeral", "--own-secrets", "--pool", pool_}, {.variables = variables});
 }
 
 LocalFleet::~LocalFleet() {

@@ -22,6 +22,16 @@ std::string escaped(std::string_view text, std::string_view special) {
 
 }  // namespace
 
+RunEvent event_in_actions() {
+  const std::map<std::string, RunEvent> events{{"pull_request", RunEvent::pull_request},
+                                               {"pull_request_target", RunEvent::pull_request},
+                                               {"merge_group", RunEvent::merge_group},
+                                               {"push", RunEvent::push},
+                                               {"schedule", RunEvent::nightly}};
+  const auto found = events.find(get_env("GITHUB_EVENT_NAME").value_or(""));
+  return is_in_actions() && found != events.end() ? found->second : RunEvent::manual;
+}
+
 bool is_in_actions() {
   static const bool is_in = get_env("GITHUB_ACTIONS") == "true";
   return is_in;

@@ -7,6 +7,8 @@
 namespace fleet {
 
 bool is_in_actions();
+/// What has started the workflow; outside one, `manual`.
+RunEvent event_in_actions();
 
 /// The text with a space put into whatever the runner would obey. Unlike a `stop-commands` fence, this holds in
 /// whichever order the runner reads the two streams.

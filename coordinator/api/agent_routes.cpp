@@ -43,7 +43,7 @@ Response enrol(const Call& call) {
 Response sync(const Call& call) {
   const auto request = call.json().get<SyncRequest>();
   return sync_agent(call.database, call.dispatcher, key_of(call, request.session), request, call.settings.lease_seconds,
-                    call.again);
+                    call.settings.secrets_key, call.again);
 }
 
 std::string topic_of_session(const Strings& /*path_values*/, const std::string& body) {

@@ -24,6 +24,8 @@ struct ApiSettings {
   std::string rerun_pool;
   /// Requests a second, for each token that is no agent's, and for each address without one.
   double rate_limit = 200;
+  /// The file of the key that secrets are encrypted with.
+  std::string secrets_key;
 };
 
 class Dispatcher;
@@ -89,6 +91,7 @@ Routes fleet_routes();
 Routes github_routes();
 Routes history_routes();
 Routes run_routes();
+Routes secret_routes();
 Routes session_routes();
 Routes snapshot_routes();
 Routes view_routes();

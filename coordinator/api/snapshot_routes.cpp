@@ -12,14 +12,14 @@ constexpr std::size_t kMaxPackBytes = kMaxFileBytes + (1U << 20U);
 
 Response offer(const Call& call) {
   const auto manifest = call.json().get<Manifest>();
-  const SnapshotOffer offered = call.database.transact(offer_snapshot, manifest);
+  const SnapshotOffer offered = call.database.transact(offer_snapshot, manifest, call.caller.scope.project);
   return json_response({{"id", offered.id}, {"missing", offered.missing}});
 }
 
 Response upload_blobs(const Call& call) {
   const std::vector<std::string_view> contents = unpack(call.body);
   call.database.transact([&](Transaction& transaction) {
-    for (const std::string_view content : contents) store_blob(transaction, content);
+    for (const std::string_view content : contents) store_blob(transaction, content, call.caller.scope.project);
   });
   return json_response({{"stored", contents.size()}});
 }

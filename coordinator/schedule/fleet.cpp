@@ -19,6 +19,12 @@ std::string explain_absence(const std::string& kind, const AgentStatus& agent, c
   return fmt::format("no {} that can run it is connected; {} was last seen at {}", kind, name, agent.last_seen);
 }
 
+bool has_enough_gpus(const Demand& demand, const AgentStatus& agent, const Device& device) {
+  const auto can_join = [&](const Device& other) { return can_team_up(device, other) && takes_work(agent, other); };
+  return demand.requirements.gpus < 2 ||
+         std::ranges::count_if(agent.profile.devices, can_join) >= demand.requirements.gpus;
+}
+
 }  // namespace
 
 const DeviceUse* find_use(const AgentStatus& agent, const std::string& device) {
@@ -39,7 +45,9 @@ std::vector<Candidate> find_candidates(const Demand& demand, const Fleet& fleet)
   std::vector<Candidate> candidates;
   for (const AgentStatus& agent : fleet) {
     for (const Device& device : agent.profile.devices) {
-      if (!takes_work(agent, device) || !can_run(demand, agent.profile, device)) continue;
+      if (!takes_work(agent, device) || !can_run(demand, agent.profile, device) ||
+          !has_enough_gpus(demand, agent, device))
+        continue;
       const DeviceUse* use = find_use(agent, device.id);
       const int shards = use != nullptr ? use->shards : 0;
       candidates.push_back(
@@ -71,7 +79,9 @@ std::string explain_unserved(const Demand& demand, const Fleet& fleet) {
   for (const AgentStatus& agent : fleet) {
     for (const Device& device : agent.profile.devices) {
       if (!answers_to(demand, device)) continue;
-      if (can_run(demand, agent.profile, device)) return explain_absence(kind, agent, device);
+      const bool is_able = can_run(demand, agent.profile, device);
+      if (is_able && !takes_work(agent, device)) return explain_absence(kind, agent, device);
+      if (is_able) continue;  // One of its companions is away.
       const std::string setup = lacking_in_setup(demand, agent.profile, device);
       closest = setup.empty() ? fmt::format("no {} fits: {}", kind, lacking_in_hardware(demand, device))
                               : fmt::format("no {} fits: agent {} lacks {}", kind, agent.profile.name, setup);

@@ -30,6 +30,9 @@ struct WaitingQueue {
   /// What its cells have taken, over what they were expected to.
   double pace = 1;
 
+  /// With the artifacts that its cells need; empty for the run's own.
+  std::string snapshot;
+
   bool at_limit() const { return parallel_jobs && open_shards >= *parallel_jobs; }
 };
 

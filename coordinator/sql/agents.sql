@@ -35,6 +35,7 @@ WITH renewed AS (
   WHERE session_hash = $1 AND credential = $2 AND $3::float IS NOT NULL AND protocol_of(profile) = $4
 )
 SELECT agents.id AS agent, pool, name, pause, protocol_of(profile) AS protocol, shards.id, token, run, device, phase, is_alone,
+       array_to_string(companions, ' ') AS companions,
        set_config('synchronous_commit', 'off', true)
 FROM agents LEFT JOIN shards ON agent = agents.id AND closed_at IS NULL
 WHERE session_hash = $1 AND credential = $2 ORDER BY run, shards.id;

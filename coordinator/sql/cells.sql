@@ -86,12 +86,13 @@ ON CONFLICT (project, op, dtype, case_id) DO UPDATE SET failed_at = excluded.fai
 -- $3 narrows them to one cell.
 DECLARE changed_cells NO SCROLL CURSOR FOR
 WITH ops AS MATERIALIZED (
-  SELECT name, coalesce(spec ->> 'line', '0') AS line, spec -> 'body' ? 'suite' AS is_suite
+  SELECT name, coalesce(spec ->> 'line', '0') AS line, spec ->> 'environment' AS environment, spec -> 'body' ? 'suite' AS is_suite
   FROM (SELECT DISTINCT op FROM cells WHERE run = $1 AND revision > $2 AND ($3::bigint IS NULL OR id = $3)) AS changed,
   LATERAL (SELECT name, spec FROM run_ops WHERE run = $1 AND name = op OFFSET 0) AS found
 )
 SELECT id, op, dtype, arch, optional, attempts, status, result, ran_on,
        (SELECT jsonb_object_agg(name, line) FROM ops) ->> op AS line,
+       coalesce((SELECT jsonb_object_agg(name, environment) FROM ops WHERE environment <> '') ->> op, '') AS environment,
        coalesce((SELECT jsonb_object_agg(name, true) FROM ops WHERE is_suite) ? op, false) AS is_suite
 FROM cells WHERE run = $1 AND part = 0 AND revision > $2 AND ($3::bigint IS NULL OR id = $3) ORDER BY id;
 

@@ -1,13 +1,13 @@
 -- name: send_to_witness
 -- Puts cell $1 in a queue for the witness $3, which is made if the run has none like it.
 WITH wanted AS (
-  SELECT cells.run, number AS home, jsonb_set(demand, '{witness}', $3) AS demand
+  SELECT cells.run, number AS home, jsonb_set(demand, '{witness}', $3) AS demand, snapshot
   FROM cells JOIN queues ON (queues.run, number) = (cells.run, coalesce(home_queue, queue)) WHERE id = $1
 ), found AS (
   SELECT number FROM queues JOIN wanted USING (run, demand)
 ), added AS (
-  INSERT INTO queues (run, number, demand, served_at)
-  SELECT run, (SELECT max(number) + 1 FROM queues WHERE run = wanted.run), demand, now()
+  INSERT INTO queues (run, number, demand, served_at, snapshot)
+  SELECT run, (SELECT max(number) + 1 FROM queues WHERE run = wanted.run), demand, now(), snapshot
   FROM wanted WHERE NOT EXISTS (SELECT FROM found) RETURNING number
 )
 UPDATE cells

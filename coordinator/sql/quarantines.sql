@@ -2,7 +2,7 @@
 -- With $4, an agent, the cells that are running on the card are suspects.
 INSERT INTO quarantines (pool, card, card_key, evidence, suspects)
 SELECT $1, $2, $5, $3, ARRAY(SELECT cell FROM shards JOIN attempts ON shard = shards.id
-                         WHERE agent = $4 AND device = $2::jsonb ->> 'device' AND closed_at IS NULL AND outcome = 'open'
+                         WHERE agent = $4 AND $2::jsonb ->> 'device' = ANY (companions || device) AND closed_at IS NULL AND outcome = 'open'
                            AND started_at IS NOT NULL);
 
 -- name: active
@@ -23,7 +23,8 @@ SELECT * FROM released;
 SELECT id FROM runs
 WHERE finished_at IS NULL AND pool = $1
   AND (rerun_of IS NOT NULL
-       OR EXISTS (SELECT 1 FROM shards WHERE run = runs.id AND (card = $4 OR (whereabouts ->> 'agent', device) = ($2, $3))))
+       OR EXISTS (SELECT 1 FROM shards WHERE run = runs.id
+                  AND ($4 = ANY (companion_cards || card) OR (whereabouts ->> 'agent', device) = ($2, $3))))
 ORDER BY id;
 
 -- name: discard_results
@@ -31,7 +32,7 @@ ORDER BY id;
 WITH spoilt AS (
   UPDATE attempts SET outcome = 'discarded', detail = $5
   FROM shards, cells
-  WHERE shards.run = $1 AND shards.id = shard AND (card = $6 OR (whereabouts ->> 'agent', device) = ($3, $4))
+  WHERE shards.run = $1 AND shards.id = shard AND ($6 = ANY (companion_cards || card) OR (whereabouts ->> 'agent', device) = ($3, $4))
     AND outcome = 'reported' AND cells.id = cell AND NOT is_split
   RETURNING cell, attempts.whole, assignment -> 'tests' AS tests
 ), untimed AS (

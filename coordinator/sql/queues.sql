@@ -1,9 +1,10 @@
 -- name: add
-INSERT INTO queues (run, number, demand)
-SELECT $1, position - 1, demand FROM jsonb_array_elements($2) WITH ORDINALITY AS listed (demand, position);
+INSERT INTO queues (run, number, demand, is_blocked)
+SELECT $1, position - 1, demand, demand -> 'needs' <> '[]' FROM jsonb_array_elements($2) WITH ORDINALITY AS listed (demand, position);
 
 -- name: copy
-INSERT INTO queues (run, number, demand) SELECT $1, number, demand FROM queues WHERE run = $2;
+INSERT INTO queues (run, number, demand, is_blocked)
+SELECT $1, number, demand, coalesce(demand -> 'needs' <> '[]', false) FROM queues WHERE run = $2;
 
 -- name: waiting
 -- Queues that have cells which no device holds.
@@ -11,7 +12,7 @@ SELECT * FROM waiting_queues ORDER BY run, number;
 
 -- name: waiting_in_run (prepared)
 SELECT run, pool, parallel_jobs, no_agent_timeout, number, demand, cells, seconds, unserved_for, open_shards, priority,
-       project, owner, pace
+       project, owner, pace, snapshot
 FROM waiting_queues WHERE run = $1 ORDER BY number;
 
 -- name: has_required_left

@@ -33,7 +33,8 @@ INSERT INTO run_ops (run, name, spec, base_spec) SELECT $1, name, spec, base_spe
 -- A coordinator that froze while it held this lock would stop the run, so Postgres then ends its session.
 SELECT project, pool, parallel_jobs, revision, trusted, accepted_by, settings ->> 'fail_on' AS fail_on, snapshot,
        base_code ->> 'snapshot' AS base_snapshot, finished_at IS NOT NULL AS finished,
-       jsonb_array_length(settings -> 'build_command') > 0 AS builds,
+       jsonb_array_length(settings -> 'build_command') > 0 OR settings @> '{"facts": {"prepares": true}}' AS builds,
+       settings ->> 'directory' AS directory,
        EXISTS (SELECT FROM wrong_results WHERE wrong_results.snapshot = runs.snapshot) AS has_wrong_results,
        set_config('idle_in_transaction_session_timeout', '5s', true)
 FROM runs WHERE id = $1 AND (SELECT pg_advisory_xact_lock(3, ($1::bigint % 2147483647)::integer) IS NOT NULL)
@@ -55,6 +56,7 @@ WITH closed AS (
 UPDATE runs SET revision = $2, spent_seconds = spent_seconds + $3, spent_estimate = spent_estimate + $4 WHERE id = $1
 RETURNING pg_notify('gpufleet', $6), EXISTS (SELECT 1 FROM closed) AS has_closed,
           EXISTS (SELECT 1 FROM cells WHERE run = $1 AND is_split AND result IS NULL) AS awaits_parts,
+          EXISTS (SELECT 1 FROM queues WHERE run = $1 AND is_blocked) AS has_blocked,
           EXISTS (SELECT 1 FROM queues WHERE run = $1 AND waiting_cells > 0)
           OR EXISTS (SELECT 1 FROM attempts WHERE finished_at IS NULL
                      AND shard = (SELECT id FROM shards WHERE run = $1 AND closed_at IS NULL LIMIT 1))

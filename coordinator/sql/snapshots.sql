@@ -18,7 +18,19 @@ INSERT INTO blob_parts (digest, part, content) VALUES ($1, $2, decode($3, 'hex')
 SELECT encode(content, 'hex') AS content FROM blob_parts WHERE digest = $1 AND part = $2;
 
 -- name: blob_sizes
-SELECT digest, size FROM blobs WHERE digest IN (SELECT json_array_elements_text($1));
+-- With $2, only of those that the project has sent.
+SELECT digest, size FROM blobs WHERE digest IN (SELECT json_array_elements_text($1))
+  AND ($2 = '' OR EXISTS (SELECT FROM project_blobs AS own WHERE (own.digest, project) = (blobs.digest, $2)));
+
+-- name: hold_blob
+INSERT INTO project_blobs (digest, project) VALUES ($1, $2) ON CONFLICT DO NOTHING;
+
+-- name: hold
+INSERT INTO project_snapshots (snapshot, project) VALUES ($1, $2) ON CONFLICT DO NOTHING;
+
+-- name: is_held
+SELECT 1 WHERE EXISTS (SELECT FROM project_snapshots WHERE (snapshot, project) = ($1, $2))
+            OR EXISTS (SELECT FROM runs WHERE project = $2 AND $1 IN (snapshot, base_code ->> 'snapshot'));
 
 -- name: add
 INSERT INTO snapshots (id, manifest) VALUES ($1, $2)
@@ -31,5 +43,5 @@ SELECT manifest FROM snapshots WHERE id = $1;
 -- name: leased_to
 SELECT 1
 FROM shards JOIN agents ON agents.id = shards.agent JOIN runs ON runs.id = shards.run
-WHERE shards.closed_at IS NULL AND $1 IN (runs.snapshot, base_code ->> 'snapshot') AND agents.credential = $2
+WHERE shards.closed_at IS NULL AND $1 IN (runs.snapshot, own_snapshot, base_code ->> 'snapshot') AND agents.credential = $2
 LIMIT 1;

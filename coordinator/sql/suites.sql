@@ -27,9 +27,9 @@ FROM tests JOIN cells ON cells.id = cell WHERE cell = $1 AND tests.result ->> 's
 -- name: split
 -- Another member of a family may have other tests, so the parts get a queue for the arch that listed them.
 WITH added AS (
-  INSERT INTO queues (run, number, demand, served_at)
+  INSERT INTO queues (run, number, demand, served_at, snapshot)
   SELECT cells.run, (SELECT max(number) + 1 FROM queues WHERE run = cells.run),
-         jsonb_set(demand, '{requirements,archs}', jsonb_build_array(ran_on -> 'arch')), served_at
+         jsonb_set(demand, '{requirements,archs}', jsonb_build_array(ran_on -> 'arch')), served_at, snapshot
   FROM cells JOIN queues ON (queues.run, number) = (cells.run, coalesce(home_queue, queue)) WHERE id = $1
   RETURNING number, demand
 )

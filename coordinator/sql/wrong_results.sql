@@ -6,7 +6,8 @@ WHERE cells.id = $1 AND coalesce(settings ->> 'only_case', '') = '' AND NOT spec
 ON CONFLICT (cell) DO UPDATE SET found_at = excluded.found_at;
 
 -- name: recall
--- The first of what cell $1 has just run on the arch $2, from a card that has not been quarantined since.
+-- The first of what cell $1 has just run on the arch $2, from a card that has not been quarantined since. On its own agent
+-- $3, a result that was built with other software than $4 is none of them.
 WITH subjects AS NOT MATERIALIZED (
   SELECT cells.id, cells.run, snapshot, op, dtype, cells.status, result, ran_on, base_code ->> 'snapshot' AS base,
          coalesce(settings ->> 'only_case', '') AS only_case,
@@ -20,6 +21,7 @@ JOIN wrong_results AS wrong ON wrong.snapshot = this.snapshot
 JOIN subjects AS earlier ON earlier.id = wrong.cell
 WHERE this.id = $1 AND (earlier.op, earlier.dtype, earlier.code) = (this.op, this.dtype, this.code)
   AND earlier.status = 'failed' AND earlier.ran_on ->> 'arch' = $2
+  AND (earlier.ran_on ->> 'agent' <> $3 OR $4 = '' OR coalesce(earlier.result ->> 'built_with', '') IN ('', $4))
   AND this.only_case IN ('', earlier.result #>> '{failure,case_id}', earlier.result #>> '{failure,smallest_case}')
   AND NOT EXISTS (SELECT FROM attempts JOIN shards ON shards.id = shard JOIN quarantines ON card_key = shards.card
                   WHERE whole = earlier.id AND outcome = 'reported' AND coalesce(released_at, 'infinity') > found_at)

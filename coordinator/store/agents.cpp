@@ -126,9 +126,13 @@ LockedAgent lock_agent(Transaction& transaction, const std::string& pool, const 
 }
 
 OpenShard shard_of(const Row& row) {
-  return {
-      row.integer("id"),      row.text("token"), row.integer("run"), row.text("device"), row.named<ShardPhase>("phase"),
-      row.boolean("is_alone")};
+  return {row.integer("id"),
+          row.text("token"),
+          row.integer("run"),
+          row.text("device"),
+          row.named<ShardPhase>("phase"),
+          row.boolean("is_alone"),
+          split(row.text("companions"), ' ')};
 }
 
 std::vector<OpenShard> load_open_shards(Transaction& transaction, std::int64_t agent) {

@@ -35,6 +35,10 @@ struct OpenShard {
   ShardPhase phase = ShardPhase::running;
   /// Its agent is given nothing else meanwhile.
   bool is_alone = false;
+  /// The further devices of a cell that has several.
+  Strings companions;
+
+  bool is_on(const std::string& other) const { return device == other || contains(companions, other); }
 };
 
 /// Throws InputError unless it is this coordinator's. 0 stands for any that is older.

@@ -6,6 +6,7 @@
 #include "coordinator/db/events.hpp"
 #include "coordinator/db/json_columns.hpp"
 #include "coordinator/schedule/policy.hpp"
+#include "coordinator/schedule/teams.hpp"
 #include "coordinator/store/quarantines.hpp"
 #include "shared/base/digest.hpp"
 
@@ -18,8 +19,36 @@ constexpr int kMostBuildsPerDevice = 2;
 int count_shards(const Asker& asker, const Device& device, ShardPhase phase,
                  std::optional<std::int64_t> run = std::nullopt) {
   return static_cast<int>(std::ranges::count_if(asker.shards, [&](const OpenShard& shard) {
-    return shard.device == device.id && shard.phase == phase && run.value_or(shard.run) == shard.run;
+    return shard.is_on(device.id) && shard.phase == phase && run.value_or(shard.run) == shard.run;
   }));
+}
+
+using Team = std::vector<const Device*>;
+
+Team find_team(const Asker& asker, const AgentProfile& agent, const WaitingQueue& queue,
+               const std::vector<Candidate>& candidates) {
+  const int size = queue.demand.requirements.gpus;
+  if (size < 2 || queue.cells == 0 || queue.at_limit() || queue.pool != asker.pool) return {};
+  return choose_team(agent, candidates, size, [&](const Device& device) {
+    int load = 0;
+    // Another team's cell is likely to take longest.
+    for (const OpenShard& shard : asker.shards)
+      load += shard.is_on(device.id) ? 1 + (100 * static_cast<int>(shard.companions.size())) : 0;
+    return load;
+  });
+}
+
+bool is_free(const Asker& asker, const Team& team) {
+  return std::ranges::none_of(asker.shards, [&](const OpenShard& shard) {
+    return shard.is_alone || std::ranges::any_of(team, [&](const Device* device) { return shard.is_on(device->id); });
+  });
+}
+
+/// While a team's environment or build is being made, its devices are of use to others.
+bool is_kept_for_team(const Asker& asker, const Device& device) {
+  return contains(asker.reserved, device.id) || std::ranges::any_of(asker.shards, [&](const OpenShard& shard) {
+           return !shard.companions.empty() && shard.phase == ShardPhase::running && shard.is_on(device.id);
+         });
 }
 
 struct ChosenCell {
@@ -38,7 +67,7 @@ class Dealer::Grant {
       : dealer_(dealer), transaction_(transaction), asker_(asker), device_(device), here_{asker.name, device.id} {}
 
   /// Leaves the run's offers as they stand afterwards.
-  std::vector<Usage> make(std::int64_t run_id, std::vector<Offer>& offers) {
+  std::vector<Usage> make(std::int64_t run_id, std::optional<int> team_queue, std::vector<Offer>& offers) {
     agent_ = hold_agent(transaction_, asker_.key);
     transaction_.run("agents.take_turn", {agent_.id});
     asker_.shards = load_open_shards(transaction_, agent_.id);
@@ -54,21 +83,50 @@ class Dealer::Grant {
     card_ = key_of_card(status->profile, device_);
     if (run.builds() && count_shards(asker_, device_, ShardPhase::building) >= kMostBuildsPerDevice) return {};
 
-    // A comparison is not timed, so it shares no shard with other work.
-    std::vector<Offer*> ordinary;
-    for (Offer& offer : offers) {
-      if (!dealer_.suits(offer, asker_, device_, &transaction_)) continue;
-      if (!offer.queue.demand.witness) {
-        ordinary.push_back(&offer);
-      } else if (const auto cells = choose_cells({&offer}); !cells.empty()) {
-        return open_shard(run, cells, offers);
-      }
+    for (const std::vector<Offer*>& group :
+         team_queue ? group_for_team(offers, *team_queue, status->profile) : group_offers(offers)) {
+      if (const auto cells = choose_cells(group); !cells.empty())
+        return open_shard(run, cells, group.front()->queue.snapshot, offers);
     }
-    const auto cells = choose_cells(ordinary);
-    return cells.empty() ? std::vector<Usage>{} : open_shard(run, cells, offers);
+    return {};
   }
 
  private:
+  /// Offers whose cells can share a shard.
+  using Groups = std::vector<std::vector<Offer*>>;
+
+  Groups group_offers(std::vector<Offer>& offers) {
+    Groups comparisons;
+    Groups groups;
+    const auto files_of = [](const Offer* offer) {
+      return std::tie(offer->queue.snapshot, offer->queue.demand.declared_environment);
+    };
+    for (Offer& offer : offers) {
+      if (!dealer_.suits(offer, asker_, device_, &transaction_)) continue;
+      const auto alike =
+          std::ranges::find(groups, files_of(&offer), [&](const auto& group) { return files_of(group.front()); });
+      // A comparison is not timed, so it shares no shard with other work.
+      if (offer.queue.demand.witness) {
+        comparisons.push_back({&offer});
+      } else {
+        (alike != groups.end() ? *alike : groups.emplace_back()).push_back(&offer);
+      }
+    }
+    groups.insert(groups.begin(), comparisons.begin(), comparisons.end());
+    return groups;
+  }
+
+  Groups group_for_team(std::vector<Offer>& offers, int queue, const AgentProfile& agent) {
+    const auto offer = std::ranges::find(offers, queue, [](const Offer& each) { return each.queue.number; });
+    const Team team = offer != offers.end() ? find_team(asker_, agent, offer->queue, *offer->candidates) : Team{};
+    if (team.empty() || team.front()->id != device_.id || !is_free(asker_, team)) return {};
+    for (const Device* device : std::span(team).subspan(1)) {
+      companions_.push_back(device->id);
+      companion_cards_.push_back(key_of_card(agent, *device));
+    }
+    return {{&*offer}};
+  }
+
   std::vector<ChosenCell> choose_cells(const std::vector<Offer*>& offers) {
     if (offers.empty()) return {};
     const WaitingQueue& first = offers.front()->queue;
@@ -90,7 +148,9 @@ class Dealer::Grant {
       const Faults faults = row.field("faults") ? json_column<Faults>(row, "faults") : Faults{};
       const ChosenCell cell{row.integer("id"), row.count("queue"), row.real("estimate"),
                             count_harms(faults) >= kHarmsBeforeSolitude};
-      if (!should_try(here_, faults, *candidates.at(cell.queue))) continue;
+      const std::vector<Candidate>& able = *candidates.at(cell.queue);
+      if (companions_.empty() ? !should_try(here_, faults, able) : !should_try_machine(here_.agent, faults, able))
+        continue;
       if (cell.runs_alone) {
         asker_.is_making_room = !asker_.shards.empty();
         return asker_.is_making_room ? std::vector<ChosenCell>{} : std::vector{cell};
@@ -106,7 +166,7 @@ class Dealer::Grant {
     return cells;
   }
 
-  std::vector<Usage> open_shard(const LockedRun& run, const std::vector<ChosenCell>& cells,
+  std::vector<Usage> open_shard(const LockedRun& run, const std::vector<ChosenCell>& cells, const std::string& snapshot,
                                 std::vector<Offer>& offers) {
     const Whereabouts where{asker_.name,  device_.id,      device_.arch,  device_.family,
                             device_.card, device_.product, device_.driver};
@@ -114,11 +174,13 @@ class Dealer::Grant {
                           .run = run.id(),
                           .device = device_.id,
                           .phase = run.builds() ? ShardPhase::building : ShardPhase::running,
-                          .is_alone = cells.front().runs_alone};
+                          .is_alone = cells.front().runs_alone,
+                          .companions = companions_};
     std::vector<std::int64_t> ids(cells.size());
     std::ranges::transform(cells, ids.begin(), &ChosenCell::id);
     transaction_.run("shards.open", {shard.token, run.id(), agent_.id, device_.id, json_param(where), shard.phase, ids,
-                                     card_, shard.is_alone, run.revision(), run_topic(run.id())});
+                                     card_, shard.is_alone, run.revision(), run_topic(run.id()), snapshot,
+                                     json_param(companions_), json_param(companion_cards_)});
     asker_.shards.push_back(shard);
 
     std::vector<Usage> charges;
@@ -128,7 +190,7 @@ class Dealer::Grant {
       Usage charge{queue.claimant, queue.demand.target};
       for (const ChosenCell& cell : cells) {
         if (cell.queue != queue.number) continue;
-        charge.seconds += cell.estimate * queue.pace;
+        charge.seconds += cell.estimate * queue.pace * static_cast<double>(1 + companions_.size());
         --queue.cells;
       }
       ++queue.open_shards;
@@ -148,6 +210,8 @@ class Dealer::Grant {
   Site here_;
   HeldAgent agent_;
   std::string card_;
+  Strings companions_;
+  Strings companion_cards_;
 };
 
 void Dealer::refresh() {
@@ -168,6 +232,8 @@ bool Dealer::deal(Asker& asker) {
   const AgentStatus* agent = has_work() ? roster_->find(asker.pool, asker.name) : nullptr;
   if (agent == nullptr) return false;
   asker.is_making_room = false;
+  asker.reserved.clear();
+  if (deal_to_team(asker, agent->profile)) return true;
   std::vector<const Device*> devices;
   for (const Device& device : agent->profile.devices) devices.push_back(&device);
   std::ranges::stable_sort(devices, {},
@@ -182,6 +248,33 @@ bool Dealer::deal(Asker& asker) {
   return false;
 }
 
+bool Dealer::deal_to_team(Asker& asker, const AgentProfile& agent) {
+  // A grant replaces its run's offers.
+  for (std::size_t place = 0; place < offers_.size(); ++place) {  // NOLINT(modernize-loop-convert)
+    const Offer& offer = offers_[place];
+    const Team team = find_team(asker, agent, offer.queue, *offer.candidates);
+    if (team.empty() || !has_turn(offer, asker, *team.front())) continue;
+    if (!is_free(asker, team)) {
+      for (const Device* device : team) asker.reserved.push_back(device->id);
+      return false;
+    }
+    if (deal_from(offer.queue.run, asker, *team.front(), offer.queue.number)) return true;
+  }
+  return false;
+}
+
+/// In a tie it has, so that within its own run and share it goes first.
+bool Dealer::has_turn(const Offer& offer, const Asker& asker, const Device& device) {
+  std::vector<const Claimant*> claimants{&offer.queue.claimant};
+  for (const Offer& other : offers_) {
+    const bool wants_device =
+        other.queue.cells > 0 && !other.queue.at_limit() && other.queue.pool == asker.pool &&
+        std::ranges::binary_search(*other.candidates, Site{asker.name, device.id}, {}, &Candidate::site);
+    if (wants_device) claimants.push_back(&other.queue.claimant);
+  }
+  return choose_among(claimants, asker, device) == 0;
+}
+
 bool Dealer::suits(const Offer& offer, const Asker& asker, const Device& device, Transaction* transaction) {
   const WaitingQueue& queue = offer.queue;
   const int shards = count_shards(asker, device, ShardPhase::running);
@@ -189,6 +282,7 @@ bool Dealer::suits(const Offer& offer, const Asker& asker, const Device& device,
       count_shards(asker, device, ShardPhase::building, queue.run) > 0)
     return false;
   if (asker.is_making_room || std::ranges::any_of(asker.shards, &OpenShard::is_alone)) return false;
+  if (queue.demand.requirements.gpus > 1 || is_kept_for_team(asker, device)) return false;
   const Site here{asker.name, device.id};
   if (!std::ranges::binary_search(*offer.candidates, here, {}, &Candidate::site)) return false;
   // Looking ahead takes nothing from an idle device while there is enough for all.
@@ -216,18 +310,23 @@ std::int64_t Dealer::choose_run(const Asker& asker, const Device& device, const 
     runs.push_back(run);
   }
   if (runs.size() < 2) return runs.empty() ? 0 : runs.front();
+  return runs.at(choose_among(claimants, asker, device));
+}
+
+std::size_t Dealer::choose_among(const std::vector<const Claimant*>& claimants, const Asker& asker,
+                                 const Device& device) {
   // What a claimant has had of other kinds of device is not held against it here.
   std::vector<const Usage*> usage;
   for (const Usage& used : usage_in(asker.pool)) {
     if (answers_to({used.target}, device)) usage.push_back(&used);
   }
-  return runs.at(choose_claimant(claimants, usage));
+  return choose_claimant(claimants, usage);
 }
 
-bool Dealer::deal_from(std::int64_t run, Asker& asker, const Device& device) {
+bool Dealer::deal_from(std::int64_t run, Asker& asker, const Device& device, std::optional<int> team_queue) {
   std::vector<Offer> offers;
   const std::vector<Usage> charges = database_.transact(
-      [&](Transaction& transaction) { return Grant(*this, transaction, asker, device).make(run, offers); });
+      [&](Transaction& transaction) { return Grant(*this, transaction, asker, device).make(run, team_queue, offers); });
   const auto old = std::ranges::equal_range(offers_, run, {}, [](const Offer& offer) { return offer.queue.run; });
   offers_.insert(offers_.erase(old.begin(), old.end()), offers.begin(), offers.end());
   if (charges.empty()) return false;

@@ -14,6 +14,8 @@ struct Asker {
   std::vector<OpenShard> shards;
   /// The cell whose turn it is must run alone, so it gets nothing until it holds nothing.
   bool is_making_room = false;
+  /// The cell whose turn it is needs all of these devices, so they get nothing else.
+  Strings reserved;
 };
 
 /// Chooses shards from a picture of what waits, which it keeps so that an agent for which there is nothing costs no
@@ -38,7 +40,12 @@ class Dealer {
   bool suits(const Offer& offer, const Asker& asker, const Device& device, Transaction* transaction = nullptr);
   /// 0 if there is none but those that were tried.
   std::int64_t choose_run(const Asker& asker, const Device& device, const std::set<std::int64_t>& tried);
-  bool deal_from(std::int64_t run, Asker& asker, const Device& device);
+  /// Grants a cell with several devices, or else keeps them free for it if its turn has come.
+  bool deal_to_team(Asker& asker, const AgentProfile& agent);
+  bool has_turn(const Offer& offer, const Asker& asker, const Device& device);
+  std::size_t choose_among(const std::vector<const Claimant*>& claimants, const Asker& asker, const Device& device);
+  /// With `team_queue`, only from that queue, whose cells need several devices.
+  bool deal_from(std::int64_t run, Asker& asker, const Device& device, std::optional<int> team_queue = std::nullopt);
   std::vector<Usage>& usage_in(const std::string& pool);
 
   Database& database_;

@@ -4,6 +4,7 @@
 
 #include "coordinator/db/json_columns.hpp"
 #include "coordinator/schedule/policy.hpp"
+#include "coordinator/store/secrets.hpp"
 
 namespace fleet {
 namespace {
@@ -19,6 +20,12 @@ Asker read_agent(Database& database, const AgentKey& key, const std::string& pau
   return asker;
 }
 
+std::string with_secrets(Database& database, const Row& assignment, const std::string& secrets_key) {
+  auto shard = json_column<Shard>(assignment, "shard");
+  shard.secrets = open_secrets(database, shard, secrets_key);
+  return json_param(shard);
+}
+
 void fill_lanes(Database& database, Asker& asker) {
   Dealer dealer(database);
   dealer.refresh();
@@ -29,7 +36,7 @@ void fill_lanes(Database& database, Asker& asker) {
 }  // namespace
 
 Response sync_agent(Database& database, Dispatcher& dispatcher, const AgentKey& key, const SyncRequest& request,
-                    double lease_seconds, bool again) {
+                    double lease_seconds, const std::string& secrets_key, bool again) {
   const std::string pause = abridged(request.pause, 300);
   // Short enough that an agent can lose a reply and still renew in time.
   const Seconds wait(std::min(request.wait_seconds, lease_seconds / 4));
@@ -44,7 +51,7 @@ Response sync_agent(Database& database, Dispatcher& dispatcher, const AgentKey& 
   for (const OpenShard& shard : asker.shards) {
     if (std::erase(revoked, shard.token) > 0) continue;
     for (const Row& row : database.run("shards.assignment", {shard.id, kLongestHold}))
-      granted.push_back(row.text("shard"));
+      granted.push_back(row.boolean("has_secrets") ? with_secrets(database, row, secrets_key) : row.text("shard"));
   }
   if (wait.count() > 0 && pause.empty()) dispatcher.ask(std::move(asker), again ? std::nullopt : std::optional(wait));
   return {.body = fmt::format(R"({{"granted":[{}],"revoked":{},"lease_seconds":{}}})"

@@ -8,6 +8,7 @@
 #include "coordinator/store/harms.hpp"
 #include "coordinator/store/quarantines.hpp"
 #include "coordinator/store/run_reports.hpp"
+#include "coordinator/store/stages.hpp"
 #include "coordinator/store/suites.hpp"
 #include "coordinator/store/wrong_results.hpp"
 #include "shared/plan/verdict.hpp"
@@ -250,6 +251,17 @@ bool LockedRun::conclude_suites() {
   return !suites.results.empty();
 }
 
+bool LockedRun::advance_stages() {
+  const OpenedStages opened = open_stages(transaction_, *this);
+  for (const auto& [queue, reason] : opened.halted) {
+    const CellResult result{CellStatus::cancelled, reason};
+    count_settled(result.status,
+                  count_whole(transaction_.run("cells.settle_queue", {id_, revision(), json_param(result), queue})));
+  }
+  offers_work_ = offers_work_ || opened.any;
+  return opened.any;
+}
+
 Row LockedRun::revise() {
   const std::vector<std::int64_t> shards(touched_shards_.begin(), touched_shards_.end());
   Rows rows =
@@ -264,6 +276,7 @@ void LockedRun::publish() {
   flush();
   Row standing = revise();
   if (standing.boolean("awaits_parts") && conclude_suites()) standing = revise();
+  while (standing.boolean("has_blocked") && standing.boolean("unfinished") && advance_stages()) standing = revise();
   if (!standing.boolean("unfinished")) give_verdict();
   if (offers_work_) announce(transaction_, kWorkTopic);
 }

@@ -50,6 +50,9 @@ class LockedRun {
   std::int64_t revision() const { return row_.integer("revision") + 1; }
   const std::string& project() const { return row_.text("project"); }
   const std::string& pool() const { return row_.text("pool"); }
+  const std::string& snapshot() const { return row_.text("snapshot"); }
+  /// Of its config, in the snapshot.
+  const std::string& directory() const { return row_.text("directory"); }
   bool trusted() const { return row_.boolean("trusted"); }
   std::optional<int> parallel_jobs() const;
   /// Whether a failure blocks nothing, since the base has it too.
@@ -100,6 +103,8 @@ class LockedRun {
   void count_settled(CellStatus status, std::size_t cells);
   /// Returns whether any got its result.
   bool conclude_suites();
+  /// Returns whether any queue has stopped waiting for others.
+  bool advance_stages();
   Row revise();
   void give_verdict();
 

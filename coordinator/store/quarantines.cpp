@@ -37,7 +37,7 @@ void take_back_work(Transaction& transaction, std::int64_t agent, const Quaranti
     LockedRun run(transaction, row.integer("id"));
     if (run.finished()) continue;
     for (const OpenShard& shard : shards) {
-      if (shard.run != run.id() || shard.device != site.device) continue;
+      if (shard.run != run.id() || !shard.is_on(site.device)) continue;
       for (const OpenAttempt& attempt : run.open_attempts(shard.id)) {
         if (attempt.started && suspects == Suspects::running_cells && !attempt.dispute) {
           run.fault(attempt, {.reason = why}, Harm::device, was_alone);

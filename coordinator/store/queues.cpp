@@ -35,7 +35,8 @@ std::vector<WaitingQueue> load_waiting_queues(Transaction& transaction, std::opt
                       .open_shards = row.count("open_shards"),
                       .no_agent_timeout = json_column<std::optional<double>>(row, "no_agent_timeout"),
                       .claimant = claimant_of(row),
-                      .pace = row.real("pace")});
+                      .pace = row.real("pace"),
+                      .snapshot = row.text("snapshot")});
   }
   return queues;
 }

@@ -66,7 +66,8 @@ class ShardRecorder {
   bool is_on_quarantined_device(const OpenAttempt& attempt) {
     if (!roster_) roster_ = load_roster(transaction_);
     const AgentStatus* own = roster_->find(run_.pool(), attempt.where.agent);
-    return own != nullptr && is_quarantined(*own, shard_.device);
+    const auto is_barred = [&](const std::string& device) { return is_quarantined(*own, device); };
+    return own != nullptr && (is_barred(shard_.device) || std::ranges::any_of(shard_.companions, is_barred));
   }
 
   void note_progress(OpenAttempt& attempt, const AttemptReport& report) {

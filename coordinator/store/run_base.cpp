@@ -56,8 +56,8 @@ BaseCode read_snapshot(Transaction& transaction, const BaseChoice& choice, const
       notices.emplace_back("every failure blocks, since the matrix has arches that the base was not held to");
     for (const Subject& subject : config.subjects) code.ops.push_back(subject.spec);
   } catch (const InputError& error) {
-    code.fault = abridged(error.what(), 600);
-    notices.push_back("nothing is compared, since the base's config cannot be read: " + code.fault);
+    code.fault = "the base's config cannot be read: " + abridged(error.what(), 600);
+    notices.push_back("nothing is compared, since " + code.fault);
   }
   return code;
 }

@@ -60,7 +60,8 @@ CellReport cell_of(const Row& row) {
           .attempts = row.count("attempts"),
           .ran_on = json_column<std::optional<Whereabouts>>(row, "ran_on"),
           .result = json_column<std::optional<CellResult>>(row, "result").value_or(unfinished),
-          .line = row.count("line")};
+          .line = row.count("line"),
+          .environment = row.text("environment")};
 }
 
 std::vector<WaitingCells> explain_waits(Transaction& transaction, std::int64_t run, const std::string& pool,
@@ -73,6 +74,12 @@ std::vector<WaitingCells> explain_waits(Transaction& transaction, std::int64_t r
       const std::vector<Candidate> candidates = with_loads(*roster->candidates(pool, queue.demand), loads);
       cells[explain_wait(queue, roster->pool(pool), candidates, no_agent_timeout)] += queue.cells;
     }
+  }
+  for (const Row& row : transaction.run("stages.blocked", {run}))
+    cells["they need " + some_of(json_column<Demand>(row, "demand").needs)] += row.count("cells");
+  for (const Row& row : transaction.run("shards.latest_output", {run})) {
+    const Strings lines = row.field("output") ? split(trim(row.text("output")), '\n') : Strings{};
+    if (!lines.empty()) ++cells["being prepared: " + printable(abridged(trim(lines.back()), 120))];
   }
   for (const Row& row : transaction.run("shards.held_cells", {run})) {
     const bool builds = row.named<ShardPhase>("phase") == ShardPhase::building;

@@ -41,6 +41,7 @@ bool open_dispute(Transaction& transaction, LockedRun& run, const OpenAttempt& a
   if (!could_be_the_card(result) || !run.trusted() || attempt.only_times || attempt.where.product.empty()) return false;
   const Dispute dispute{attempt.id, attempt.where, result};
   auto demand = json_column<Demand>(transaction.run("cells.demand", {attempt.cell}).at(0), "demand");
+  if (demand.requirements.gpus > 1) return false;  // It would not say which card is at fault.
   demand.witness = dispute.next_witness();
   if (load_roster(transaction)->candidates(run.pool(), demand)->empty()) return false;
   run.compare(attempt, result.status, dispute);

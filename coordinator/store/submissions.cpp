@@ -8,6 +8,7 @@
 #include "coordinator/schedule/policy.hpp"
 #include "coordinator/store/queues.hpp"
 #include "coordinator/store/run_base.hpp"
+#include "coordinator/store/run_facts.hpp"
 #include "coordinator/store/run_reports.hpp"
 #include "coordinator/store/snapshots.hpp"
 #include "coordinator/store/stored_config.hpp"
@@ -74,6 +75,7 @@ std::string describe_narrowing(const RunRequest& request) {
   std::ranges::copy(request.selection.archs, std::back_inserter(words));
   std::ranges::copy_if(request.overrides, std::back_inserter(words),
                        [](const std::string& assignment) { return assignment.starts_with("matrix."); });
+  std::ranges::copy(request.selection.environments, std::back_inserter(words));
   if (request.selection.quick) words.emplace_back("quick");
   return join(words);
 }
@@ -142,6 +144,9 @@ std::int64_t submit_run(Transaction& transaction, const RunRequest& request, con
   const std::string pool = placement.pool.empty() ? own_pool : placement.pool;
   submitter.scope.require_pool(pool);
   transaction.run("snapshots.keep_all");
+  require_own_snapshot(transaction, request.snapshot, submitter.scope.project);
+  if (request.base && !request.base->snapshot.empty())
+    require_own_snapshot(transaction, request.base->snapshot, submitter.scope.project);
   const Manifest manifest = load_manifest(transaction, request.snapshot);
   Config config = read_stored_config(transaction, manifest, request.config, request.overrides, request.gpuemu_defaults);
 
@@ -154,6 +159,7 @@ std::int64_t submit_run(Transaction& transaction, const RunRequest& request, con
   config.settings.benchmarks = request.selection.benchmarks;
   config.settings.benchmark_count = plan.count_benchmarks();
   const RunBase base = resolve_base(transaction, request, config, plan);
+  config.settings.facts = gather_facts(transaction, request, submitter, manifest, config, base.choice, plan);
 
   const Rows created =
       transaction.run("runs.create", {submitter.name,

@@ -13,7 +13,7 @@ void record_wrong_result(Transaction& transaction, std::int64_t cell, const Cell
 
 void recall_wrong_result(Transaction& transaction, std::int64_t cell, const Whereabouts& where, CellResult& result) {
   if (result.status != CellStatus::passed && !result.regressed) return;
-  const Rows found = transaction.run("wrong_results.recall", {cell, where.arch});
+  const Rows found = transaction.run("wrong_results.recall", {cell, where.arch, where.agent, result.built_with});
   if (found.empty()) return;
   const Row& row = found.front();
   auto earlier = json_column<CellResult>(row, "result");

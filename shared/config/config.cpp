@@ -1,5 +1,6 @@
 #include "shared/config/config.hpp"
 
+#include "shared/config/environments.hpp"
 #include "shared/config/overrides.hpp"
 #include "shared/config/subjects.hpp"
 #include "shared/config/task.hpp"
@@ -16,7 +17,6 @@ void read_project(const Node* node, Config& config, OpSpec& defaults) {
   const Table table(node, "[project]", {"name", "version", "framework", "root", "python_path", "environment"});
   table.read("name", config.project, as_name);
   table.read("version", config.version, as_string);
-  table.read("environment", defaults.environment, as_name);
   table.read("framework", defaults.reference.framework, as_framework);
   table.read("python_path", config.settings.python_path, [](const Node& list) {
     return as_set(list, [](const Node& item) { return as_relative_path(item, as_string(item)); });
@@ -111,6 +111,7 @@ void widen_root(Config& config) {
     std::ranges::for_each(subject.paths, cover);
     if (const auto* kernel = subject.spec.as<KernelSpec>()) std::ranges::for_each(kernel->include_dirs, cover);
   }
+  for (const auto& [name, environment] : config.environments) std::ranges::for_each(environment.files, cover);
   std::ranges::for_each(config.build_paths.value_or(Strings{}), cover);
 }
 
@@ -121,7 +122,8 @@ Config parse_config(std::string_view bytes, const std::string& file_name, const 
   Node document = parse_document(bytes, file_name);
   for (const auto& assignment : overrides) apply_override(document, assignment);
   const Table root(&document, "the top level",
-                   {"project", "validation", "matrix", "ci", "build", "policies", "tools", "ops", "kernels", "suites"});
+                   {"project", "validation", "matrix", "ci", "build", "policies", "tools", "environments", "ops",
+                    "kernels", "suites"});
 
   Config config;
   OpSpec defaults;
@@ -131,6 +133,7 @@ Config parse_config(std::string_view bytes, const std::string& file_name, const 
   read_matrix(root.find("matrix"), config);
   read_ci(root.find("ci"), config);
   read_build(root.find("build"), config);
+  read_environments(root.find("environments"), config);
   read_subjects(root, defaults, config);
   read_policies(root.find("policies"), config);
   read_tools(root.find("tools"), config.settings);

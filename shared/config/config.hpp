@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,7 +20,9 @@ struct Requirements {
   int compute_capability = 0;
   std::int64_t memory_bytes = 0;
   Strings labels;
-  FLEET_MEMBERS(archs, capabilities, compute_capability, memory_bytes, labels);
+  /// Of one model on one machine. With 0, it runs once, on a CPU.
+  int gpus = 1;
+  FLEET_MEMBERS(archs, capabilities, compute_capability, memory_bytes, labels, gpus);
 };
 
 /// One row of the matrix: an op, a kernel or a suite.
@@ -33,13 +36,20 @@ struct Subject {
   std::string untestable;
   /// Globs of the files that affect it, relative to the config's folder. Empty: any file may.
   Strings paths;
+  Strings tags;
+  /// Empty: always.
+  std::vector<RunEvent> when;
+  /// The names of the subjects that must pass first.
+  Strings needs;
 };
 
 /// A file that the config names, relative to the config's folder.
 struct FileReference {
   std::string path;
   ConfigPlace where;
+  /// Whose it is: a subject's, by its family, or an environment's.
   std::string subject;
+  std::string environment;
 };
 
 /// A KernelFoundry config's task, which lies in a checkout of KernelBench or robust-kbench.
@@ -72,6 +82,7 @@ struct Config {
   /// Where [policies] is written; empty if it is not.
   std::string policies_at;
 
+  std::map<std::string, EnvironmentSpec> environments;
   std::vector<Subject> subjects;
   /// Set in place of any subjects.
   std::optional<BorrowedTask> borrowed_task;

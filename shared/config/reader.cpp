@@ -17,7 +17,17 @@ Table::Table(const Node* node, const std::string& title, const Strings& keys) : 
   if (node == nullptr) return;
   for (const Node& child : as_entries(*node)) {
     if (contains(keys, child.key)) continue;
-    child.fail(fmt::format("{}\n  {} takes: {}", unknown_name("key", child.key, keys), title, join(keys)));
+    // Other CI systems have their own words for these.
+    const Variables ours{{"env", "variables"},
+                         {"run", "command"},
+                         {"depends_on", "needs"},
+                         {"allow_failure", "optional"},
+                         {"continue-on-error", "optional"}};
+    const bool has_own_word = ours.contains(child.key) && contains(keys, ours.at(child.key));
+    const std::string cause = has_own_word
+                                  ? fmt::format("unknown key '{}'; did you mean '{}'?", child.key, ours.at(child.key))
+                                  : unknown_name("key", child.key, keys);
+    child.fail(fmt::format("{}\n  {} takes: {}", cause, title, join(keys)));
   }
 }
 
@@ -117,7 +127,8 @@ Variables as_variables(const Node& node) {
   Variables variables;
   for (const Node& entry : as_entries(node)) {
     if (!is_identifier(entry.key)) entry.fail("'" + entry.key + "' cannot be a variable's name");
-    variables[entry.key] = as_string(entry);
+    const bool is_integer = entry.kind == Node::Kind::integer && entry.text.empty();
+    variables[entry.key] = is_integer ? std::to_string(entry.integer) : as_string(entry);
   }
   return variables;
 }

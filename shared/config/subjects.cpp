@@ -7,12 +7,14 @@
 #include "shared/cases/case.hpp"
 #include "shared/cases/launch.hpp"
 #include "shared/config/benchmark.hpp"
+#include "shared/config/environments.hpp"
 #include "shared/config/expectations.hpp"
 #include "shared/config/inputs.hpp"
 #include "shared/config/kernel_launch.hpp"
 #include "shared/config/kernel_sources.hpp"
 #include "shared/config/kernelbench.hpp"
 #include "shared/config/keys.hpp"
+#include "shared/config/stages.hpp"
 #include "shared/config/suites.hpp"
 #include "shared/config/twins.hpp"
 
@@ -108,8 +110,8 @@ class SubjectReader {
   }
 
   void read_suite(const Node& node) {
-    Strings keys{"name", "dtypes", "requires", "environment", "external", "paths"};
-    std::ranges::copy(suite_keys(), std::back_inserter(keys));
+    Strings keys{"name", "dtypes", "requires", "external", "paths", "gpus"};
+    for (const Strings& more : {stage_keys(), suite_keys()}) keys.insert(keys.end(), more.begin(), more.end());
     const Table table(&node, "[[suites]]", keys);
     Subject& suite = add(node, table);
     // Most suites choose their own dtypes, and would only repeat themselves.
@@ -117,7 +119,25 @@ class SubjectReader {
     suite.dtypes = {has_float32 ? DType::float32 : config_.dtypes.front()};
     read_placement(table, suite);
     table.read("external", suite.spec.external, as_boolean);
+    table.read("gpus", suite.requirements.gpus,
+               [](const Node& count) { return static_cast<int>(as_integer(count, 0, 256)); });
     read_suite_keys(table, suite.spec);
+  }
+
+  /// Gives the subjects from `first` on their environments, and so may multiply them. `list` may be null.
+  void place_in_environments(std::size_t first, const Node* list) {
+    const std::vector<Subject> read(config_.subjects.begin() + static_cast<std::ptrdiff_t>(first),
+                                    config_.subjects.end());
+    config_.subjects.resize(first);
+    for (const Subject& subject : read) {
+      for (Subject& each : vary_environments(list, subject, config_)) {
+        if (list != nullptr && each.spec.name != subject.spec.name) {
+          add_once(*list, std::move(each));
+        } else {
+          config_.subjects.push_back(std::move(each));
+        }
+      }
+    }
   }
 
  private:
@@ -147,10 +167,10 @@ class SubjectReader {
   static Strings with_common_keys(Strings keys) {
     const Strings common = split(
         "name reference inputs dims make_inputs cases seed dtypes tolerances tolerance_preset variables k_dim compare "
-        "invariants xfail values layouts gradients options requires environment reference_device "
+        "invariants xfail values layouts gradients options requires reference_device "
         "reference_framework reference_dtype benchmark paths output_dtype quantised unordered check random",
         ' ');
-    for (const Strings& more : {keys_of(CaseSpace{}), keys_of(Checks{}), common})
+    for (const Strings& more : {stage_keys(), keys_of(CaseSpace{}), keys_of(Checks{}), common})
       keys.insert(keys.begin(), more.begin(), more.end());
     return keys;
   }
@@ -180,7 +200,7 @@ class SubjectReader {
     subject.spec.dtypes = subject.dtypes.empty() ? config_.dtypes : subject.dtypes;
     table.read("paths", subject.paths, as_paths);
     table.read("requires", subject.requirements, as_requirements);
-    table.read("environment", subject.spec.environment, as_name);
+    read_stage_keys(table, subject);
   }
 
   void read_task(const Table& table, Subject& op) {
@@ -283,9 +303,17 @@ std::vector<Node> tables_in(const Table& root, const std::string& key) {
 
 void read_subjects(const Table& root, const OpSpec& defaults, Config& config) {
   SubjectReader reader(defaults, config);
-  for (const Node& node : tables_in(root, "ops")) reader.read_op(node);
-  for (const Node& node : tables_in(root, "kernels")) reader.read_kernel(node);
-  for (const Node& node : tables_in(root, "suites")) reader.read_suite(node);
+  const Node* usual = root.find("project") != nullptr ? root.find("project")->find("environment") : nullptr;
+  for (const auto& [key, read] : {std::pair{"ops", &SubjectReader::read_op},
+                                  {"kernels", &SubjectReader::read_kernel},
+                                  {"suites", &SubjectReader::read_suite}}) {
+    for (const Node& node : tables_in(root, key)) {
+      const std::size_t first = config.subjects.size();
+      (reader.*read)(node);
+      reader.place_in_environments(first, node.find("environment") != nullptr ? node.find("environment") : usual);
+    }
+  }
+  resolve_needs(config.subjects);
 }
 
 void note_not_applied(const Node* node, const std::string& why, Config& config) {

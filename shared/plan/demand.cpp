@@ -46,6 +46,7 @@ Capabilities capabilities_for(DType dtype) {
 
 std::string lacking_in_table(const Demand& demand) {
   const Requirements& needs = demand.requirements;
+  if (needs.gpus > 1 && demand.target == "cpu") return fmt::format("the suite requires {} GPUs", needs.gpus);
   std::string lack;
   for (const Arch& arch : arches_of(demand.target)) {
     const auto could_be = [&](const std::string& selector) {
@@ -90,7 +91,17 @@ std::string lacking_in_setup(const Demand& demand, const AgentProfile& agent, co
     return fmt::format("the environment '{}'", demand.environment);
   }
   if (!demand.trusted && !(agent.sandboxed && agent.accepts_untrusted)) return "a sandbox that accepts untrusted work";
+  if (demand.needs_sandbox && !agent.sandboxed) return "a sandbox, which an image needs";
+  const int gpus = demand.requirements.gpus;
+  if (gpus > 1 &&
+      std::ranges::count_if(agent.devices, [&](const Device& each) { return can_team_up(device, each); }) < gpus)
+    return fmt::format("{} GPUs of one model", gpus);
   return {};
+}
+
+bool can_team_up(const Device& one, const Device& other) {
+  // A process can use only one of a card's MIG instances.
+  return one.is_gpu() && !one.uuid.starts_with("MIG-") && one.arch == other.arch && one.product == other.product;
 }
 
 bool answers_to(const Demand& demand, const Device& device) {

@@ -24,12 +24,18 @@ struct Demand {
   /// A canonical selector.
   std::string target;
   Requirements requirements;
+  /// One of the agent's.
   std::string environment;
   bool trusted = true;
   /// For a native kernel: the device needs one of these.
   std::vector<Api> apis;
   std::optional<WitnessCard> witness;
-  FLEET_MEMBERS(target, requirements, environment, trusted, apis, witness);
+  /// The name of one that the config declares, which any agent can make.
+  std::string declared_environment;
+  bool needs_sandbox = false;
+  /// The ops that must pass first.
+  Strings needs;
+  FLEET_MEMBERS(target, requirements, environment, trusted, apis, witness, declared_environment, needs_sandbox, needs);
 };
 FLEET_DECLARE_JSON(Demand);
 
@@ -45,6 +51,8 @@ std::string lacking_in_hardware(const Demand& demand, const Device& device);
 /// What a machine's owner would have to set up.
 std::string lacking_in_setup(const Demand& demand, const AgentProfile& agent, const Device& device);
 
+/// Whether two of an agent's devices can serve one cell together.
+bool can_team_up(const Device& one, const Device& other);
 bool answers_to(const Demand& demand, const Device& device);
 bool can_run(const Demand& demand, const AgentProfile& agent, const Device& device);
 

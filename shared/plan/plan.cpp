@@ -9,6 +9,7 @@
 #include "shared/arch/selector.hpp"
 #include "shared/cases/benchmarks.hpp"
 #include "shared/cases/launch.hpp"
+#include "shared/plan/chosen.hpp"
 
 namespace fleet {
 namespace {
@@ -86,22 +87,6 @@ DTypes choose_dtypes(const Config& config, const Selection& selection, const Sub
   return quick.empty() ? DTypes{declared.front()} : quick;
 }
 
-std::vector<const Subject*> choose_subjects(const Config& config, const Selection& selection) {
-  if (config.subjects.empty()) throw InputError("the config declares no ops, so there is nothing to test");
-  Strings names;
-  std::vector<const Subject*> chosen;
-  for (const Subject& subject : config.subjects) {
-    names.push_back(subject.spec.name);
-    if (selection.ops.empty() || contains(selection.ops, subject.spec.name) ||
-        (selection.only_case.empty() && contains(selection.ops, subject.spec.family)))
-      chosen.push_back(&subject);
-  }
-  for (const auto& name : selection.ops) {
-    if (!contains(names, name)) throw InputError(unknown_name("op", name, names));
-  }
-  return chosen;
-}
-
 /// With no GPU enrolled, "native" stands for none in particular.
 Vendor vendor_of(const std::string& target) {
   return target == kNativeSelector ? Vendor::nvidia : arches_of(target).front().vendor;
@@ -124,6 +109,11 @@ std::string lacking_in_twins(const OpSpec& op, const std::string& target) {
 
 Demand demand_of(const Subject& subject, DType dtype, const std::string& target, bool trusted) {
   Demand demand{target, subject.requirements, subject.spec.environment, trusted};
+  demand.needs = subject.needs;
+  if (const auto& declared = subject.spec.declared_environment) {
+    demand.declared_environment = std::exchange(demand.environment, {});
+    demand.needs_sandbox = !declared->image.empty();
+  }
   DTypes used{dtype};
   const auto* kernel = subject.spec.as<KernelSpec>();
   if (const KernelSource* source = kernel != nullptr ? kernel->source_for(vendor_of(target)) : nullptr)
@@ -151,9 +141,11 @@ std::string lacking_in_fleet(const Demand& demand, const std::vector<Device>& de
 
 /// A gpuemu.toml loads whether or not its files exist, so there a missing one costs only its op.
 std::string find_missing_file(const Config& config, const Subject& subject, const PlanContext& context) {
-  if (!config.settings.build_command.empty()) return {};  // The build may write it.
+  const bool may_be_made = !config.settings.build_command.empty() || !subject.needs.empty();
   for (const FileReference& file : config.files) {
-    if (file.subject != subject.spec.family || context.has_file(file.path)) continue;
+    const bool is_needed = file.environment.empty() ? file.subject == subject.spec.family && !may_be_made
+                                                    : file.environment == subject.spec.environment;
+    if (!is_needed || context.has_file(file.path)) continue;
     const std::string message = fmt::format("'{}' does not exist, or git ignores it", file.path);
     if (!config.is_gpuemu) throw ConfigError(file.where, message);
     return file.where.text() + ": " + message;
@@ -180,6 +172,9 @@ std::string notice_of_absent_module(const Config& config, const Subject& subject
 void settle_early(PlannedCell& cell, const Subject& subject, const std::string& missing, const PlanContext& context) {
   auto [untestable, lack] = lacking_in_kernel(subject.spec, cell.demand.target);
   if (!subject.untestable.empty()) untestable = subject.untestable;
+  const auto& environment = subject.spec.declared_environment;
+  if (!context.trusted && (!subject.spec.secrets.empty() || (environment && !environment->secrets.empty())))
+    untestable = "it needs secrets, and an untrusted run gets none";
   if (lack.empty()) lack = lacking_in_twins(subject.spec, cell.demand.target);
   if (lack.empty()) lack = lacking_in_table(cell.demand);
   if (lack.empty()) lack = lacking_in_fleet(cell.demand, context.devices);
@@ -218,6 +213,46 @@ void validate(const BenchmarkChoice& choice, const Config& config, const Plan& p
   }
 }
 
+Strings gpu_archs_of(const std::vector<Column>& columns) {
+  Strings archs;
+  for (const Column& column : columns) {
+    if (column.target == kNativeSelector || column.target == "cpu") continue;
+    for (const Arch& arch : arches_of(column.target)) append_unique(archs, arch.name);
+  }
+  return archs;
+}
+
+void add_cells_of(const Subject& subject, const DTypes& dtypes, const std::vector<Column>& columns,
+                  const Config& config, const Selection& selection, const PlanContext& context, Plan& plan) {
+  const std::string missing = find_missing_file(config, subject, context);
+  for (const std::string& notice : {missing, notice_of_absent_module(config, subject, context)}) {
+    if (!notice.empty()) append_unique(plan.notices, notice);
+  }
+  if (dtypes.empty())
+    plan.notices.push_back(fmt::format("op '{}' is left out: it has none of the dtypes asked for", subject.spec.name));
+  for (const DType dtype : dtypes) {
+    const Strings benchmarks = benchmark_names(subject.spec, dtype, selection.benchmarks);
+    for (const Column& column : subject.requirements.gpus == 0 ? std::vector<Column>{{"cpu"}} : columns) {
+      plan.cells.push_back({subject.spec.name, dtype, column.optional || subject.spec.optional,
+                            demand_of(subject, dtype, column.target, context.trusted)});
+      plan.cells.back().benchmarks = benchmarks;
+      settle_early(plan.cells.back(), subject, missing, context);
+    }
+  }
+}
+
+ChosenSubjects choose_some_subjects(const Config& config, const Selection& selection, Strings& notices) {
+  if (config.subjects.empty()) throw InputError("the config declares no ops, so there is nothing to test");
+  ChosenSubjects chosen = choose_subjects(config, selection);
+  const std::string left_out =
+      fmt::format("'when' leaves out {}, since the event is '{}'", some_of(chosen.not_due), name_of(selection.event));
+  if (chosen.subjects.empty())
+    throw InputError("there is nothing to test: " +
+                     (chosen.not_due.empty() ? "no op is among those asked for" : left_out + "; give --event or --op"));
+  if (!chosen.not_due.empty()) notices.push_back(left_out);
+  return chosen;
+}
+
 }  // namespace
 
 std::size_t Plan::count_benchmarks() const {
@@ -232,27 +267,20 @@ Plan make_plan(const Config& config, const Selection& selection, const PlanConte
   if (std::ranges::all_of(columns, &Column::optional))
     throw InputError("every arch is optional, so nothing could fail");
 
-  for (const Subject* subject : choose_subjects(config, selection)) {
-    const std::string missing = find_missing_file(config, *subject, context);
-    for (const std::string& notice : {missing, notice_of_absent_module(config, *subject, context)}) {
-      if (!notice.empty() && subject->spec.name == subject->spec.family) plan.notices.push_back(notice);
-    }
-    if (!selection.only_case.empty() && subject->spec.is<SuiteSpec>())
+  plan.gpu_archs = gpu_archs_of(columns);
+
+  const ChosenSubjects chosen = choose_some_subjects(config, selection, plan.notices);
+  for (const Subject* subject : chosen.subjects) {
+    const bool is_needed = chosen.needed.contains(subject->spec.name);
+    if (!selection.only_case.empty() && subject->spec.is<SuiteSpec>() && !is_needed)
       throw InputError("a suite has no cases to reproduce; use 'run'");
-    if (!selection.only_case.empty()) parse_case(subject->spec, selection.only_case);
-    const DTypes dtypes = choose_dtypes(config, selection, *subject);
-    if (dtypes.empty())
-      plan.notices.push_back(
-          fmt::format("op '{}' is left out: it has none of the dtypes asked for", subject->spec.name));
-    for (const DType dtype : dtypes) {
-      const Strings benchmarks = benchmark_names(subject->spec, dtype, selection.benchmarks);
-      for (const Column& column : columns) {
-        plan.cells.push_back(
-            {subject->spec.name, dtype, column.optional, demand_of(*subject, dtype, column.target, context.trusted)});
-        plan.cells.back().benchmarks = benchmarks;
-        settle_early(plan.cells.back(), *subject, missing, context);
-      }
+    if (!selection.only_case.empty() && !subject->spec.is<SuiteSpec>()) {
+      if (is_needed) continue;  // Only a suite passes anything on.
+      parse_case(subject->spec, selection.only_case);
     }
+    DTypes dtypes = choose_dtypes(config, selection, *subject);
+    if (dtypes.empty() && is_needed) dtypes = choose_dtypes(config, {}, *subject);
+    add_cells_of(*subject, dtypes, columns, config, selection, context, plan);
     if (plan.cells.size() > kMaxCells) throw InputError(fmt::format("the matrix has more than {} cells", kMaxCells));
   }
   if (plan.cells.empty()) throw InputError("no op has any of the dtypes asked for, so there is nothing to test");

@@ -25,6 +25,8 @@ struct PlannedCell {
 struct Plan {
   std::vector<PlannedCell> cells;
   Strings notices;
+  /// Those that its columns may run on.
+  Strings gpu_archs;
 
   std::size_t count_benchmarks() const;
 };

@@ -45,13 +45,15 @@ Verdict decide_verdict_of_groups(const std::vector<CellGroup>& groups) {
   for (const auto& [status, count] : blocking) reasons.push_back(count_of(count, name_of(status) + " cell"));
   Strings unproven;
   for (const CellGroup& group : groups) {
-    if (accounted_for.insert(group.op).second) unproven.push_back(group.op);
+    if (!group.optional && accounted_for.insert(group.op).second) unproven.push_back(group.op);
   }
   if (!unproven.empty()) reasons.push_back("no required arch can run " + abridged(join(unproven), 300));
 
   const auto was_right = [](const CellGroup& group) { return is_pass(group.status) || group.regressed; };
   if (reasons.empty() && std::ranges::none_of(groups, was_right))
-    reasons.emplace_back("every failure is the base's too, but no cell passed, so the change is untested");
+    reasons.emplace_back(std::ranges::any_of(groups, &CellGroup::is_excused)
+                             ? "every failure is the base's too, but no cell passed, so the change is untested"
+                             : "every cell is optional and none passed, so the change is untested");
 
   if (reasons.empty()) return {};
   return {failed ? RunStatus::failed : RunStatus::incomplete, join(reasons, "; ")};

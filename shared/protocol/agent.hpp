@@ -85,7 +85,7 @@ struct BaseCode {
   RunSettings settings;
   /// Those of the shard's ops that the base has too.
   std::vector<OpSpec> ops;
-  /// Why its config cannot be read; empty if it can.
+  /// Why nothing can be compared with it; empty if something can.
   std::string fault;
   FLEET_MEMBERS(snapshot, settings, ops, fault);
 };
@@ -104,7 +104,11 @@ struct Shard {
   std::optional<BaseCode> base;
   /// Cells that have not begun after so long are handed back.
   double seconds = 0;
-  FLEET_MEMBERS(token, run, device, snapshot, trusted, settings, ops, cells, base, seconds);
+  /// The further devices of a cell that has several.
+  Strings companions;
+  /// Those that its ops name, as far as they are set.
+  Variables secrets;
+  FLEET_MEMBERS(token, run, device, snapshot, trusted, settings, ops, cells, base, seconds, companions, secrets);
 };
 FLEET_DECLARE_JSON(Shard);
 

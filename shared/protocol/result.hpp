@@ -107,11 +107,14 @@ struct CellResult {
   std::optional<KernelReport> kernel;
   /// Those of a suite. The ones that ran are its `cases`.
   std::vector<TestResult> tests;
+  /// Tells apart the states of the machine's own software, or of its environment, that it was built with. May be empty.
+  std::string built_with;
 
   /// Fails a cell that passed, or adds to the reason of one that has regressed already.
   void add_regression(const std::string& what);
   FLEET_MEMBERS(status, reason, cases, failed_cases, refused_cases, worst_error, seconds, failure, findings, notes,
-                regressed, accuracy, benchmarks, timing_seconds, fails_at_base, excuse, simulated, kernel, tests);
+                regressed, accuracy, benchmarks, timing_seconds, fails_at_base, excuse, simulated, kernel, tests,
+                built_with);
 };
 FLEET_DECLARE_JSON(CellResult);
 

@@ -24,7 +24,10 @@ struct Selection {
   BenchmarkChoice benchmarks;
   /// The id of the one case to run.
   std::string only_case;
-  FLEET_MEMBERS(quick, ops, dtypes, archs, benchmarks, only_case);
+  Strings tags;
+  Strings environments;
+  RunEvent event = RunEvent::manual;
+  FLEET_MEMBERS(quick, ops, dtypes, archs, benchmarks, only_case, tags, environments, event);
 };
 
 FLEET_ENUM(Priority, merge_queue, pull_request, nightly);
@@ -117,7 +120,9 @@ struct CellReport {
   CellResult result;
   /// Of its op in the config; 0 if unknown.
   int line = 0;
-  FLEET_MEMBERS(id, op, dtype, arch, optional, attempts, ran_on, line);
+  /// Empty for the agent's default.
+  std::string environment;
+  FLEET_MEMBERS(id, op, dtype, arch, optional, attempts, ran_on, line, environment);
 };
 FLEET_DECLARE_JSON(CellReport);
 

@@ -19,6 +19,12 @@ std::vector<Framework> frameworks_to_run(const OpSpec& op) {
   return op.is<Callable>() ? op.as<Callable>()->frameworks : std::vector{Framework::numpy};
 }
 
+Strings secrets_of(const OpSpec& op) {
+  Strings names = op.declared_environment ? op.declared_environment->secrets : Strings{};
+  for (const auto& name : op.secrets) append_unique(names, name);
+  return names;
+}
+
 std::vector<Twin> twins_of(const OpSpec& op) {
   return op.is<Callable>() ? op.as<Callable>()->twins : std::vector<Twin>{};
 }

@@ -5,6 +5,7 @@
 #include "shared/base/json_fwd.hpp"
 #include "shared/spec/benchmark_spec.hpp"
 #include "shared/spec/checks.hpp"
+#include "shared/spec/environment_spec.hpp"
 #include "shared/spec/kernel_spec.hpp"
 #include "shared/spec/suite_spec.hpp"
 
@@ -54,14 +55,19 @@ struct Reference {
 
 /// One subject of the config, with every default resolved: what all kinds have, and the body of its own kind.
 struct OpSpec {
-  /// With the option that is not at its default, if any: "blur[ks=2]".
+  /// With the option that is not at its default, and its environment if it has several: "blur[ks=2]@old".
   std::string name;
-  /// Without it.
+  /// Without those.
   std::string family;
   Body body;
   /// Its code may come from outside the snapshot.
   bool external = false;
   std::string environment;
+  /// Unset for one of the agent's.
+  std::optional<EnvironmentSpec> declared_environment;
+  Strings secrets;
+  /// Its failure blocks nothing.
+  bool optional = false;
   /// For the processes of the op and its reference.
   Variables variables;
   /// Those that the config tests it in.
@@ -87,8 +93,8 @@ struct OpSpec {
     return std::holds_alternative<Kind>(body);
   }
 
-  FLEET_MEMBERS(name, family, body, external, environment, variables, dtypes, line, space, reference, checks,
-                expected_failures, benchmark);
+  FLEET_MEMBERS(name, family, body, external, environment, declared_environment, secrets, optional, variables, dtypes,
+                line, space, reference, checks, expected_failures, benchmark);
 };
 FLEET_DECLARE_JSON(OpSpec);
 
@@ -104,6 +110,9 @@ inline const EntryPoint* entry_of(const OpSpec& op) {
 
 /// Each case runs once under each of these. Only a callable has a choice.
 std::vector<Framework> frameworks_to_run(const OpSpec& op);
+
+/// With those of its environment.
+Strings secrets_of(const OpSpec& op);
 
 /// Empty unless it is a callable that has some.
 std::vector<Twin> twins_of(const OpSpec& op);

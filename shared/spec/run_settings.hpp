@@ -14,6 +14,27 @@ constexpr auto enum_names(FailOn /*tag*/) {
   return std::array{"all", "new"};
 }
 
+/// What started a run.
+FLEET_ENUM(RunEvent, manual, pull_request, merge_group, push, nightly);
+
+/// What the coordinator knows of a run, beyond its config.
+struct RunFacts {
+  /// Whose files and secrets it has: its project's name, unless its repository has no right to that.
+  std::string realm;
+  RunEvent event = RunEvent::manual;
+  std::string commit;
+  std::string base_commit;
+  std::string branch;
+  std::int64_t pull = 0;
+  /// The GPU arches that its matrix may run on.
+  Strings archs;
+  /// From the config's folder. Unset without a base, or if they are too many.
+  std::optional<Strings> changed_files;
+  /// Some cell needs a build or an environment first.
+  bool prepares = false;
+  FLEET_MEMBERS(realm, event, commit, base_commit, branch, pull, archs, changed_files, prepares);
+};
+
 /// What all of a run's cells share.
 struct RunSettings {
   /// The config file's folder, relative to the snapshot's root.
@@ -34,8 +55,10 @@ struct RunSettings {
   BenchmarkChoice benchmarks;
   /// In the whole run.
   std::size_t benchmark_count = 0;
+  RunFacts facts;
   FLEET_MEMBERS(directory, python_path, build_command, build_variables, build_timeout, test_timeout, fail_on,
-                fail_on_regression, warn_threshold, sanitizers, profilers, only_case, benchmarks, benchmark_count);
+                fail_on_regression, warn_threshold, sanitizers, profilers, only_case, benchmarks, benchmark_count,
+                facts);
 };
 FLEET_DECLARE_JSON(RunSettings);
 

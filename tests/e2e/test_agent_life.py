@@ -15,7 +15,17 @@ import pytest
 
 from tests.support.admin import connect
 from tests.support.configs import CPU_ONLY, DOUBLE, op, suite
-from tests.support.programs import BIN, PATIENCE, Cluster, Daemon, clean_environment, wait_for, write_files
+from tests.support.programs import (
+    BIN,
+    PATIENCE,
+    Cluster,
+    Daemon,
+    clean_environment,
+    job_home,
+    scope_of,
+    wait_for,
+    write_files,
+)
 
 LEASE = "--lease-seconds=4"
 OPS = f"""{DOUBLE}
@@ -111,7 +121,7 @@ def test_invited_agents_share_a_home_store_nothing_and_leave_when_idle(cluster, 
         for terms in ({"pool": "batch", "name": "job-1"}, {"pool": "batch", "name": "job-2"})
     ]
     wait_for(lambda: len(cluster.attempts(run)) == 2, "both to work")
-    (tmp_path / "home/agent/trusted/box/home/open").touch()
+    (job_home(tmp_path / "home") / "open").touch()
     assert {cell["ran_on"]["agent"] for cell in cluster.await_run(run).json["cells"]} == {"job-1", "job-2"}
     assert [agent.process.wait(PATIENCE) for agent in agents] == [0, 0]
     assert list((tmp_path / "home/agent").glob("*.json")) == []
@@ -136,7 +146,7 @@ def test_work_outlasts_a_silent_coordinator_and_a_database_outage(cluster, proje
     other, address = add_coordinator()
     agent = launch(FLEET_URL=f"http://{address},{cluster.url}", FLEET_TOKEN=cluster.token)
     run = cluster.submit(folder_with(project, op("gated")))
-    home = tmp_path / "home/agent/trusted/box/home"
+    home = job_home(tmp_path / "home")
     wait_for((home / "waiting").exists, "the op to start")
     owner = connect(cluster, "template1")
     try:
@@ -173,15 +183,15 @@ def test_a_full_disk_fails_no_cell_and_pauses_the_agent(cluster, project, launch
     script = "touch ~/waiting; until [ -e ~/open ]; do sleep 0.02; done; head -c 99999 /dev/zero > out 2>&-"
     run = cluster.submit(folder_with(project, suite("writes", ["sh", "-c", script])))
     disk = Path(f"/proc/{agent.process.pid}/root{home}")
-    wait_for((disk / "agent/trusted/box/home/waiting").exists, "the command to start")
+    wait_for((job_home(disk) / "waiting").exists, "the command to start")
     with (disk / "filler").open("wb") as filler:
         os.posix_fallocate(filler.fileno(), 0, os.statvfs(disk).f_bavail * os.statvfs(disk).f_frsize)
-    (disk / "agent/trusted/box/home/open").touch()
+    (job_home(disk) / "open").touch()
     wait_for(lambda: "MB free" in pause_of(cluster) and cluster.attempts(run)[0]["outcome"] != "open", "the pause")
     assert "disk was full" in cluster.attempts(run)[0]["detail"]
 
     (disk / "filler").unlink()
-    write_files(disk, {"agent/trusted/box/home/open": ""})
+    (job_home(disk) / "open").touch()
     assert cluster.await_run(run).code == 0
 
 
@@ -190,13 +200,13 @@ def test_the_caches_are_trimmed_from_the_oldest_and_never_under_a_job(cluster, p
     megabyte = bytes(1 << 20)
     old = [
         f"blobs/{'0' * 64}",
-        "trusted/records/kernels/k",
-        "trusted/box/home/.cache/old/x",
-        "trusted/box/workspaces/w/x",
+        f"{scope_of()}/records/kernels/k",
+        f"{scope_of()}/box/home/.cache/old/x",
+        f"{scope_of()}/box/workspaces/w/x",
     ]
-    abandoned = ["untrusted/1-dead/in-use", "trusted/box/scratch/dead/x"]
-    write_files(state, dict.fromkeys([*old, *abandoned, "trusted/box/home/.cache/new/x"], megabyte))
-    write_files(state, {"trusted/records/kernels/k.lock": ""})
+    abandoned = ["untrusted/1-dead/in-use", f"{scope_of()}/box/scratch/dead/x"]
+    write_files(state, dict.fromkeys([*old, *abandoned, f"{scope_of()}/box/home/.cache/new/x"], megabyte))
+    write_files(state, {f"{scope_of()}/records/kernels/k.lock": ""})
     for path in state.rglob("*"):
         if "new" not in path.parts:
             os.utime(path, (1e9, 1e9))
@@ -207,8 +217,8 @@ def test_the_caches_are_trimmed_from_the_oldest_and_never_under_a_job(cluster, p
     run = cluster.submit(folder_with(project, op("gated"), large=megabyte * 2))
     wait_for((agent.box_home / "waiting").exists, "the op to start")
     wait_for(lambda: not any((state / "blobs").iterdir()), "the blobs to go")
-    assert list(state.glob("trusted/box/workspaces/*/large"))
+    assert list(state.glob(f"{scope_of()}/box/workspaces/*/large"))
     assert (agent.box_home / ".cache/new/x").exists()
     (agent.box_home / "open").touch()
     assert cluster.await_run(run).code == 0
-    wait_for(lambda: not list(state.glob("trusted/box/workspaces/*")), "the workspace to go")
+    wait_for(lambda: not list(state.glob(f"{scope_of()}/box/workspaces/*")), "the workspace to go")

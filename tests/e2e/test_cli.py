@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.support.configs import CPU_ONLY, DOUBLE, op
-from tests.support.programs import Fleetctl, clean_environment, processes_under, wait_for
+from tests.support.programs import Fleetctl, clean_environment, job_home, processes_under, wait_for
 
 WRONG = "def wrong(x):\n y = 2 * x\n y[-1] = 1000\n return y\n"
 STALLS = "import os, time\ndef stalls(x):\n open(os.path.expanduser('~/started'), 'w')\n time.sleep(600)\n"
@@ -110,7 +110,7 @@ def test_an_interrupted_run_leaves_no_process_and_is_incomplete(project, tmp_pat
     home = tmp_path / "home"
     fleetctl = Fleetctl(clean_environment(home))
     process = fleetctl.start("run", project({"fleet.toml": CPU_ONLY + op("stalls"), "ops.py": DOUBLE + STALLS}))
-    wait_for((home / "agent/trusted/box/home/started").exists, "the op to start")
+    wait_for((job_home(home) / "started").exists, "the op to start")
     process.send_signal(how)
     outcome = fleetctl.finish(process)
     if how == signal.SIGKILL:

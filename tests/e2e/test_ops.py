@@ -218,11 +218,13 @@ def build(command):
 
 def test_a_build_runs_once_per_snapshot_and_arch(cluster, submit):
     agent = cluster.start_agent("a", "--device", "cpu")
-    config = build("echo $FLEET_ARCH >> ~/builds; echo $TWO > factor") + op("built", dtypes=["f32", "f16", "f64"])
+    config = build("echo $FLEET_ARCH >> ~/.ccache/builds; echo $TWO > factor") + op(
+        "built", dtypes=["f32", "f16", "f64"]
+    )
     assert [submit(config, BUILT).code for _ in range(2)] == [0, 0]
-    assert (agent.box_home / "builds").read_text() == "cpu\n"
+    assert (agent.box_home / ".ccache/builds").read_text() == "cpu\n"
     assert submit(config, {"edit": "1"}).code == 0
-    assert (agent.box_home / "builds").read_text() == "cpu\ncpu\n"
+    assert (agent.box_home / ".ccache/builds").read_text() == "cpu\ncpu\n"
 
 
 @pytest.mark.parametrize(
@@ -236,10 +238,12 @@ def test_a_build_runs_once_per_snapshot_and_arch(cluster, submit):
 )
 def test_a_build_that_does_not_succeed_settles_every_cell_and_runs_once(cluster, submit, command, status, cause):
     agent = cluster.start_agent("a", "--device", "cpu")
-    config = "[ci]\nbuild_timeout = 1\n" + build(f"echo >> ~/builds; {command}") + op("built", dtypes=["f32", "f16"])
+    config = (
+        "[ci]\nbuild_timeout = 1\n" + build(f"echo >> ~/.ccache/builds; {command}") + op("built", dtypes=["f32", "f16"])
+    )
     cells = submit(config, BUILT).json["cells"]
     assert [(cell["status"], cause in cell["reason"]) for cell in cells] == [(status, True)] * 2
-    assert (agent.box_home / "builds").read_text() == "\n"
+    assert (agent.box_home / ".ccache/builds").read_text() == "\n"
     assert status != "failed" or "k.cu:3: error" in cells[1]["failure"]["trace"]
 
 
@@ -259,6 +263,6 @@ def read_factor():
     return factor
 def messy(x): return read_factor() * x
 """
-    config = build("echo >> ~/builds; echo 2 > factor") + op("messy", dims={"n": [1]})
+    config = build("echo >> ~/.ccache/builds; echo 2 > factor") + op("messy", dims={"n": [1]})
     assert [submit(config, {"ops.py": ops}).code for _ in range(2)] == [0, 0]
-    assert (agent.box_home / "builds").read_text() == "\n" * builds
+    assert (agent.box_home / ".ccache/builds").read_text() == "\n" * builds

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from tests.support.configs import CPU_ONLY, DOUBLE, op, suite
-from tests.support.programs import REPOSITORY, wait_for, write_files
+from tests.support.programs import REPOSITORY, job_home, scope_of, wait_for, write_files
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,7 @@ def driver(tmp_path_factory):
 @pytest.fixture
 def start_card(cluster, driver):
     def start(**ailments):
-        state = write_files(cluster.folder / "agent-card/agent/trusted/box/home", ailments)
+        state = write_files(job_home(cluster.folder / "agent-card"), ailments)
         variables = {"LD_LIBRARY_PATH": str(driver), "NVIDIA_DOUBLE": str(state)}
         return cluster.start_agent("card", "--device", "gpu", env=variables)
 
@@ -88,7 +88,7 @@ def test_a_stuck_bit_is_found_at_the_start_and_again_after_a_release(cluster, pr
 
 
 def test_the_owners_check_is_asked_after_a_failure_and_never_after_a_pass(cluster, project, tmp_path):
-    check = f'echo "$1" >> {tmp_path}/asked; cd "$FLEET_HOME/agent/trusted/box/home"; ! cat fan 2>/dev/null'
+    check = f'echo "$1" >> {tmp_path}/asked; cd "$FLEET_HOME/agent/{scope_of()}/box/home"; ! cat fan 2>/dev/null'
     config = f"health_command = ['sh', '{write_files(tmp_path, {'check': check})}/check']"
     cluster.start_agent("ailing", "--device", "cpu", config=config)
     sound = project({"fleet.toml": CPU_ONLY + op("a", module="ops:double") + op("double"), "ops.py": DOUBLE})

@@ -15,9 +15,10 @@ def call(cluster, method, route, body=None, token=None, query="", **values):
 
 
 class PlayedAgent:
-    def __init__(self, cluster, name, token=None, arch="sm_90", slots=1, **device):
+    def __init__(self, cluster, name, token=None, arch="sm_90", slots=1, count=1, **device):
         self.cluster, self.token, self.session = cluster, token, secrets.token_hex(16)
-        devices = [{"id": "hip:0" if arch.startswith("gfx") else "cuda:0", "arch": arch, "slots": slots, **device}]
+        api = "hip" if arch.startswith("gfx") else "cuda"
+        devices = [{"id": f"{api}:{number}", "arch": arch, "slots": slots, **device} for number in range(count)]
         self.enrolment = {"protocol": PROTOCOL, "session": self.session, "agent": {"name": name, "devices": devices}}
         self.enrolled = self.post("enrol", **self.enrolment)
 
@@ -32,10 +33,13 @@ class PlayedAgent:
             "reports", reports=[{"token": shard["token"], "attempt": shard["cells"][0]["attempt"], **news}]
         )
 
+    def finish(self, shard, result_of=lambda cell: PASSED):
+        news = [{"token": shard["token"], "attempt": c["attempt"], "result": result_of(c)} for c in shard["cells"]]
+        assert self.post("reports", reports=news)[0] == 200
+
     def work(self, result_of=lambda cell: PASSED):
         """Reports on all that one sync grants, and returns those shards."""
         shards = self.sync()["granted"]
         for shard in shards:
-            news = [{"token": shard["token"], "attempt": c["attempt"], "result": result_of(c)} for c in shard["cells"]]
-            assert self.post("reports", reports=news)[0] == 200
+            self.finish(shard, result_of)
         return shards

@@ -1,5 +1,6 @@
 """Runs the real programs, for tests and benchmarks."""
 
+import hashlib
 import json
 import os
 import secrets
@@ -24,6 +25,18 @@ def clean_environment(home, **more):
     """Nothing of the developer's own fleet leaks in."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("FLEET_", "GPUEMU_", "GITHUB_"))}
     return {**kept, "FLEET_HOME": str(home), "FLEET_PYTHON": sys.executable, **more}
+
+
+def scope_of(project="unnamed"):
+    """Where in an agent's state that project's files lie."""
+    return "projects/" + hashlib.sha256(project.encode()).hexdigest()[:20]
+
+
+def job_home(home, project="unnamed"):
+    """The HOME of that project's jobs, given the agent's FLEET_HOME. It is made if no job has run yet."""
+    folder = home / "agent" / scope_of(project) / "box/home"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def wait_for(condition, what, patience=PATIENCE):
@@ -169,7 +182,7 @@ class Cluster:
         environment = clean_environment(home, **{"FLEET_URL": self.url, "FLEET_TOKEN": self.token, **(env or {})})
         agent = Daemon([BIN / "fleet-agent", "--name", name, *arguments], environment, home / "agent.log")
         agent.home = home
-        agent.box_home = home / "agent/trusted/box/home"
+        agent.box_home = job_home(home)
         self._agents.append(agent)
         wait_for(lambda: agent.process.poll() is not None or self.is_connected(name), f"{name} to enrol")
         assert agent.process.poll() is None, agent.log.read_text()

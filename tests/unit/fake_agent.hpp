@@ -79,11 +79,11 @@ class FakeAgent : public testing::Test, Reports {
   std::shared_ptr<const Workspace> check_out(const std::string& snapshot) {
     if (broken_builds_.contains(snapshot))
       throw BuildFailure(CellStatus::failed, "the build exited with status 2", broken_builds_.at(snapshot));
-    const std::shared_ptr<const Scope> scope = host_.scope_for(0, true);
+    const std::shared_ptr<const Scope> scope = host_.trusted_scope("");
     auto& workspace = workspaces_[snapshot];
     if (!workspace)
       workspace = std::make_shared<Workspace>(scope, scope->workspaces() / snapshot, Variables{}, scope->jobs_lock(),
-                                              Manifest{}, scope->jobs_lock());
+                                              Manifest{}, scope->jobs_lock(), std::make_shared<Environment>());
     return workspace;
   }
 
@@ -92,9 +92,8 @@ class FakeAgent : public testing::Test, Reports {
   std::map<std::string, std::shared_ptr<const Workspace>> workspaces_;
   Variables broken_builds_;
   FakeRunners runners_;
-  Machine machine_{host_, runners_, [this](const Revision& revision, const auto& /*at*/, const auto& /*environment*/) {
-                     return check_out(revision.snapshot);
-                   }};
+  Machine machine_{host_, runners_,
+                   [this](const Revision& revision, const auto& /*at*/) { return check_out(revision.snapshot); }};
   std::vector<AttemptReport> endings_;
 };
 

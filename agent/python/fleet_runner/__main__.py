@@ -74,6 +74,7 @@ def main() -> None:
         control, lifeline, output, arena = descriptors
         if os.fork() == 0:
             agent.close()
+            os.environ.update(start.variables)
             if keeper.fork_kept(lifeline, output, start.sweeper, runner_only=(control, arena)):
                 become(start, control, arena) if start.command else server.serve(start, control, arena)
             os._exit(0)

@@ -35,6 +35,7 @@ class Start(NamedTuple):
     vendor: str
     command: list[str]
     sweeper: list[str]
+    variables: dict[str, str]
     dtypes: list[DTypeTraits]
     api: str | None
     device: object

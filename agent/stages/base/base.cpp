@@ -56,12 +56,13 @@ bool forward_fails_alike(const Cell& head, const Cell& base, const Errand& erran
 }  // namespace
 
 Base::Base(const Cell& head, bool trusted, const BaseCode& code, const Workshop& workshop)
-    : head_(head), workshop_(workshop), revision_{head.at.run, trusted, code.snapshot, code.settings} {
+    : head_(head), workshop_(workshop) {
   const auto found = std::ranges::find(code.ops, head.op.name, &OpSpec::name);
   if (found != code.ops.end() && !found->is<SuiteSpec>()) op_ = as_run_by(*found, arch_of(head.at.device).vendor);
-  op_.environment = head.op.environment;  // The agent need have no other.
+  settle_environment_of_base(op_, head.op);
+  revision_ = revision_of(head.at.run, trusted, code.snapshot, code.settings, op_);
   if (!code.fault.empty()) {
-    obstacle_ = {BaseState::broken, "the base's config cannot be read: " + code.fault};
+    obstacle_ = {BaseState::broken, code.fault};
   } else if (op() == nullptr) {
     obstacle_ = {BaseState::absent, "the base has no such op"};
   } else if (digest_of_arguments(op_) != digest_of_arguments(head.op)) {

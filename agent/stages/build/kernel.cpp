@@ -58,7 +58,7 @@ std::shared_ptr<const BuiltKernel> compile_kernel(const Cell& cell, Host& host) 
                         (workspace.root / cell.settings.directory / "").lexically_normal().parent_path(),
                         scratch.path(),
                         workspace.scope->kernels(),
-                        host.interpreter(cell.op.environment).variables,
+                        cell.python().variables,
                         own_executable(),
                         run,
                         write,

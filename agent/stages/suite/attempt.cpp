@@ -20,7 +20,7 @@ class SuiteAttempt {
   SuiteAttempt(const Shard& shard, const OpSpec& op, DType dtype, const Station& at, const Workshop& workshop)
       : shard_(shard),
         workshop_(workshop),
-        head_(op, {shard.run, shard.trusted, shard.snapshot, shard.settings}, dtype, at, workshop) {}
+        head_(op, revision_of(shard.run, shard.trusted, shard.snapshot, shard.settings, op), dtype, at, workshop) {}
 
   Outcome run(const std::optional<SuitePart>& part) {
     const Harvest artifacts(head_, head_.suite().artifacts, false);
@@ -90,15 +90,14 @@ class SuiteAttempt {
   std::optional<SuiteBase> prepare_base() {
     if (!shard_.base) return std::nullopt;
     const BaseCode& code = *shard_.base;
-    if (!code.fault.empty())
-      return SuiteBase{nullptr, BaseState::broken, "the base's config cannot be read: " + code.fault};
+    if (!code.fault.empty()) return SuiteBase{nullptr, BaseState::broken, code.fault};
     const auto op = std::ranges::find(code.ops, head_.op().name, &OpSpec::name);
     if (op == code.ops.end() || !op->is<SuiteSpec>())
       return SuiteBase{nullptr, BaseState::absent, "the base has no such suite"};
     try {
       base_op_ = *op;
-      base_op_.environment = head_.op().environment;  // The agent need have no other.
-      const Revision revision{shard_.run, shard_.trusted, code.snapshot, code.settings};
+      settle_environment_of_base(base_op_, head_.op());
+      const Revision revision = revision_of(shard_.run, shard_.trusted, code.snapshot, code.settings, base_op_);
       return SuiteBase{&base_.emplace(base_op_, revision, head_.cell().dtype, head_.cell().at, workshop_)};
     } catch (const BuildFailure& failure) {
       if (failure.is_of_machine()) throw std::runtime_error(failure.what());

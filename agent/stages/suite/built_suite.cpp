@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::size_t kLongestMessage = 500;
 constexpr std::size_t kLongestTrace = 3000;
+constexpr const char* kChangedFiles = ".changed-files";
 
 /// The task's own word for it, or else what KernelFoundry finds on such a machine.
 std::string name_arch_for(const TaskSpec& task, const Device& device) {
@@ -52,13 +53,22 @@ BuiltSuite::BuiltSuite(const OpSpec& op, Revision revision, DType dtype, const S
       revision_(with_own_build(std::move(revision), suite_, at.device, host_)),
       cell_{{op, revision_.settings, workshop.check_out(revision_)}, dtype, at},
       directory_((cell_.workspace->root / cell_.settings.directory / "").lexically_normal().parent_path()),
-      output_(cell_, host_) {}
+      output_(cell_, host_) {
+  if (const std::optional<Strings>& changed = cell_.settings.facts.changed_files)
+    output_.run({"/bin/sh", "-c", "cat >\"$0\"", output_folder() / kChangedFiles}, "/",
+                changed->empty() ? "" : join(*changed, "\n") + '\n');
+}
 
 UserCommand BuiltSuite::command(Strings argv) const {
   UserCommand command{std::move(argv), suite_.variables, directory_, Seconds(test_timeout())};
   for (std::string& word : command.argv) word = replaced(word, kOutputFolder, output_folder().string());
   for (auto& [name, value] : command.variables) value = replaced(value, kOutputFolder, output_folder().string());
-  command.variables.merge(arch_variables(cell_.at.device));
+  const RunFacts& facts = cell_.settings.facts;
+  command.variables.merge(arch_variables(cell_.at.device, facts.archs));
+  command.variables.merge(run_variables(facts));
+  if (facts.changed_files) command.variables.emplace("FLEET_CHANGED_FILES", output_folder() / kChangedFiles);
+  command.variables.emplace("FLEET_GPUS",
+                            std::to_string(cell_.at.device.is_gpu() ? 1 + cell_.at.companions.size() : 0));
   command.variables.insert({{"FLEET_DEVICE", cell_.at.device.id},
                             {"FLEET_VENDOR", name_of(arch_of(cell_.at.device).vendor)},
                             {"FLEET_DTYPE", name_of(cell_.dtype)},
@@ -68,8 +78,7 @@ UserCommand BuiltSuite::command(Strings argv) const {
   Strings python_path = split(command.variables["PYTHONPATH"], ':');
   for (const auto& folder : op().external ? Strings{} : cell_.settings.python_path)
     python_path.push_back((directory_ / folder).lexically_normal());
-  std::ranges::copy(split(host_.interpreter(cell_.op.environment).variables["PYTHONPATH"], ':'),
-                    std::back_inserter(python_path));
+  std::ranges::copy(split(Variables(cell_.python().variables)["PYTHONPATH"], ':'), std::back_inserter(python_path));
   command.variables["PYTHONPATH"] = join(python_path, ":");
   return command;
 }

@@ -69,9 +69,13 @@ void Pairing::move_into(Outcome& outcome) {
 }
 
 Platform describe_platform(const Cell& cell, Host& host) {
+  const Environment& environment = *cell.workspace->environment;
+  // Compilers are asked outside the sandbox, where none of a declared environment may run.
+  const Interpreter python = environment.is_declared() ? host.usual_interpreter() : environment.python;
+  const Variables toolchain = environment.image.empty() ? describe_toolchain(python, arch_of(cell.at.device).vendor)
+                                                        : Variables{{"image", environment.digest.substr(0, 12)}};
   return {cell.at.device.product, cell.at.device.uuid.empty() ? host.profile().name : cell.at.device.uuid,
-          cell.at.device.driver,
-          describe_toolchain(host.interpreter(cell.op.environment), arch_of(cell.at.device).vendor)};
+          cell.at.device.driver, toolchain};
 }
 
 void settle_benchmarks(CellResult& result) {

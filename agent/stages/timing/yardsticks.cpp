@@ -10,12 +10,11 @@ namespace {
 /// A reference is written to be right, and may be far too slow to time.
 constexpr Seconds kRivalBudget{30};
 
-std::optional<Peaks> measure_peaks(const Cell& cell, Host& host) {
+std::optional<Peaks> measure_peaks(const Cell& cell) {
   const bool on_gpu = cell.at.device.is_gpu();
-  if (on_gpu && !contains(host.interpreter(cell.op.environment).packages, "torch")) return std::nullopt;
+  if (on_gpu && !contains(cell.python().packages, "torch")) return std::nullopt;
   const Framework framework = on_gpu ? Framework::pytorch : Framework::numpy;
-  const RunnerKind kind{cell.at.run, cell.workspace, cell.op.environment, on_gpu ? &cell.at.device : nullptr, false,
-                        framework,   framework};
+  const RunnerKind kind{cell.at.run, cell.workspace, on_gpu ? &cell.at.device : nullptr, false, framework, framework};
   try {
     const auto runner = cell.at.runners.take(kind, cell.settings, true);
     runner->send(message::MeasurePeaks{cell.dtype});
@@ -29,10 +28,10 @@ std::optional<Peaks> measure_peaks(const Cell& cell, Host& host) {
   }
 }
 
-std::optional<Peaks> find_peaks(const Cell& cell, Host& host) {
-  const std::pair key(cell.op.environment, cell.dtype);
+std::optional<Peaks> find_peaks(const Cell& cell) {
+  const std::pair key(cell.workspace->environment->id, cell.dtype);
   if (const auto known = cell.at.share.peaks.find(key); known != cell.at.share.peaks.end()) return known->second;
-  const std::optional<Peaks> peaks = measure_peaks(cell, host);
+  const std::optional<Peaks> peaks = measure_peaks(cell);
   if (peaks && cell.workspace->scope->trusted()) cell.at.share.peaks.emplace(key, *peaks);
   return peaks;
 }
@@ -65,9 +64,9 @@ void add_speedups(const Cell& cell, std::span<Measurement> measurements) {
   }
 }
 
-void add_rooflines(const Cell& cell, Host& host, std::span<Measurement> measurements) {
+void add_rooflines(const Cell& cell, std::span<Measurement> measurements) {
   if (cell.op.benchmark.flops.empty() || cell.settings.benchmarks.times_only) return;
-  const std::optional<Peaks> peaks = find_peaks(cell, host);
+  const std::optional<Peaks> peaks = find_peaks(cell);
   for (Measurement& each : measurements) {
     const Benchmark& benchmark = each.timed.benchmark();
     if (!each.result.head || !benchmark.flops || !benchmark.bytes) continue;

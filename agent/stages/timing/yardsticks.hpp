@@ -10,6 +10,6 @@ namespace fleet {
 bool rival_uses_device(const Cell& cell);
 void add_speedups(const Cell& cell, std::span<Measurement> measurements);
 /// Needs the device to itself.
-void add_rooflines(const Cell& cell, Host& host, std::span<Measurement> measurements);
+void add_rooflines(const Cell& cell, std::span<Measurement> measurements);
 
 }  // namespace fleet

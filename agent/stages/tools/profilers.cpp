@@ -73,7 +73,7 @@ std::string profile(const Cell& cell, Host& host, Profiler asked, bool is_opencl
   if (!chosen) return fmt::format("there is no profile: the profiler '{}' does not cover this cell", name_of(asked));
   const Profiler profiler = *chosen;
   const std::string name = name_of(profiler);
-  const Interpreter python = host.interpreter(cell.op.environment);
+  const Interpreter& python = cell.python();
   const auto program = find_tool(name, python.variables);
   if (!program) return fmt::format("there is no profile: {} is not installed", name);
   const Scratch scratch(cell, host);
@@ -101,7 +101,7 @@ std::string profile(const Cell& cell, Host& host, Profiler asked, bool is_opencl
 void run_profilers(const Cell& cell, Host& host, const KeepArtifact& keep, CellResult& result) {
   const bool is_opencl = cell.kernel && cell.kernel->source.language == Language::opencl;
   const auto call = [&](const Strings& profiler) {
-    return call_under(cell, host, {profiler, host.interpreter(cell.op.environment).executable});
+    return call_under(cell, host, {profiler, cell.python().executable});
   };
   for (const Profiler asked : cell.settings.profilers)
     result.notes.push_back(profile(cell, host, asked, is_opencl, call, keep));

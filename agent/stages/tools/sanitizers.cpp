@@ -42,7 +42,7 @@ bool run_one(const Cell& cell, Errand errand, Host& host, Sanitizer sanitizer, c
   // PyTorch's cache would make many tensors one allocation, and hide what strays between them.
   Tool tool{{"/usr/bin/env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", program, "--tool=" + name, "--report-api-errors=no",
              "--print-limit=20", "--strip-paths=no", "--target-processes=all", "--log-file", scratch.path() / "log"},
-            host.interpreter(cell.op.environment).executable,
+            cell.python().executable,
             sanitizer != Sanitizer::initcheck};
   if (sanitizer == Sanitizer::memcheck)
     tool.command.emplace_back("--padding=512");  // Allocations would otherwise touch.
@@ -83,7 +83,7 @@ void run_sanitizers(const Cell& cell, const Errand& errand, Host& host, const Ke
     outcome.result.notes.emplace_back("it was not sanitized: compute-sanitizer checks only CUDA");
     return;
   }
-  const auto program = find_tool("compute-sanitizer", host.interpreter(cell.op.environment).variables);
+  const auto program = find_tool("compute-sanitizer", cell.python().variables);
   if (!program) return give_up(outcome, "compute-sanitizer is not installed", true);
   for (const Sanitizer sanitizer : sanitizers) {
     if (!run_one(cell, errand, host, sanitizer, *program, keep, outcome)) return;

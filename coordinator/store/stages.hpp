@@ -1,0 +1,22 @@
+#pragma once
+
+#include "coordinator/store/locked_run.hpp"
+
+namespace fleet {
+
+/// A queue whose cells can never run.
+struct HaltedQueue {
+  int number = 0;
+  std::string reason;
+};
+
+struct OpenedStages {
+  bool any = false;
+  /// The caller settles these.
+  std::vector<HaltedQueue> halted;
+};
+
+/// Unblocks the queues whose needs have all ended, and gives them those needs' artifacts.
+OpenedStages open_stages(Transaction& transaction, const LockedRun& run);
+
+}  // namespace fleet

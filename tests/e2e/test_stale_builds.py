@@ -1,0 +1,38 @@
+"""The same code and environment give the same verdict on a used agent as on a fresh one."""
+
+import os
+
+import pytest
+
+from tests.support.configs import CPU_ONLY, op
+from tests.support.programs import write_files
+
+
+def built_from(source, product):
+    ops = f"import os\ndef double(x): return x * int(open(os.path.expanduser('{product}')).read())\n"
+    config = f'{CPU_ONLY}[build]\ncommand = "mkdir -p ~/.local && cp {source} {product}"\n' + op("double")
+    return {"fleet.toml": config, "ops.py": ops + "def reference(x): return x + x\n"}
+
+
+@pytest.mark.parametrize("product", ["~/.local/factor", "~/.cache/factor"])
+def test_what_a_build_left_in_its_home_serves_no_other_snapshot(fleetctl, project, product):
+    codes = [fleetctl("run", project(built_from("factor", product) | {"factor": each})).code for each in "232"]
+    assert codes == [0, 1, 0]
+
+
+def test_a_change_and_its_base_do_not_install_over_each_other(fleetctl, repository):
+    repository.commit(built_from("factor", "~/.local/factor") | {"factor": "2"})
+    repository.write({"factor": "3"})
+    cell = fleetctl("run", repository.folder, "--base=HEAD", "--json", "--dtype=float32,float64").json["cells"]
+    assert [(each["status"], each["fails_at_base"]) for each in cell] == [("failed", False)] * 2
+
+
+def test_it_is_built_again_when_a_toolkit_has_changed_in_place_and_only_then(fleetctl, project, tmp_path):
+    folder = project(built_from(tmp_path / "toolkit/factor", "factor"))
+    seen = []
+    for factor in ("2", None, "3", "2"):
+        if factor:
+            write_files(tmp_path / "toolkit", {"factor": factor})
+        code = fleetctl("run", folder, env={"PATH": f"{tmp_path}/toolkit:{os.environ['PATH']}"}).code
+        seen.append((code, "building for" in fleetctl("logs").out))
+    assert seen == [(0, True), (0, False), (1, True), (0, True)]
