@@ -12,7 +12,9 @@ std::optional<std::string> give_consent(Scope& scope, const Strings& words, cons
   const bool approves = words.front() == "approve";
   // A commit with a chosen short id takes minutes to make, so an approval needs all of it.
   const std::size_t least = approves ? head.size() : kShortestCommit;
-  if (scope.current().trigger != Trigger::pull_request) return "only a pull request's commit takes that";
+  const Trigger trigger = scope.current().trigger;
+  if (trigger != Trigger::pull_request && !(approves && trigger == Trigger::push))
+    return "only a pull request's commit takes that";
   if (words.size() < 2 || words[1].size() < least)
     return fmt::format("name the commit in full: /fleet {} {}", words.front(), head);
   if (!head.starts_with(words[1]))

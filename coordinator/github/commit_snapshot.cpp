@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "coordinator/db/json_columns.hpp"
+#include "coordinator/github/lfs.hpp"
 #include "coordinator/store/snapshots.hpp"
 #include "shared/base/digest.hpp"
 
@@ -17,7 +18,8 @@ constexpr int kDeepestSubmodule = 8;
 
 class CommitReader {
  public:
-  CommitReader(Database& database, Remotes& remotes) : database_(database), remotes_(remotes) {}
+  CommitReader(const Context& context, Remotes& remotes)
+      : database_(context.database), stop_(context.stop), remotes_(remotes) {}
 
   /// Takes what lies under `folder` of the commit, and puts it under `place` of the snapshot.
   void add_commit(const Mirror& mirror, const std::string& commit, const std::string& folder, const std::string& place,
@@ -28,19 +30,19 @@ class CommitReader {
     for (TreeEntry& entry : mirror.list(commit)) {
       if (!entry.path.starts_with(folder) || ("/" + entry.path).find("/__pycache__/") != std::string::npos) continue;
       const std::string path = std::exchange(entry.path, place + entry.path.substr(folder.size()));
-      count(entry);
+      ++files_;
+      count(entry.path, entry.size);
       entry.kind == TreeEntry::Kind::submodule ? add_submodule(mirror, commit, path, entry, depth)
                                                : blobs.push_back(std::move(entry));
     }
     add_blobs(mirror, blobs);
+    fetch_large_files(mirror);
   }
 
   CommitSnapshot finish() {
     std::ranges::copy(snapshot_.manifest.files, std::back_inserter(snapshot_.whole.files));
     for (Manifest* manifest : {&snapshot_.manifest, &snapshot_.whole})
       std::ranges::sort(manifest->files, {}, &SnapshotFile::path);
-    if (!pointers_.empty())
-      snapshot_.notices.push_back("files in Git LFS are not fetched, and are left out: " + some_of(pointers_));
     if (!outside_.empty())
       snapshot_.notices.push_back("links that lead outside the project are left out: " + some_of(outside_));
     snapshot_.id = database_.transact(
@@ -50,11 +52,11 @@ class CommitReader {
 
  private:
   /// Before anything is read, since a small repository can describe a vast tree.
-  void count(const TreeEntry& entry) {
-    if (entry.size > kMaxFileBytes)
-      throw InputError(fmt::format("'{}' is larger than {} MiB", abridged(entry.path, 300), kMaxFileBytes >> 20U));
-    bytes_ += entry.size;
-    if (++files_ > kMaxSnapshotFiles || bytes_ > kMaxSnapshotBytes)
+  void count(const std::string& path, std::int64_t size) {
+    if (size > kMaxFileBytes)
+      throw InputError(fmt::format("'{}' is larger than {} MiB", abridged(path, 300), kMaxFileBytes >> 20U));
+    bytes_ += size;
+    if (files_ > kMaxSnapshotFiles || bytes_ > kMaxSnapshotBytes)
       throw InputError(
           fmt::format("the project has more than {} files or {} GiB", kMaxSnapshotFiles, kMaxSnapshotBytes >> 30U));
   }
@@ -105,9 +107,8 @@ class CommitReader {
     for (std::size_t i = 0; i < entries.size(); ++i) {
       if (entries[i].kind == TreeEntry::Kind::link) {
         add_link(entries[i], contents[i]);
-      } else if (parse_lfs_pointer(contents[i])) {
-        leave_out(entries[i]);
-        pointers_.push_back(storable(entries[i].path));
+      } else if (const auto object = read_lfs_pointer(entries[i].path, contents[i])) {
+        add_large_file(entries[i], *object);
       } else {
         add_file(entries[i], to_store.emplace(sha256(contents[i]), i).first->first);
       }
@@ -118,6 +119,34 @@ class CommitReader {
         transaction.run("github.add_blob", {objects[i], digest});
       }
     });
+  }
+
+  void add_large_file(TreeEntry entry, const LfsObject& object) {
+    bytes_ -= std::exchange(entry.size, object.size);
+    count(entry.path, entry.size);
+    add_file(entry, object.digest);
+    large_files_.emplace(object.digest, object);
+  }
+
+  /// The server is asked even for what we hold, or a pointer could name a file of any other repository.
+  void fetch_large_files(const Mirror& mirror) {
+    while (!large_files_.empty()) {
+      std::vector<LfsObject> batch;
+      Strings digests;
+      while (!large_files_.empty() && batch.size() < LfsServer::kBatchObjects) {
+        batch.push_back(std::move(large_files_.extract(large_files_.begin()).mapped()));
+        digests.push_back(batch.back().digest);
+      }
+      Strings held;
+      for (const Row& row : database_.run("snapshots.blob_sizes", {json_param(digests)}))
+        held.push_back(row.text("digest"));
+      LfsServer server(mirror, stop_);
+      for (const LfsServer::Download& download : server.locate(batch)) {
+        if (contains(held, download.object.digest)) continue;
+        const std::string content = server.fetch(download);
+        database_.transact([&](Transaction& transaction) { store_blob(transaction, content); });
+      }
+    }
   }
 
   void add_file(const TreeEntry& entry, const std::string& digest) {
@@ -139,9 +168,11 @@ class CommitReader {
   }
 
   Database& database_;
+  std::stop_token stop_;
   Remotes& remotes_;
   CommitSnapshot snapshot_;
-  Strings pointers_;
+  /// By digest, those of the repository that is being read.
+  std::map<std::string, LfsObject> large_files_;
   Strings outside_;
   std::size_t files_ = 0;
   std::int64_t bytes_ = 0;
@@ -149,9 +180,9 @@ class CommitReader {
 
 }  // namespace
 
-CommitSnapshot store_commit(Database& database, Remotes& remotes, const Mirror& mirror, const std::string& commit,
+CommitSnapshot store_commit(const Context& context, Remotes& remotes, const Mirror& mirror, const std::string& commit,
                             const std::string& folder) {
-  CommitReader reader(database, remotes);
+  CommitReader reader(context, remotes);
   reader.add_commit(mirror, commit, folder, "", 0);
   return reader.finish();
 }

@@ -14,9 +14,9 @@ struct CommitSnapshot {
   Strings notices;
 };
 
-/// Stores what a commit has under `folder` ("kernels/", or empty for all), with its submodules, as a snapshot. Throws
-/// InputError for a commit that cannot be one.
-CommitSnapshot store_commit(Database& database, Remotes& remotes, const Mirror& mirror, const std::string& commit,
+/// Stores what a commit has under `folder` ("kernels/", or empty for all), with its submodules and its files in Git
+/// LFS, as a snapshot. Throws InputError for a commit that cannot be one.
+CommitSnapshot store_commit(const Context& context, Remotes& remotes, const Mirror& mirror, const std::string& commit,
                             const std::string& folder);
 
 }  // namespace fleet::github

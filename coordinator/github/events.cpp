@@ -110,8 +110,10 @@ std::optional<Event> parse_particulars(std::string_view event, const std::string
   const std::string branch = branch_of(text_at(payload, "/ref"));
   if (branch.empty() || branch.starts_with(kQueueBranches)) return std::nullopt;
   return Event{.kind = Kind::push,
+               .sender = sender,
                .branch = branch,
-               .commit = value_at(payload, "/deleted") == true ? "" : commit_at(payload, "/after")};
+               .commit = value_at(payload, "/deleted") == true ? "" : commit_at(payload, "/after"),
+               .is_from_bot = text_at(payload, "/sender/type") == "Bot"};
 }
 
 }  // namespace
@@ -133,7 +135,7 @@ Repository parse_repository(const Json& repository) {
 bool is_of_interest(std::string_view event, std::string_view action) {
   static const std::map<std::string_view, Strings> actions{
       {"push", {""}},
-      {"pull_request", {"opened", "reopened", "synchronize", "ready_for_review", "edited", "closed"}},
+      {"pull_request", {"opened", "reopened", "synchronize", "ready_for_review", "edited", "stacked", "closed"}},
       {"merge_group", {"checks_requested", "destroyed"}},
       {"check_run", {"rerequested", "requested_action"}},
       {"check_suite", {"rerequested"}},

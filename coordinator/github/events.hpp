@@ -45,8 +45,10 @@ struct Event {
   std::string written_at;
   /// Its sender is a token of ours that has the role, and no GitHub account.
   bool is_authorised = false;
+  /// Only set for a push.
+  bool is_from_bot = false;
   FLEET_MEMBERS(kind, repository, sender, pull, branch, commit, base_branch, base_commit, words, comment, external_id,
-                written_at, is_authorised);
+                written_at, is_authorised, is_from_bot);
 };
 constexpr auto enum_names(Event::Kind /*tag*/) {
   return std::array{"pull_request", "push", "group_made", "group_destroyed", "command", "button", "suite", "nightly"};

@@ -23,7 +23,7 @@ class Handler {
       : context_(context), rules_(rules), event_(event), is_last_look_(is_last_look) {}
 
   Reaction on_pull_request() const {
-    const PullRequest pull = read_pull_request(context_.client, event_.repository, event_.pull);
+    const PullRequest pull = read_pull_request(context_.client, rules_, event_.repository, event_.pull);
     return [*this, pull](Transaction& transaction) {
       Scope scope = open(transaction, pull.spec);
       transaction.run("jobs.set_closed", {event_.repository.id, pull.spec.scope(), !pull.is_open});
@@ -43,7 +43,16 @@ class Handler {
     const bool is_wanted = rules_.branches ? matches_any_glob(*rules_.branches, event_.branch)
                                            : event_.branch == event_.repository.default_branch;
     if (!is_wanted) return nothing("the branch is filtered out");
-    const JobSpec tip{Trigger::push, read_branch(context_.client, event_.repository, event_.branch), event_.branch};
+    JobSpec tip{Trigger::push, read_branch(context_.client, event_.repository, event_.branch), event_.branch};
+    if (!tip.commit.empty() && event_.branch != event_.repository.default_branch) {
+      // Only the tip's own event says who pushed it.
+      if (tip.commit != event_.commit) {
+        return [*this, tip](Transaction& transaction) {
+          return Handling{"another push made its tip", is_unknown(transaction, tip.commit)};
+        };
+      }
+      if (is_push_of_bot(context_.client, rules_, event_)) tip.distrust(Outsider::bot);
+    }
     return [*this, tip](Transaction& transaction) {
       Scope scope = open(transaction, tip);
       tip.commit.empty() ? static_cast<void>(scope.cancel("the branch was deleted", true)) : scope.ensure_job();
@@ -88,7 +97,7 @@ class Handler {
 
   Reaction on_command() const {
     if (!can_write(context_.client, event_.repository, event_.sender)) return nothing("its author has no write access");
-    const PullRequest pull = read_pull_request(context_.client, event_.repository, event_.pull);
+    const PullRequest pull = read_pull_request(context_.client, rules_, event_.repository, event_.pull);
     return [*this, pull](Transaction& transaction) {
       if (transaction.run("github.claim_command", {event_.comment}).empty()) return Handling{"it was obeyed before"};
       Scope scope = open(transaction, pull.spec);
@@ -151,20 +160,22 @@ class Handler {
 
   struct Group {
     JobSpec spec;
-    /// It is untrusted only because nothing is known of the group ahead.
+    /// It counts as a fork's only because nothing is known of the group ahead.
     bool is_in_doubt = false;
   };
 
   /// A group holds the code of the groups ahead of it too.
   Group read_group(JobSpec spec) const {
-    const JobSpec pull = spec.pull > 0 ? read_pull_request(context_.client, event_.repository, spec.pull).spec
+    const JobSpec pull = spec.pull > 0 ? read_pull_request(context_.client, rules_, event_.repository, spec.pull).spec
                                        : JobSpec{.trusted = false};
     const bool is_first = read_branch(context_.client, event_.repository, spec.base_branch) == spec.base_commit;
     return context_.database.transact([&](Transaction& transaction) {
       spec.accepted_by = find_acceptance(transaction, event_.repository, spec.pull, pull.commit);
       const auto ahead = find_latest_job(transaction, event_.repository, {Trigger::merge_group, spec.base_commit});
-      spec.trusted = pull.trusted && (is_first || (ahead && ahead->spec.trusted));
-      return Group{spec, pull.trusted && !is_first && !ahead};
+      spec.trusted = true;
+      if (!pull.trusted) spec.distrust(pull.outsider);
+      if (!is_first && !(ahead && ahead->spec.trusted)) spec.distrust(ahead ? ahead->spec.outsider : Outsider::fork);
+      return Group{spec, (pull.trusted || pull.outsider == Outsider::bot) && !is_first && !ahead};
     });
   }
 
@@ -180,7 +191,7 @@ class Handler {
   /// What now stands where a job's commit did. Trust is read anew.
   JobSpec read_tip(JobSpec spec) const {
     if (spec.trigger == Trigger::pull_request) {
-      const PullRequest pull = read_pull_request(context_.client, event_.repository, spec.pull);
+      const PullRequest pull = read_pull_request(context_.client, rules_, event_.repository, spec.pull);
       return pull.is_open ? pull.spec : JobSpec{};
     }
     spec.commit = read_branch(context_.client, event_.repository, spec.branch);

@@ -5,14 +5,18 @@
 
 namespace fleet::github {
 
+/// Where untrusted code comes from.
+FLEET_ENUM(Outsider, fork, bot);
+
 struct JobSpec {
   Trigger trigger = Trigger::push;
   std::string commit;
   /// Empty for a pull request, whose branch may lie in a fork.
   std::string branch;
   std::int64_t pull = 0;
+  /// The branch that it is to be merged into; for a layer of a stack, that of the whole stack.
   std::string base_branch;
-  /// Empty for a pull request, whose base is found by git.
+  /// A merge group's parent.
   std::string base_commit;
   bool trusted = true;
   bool quick = false;
@@ -26,10 +30,17 @@ struct JobSpec {
   std::optional<std::int64_t> rerun_of;
   /// Who opened the pull request.
   std::string author;
+  /// Why it is not trusted, if it is not.
+  Outsider outsider = Outsider::fork;
 
+  /// Once it holds a fork's code, that is the reason, whatever else it holds.
+  void distrust(Outsider source) {
+    if (trusted || source == Outsider::fork) outsider = source;
+    trusted = false;
+  }
   std::string scope() const;
   FLEET_MEMBERS(trigger, commit, branch, pull, base_branch, base_commit, trusted, quick, thorough, requested_by,
-                accepted_by, rerun_of, author);
+                accepted_by, rerun_of, author, outsider);
 };
 FLEET_DECLARE_JSON(JobSpec);
 
@@ -53,7 +64,12 @@ struct JobNotes {
   Strings notices;
   /// Why the latest command was not obeyed, in plain text.
   std::string refusal;
-  FLEET_MEMBERS(left_out, notices, refusal);
+  /// By dtype, the ops that a quick run does not test in it.
+  std::map<std::string, Strings> dtypes_left_out;
+
+  /// For another job of the same cells.
+  JobNotes of_run() const { return {left_out, notices, "", dtypes_left_out}; }
+  FLEET_MEMBERS(left_out, notices, refusal, dtypes_left_out);
 };
 
 /// As GitHub names them. `none` is that of a job of which it has not been told.

@@ -133,8 +133,7 @@ std::string Mirror::output_of(const Strings& arguments, std::string_view input) 
 Captured Mirror::fetch(const std::string& refspec) {
   FileLock lock(folder_.string() + ".lock");
   lock.lock(stop_);
-  return git({"fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--", url_, refspec}, {},
-             authorize_ ? authorize_() : "");
+  return git({"fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--", url_, refspec}, {}, authorization());
 }
 
 bool Mirror::has(const std::string& commit) const {

@@ -28,6 +28,8 @@ class Mirror {
   Mirror(std::string url, Authorization authorize, std::stop_token stop);
 
   const std::string& url() const { return url_; }
+  /// Empty for a copy that has no credential.
+  std::string authorization() const { return authorize_ ? authorize_() : ""; }
   /// Returns the commit that the ref points to now.
   std::string fetch_ref(const std::string& ref);
   /// Unless it is here already. `ref` is where it is likely to be, or empty.

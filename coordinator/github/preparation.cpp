@@ -5,7 +5,10 @@
 #include <algorithm>
 
 #include "coordinator/github/commit_snapshot.hpp"
+#include "coordinator/github/queue_base.hpp"
+#include "coordinator/store/snapshots.hpp"
 #include "shared/base/names.hpp"
+#include "shared/plan/quick.hpp"
 #include "shared/plan/touched.hpp"
 
 namespace fleet::github {
@@ -61,8 +64,8 @@ class Preparer {
   Preparer(const Context& context, const Rules& rules, const Job& job)
       : context_(context),
         rules_(rules),
+        job_(job),
         spec_(job.spec),
-        repository_name_(job.repository.name),
         remotes_(context, rules, job.repository),
         mirror_(remotes_.open_repository()) {}
 
@@ -83,44 +86,57 @@ class Preparer {
                 .trusted = spec_.trusted,
                 .placement = {.pool = rules_.pool, .priority = priority_of(spec_.trigger)},
                 .source = {spec_.commit, has_history ? spec_.branch : "", mirror_.commit_time(spec_.commit), false,
-                           folder_, repository_name_, spec_.pull}};
+                           folder_, job_.repository.name, spec_.pull}};
     const std::optional<CommitSnapshot> base = has_history ? std::nullopt : store_base();
     if (!spec_.trusted) remotes_.distrust();
-    const CommitSnapshot head = store_commit(context_.database, remotes_, mirror_, spec_.commit, folder_);
+    const CommitSnapshot head = store_commit(context_, remotes_, mirror_, spec_.commit, folder_);
     request_.snapshot = head.id;
     add_notices(head.notices);
-    if (!is_pull || !base || spec_.thorough) return {request_, notes_};
-
-    const TouchedOps ops = find_touched_ops(config, request_.config, head.whole, base->whole);
-    add_notices(ops.notices);
-    notes_.left_out = ops.left_out;
-    if (!ops.left_out.empty()) request_.selection.ops = ops.touched;
-    return {ops.touched.empty() && !ops.left_out.empty() ? std::nullopt : std::optional(request_), notes_};
+    if (is_pull && base && !spec_.thorough && !select_touched_ops(config, head, *base)) return {std::nullopt, notes_};
+    try {
+      notes_.dtypes_left_out = find_dtypes_left_out(config, request_.selection);
+    } catch (const InputError& error) {
+      throw BadConfig(found->path, error.what());
+    }
+    return {request_, notes_};
   }
 
  private:
+  /// False if there are ops, and the change touches none.
+  bool select_touched_ops(const Config& config, const CommitSnapshot& head, const CommitSnapshot& base) {
+    const auto read = [&](const SnapshotFile& file) {
+      return context_.database.transact([&](Transaction& transaction) { return load_blob(transaction, file); });
+    };
+    const TouchedOps ops = find_touched_ops(config, request_.config, head.whole, base.whole, read);
+    add_notices(ops.notices);
+    notes_.left_out = ops.left_out;
+    if (!ops.left_out.empty()) request_.selection.ops = ops.touched;
+    return !ops.touched.empty() || ops.left_out.empty();
+  }
+
   void add_notices(const Strings& notices) {
     notes_.notices.insert(notes_.notices.end(), notices.begin(), notices.end());
   }
 
   std::optional<CommitSnapshot> store_base() {
     const std::string tip = mirror_.fetch_ref("refs/heads/" + spec_.base_branch);
-    if (!spec_.base_commit.empty()) mirror_.fetch_commit(spec_.base_commit, "");
-    const auto commit = spec_.base_commit.empty() ? mirror_.merge_base(tip, spec_.commit) : spec_.base_commit;
-    if (!commit) {
+    const std::optional<std::string> merged = mirror_.merge_base(tip, spec_.commit);
+    if (!merged) {
       add_notices({"nothing is compared, since the commit shares no history with its base branch"});
       return std::nullopt;
     }
+    const std::string commit =
+        spec_.trigger == Trigger::merge_group ? choose_queue_base(context_.database, mirror_, job_, *merged) : *merged;
     try {
-      // A group's base may hold a fork's code too.
-      if (!spec_.trusted && spec_.trigger == Trigger::merge_group && *commit != tip) {
-        store_commit(context_.database, remotes_, mirror_, tip, folder_);
+      // A group ahead may hold a fork's code too.
+      if (!spec_.trusted && commit != *merged) {
+        store_commit(context_, remotes_, mirror_, tip, folder_);
         remotes_.distrust();
       }
-      CommitSnapshot base = store_commit(context_.database, remotes_, mirror_, *commit, folder_);
-      const std::optional<ConfigInGit> config = find_config(mirror_, *commit, rules_);
+      CommitSnapshot base = store_commit(context_, remotes_, mirror_, commit, folder_);
+      const std::optional<ConfigInGit> config = find_config(mirror_, commit, rules_);
       request_.base = {base.id, config && config->path.starts_with(folder_) ? config->path.substr(folder_.size()) : "",
-                       *commit};
+                       commit};
       take_policies_from(tip);
       return base;
     } catch (const InputError& error) {
@@ -144,8 +160,8 @@ class Preparer {
 
   const Context& context_;
   const Rules& rules_;
+  const Job& job_;
   const JobSpec& spec_;
-  std::string repository_name_;
   Remotes remotes_;
   Mirror mirror_;
   std::string folder_;

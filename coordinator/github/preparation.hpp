@@ -22,8 +22,8 @@ struct Preparation {
   JobNotes notes;
 };
 
-/// Fetches a job's commit and its base, and stores them as snapshots. Throws BadConfig, InputError for a commit that
-/// can never run, and any other exception for trouble that may pass.
+/// Fetches a job's commit and its base, and stores them as snapshots. Throws BadConfig, NotYet, InputError for a commit
+/// that can never run, and any other exception for trouble that may pass.
 Preparation prepare_run(const Context& context, const Rules& rules, const Job& job);
 
 }  // namespace fleet::github

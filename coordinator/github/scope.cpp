@@ -58,11 +58,11 @@ void Scope::rerun(const std::string& requested_by) {
   Job job{.spec = current_};
   job.spec.requested_by = requested_by;
   if (const Job* earlier = current_job()) {
-    job.spec.quick = earlier->spec.quick;
+    job.spec.quick = earlier->spec.quick && current_.quick;
     job.spec.thorough = earlier->spec.thorough;
-    if (earlier->spec.trusted == current_.trusted)
+    if (earlier->spec.trusted == current_.trusted && earlier->spec.quick == job.spec.quick)
       job.spec.rerun_of = earlier->run ? earlier->run : earlier->spec.rerun_of;
-    job.notes = {earlier->notes.left_out, earlier->notes.notices};
+    job.notes = earlier->notes.of_run();
   }
   add(std::move(job));
 }
@@ -117,8 +117,7 @@ void Scope::accept(const std::string& login) {
   run.accept(login);
   run.publish();
   // Annotations cannot be taken back, so the same run gets a new check.
-  if (job->announced == CheckStatus::completed)
-    add({.spec = job->spec, .run = job->run, .notes = {job->notes.left_out, job->notes.notices}});
+  if (job->announced == CheckStatus::completed) add({.spec = job->spec, .run = job->run, .notes = job->notes.of_run()});
 }
 
 void Scope::add(Job job) {
@@ -131,10 +130,11 @@ void Scope::add(Job job) {
   latest_ = std::move(job);
 }
 
-/// Every job passes through here, whatever asked for it. Putting a fork's commit in the merge queue takes write access.
+/// Every job passes through here, whatever asked for it. Putting a commit in the merge queue takes write access.
 std::optional<Ending> Scope::find_bar() const {
   if (current_.trusted) return std::nullopt;
-  if (!rules_of(settings_, repository_).forks) return Ending{Ending::Kind::forbidden};
+  if (current_.outsider == Outsider::fork && !rules_of(settings_, repository_).forks)
+    return Ending{Ending::Kind::forbidden};
   const bool is_approved = current_.trigger == Trigger::merge_group ||
                            !find_consent(transaction_, repository_, current_.pull, current_.commit, "approve").empty();
   return is_approved ? std::nullopt : std::optional(Ending{Ending::Kind::needs_approval});

@@ -43,30 +43,50 @@ std::string as_path_in_repository(const Node& node) {
   return path;
 }
 
-std::string as_repository(const Node& node) {
-  std::string name = lower(as_name(node));
-  if (split(name, '/').size() != 2 || name.find_first_of(": ") != std::string::npos)
+std::string as_repository(const Node& node, const std::string& text) {
+  std::string name = lower(text);
+  if (split(name, '/').size() != 2 || name.find_first_of(": ") != std::string::npos || name.starts_with('!'))
     node.fail("a repository must be OWNER/REPOSITORY, or a glob such as OWNER/*");
   if (name.ends_with(".git")) name.resize(name.size() - 4);
   return name;
 }
 
-Strings as_branches(const Node& list) {
+std::string as_branch(const Node& node, const std::string& text) {
   constexpr std::string_view kPrefix = "refs/heads/";
-  Strings branches = as_strings(list);
-  for (std::string& branch : branches) branch.erase(0, branch.starts_with(kPrefix) ? kPrefix.size() : 0);
-  return branches;
+  if (text.empty()) node.fail("a branch's glob cannot be empty");
+  return text.substr(text.starts_with(kPrefix) ? kPrefix.size() : 0);
+}
+
+/// A reader of a list of globs, which keeps their order, their repeats and their negations.
+auto globs_of(std::string (*convert)(const Node&, const std::string&)) {
+  return [convert](const Node& list) {
+    Strings globs;
+    for (const Node& item : as_items(list)) {
+      const auto [sign, pattern] = split_negation(as_string(item));
+      globs.push_back(sign + convert(item, pattern));
+    }
+    return globs;
+  };
+}
+
+std::string as_bot(const Node& node) {
+  const std::string login = lower(as_name(node));
+  const std::string name = login.ends_with("[bot]") ? login.substr(0, login.rfind('[')) : login;
+  if (name.empty() || name.find_first_of("*?![]/@ ") != std::string::npos)
+    node.fail("a bot must be given by its login, such as \"dependabot[bot]\"");
+  return name + "[bot]";
 }
 
 Rules as_rules(const Node& node) {
   const Table table(&node, "[[repositories]]",
                     {"name", "config", "pool", "branches", "pull_request_bases", "drafts", "forks", "quick", "nightly",
-                     "submodule_urls", "private_submodules"});
-  Rules rules{.name = as_repository(table.require("name"))};
+                     "submodule_urls", "private_submodules", "trusted_bots"});
+  const Node& name = table.require("name");
+  Rules rules{.name = as_repository(name, as_name(name))};
   table.read("config", rules.config, as_path_in_repository);
   table.read("pool", rules.pool, as_name);
-  table.read("branches", rules.branches, as_branches);
-  table.read("pull_request_bases", rules.pull_request_bases, as_branches);
+  table.read("branches", rules.branches, globs_of(as_branch));
+  table.read("pull_request_bases", rules.pull_request_bases, globs_of(as_branch));
   table.read("drafts", rules.drafts, as_boolean);
   table.read("forks", rules.forks, as_boolean);
   table.read("quick", rules.quick, [](const Node& list) {
@@ -74,8 +94,8 @@ Rules as_rules(const Node& node) {
   });
   table.read("nightly", rules.nightly, as_time_of_day);
   table.read("submodule_urls", rules.submodule_urls, [](const Node& list) { return as_set(list, as_url); });
-  table.read("private_submodules", rules.private_submodules,
-             [](const Node& list) { return as_set(list, as_repository); });
+  table.read("private_submodules", rules.private_submodules, globs_of(as_repository));
+  table.read("trusted_bots", rules.trusted_bots, [](const Node& list) { return as_set(list, as_bot); });
   return rules;
 }
 

@@ -23,7 +23,9 @@ struct Rules {
   Strings pull_request_bases{"**"};
   bool drafts = false;
   bool forks = true;
-  std::vector<Trigger> quick{Trigger::pull_request};
+  /// Logins in lower case, such as "renovate[bot]", whose code is trusted as a writer's is.
+  Strings trusted_bots;
+  std::vector<Trigger> quick;
   /// Since midnight, UTC.
   std::optional<std::chrono::minutes> nightly;
   /// Servers other than GitHub that submodules may come from.

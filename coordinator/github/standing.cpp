@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "shared/base/names.hpp"
 #include "shared/plan/verdict.hpp"
 #include "shared/report/markdown.hpp"
 #include "shared/report/markdown_text.hpp"
@@ -22,6 +23,21 @@ Standing under_way(const Job& job, const std::optional<RunReport>& run) {
   return standing;
 }
 
+std::string ask_for_approval(const JobSpec& spec) {
+  const std::string how = spec.trigger == Trigger::pull_request
+                              ? "comment " + code_span("/fleet approve " + spec.commit)
+                              : std::string("approve it with this check's button");
+  return fmt::format("This holds code from a {}. Someone with write access who has read it can {}.\n\n",
+                     name_of(spec.outsider), how);
+}
+
+/// A commit status shows nothing but this.
+std::string title_of_run(const Job& job, const RunReport& run) {
+  Strings dtypes;
+  for (const auto& [dtype, ops] : job.notes.dtypes_left_out) dtypes.push_back(dtype);
+  return headline_of(run) + (dtypes.empty() ? "" : "; quick, without " + some_of(dtypes));
+}
+
 Standing without_run(const Job& job, const Ending& ending) {
   const std::string commit = code_span(short_commit(job.spec.commit));
   const Button again{"rerun", "Run again", "Test this commit again"};
@@ -31,10 +47,9 @@ Standing without_run(const Job& job, const Ending& ending) {
   Standing standing;
   switch (ending.kind) {
     case Ending::Kind::needs_approval:
-      standing =
-          conclude(Conclusion::action_required, "\u23F8\uFE0F", "Waiting for approval",
-                   fmt::format("This comes from a fork. Someone with write access who has read it can comment {}.\n\n",
-                               code_span("/fleet approve " + job.spec.commit)));
+      standing = conclude(Conclusion::action_required, "\u23F8\uFE0F",
+                          fmt::format("Waiting for approval of a {}'s code", name_of(job.spec.outsider)),
+                          ask_for_approval(job.spec));
       standing.buttons = {{"approve", "Approve and run", "Run this commit on the fleet"}};
       break;
     case Ending::Kind::forbidden:
@@ -76,8 +91,9 @@ Standing finished(const Job& job, const RunReport& run, const std::string& url) 
   const bool is_pull = job.spec.trigger == Trigger::pull_request;
   Standing standing{.status = CheckStatus::completed,
                     .conclusion = conclusion_of(run),
-                    .title = headline_of(run),
-                    .markdown = format_markdown(run, {url, job.notes.left_out, job.notes.notices, is_pull}),
+                    .title = title_of_run(job, run),
+                    .markdown = format_markdown(
+                        run, {url, job.notes.left_out, job.notes.notices, is_pull, job.notes.dtypes_left_out}),
                     .annotations = annotate(run)};
   if (standing.annotations.size() > kMostAnnotations) {
     standing.markdown +=

@@ -7,8 +7,10 @@
 
 #include "coordinator/github/announce.hpp"
 #include "coordinator/github/preparation.hpp"
+#include "coordinator/github/queue_base.hpp"
 #include "coordinator/github/scope.hpp"
 #include "coordinator/store/locked_run.hpp"
+#include "coordinator/store/run_reports.hpp"
 #include "coordinator/store/submissions.hpp"
 #include "shared/base/names.hpp"
 #include "shared/daemon/http/message.hpp"
@@ -18,15 +20,23 @@ namespace {
 
 constexpr int kMostStartFailures = 5;
 
+/// Who accepted the regressions of a job's run; empty if nobody did.
+std::string find_acceptor(Transaction& transaction, const Job& job) {
+  if (job.spec.trigger == Trigger::pull_request)
+    return find_acceptance(transaction, job.repository, job.spec.pull, job.spec.commit);
+  if (!job.run || job.spec.accepted_by.empty()) return {};
+  // Against anything but its parent, a group shows the regressions of other pull requests too.
+  const std::optional<BaseChoice> base = load_summary(transaction, *job.run, 0).base;
+  return base && base->commit == job.spec.base_commit ? job.spec.accepted_by : "";
+}
+
 /// Fetching takes time, in which the job may have been cancelled.
 void settle(const Context& context, std::int64_t id, const std::function<void(Transaction&, Job&)>& change) {
   context.database.transact([&](Transaction& transaction) {
     Job job = load_job(transaction, id);
     if (!job.is_starting()) return;
     change(transaction, job);
-    const std::string accepted_by = job.spec.trigger == Trigger::pull_request
-                                        ? find_acceptance(transaction, job.repository, job.spec.pull, job.spec.commit)
-                                        : job.spec.accepted_by;
+    const std::string accepted_by = find_acceptor(transaction, job);
     if (job.run && !accepted_by.empty()) {
       LockedRun run(transaction, *job.run);
       run.accept(accepted_by);
@@ -65,7 +75,7 @@ void start(const Context& context, const Job& waiting) {
   if (waiting.spec.rerun_of && try_to_rerun(context, waiting.id, *waiting.spec.rerun_of)) return;
   const Preparation prepared = prepare_run(context, *rules, waiting);
   settle(context, waiting.id, [&](Transaction& transaction, Job& job) {
-    job.notes = {prepared.notes.left_out, prepared.notes.notices, job.notes.refusal};
+    job.notes.refusal = std::exchange(job.notes, prepared.notes).refusal;
     if (!prepared.request) {
       job.ending = {Ending::Kind::untouched};
       return;
@@ -85,6 +95,8 @@ bool try_to_start(const Context& context, std::int64_t id) {
     start(context, job);
   } catch (const Stopped&) {
     throw;
+  } catch (const NotYet&) {
+    context.database.run("jobs.postpone", {id, 0, context.settings.retry_interval.count()});
   } catch (const BadConfig& error) {
     end(context, id, {Ending::Kind::bad_config, error.what(), error.path()});
   } catch (const InputError& error) {

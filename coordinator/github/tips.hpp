@@ -14,7 +14,9 @@ struct PullRequest {
   bool is_draft = false;
 };
 
-PullRequest read_pull_request(Client& client, const Repository& repository, std::int64_t number);
+PullRequest read_pull_request(Client& client, const Rules& rules, const Repository& repository, std::int64_t number);
+/// Whether a push put an untrusted bot's code on a branch, or went to the branch of such a bot's pull request.
+bool is_push_of_bot(Client& client, const Rules& rules, const Event& push);
 /// Empty if the branch is gone.
 std::string read_branch(Client& client, const Repository& repository, const std::string& branch);
 /// False on any refusal. Only a failure that may pass is thrown.

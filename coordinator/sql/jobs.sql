@@ -59,6 +59,6 @@ FROM github_jobs AS job WHERE id = $1;
 SELECT json_build_object('approvals', coalesce(json_agg(listed), '[]')) AS document FROM (
   SELECT job.id AS job, facts ->> 'name' AS repository, spec -> 'pull' AS pull, spec ->> 'commit' AS commit
   FROM github_jobs AS job JOIN github_repositories ON github_repositories.id = repository
-  WHERE ending ->> 'kind' = 'needs_approval' AND NOT closed
+  WHERE ending ->> 'kind' = 'needs_approval' AND spec ->> 'trigger' = 'pull_request' AND NOT closed
     AND job.id = (SELECT max(id) FROM github_jobs WHERE (repository, scope) = (job.repository, job.scope))
   ORDER BY job.id DESC LIMIT 50) AS listed;

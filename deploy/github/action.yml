@@ -12,8 +12,12 @@ inputs:
     description: A token with the role submitter
     default: ""
   base:
-    description: The commit to compare speed and accuracy with; empty for none
-    default: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha }}
+    description: The commit or ref to compare speed and accuracy with; empty for none
+    # The branch that all of a stack or a merge queue goes into, since one check can let several entries in.
+    default: >-
+      ${{ github.event.pull_request
+      && format('refs/heads/{0}', github.event.pull_request.stack.base.ref || github.event.pull_request.base.ref)
+      || github.event.merge_group.base_ref }}
   branch:
     description: The branch whose history the run joins; empty for none
     default: ${{ github.event_name == 'push' && github.ref_type == 'branch' && github.ref_name || '' }}
@@ -49,6 +53,8 @@ runs:
       run: |
         read -rd '' -a flags <<<"$ARGUMENTS" || true
         if [[ $BASE ]]; then
+          remote=${BASE/#refs\/heads\//refs/remotes/origin/}
+          if git -C "$DIRECTORY" show-ref --quiet --verify -- "$remote"; then BASE=$remote; fi
           # A pull request's base may have moved on from where the checkout parted from it.
           parted=$(git -C "$DIRECTORY" merge-base --end-of-options "$BASE" HEAD) ||
             { echo "::error::The checkout lacks the base. Give actions/checkout 'fetch-depth: 0'." && exit 2; }

@@ -16,16 +16,16 @@ permissions:
 
 jobs:
   kernels:
-    # A fork's pull request gets no secrets, so it fails here and runs nothing on the fleet.
+    # A pull request of a fork or of Dependabot gets no secrets, so it fails here and runs nothing on the fleet.
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
         with:
           fetch-depth: 0
+          lfs: true
           submodules: recursive
           persist-credentials: false
       - uses: OWNER/gpufleet/deploy/github@main
         with:
           url: https://fleet.example.com
           token: ${{ secrets.FLEET_TOKEN }}
-          arguments: ${{ github.event_name == 'pull_request' && '--quick' || '' }}

@@ -23,7 +23,17 @@ bool matches_glob(std::string_view pattern, std::string_view path) {
 }
 
 bool matches_any_glob(const Strings& patterns, std::string_view path) {
-  return std::ranges::any_of(patterns, [&](const std::string& pattern) { return matches_glob(pattern, path); });
+  const auto negates = [](std::string_view pattern) { return pattern.starts_with('!'); };
+  bool matches = !patterns.empty() && std::ranges::all_of(patterns, negates);
+  for (const std::string_view pattern : patterns) {
+    if (matches_glob(pattern.substr(negates(pattern) ? 1 : 0), path)) matches = !negates(pattern);
+  }
+  return matches;
+}
+
+std::pair<std::string, std::string> split_negation(const std::string& pattern) {
+  const std::size_t length = pattern.starts_with('!') ? 1 : 0;
+  return {pattern.substr(0, length), pattern.substr(length)};
 }
 
 }  // namespace fleet

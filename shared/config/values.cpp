@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "shared/arch/selector.hpp"
+#include "shared/base/glob.hpp"
 #include "shared/cases/expression.hpp"
 
 namespace fleet {
@@ -153,7 +154,12 @@ std::int64_t as_axis(const Node& node) {
 }
 
 Strings as_paths(const Node& list) {
-  return as_set(list, [](const Node& item) { return as_relative_path(item, as_string(item)); });
+  Strings paths;  // With repeats, since a later glob can undo a negation.
+  for (const Node& item : as_items(list)) {
+    const auto [sign, path] = split_negation(as_string(item));
+    paths.push_back(sign + as_relative_path(item, path));
+  }
+  return paths;
 }
 
 std::string as_expression(const Node& node) {

@@ -3,106 +3,108 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 #include "shared/base/glob.hpp"
+#include "shared/plan/own_files.hpp"
 
 namespace fleet {
 namespace {
 
-/// Added, removed or altered; and links that lead to such a file, or to a folder that holds one.
-std::set<std::string> find_changes(const Manifest& head, const Manifest& base) {
-  const auto before = [](const SnapshotFile& one, const SnapshotFile& other) {
-    return std::tie(one.path, one.digest, one.executable, one.link) <
-           std::tie(other.path, other.digest, other.executable, other.link);
-  };
-  std::vector<SnapshotFile> different;
-  std::ranges::set_symmetric_difference(head.files, base.files, std::back_inserter(different), before);
-  std::set<std::string> changed;
-  for (const SnapshotFile& file : different) changed.insert(file.path);
-  for (const SnapshotFile& link : head.files) {
-    if (link.link.empty()) continue;
-    const fs::path target = (fs::path(link.path).parent_path() / link.link).lexically_normal();
-    for (const SnapshotFile& file : different) {
-      if (head.resolve(link.path) == head.resolve(file.path) && head.resolve(link.path) != nullptr)
-        changed.insert(link.path);
-      if (is_within(file.path, target)) changed.insert(link.path + file.path.substr(target.string().size()));
-    }
-  }
-  return changed;
-}
+class Change {
+ public:
+  Change(const Config& config, const std::string& config_path, const SourceTree& head, const SourceTree& base)
+      : config_(config),
+        folder_(fs::path(config_path).parent_path()),
+        changed_(head.changes_since(base)),
+        sides_{Dependencies(head, folder_, changed_), Dependencies(base, folder_, changed_)},
+        touches_all_(!head.is_complete() || !base.is_complete() || changed_.contains(config_path)) {}
 
-/// The files that an op's callables and scripts may be in.
-Strings own_files(const OpSpec& op, const Strings& python_path) {
-  Strings files;
-  for (const KernelSource& source : op.is<KernelSpec>() ? op.as<KernelSpec>()->sources : std::vector<KernelSource>{})
-    files.push_back(source.path);
-  if (op.checks.preset == TolerancePreset::gpucheck) files.emplace_back("pyproject.toml");
-  std::vector entries{std::optional(op.reference.entry), op.space.make_inputs, op.checks.check};
-  if (const EntryPoint* own = entry_of(op)) entries.emplace_back(*own);
-  for (const Twin& twin : twins_of(op)) entries.emplace_back(twin.implementation);
-  for (const auto& entry : entries) {
-    if (!entry) continue;
-    if (entry->kind != EntryPoint::Kind::module) {
-      files.push_back(entry->location);
-      continue;
+  TouchedOps part_ops() {
+    touches_all_ = touches_all_ || touches_the_build();
+    for (const Subject& subject : config_.subjects)
+      (touches_all_ || touches(subject) ? ops_.touched : ops_.left_out).push_back(subject.spec.name);
+    return std::move(ops_);
+  }
+
+ private:
+  /// From the top of the snapshot, and with all that a folder holds.
+  Strings as_globs(const Strings& paths) const {
+    Strings globs;
+    for (const auto& path : paths) {
+      const auto [sign, pattern] = split_negation(path);
+      // The slash keeps a folder whose name begins with "!" from negating.
+      globs.push_back(sign + '/' + plain_path(folder_ / pattern / "**"));
     }
-    const Strings parts = split(entry->location, '.');
-    for (fs::path module : python_path) {
-      for (const auto& part : parts) {
-        module /= part;
-        files.insert(files.end(), {module.string() + ".py", module / "__init__.py"});
+    return globs;
+  }
+
+  bool picks_a_change(const Strings& paths) const {
+    const Strings globs = as_globs(paths);
+    return std::ranges::any_of(changed_, [&](const std::string& file) { return matches_any_glob(globs, file); });
+  }
+
+  /// A typo would otherwise keep an op from ever running. A negation that matches nothing hides nothing.
+  std::optional<std::string> find_idle(const Strings& paths) const {
+    const auto picks_nothing = [&](const Strings& some) {
+      const Strings globs = as_globs(some);
+      return std::ranges::none_of(sides_.front().tree().files(),
+                                  [&](const auto& file) { return matches_any_glob(globs, file.first); });
+    };
+    for (const auto& path : paths) {
+      if (!path.starts_with('!') && picks_nothing({path})) return path;
+    }
+    return !paths.empty() && picks_nothing(paths) ? std::optional(join(paths, "', '")) : std::nullopt;
+  }
+
+  bool touches(const Subject& subject) {
+    if (subject.paths.empty() || picks_a_change(subject.paths)) return true;
+    if (const auto idle = find_idle(subject.paths)) {
+      ops_.notices.push_back(fmt::format("{}: no file matches '{}' in 'paths', so op '{}' always runs",
+                                         subject.where.text(), *idle, subject.spec.name));
+      return true;
+    }
+    // Only the base leads to a file that was removed, and only the head to one that was added.
+    return std::ranges::any_of(
+        sides_, [&](Dependencies& side) { return side.lead_to_a_change(find_own_files(config_, subject, side)); });
+  }
+
+  bool touches_the_build() {
+    if (!config_.build_paths) return !config_.settings.build_command.empty() && has_a_file_of_no_op();
+    if (picks_a_change(*config_.build_paths)) return true;
+    const auto idle = find_idle(*config_.build_paths);
+    if (idle) ops_.notices.push_back(fmt::format("no file matches '{}' in 'build.paths', so every op runs", *idle));
+    return idle.has_value();
+  }
+
+  /// That an op imports a file does not make it that op's alone.
+  bool has_a_file_of_no_op() const {
+    PathSet rest = changed_;
+    for (const Subject& subject : config_.subjects) {
+      const Strings globs = as_globs(subject.paths);
+      std::erase_if(rest, [&](const std::string& file) { return matches_any_glob(globs, file); });
+      for (const Dependencies& side : sides_) {
+        for (const auto& file : find_entry_files(config_, subject, side)) rest.erase(file);
       }
     }
+    return !rest.empty();
   }
-  return files;
-}
 
-bool covers(const Strings& paths, const fs::path& folder, const std::string& file) {
-  return std::ranges::any_of(paths, [&](const std::string& path) {
-    return matches_glob((folder / path / "**").lexically_normal().string(), file);
-  });
-}
-
-bool claims(const Subject& subject, const Config& config, const fs::path& folder, const std::string& file) {
-  return covers(subject.paths, folder, file) ||
-         std::ranges::any_of(own_files(subject.spec, config.settings.python_path),
-                             [&](const std::string& own) { return (folder / own).lexically_normal() == file; });
-}
-
-/// Unless the config says what the build reads, that may be any file that belongs to no op.
-bool may_change_the_build(const Config& config, const fs::path& folder, const std::string& file) {
-  if (config.build_paths) return covers(*config.build_paths, folder, file);
-  return !config.settings.build_command.empty() && std::ranges::none_of(config.subjects, [&](const Subject& subject) {
-    return claims(subject, config, folder, file);
-  });
-}
+  const Config& config_;
+  fs::path folder_;
+  PathSet changed_;
+  /// The head, and the base.
+  std::array<Dependencies, 2> sides_;
+  bool touches_all_;
+  TouchedOps ops_;
+};
 
 }  // namespace
 
 TouchedOps find_touched_ops(const Config& config, const std::string& config_path, const Manifest& head,
-                            const Manifest& base) {
-  const std::set<std::string> changed = find_changes(head, base);
-  const fs::path folder = fs::path(config_path).parent_path();
-  const bool touches_all = changed.contains(config_path) || std::ranges::any_of(changed, [&](const std::string& file) {
-                             return may_change_the_build(config, folder, file);
-                           });
-  TouchedOps ops;
-  for (const Subject& subject : config.subjects) {
-    bool touched = touches_all || subject.paths.empty() || std::ranges::any_of(changed, [&](const std::string& file) {
-                     return claims(subject, config, folder, file);
-                   });
-    for (const auto& path : subject.paths) {
-      if (touched ||
-          std::ranges::any_of(head.files, [&](const SnapshotFile& file) { return covers({path}, folder, file.path); }))
-        continue;
-      touched = true;  // A typo would otherwise keep the op from ever running.
-      ops.notices.push_back(fmt::format("{}: no file matches '{}' in 'paths', so op '{}' always runs",
-                                        subject.where.text(), path, subject.spec.name));
-    }
-    (touched ? ops.touched : ops.left_out).push_back(subject.spec.name);
-  }
-  return ops;
+                            const Manifest& base, const ContentReader& read) {
+  const SourceTree head_tree(head, read);
+  const SourceTree base_tree(base, read);
+  return Change(config, config_path, head_tree, base_tree).part_ops();
 }
 
 }  // namespace fleet

@@ -159,6 +159,15 @@ std::string format_opening(const RunReport& run, const MarkdownContext& context)
                                              : text;
 }
 
+std::string format_dtypes_left_out(const MarkdownContext& context) {
+  std::string text;
+  for (const auto& [dtype, ops] : context.dtypes_left_out)
+    text += fmt::format("- {} of {}: {}\n", code_span(dtype), count_of(ops.size(), "op"), code_span(some_of(ops), 100));
+  if (text.empty()) return {};
+  return "This run was quick, and did not test:\n\n" + text +
+         (context.takes_commands ? "\nTo test everything, comment `/fleet run thorough`.\n\n" : "\n");
+}
+
 }  // namespace
 
 std::string headline_of(const RunReport& run) {
@@ -186,6 +195,7 @@ std::string format_markdown(const RunReport& run, const MarkdownContext& context
   notices.insert(notices.end(), run.notices.begin(), run.notices.end());
   const Strings sections{
       format_opening(run, context),
+      format_dtypes_left_out(context),
       format_markdown_matrix(run.cells),
       format_new_failures(run),
       format_regressions(run, context),

@@ -13,6 +13,8 @@ struct MarkdownContext {
   Strings notices;
   /// It stands where `/fleet` commands are heard.
   bool takes_commands = false;
+  /// By dtype, the ops that a quick run did not test in it.
+  std::map<std::string, Strings> dtypes_left_out;
 };
 
 /// The most that format_markdown() returns, which leaves room within GitHub's limits for a few more lines.

@@ -115,14 +115,14 @@ class Project:
         self.send("push", {"ref": f"refs/heads/{branch}", "after": commit, "deleted": False}, **how)
         return commit
 
-    def change_pull(self, files, number=1, fork=False, **fields):
+    def change_pull(self, files, number=1, fork=False, branch="main", **fields):
         commit = self.commit_to(f"refs/pull/{number}/head", files)
         base = {"ref": "main", "sha": self.first, "repo": self.repository.describe()}
         pull = self.repository.pulls.setdefault(
             number, {"number": number, "state": "open", "draft": False, "base": base}
         )
         home = pull.get("head", {}).get("repo", {"id": 5, "fork": False} if fork else self.repository.describe())
-        pull |= {"head": {"sha": commit, "ref": "main", "repo": home}, **fields}
+        pull |= {"head": {"sha": commit, "ref": branch, "repo": home}, **fields}
         return commit
 
     def tell_of_pull(self, action="synchronize", number=1, commit=None, **how):

@@ -79,10 +79,11 @@ def test_the_action_compares_with_the_base_and_passes_on_the_exit_code(fleetctl,
 
     base = repository.commit({"a b/fleet.toml": CPU_ONLY + timed_op("f"), "a b/ops.py": sleepers(f=4)})
     repository.commit({"a b/ops.py": sleepers(f=20)})
+    repository.git("update-ref", "refs/remotes/origin/main", base)
     inputs = {name: each.get("default", "") for name, each in action["inputs"].items()}
     inputs |= {
         "directory": "a b",
-        "base": base,
+        "base": "refs/heads/main",
         "branch": "",
         "sarif": str(tmp_path / "out.sarif"),
         "arguments": "--op f\n--quick",

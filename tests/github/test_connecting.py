@@ -141,8 +141,11 @@ def refusal_of(folder, settings):
         (SOUND + AS_APP + SERVED.replace("a/b", "b"), "github.toml:7: a repository must be OWNER/REPOSITORY"),
         (SOUND + AS_APP + SERVED + 'nightly = "25:00"', "github.toml:8: 'nightly' must be a time"),
         (SOUND + AS_APP + SERVED + 'quick = ["pull-request"]', "did you mean 'pull_request'"),
+        (SOUND + AS_APP + SERVED.replace("a/b", "!a/b"), "github.toml:7: a repository must be OWNER/REPOSITORY"),
+        (SOUND + AS_APP + SERVED + 'branches = ["!"]', "github.toml:8: a branch's glob cannot be empty"),
+        (SOUND + AS_APP + SERVED + 'trusted_bots = ["*"]', "github.toml:8: a bot must be given by its login"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_bad_settings_are_refused_with_their_line(tmp_path, settings, cause):
     assert cause in refusal_of(tmp_path, settings)

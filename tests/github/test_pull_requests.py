@@ -6,11 +6,12 @@ import pytest
 
 from tests.github.hub import PROJECT, PUBLIC_URL
 from tests.github.markdown import Rendered
-from tests.support.configs import CPU_ONLY, DOUBLE, op, sleepers, timed_op
+from tests.support.configs import CPU_ONLY, DOUBLE, op, sleepers, suite, timed_op
 
 pytestmark = pytest.mark.usefixtures("agent")
 
-REPOSITORIES = '[[repositories]]\nname = "nested/*"\nconfig = "gpu/ci/fleet.toml"\nquick = []\n'
+REPOSITORIES = '[[repositories]]\nname = "nested/*"\nconfig = "gpu/ci/fleet.toml"\n'
+REPOSITORIES += '[[repositories]]\nname = "acme/hasty"\nquick = ["pull_request"]\n'
 TWO_DTYPES = '[validation]\ndtypes = ["float32", "float16"]\n'
 
 
@@ -32,15 +33,39 @@ def test_a_pull_request_gets_its_check_and_one_comment_edited_in_place(host):
     )
     assert check["details_url"] == f"{PUBLIC_URL}/runs/{run['id']}"
     assert run["base"]["commit"] == project.first != later, "the base is the merge base"
-    assert ([cell["dtype"] for cell in run["cells"]], run["project"]) == (["float32"], project.repository.name)
-    assert Rendered(project.comment()).prose.strip().startswith("✅ Passed: 1 passed")
+    assert ([cell["dtype"] for cell in run["cells"]], run["project"]) == (
+        ["float32", "float16"],
+        project.repository.name,
+    )
+    assert Rendered(project.comment()).prose.strip().startswith("✅ Passed: 2 passed")
+    assert "quick" not in project.comment()
 
     broken = project.propose({"ops.py": DOUBLE + "def nap(x): return x"})
     assert project.verdict(broken)["conclusion"] == "failure"
     assert "#### New failures" in project.comment()
     assert broken[:12] in project.comment()
+
+
+def test_a_quick_run_says_what_it_left_out(host):
+    project = host({"fleet.toml": CPU_ONLY + TWO_DTYPES + op("double"), "ops.py": DOUBLE}, "acme/hasty")
+    commit = project.propose({"ops.py": DOUBLE + "def double(x): return x * (2 if x.itemsize == 4 else 0)"})
+    project.press(project.verdict(commit))
+    project.verdict(commit)
+    first, again = (check["output"] for check in project.checks(commit))
+    assert first["title"] == again["title"] == "Passed: 1 passed; quick, without float16"
+    assert all("`float16` of 1 op: `double`" in text for text in (first["summary"], project.comment()))
     assert project.say("/fleet run thorough") == "+1"
-    assert project.verdict(broken)["output"]["title"] == "Failed: 2 failed"
+    assert project.verdict(commit)["output"]["title"] == "Failed: 1 passed, 1 failed"
+
+
+def test_paths_hides_neither_an_import_nor_a_suites_tests(host):
+    config = CPU_ONLY + op("double", paths=["src"]) + suite("unit", "python3 -m pytest test_it.py", paths=["src"])
+    files = {"src/k.cu": "", "common.py": "FACTOR = 2", "test_it.py": "def test_it(): pass"}
+    ops = DOUBLE + "from common import FACTOR\ndef double(x): return FACTOR * x"
+    project = host({"fleet.toml": config, "ops.py": ops, **files})
+    for number, change in enumerate([{"common.py": "FACTOR = 3"}, {"test_it.py": "def test_it(): assert False"}], 1):
+        assert project.verdict(project.propose(change, number))["conclusion"] == "failure"
+    assert [[cell["op"] for cell in run["cells"]] for run in project.runs()] == [["double"], ["unit"]]
 
 
 def test_annotations_lie_at_the_faulty_line_and_the_command_reproduces(host, fleetctl):
@@ -106,7 +131,7 @@ def test_what_could_not_run_never_satisfies_a_required_check(host):
     assert "the commit has no fleet.toml" in project.comment()
 
 
-def test_submodules_and_links_arrive_and_lfs_files_are_named(hub, host):
+def test_submodules_and_links_arrive(hub, host):
     library, inner = hub.github.host("acme/library"), hub.github.host("acme/inner")
     inner.commit({"real.py": DOUBLE})
     library.git("submodule", "--quiet", "add", inner.folder, "inner")
@@ -115,12 +140,8 @@ def test_submodules_and_links_arrive_and_lfs_files_are_named(hub, host):
     project.repository.git("checkout", "--quiet", "--detach")
     project.repository.git("submodule", "--quiet", "add", library.folder, "vendor")
     (project.repository.folder / "ops.py").symlink_to("./vendor/inner/real.py")
-    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n"
-    commit = project.propose(
-        {".gitmodules": '[submodule "v"]\npath = vendor\nurl = ../library.git\n', "weights.bin": pointer}
-    )
+    commit = project.propose({".gitmodules": '[submodule "v"]\npath = vendor\nurl = ../library.git\n'})
     assert project.verdict(commit)["conclusion"] == "success", project.comment()
-    assert "are not fetched, and are left out: weights.bin" in project.comment()
 
     elsewhere = project.propose({".gitmodules": '[submodule "v"]\npath = vendor\nurl = file:///nowhere\n'})
     assert project.verdict(elsewhere)["conclusion"] == "action_required"
@@ -191,19 +212,18 @@ def test_a_second_pull_request_cannot_replace_a_commits_verdict(host):
     assert project.verdict(broken)["conclusion"] == "skipped"
 
 
-def test_files_that_are_left_out_and_the_builds_own_files_touch_ops(host):
-    def pointer(digit):
-        return f"version https://git-lfs.github.com/spec/v1\noid sha256:{digit * 64}\nsize 9\n"
-
+def test_large_files_and_the_builds_own_files_touch_ops(host):
     config = CPU_ONLY + op("double", paths=["src"]) + op("gone", module="ops:double", paths=["src"])
     config += '[build]\ncommand = "sh build.sh"\n'
-    project = host({**PROJECT, "fleet.toml": config, "build.sh": "", "src/k.cubin": pointer("0")})
+    project = host({**PROJECT, "fleet.toml": config, "build.sh": "", "src/k.cubin": ""})
     assert project.verdict(project.propose({"build.sh": "exit 1"}, 1))["conclusion"] == "failure"
     project.commit_to("refs/heads/main", {"fleet.toml": config + 'paths = ["*.sh"]'})
     assert project.verdict(project.propose({"build.sh": "exit 2"}, 2))["conclusion"] == "failure"
-    assert project.verdict(project.propose({"src/k.cubin": pointer("1")}, 3))["conclusion"] == "success"
+    assert (
+        project.verdict(project.propose({"src/k.cubin": project.repository.upload(b"1")}, 3))["conclusion"] == "success"
+    )
     skipped = project.verdict(project.propose({"README": ""}, 4))
-    assert (skipped["conclusion"], "left out: src/k.cubin" in skipped["output"]["summary"]) == ("skipped", True)
+    assert skipped["conclusion"] == "skipped"
     fewer = project.verdict(project.propose({"fleet.toml": PROJECT["fleet.toml"]}, 5))
     assert "the base has ops that this config lacks: gone" in fewer["output"]["summary"]
 

@@ -1,13 +1,27 @@
-"""Code from forks."""
+"""Code from forks and bots."""
 
 import json
 
-from tests.github.double.state import SECRET
+from tests.github.double.state import SECRET, USERS
 from tests.github.hub import PROJECT
 from tests.support.configs import CPU_ONLY, DOUBLE, timed_op
 from tests.support.programs import wait_for
 
 REPOSITORIES = '[[repositories]]\nname = "acme/closed"\nforks = false\n'
+REPOSITORIES += '[[repositories]]\nname = "acme/bots*"\nbranches = ["!skip/**"]\nforks = false\n'
+REPOSITORIES += '[[repositories]]\nname = "acme/friendly"\nbranches = ["**"]\ntrusted_bots = ["Dependabot"]\n'
+BOT = "dependabot[bot]"
+
+
+def trust_in(project, commit):
+    """Whether its run is trusted, or else the title of its check."""
+    project.hub.settle()
+    runs = project.hub.query(
+        "SELECT trusted FROM runs WHERE source ->> 'commit' = %s AND source ->> 'repository' = %s",
+        commit,
+        project.repository.name,
+    )
+    return runs[-1][0] if runs else project.checks(commit)[-1]["output"]["title"]
 
 
 def test_a_fork_runs_only_at_the_commit_that_was_approved(host):
@@ -15,6 +29,7 @@ def test_a_fork_runs_only_at_the_commit_that_was_approved(host):
     commit = project.propose({"a": ""}, fork=True)
     waiting = project.verdict(commit)
     assert (waiting["conclusion"], f"/fleet approve {commit}" in project.comment()) == ("action_required", True)
+    assert waiting["output"]["title"] == "Waiting for approval of a fork's code"
     assert [project.say(f"/fleet approve {commit}", login) for login in ("stranger", "reader")] == ["", ""]
     for command in ("run", "rerun", "approve", f"approve {commit[:12]}", f"approve {project.first}"):
         assert project.say(f"/fleet {command}") == "confused"
@@ -95,6 +110,49 @@ def test_merge_groups_that_hold_a_forks_code_are_untrusted(hub, host):
         hub.query("SELECT trusted FROM runs WHERE source ->> 'commit' = %s", group["head_sha"]) for group in groups
     ]
     assert trust == [[(True,)]] * 5 + [[(False,)]] * 2
+
+
+def test_a_bots_pull_request_and_all_that_holds_it_are_untrusted(host):
+    project = host(name="acme/bots")
+    waiting = "Waiting for approval of a bot's code"
+    bump = project.propose({"a": ""}, 1, branch="bump", user=USERS[BOT])
+    assert trust_in(project, bump) == waiting
+    assert project.say(f"/fleet approve {bump}") == "+1"
+    assert trust_in(project, bump) is False
+
+    project.repository.git("update-ref", "refs/heads/bump", bump)
+    middle = project.propose({"b": ""}, 2, branch="middle", base={"ref": "bump"})
+    top = project.propose({"c": ""}, 3, branch="top", base={"ref": "middle"}, stack={"base": {"ref": "main"}})
+    pushed = project.push({"d": ""}, "bump")
+    assert [trust_in(project, commit) for commit in (middle, top, pushed)] == [waiting] * 3
+    assert trust_in(project, project.propose({"e": ""}, 4, branch="own")) is True
+
+    first = project.queue(1)
+    for group in (first, project.queue(4, first["head_sha"])):
+        project.send("merge_group", {"action": "checks_requested", "merge_group": group})
+        assert trust_in(project, group["head_sha"]) is False, "it runs, though forks may not"
+
+
+def test_a_bots_push_is_untrusted_but_on_the_default_branch(host):
+    project = host(name="acme/bots-pushing")
+    earlier = project.commit_to("refs/heads/bump", {"a": ""})
+    bump = project.commit_to("refs/heads/bump", {"b": ""})
+    for commit, sender in ((earlier, "writer"), (bump, BOT)):
+        project.send("push", {"ref": "refs/heads/bump", "after": commit, "deleted": False}, sender)
+    project.press(project.verdict(bump), "approve")
+    assert trust_in(project, bump) is False
+    assert trust_in(project, project.push({"c": ""}, sender=BOT)) is True
+    assert trust_in(project, project.push({"d": ""}, "release", sender="github-merge-queue[bot]")) is True
+    skipped = project.push({"e": ""}, "skip/this")
+    project.hub.settle()
+    assert project.checks(skipped) == []
+
+
+def test_a_repository_can_trust_a_bot(host):
+    project = host(name="acme/friendly")
+    assert trust_in(project, project.propose({"a": ""}, branch="bump", user=USERS[BOT])) is True
+    assert trust_in(project, project.push({"b": ""}, "bump", sender=BOT)) is True
+    assert "fork's" in trust_in(project, project.propose({"c": ""}, 2, fork=True, user=USERS[BOT]))
 
 
 def test_a_fork_cannot_reach_a_private_repository_through_a_submodule(hub, host):

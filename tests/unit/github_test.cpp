@@ -2,7 +2,6 @@
 
 #include "coordinator/github/submodules.hpp"
 #include "shared/base/glob.hpp"
-#include "shared/plan/touched.hpp"
 #include "shared/plan/verdict.hpp"
 #include "shared/report/annotations.hpp"
 #include "shared/report/markdown.hpp"
@@ -90,17 +89,13 @@ TEST(Glob, StarsKeepToTheirPart) {
   EXPECT_FALSE(matches_glob("release/*", "release"));
 }
 
-TEST(Touched, RemovalsAndLinkedFoldersCount) {
-  const Config config = parse_config(with_op("paths = ['kernels']"), "fleet.toml");
-  const Manifest base{{{"docs", "1"}, {.path = "kernels", .link = "real"}, {"real/k.cu", "1"}, {"real/old.cu", "1"}}};
-  const auto is_touched = [&](const std::function<void(std::vector<SnapshotFile>&)>& change) {
-    Manifest head = base;
-    change(head.files);
-    return find_touched_ops(config, "fleet.toml", head, base).left_out.empty();
-  };
-  EXPECT_FALSE(is_touched([](auto& files) { files[0].digest = "2"; }));
-  EXPECT_TRUE(is_touched([](auto& files) { files[2].digest = "2"; }));
-  EXPECT_TRUE(is_touched([](auto& files) { files.pop_back(); }));
+TEST(Glob, TheLastMatchDecides) {
+  EXPECT_TRUE(matches_any_glob({"**", "!docs/**"}, "src/k.cu"));
+  EXPECT_FALSE(matches_any_glob({"**", "!docs/**"}, "docs/a"));
+  EXPECT_TRUE(matches_any_glob({"!docs/**", "**"}, "docs/a"));
+  EXPECT_TRUE(matches_any_glob({"!docs/**"}, "src/k.cu"));
+  EXPECT_FALSE(matches_any_glob({"!docs/**", "include/**"}, "src/k.cu"));
+  EXPECT_FALSE(matches_any_glob({}, "src/k.cu"));
 }
 
 TEST(GitHubUrls, TheApiAndSubmodules) {

@@ -111,6 +111,15 @@ def get_access(call, username):
     return one([{"login": login, "permission": level} for login, level in ACCESS.items()], login=username)
 
 
+@route("GET", REPO + "/pulls", "pull_requests")
+def list_pulls(call):
+    owner, branch = call.query["head"].split(":")
+    pulls = [each for each in call.repository.pulls.values() if each["state"] == call.query["state"]]
+    return Pages(
+        [each for each in pulls if call.repository.name.startswith(owner) and each["head"].get("ref") == branch]
+    )
+
+
 @route("GET", REPO + "/pulls/{pull_number}", "pull_requests")
 def get_pull(call, pull_number):
     return one(call.repository.pulls.values(), number=pull_number)

@@ -17,6 +17,7 @@ import jwt
 
 from tests.github.double.api import ROUTES, Pages, RefusalError
 from tests.github.double.contract import find_faults
+from tests.github.double.lfs import Store, answer_batch
 from tests.github.double.state import APP_ID, BOT, PERSONAL_TOKEN, USERS, State, app_key
 
 API = "/api/v3"
@@ -35,6 +36,13 @@ def match_route(method, path):
     raise AssertionError(f"no such route: {method} {path}")
 
 
+def _serve(double):
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+    server.double, double.url = double, f"http://127.0.0.1:{server.server_port}"
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return server
+
+
 class Double(State):
     def __init__(self, folder):
         super().__init__(folder)
@@ -43,17 +51,19 @@ class Double(State):
         # Each is given a request, and a function that carries it out. One that returns a reply is used up.
         self.mishaps = []
         self._lock = threading.RLock()
-        self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.double = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+        self.store = Store(self.faults)
+        self._servers = [_serve(self), _serve(self.store)]
 
     def close(self):
-        self._server.shutdown()
-        self._server.server_close()
+        for server in self._servers:
+            server.shutdown()
+            server.server_close()
 
     def answer(self, method, target, headers, content):
         path, _, query = target.partition("?")
+        if path.startswith("/storage/"):
+            location = {"Location": self.store.url + path.removeprefix("/storage")}
+            return (302, b"", location) if "Authorization" in headers else (401, b"", {})
         if not path.startswith(API):
             return self._serve_git(method, path, query, headers, content)
         path = path.removeprefix(API)
@@ -116,12 +126,16 @@ class Double(State):
         return 200, {pages.member: items} if pages.member else items, headers
 
     def _serve_git(self, method, path, query, headers, content):
-        name, rest = re.fullmatch(r"/(.+?/.+?)(?:\.git)?(/info/refs|/git-upload-pack)", path).groups()
+        name, rest = re.fullmatch(
+            r"/(.+?/.+?)(?:\.git)?(/info/refs|/git-upload-pack|(?<=\.git)/info/lfs/objects/batch)", path
+        ).groups()
         repository = self.repositories.get(name)
         login = base64.b64decode(headers.get("Authorization", "").removeprefix("Basic ")).decode()
         is_known = login.removeprefix("x-access-token:") in {*self.tokens, PERSONAL_TOKEN}
         if repository is None or not (is_known or repository.is_public):
             return (404, b"", {}) if is_known else (401, b"", {"WWW-Authenticate": 'Basic realm="GitHub"'})
+        if rest.endswith("batch"):
+            return answer_batch(repository, self.store, headers, content)
         variables = {"PATH": os.environ["PATH"], "GIT_PROJECT_ROOT": repository.folder, "GIT_HTTP_EXPORT_ALL": "1"}
         variables |= {"REQUEST_METHOD": method, "PATH_INFO": "/.git" + rest, "QUERY_STRING": query}
         passed = {

@@ -1,6 +1,7 @@
 """What the double of GitHub holds. Its git repositories are real."""
 
 import functools
+import hashlib
 import itertools
 import subprocess
 
@@ -18,6 +19,7 @@ USERS = {
     name: {"login": name, "id": number, "type": "User"}
     for number, name in enumerate(["owner", "writer", "reader", "stranger"], 2)
 }
+USERS |= {name: {"login": name, "id": 9, "type": "Bot"} for name in ("dependabot[bot]", "github-merge-queue[bot]")}
 ACCESS = {"owner": "admin", "writer": "write", "reader": "read"}
 
 new_id = functools.partial(next, itertools.count(2**40))
@@ -39,6 +41,13 @@ class HostedRepository(Repository):
         self.git("config", "uploadpack.allowAnySHA1InWant", "true")
         self.id, self.name, self.is_public = new_id(), name, is_public
         self.pulls, self.checks, self.statuses, self.comments, self.reactions, self.hooks = {}, [], [], [], [], []
+        self.large_files = {}
+
+    def upload(self, content, stored=None):
+        """Puts it in Git LFS, and returns its pointer."""
+        oid = hashlib.sha256(content).hexdigest()
+        self.large_files[oid] = stored or content
+        return f"version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize {len(content)}\n"
 
     def describe(self):
         return {"id": self.id, "full_name": self.name, "default_branch": "main", "permissions": {"push": True}}
