@@ -8,6 +8,7 @@
 #include "agent/workspace/shelf.hpp"
 #include "shared/base/digest.hpp"
 #include "shared/base/json.hpp"
+#include "shared/plan/ingredients.hpp"
 
 namespace fleet {
 namespace {

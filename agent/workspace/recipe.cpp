@@ -1,14 +1,9 @@
 #include "agent/workspace/recipe.hpp"
 
 #include <algorithm>
-#include <map>
-
-#include "shared/base/glob.hpp"
 
 namespace fleet {
 namespace {
-
-constexpr std::int64_t kLongestRecipeFile = std::int64_t{1} << 20U;
 
 /// As uv, pip, pixi, conda, skopeo, git and curl word it.
 constexpr std::array kOutageSymptoms{"connection refused",
@@ -38,67 +33,6 @@ constexpr std::array kOutageSymptoms{"connection refused",
                                      "error responses",
                                      "unexpected http status: 5",
                                      "condahttperror"};
-
-Strings words_in(std::string text) {
-  std::ranges::replace_if(
-      text, [](char c) { return std::string_view("\t\n\"'=;&|<>(),[]").find(c) != std::string_view::npos; }, ' ');
-  Strings words = split(text, ' ');
-  for (std::string& word : words) {
-    if (word.starts_with("-r") || word.starts_with("-c")) word.erase(0, 2);
-  }
-  return words;
-}
-
-class Ingredients {
- public:
-  Ingredients(const Manifest& snapshot, const fs::path& directory, const ReadFile& read)
-      : snapshot_(snapshot), directory_(directory), read_(read) {}
-
-  /// A list of requirements, or a script, may name further files: from its own folder, or from where it is run.
-  void add(const fs::path& given) {
-    const fs::path path = given.lexically_normal();
-    const SnapshotFile* file = path.is_relative() && *path.begin() != ".." ? snapshot_.resolve(path) : nullptr;
-    if (file == nullptr || !files_.emplace(path, *file).second) return;
-    files_.at(path).path = path;
-    if (file->size > kLongestRecipeFile ||
-        !contains({".txt", ".in", ".sh", ".yml", ".yaml"}, path.extension().string()))
-      return;
-    for (const auto& line : split(decode_text_file(read_(*file)), '\n')) {
-      add_named(line.substr(0, line.find('#')), path.parent_path());
-      add_named(line.substr(0, line.find('#')), directory_);
-    }
-  }
-
-  void add_named(const std::string& text, const fs::path& folder) {
-    for (const auto& word : words_in(text)) {
-      if (!word.empty()) add(folder / word);
-    }
-  }
-
-  /// A folder stands for all that it holds.
-  void add_matching(const Strings& globs, const fs::path& folder) {
-    Strings patterns;
-    for (const auto& glob : globs) {
-      const std::size_t mark = glob.starts_with('!') ? 1 : 0;
-      patterns.push_back(glob.substr(0, mark) + (folder / glob.substr(mark) / "**").lexically_normal().string());
-    }
-    for (const SnapshotFile& file : snapshot_.files) {
-      if (!patterns.empty() && matches_any_glob(patterns, file.path)) add(file.path);
-    }
-  }
-
-  Manifest finish() const {
-    Manifest manifest;
-    for (const auto& [path, file] : files_) manifest.files.push_back(file);
-    return manifest;
-  }
-
- private:
-  const Manifest& snapshot_;
-  const fs::path& directory_;
-  const ReadFile& read_;
-  std::map<std::string, SnapshotFile> files_;
-};
 
 fs::path beside(const std::string& file, const char* name) {
   return fs::path(file).parent_path() / name;
@@ -157,24 +91,6 @@ void add_uv_steps(const EnvironmentSpec& spec, const Kitchen& kitchen, std::vect
 }
 
 }  // namespace
-
-Manifest find_ingredients(const EnvironmentSpec& spec, const Manifest& snapshot, const fs::path& directory,
-                          const ReadFile& read) {
-  Ingredients ingredients(snapshot, directory, read);
-  Strings listed = spec.requirements;
-  listed.insert(listed.end(), {spec.pyproject, spec.pixi, spec.conda});
-  std::erase(listed, "");
-  for (const auto& file : listed) ingredients.add(directory / file);
-  if (!spec.pixi.empty()) ingredients.add(directory / beside(spec.pixi, "pixi.lock"));
-  if (!spec.pyproject.empty()) {
-    ingredients.add_matching(
-        {"uv.lock", "uv.toml", "**/pyproject.toml", "setup.py", "setup.cfg", "requirements", "*requirements*.txt"},
-        directory / fs::path(spec.pyproject).parent_path());
-  }
-  ingredients.add_named(join(spec.setup, " ") + ' ' + join(spec.packages, " "), directory);
-  ingredients.add_matching(spec.files, directory);
-  return ingredients.finish();
-}
 
 std::vector<Strings> list_steps(const EnvironmentSpec& spec, const Kitchen& kitchen) {
   std::vector<Strings> steps;

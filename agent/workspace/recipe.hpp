@@ -2,18 +2,12 @@
 
 #include <functional>
 
-#include "shared/snapshot/manifest.hpp"
+#include "shared/base/files.hpp"
 #include "shared/spec/environment_spec.hpp"
 
 // How a declared environment is made, as values.
 
 namespace fleet {
-
-using ReadFile = std::function<std::string(const SnapshotFile&)>;
-
-/// The files that decide what comes of it: those that it lists, its lock files, and what those name in turn.
-Manifest find_ingredients(const EnvironmentSpec& spec, const Manifest& snapshot, const fs::path& directory,
-                          const ReadFile& read);
 
 struct Kitchen {
   /// $FLEET_ENV.

@@ -8,6 +8,7 @@
 #include "coordinator/github/queue_base.hpp"
 #include "coordinator/store/snapshots.hpp"
 #include "shared/base/names.hpp"
+#include "shared/plan/chosen.hpp"
 #include "shared/plan/quick.hpp"
 #include "shared/plan/touched.hpp"
 
@@ -82,7 +83,7 @@ class Preparer {
 
     const bool has_history = spec_.trigger == Trigger::push || spec_.trigger == Trigger::nightly;
     request_ = {.config = found->path.substr(folder_.size()),
-                .selection = {.quick = spec_.quick},
+                .selection = {.quick = spec_.quick, .event = parse_name<RunEvent>("event", name_of(spec_.trigger))},
                 .trusted = spec_.trusted,
                 .placement = {.pool = rules_.pool, .priority = priority_of(spec_.trigger)},
                 .source = {spec_.commit, has_history ? spec_.branch : "", mirror_.commit_time(spec_.commit), false,
@@ -93,6 +94,7 @@ class Preparer {
     request_.snapshot = head.id;
     add_notices(head.notices);
     if (is_pull && base && !spec_.thorough && !select_touched_ops(config, head, *base)) return {std::nullopt, notes_};
+    if (!leaves_work(config)) return {std::nullopt, notes_};
     try {
       notes_.dtypes_left_out = find_dtypes_left_out(config, request_.selection);
     } catch (const InputError& error) {
@@ -112,6 +114,15 @@ class Preparer {
     notes_.left_out = ops.left_out;
     if (!ops.left_out.empty()) request_.selection.ops = ops.touched;
     return !ops.touched.empty() || ops.left_out.empty();
+  }
+
+  /// False if `when` leaves out all that there is.
+  bool leaves_work(const Config& config) {
+    const ChosenSubjects chosen = choose_subjects(config, request_.selection);
+    std::erase_if(notes_.left_out, [&](const std::string& name) { return chosen.needed.contains(name); });
+    if (!chosen.subjects.empty() || chosen.not_due.empty()) return true;
+    add_notices({describe_not_due(chosen, request_.selection)});
+    return false;
   }
 
   void add_notices(const Strings& notices) {

@@ -1,5 +1,6 @@
 #include "shared/plan/chosen.hpp"
 
+#include "shared/base/names.hpp"
 #include "shared/config/picking.hpp"
 #include "shared/config/stages.hpp"
 
@@ -62,6 +63,10 @@ ChosenSubjects choose_subjects(const Config& config, const Selection& selection)
       chosen.subjects.push_back(&subject);
   }
   return chosen;
+}
+
+std::string describe_not_due(const ChosenSubjects& chosen, const Selection& selection) {
+  return "'when' leaves out " + some_of(chosen.not_due) + ", since the event is '" + name_of(selection.event) + "'";
 }
 
 }  // namespace fleet

@@ -19,5 +19,6 @@ struct ChosenSubjects {
 /// Those that the selection picks and whose event it is, with all that they need. Throws InputError for an unknown
 /// name.
 ChosenSubjects choose_subjects(const Config& config, const Selection& selection);
+std::string describe_not_due(const ChosenSubjects& chosen, const Selection& selection);
 
 }  // namespace fleet

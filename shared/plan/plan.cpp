@@ -244,8 +244,7 @@ void add_cells_of(const Subject& subject, const DTypes& dtypes, const std::vecto
 ChosenSubjects choose_some_subjects(const Config& config, const Selection& selection, Strings& notices) {
   if (config.subjects.empty()) throw InputError("the config declares no ops, so there is nothing to test");
   ChosenSubjects chosen = choose_subjects(config, selection);
-  const std::string left_out =
-      fmt::format("'when' leaves out {}, since the event is '{}'", some_of(chosen.not_due), name_of(selection.event));
+  const std::string left_out = describe_not_due(chosen, selection);
   if (chosen.subjects.empty())
     throw InputError("there is nothing to test: " +
                      (chosen.not_due.empty() ? "no op is among those asked for" : left_out + "; give --event or --op"));

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "shared/base/glob.hpp"
+#include "shared/base/json.hpp"
+#include "shared/plan/ingredients.hpp"
 #include "shared/plan/own_files.hpp"
 
 namespace fleet {
@@ -19,14 +21,31 @@ class Change {
         sides_{Dependencies(head, folder_, changed_), Dependencies(base, folder_, changed_)},
         touches_all_(!head.is_complete() || !base.is_complete() || changed_.contains(config_path)) {}
 
-  TouchedOps part_ops() {
+  /// `remade` names the environments that the change touches.
+  TouchedOps part_ops(const Strings& remade) {
     touches_all_ = touches_all_ || touches_the_build();
+    std::set<std::string> touched;
+    for (const Subject& subject : config_.subjects) {
+      if (touches_all_ || contains(remade, subject.spec.environment) || touches(subject))
+        touched.insert(subject.spec.name);
+    }
+    add_dependents(touched);
     for (const Subject& subject : config_.subjects)
-      (touches_all_ || touches(subject) ? ops_.touched : ops_.left_out).push_back(subject.spec.name);
+      (touched.contains(subject.spec.name) ? ops_.touched : ops_.left_out).push_back(subject.spec.name);
     return std::move(ops_);
   }
 
  private:
+  /// What they need may pass them something else now.
+  void add_dependents(std::set<std::string>& touched) const {
+    const auto is_touched = [&](const std::string& name) { return touched.contains(name); };
+    for (std::size_t known = 0; std::exchange(known, touched.size()) != touched.size();) {
+      for (const Subject& subject : config_.subjects) {
+        if (std::ranges::any_of(subject.needs, is_touched)) touched.insert(subject.spec.name);
+      }
+    }
+  }
+
   /// From the top of the snapshot, and with all that a folder holds.
   Strings as_globs(const Strings& paths) const {
     Strings globs;
@@ -104,7 +123,13 @@ TouchedOps find_touched_ops(const Config& config, const std::string& config_path
                             const Manifest& base, const ContentReader& read) {
   const SourceTree head_tree(head, read);
   const SourceTree base_tree(base, read);
-  return Change(config, config_path, head_tree, base_tree).part_ops();
+  const fs::path folder = fs::path(config_path).parent_path();
+  Strings remade;
+  for (const auto& [name, spec] : config.environments) {
+    if (Json(find_ingredients(spec, head, folder, read)) != Json(find_ingredients(spec, base, folder, read)))
+      remade.push_back(name);
+  }
+  return Change(config, config_path, head_tree, base_tree).part_ops(remade);
 }
 
 }  // namespace fleet

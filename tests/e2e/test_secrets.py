@@ -50,7 +50,7 @@ def test_a_secret_reaches_only_the_trusted_jobs_that_name_it_and_shows_nowhere(c
     assert outcome.tests("shows")["test_shows"]["message"] == "ValueError: cut short: ***"
     assert outcome.cell("double")["reason"].endswith("ValueError: ***")
     cluster.fleetctl("artifacts", "--save", tmp_path / "saved")
-    assert [each.read_text() for each in (tmp_path / "saved").rglob("kept.txt")] == ["it is ***"]
+    assert [each.read_text() for each in (tmp_path / "saved").rglob("*kept.txt")] == ["it is ***"]
     assert cluster.admin("backup", tmp_path / "backup").code == 0
     stored = subprocess.run(["pg_restore", "--file=-", tmp_path / "backup"], capture_output=True, text=True).stdout
     assert "COPY public.secrets" in stored

@@ -39,7 +39,7 @@ function Approvals(): JSX.Element | null {
   const mayApprove = useMay("submitter");
   if (!approvals?.length) return null;
   return (
-    <Card title="Forks that wait for approval">
+    <Card title="Pull requests that wait for approval">
       <ul className="rows">
         {approvals.map(({ job, repository, pull, commit }) => (
           <li key={job} className="line">

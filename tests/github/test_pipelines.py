@@ -1,0 +1,40 @@
+"""Events, stages, environments and secrets in runs that GitHub starts."""
+
+from tests.support.configs import CPU_ONLY, suite
+
+VALUE = "a-made-up-value"
+
+
+def ran(hub, project):
+    report = hub.cluster.get(f"/runs/{max(run['id'] for run in project.runs())}")
+    return {cell["op"]: cell["status"] for cell in report["cells"]}
+
+
+def test_a_change_runs_what_is_due_and_what_its_stages_and_environments_lead_to(hub):
+    hub.cluster.start_agent("a", "--device=cpu")
+    config = CPU_ONLY + '[environments.own]\nsetup = "cp pins.txt $FLEET_ENV"\n'
+    config += suite("build", "true", paths="src") + suite("test", "true", paths="tests", needs="build")
+    config += suite("pinned", "true", paths="tests", environment="own") + suite("soak", "false", when="nightly")
+    config += suite("gate", "test $FLEET_EVENT = merge_group", when="merge_group")
+    files = {"src/a": "", "tests/a": "", "pins.txt": "-r more.txt", "more.txt": "", "notes": ""}
+    project = hub.project("acme/staged", files | {"fleet.toml": config})
+    for number, (changed, wanted) in enumerate([("src/a", ["build", "test"]), ("more.txt", ["pinned"])], 1):
+        assert project.verdict(project.propose({changed: "new"}, number))["conclusion"] == "success"
+        assert ran(hub, project) == dict.fromkeys(wanted, "passed")
+    check = project.verdict(project.propose({"notes": "new"}, 3))
+    assert (check["conclusion"], "leaves out soak, gate" in check["output"]["summary"]) == ("skipped", True)
+    assert project.verdict(project.queue(1))["conclusion"] == "success"
+    assert sorted(ran(hub, project)) == ["build", "gate", "pinned", "test"]
+
+
+def test_a_repository_gets_no_secret_by_writing_a_projects_name(hub):
+    hub.cluster.start_agent("a", "--device=cpu")
+    secret = {"project": "vault", "name": "TOKEN", "value": VALUE}
+    assert hub.cluster.request("POST", "/secrets", secret)[0] == 200
+    files = {"fleet.toml": '[project]\nname = "vault"\n' + CPU_ONLY + suite("tells", "echo $TOKEN; false", secrets="TOKEN")}
+    own, other = hub.project("acme/vault", files), hub.project("acme/stranger", files)
+    check = own.verdict(own.propose({"a": ""}))
+    assert (check["conclusion"], "***" in str(check), VALUE in str(check) + str(own.comment())) == ("failure", True, False)
+    assert other.verdict(other.propose({"b": ""}))["conclusion"] == "action_required"
+    hub.cluster.request("POST", "/secrets", secret | {"repository": "acme/stranger"})
+    assert other.verdict(other.propose({"c": ""}, 2))["conclusion"] == "failure"
