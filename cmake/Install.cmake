@@ -37,7 +37,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "bubblewrap, python3, python3-numpy, systemd-standalone-sysusers | systemd-sysusers, \
 systemd-standalone-tmpfiles | systemd-tmpfiles")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, git, postgresql")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "git-lfs, ocl-icd-libopencl1, python3-pytest, python3-torch")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "git-lfs, ocl-icd-libopencl1, python3-pytest, python3-torch, skopeo, umoci")
 file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${PROJECT_SOURCE_DIR}/deploy/debian/*")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)

@@ -33,7 +33,14 @@ void set_secret(Transaction& transaction, const NewSecret& secret, const fs::pat
                                      "--secrets-key, or if the key is lost, delete them first",
                                      count_of(static_cast<std::size_t>(others), "secret")));
   }
-  if (!key) key = SecretKey::create(key_file);
+  try {
+    if (!key) key = SecretKey::create(key_file);
+  } catch (const std::system_error& error) {
+    throw HttpError(
+        409,
+        fmt::format("the coordinator has no key for secrets, and cannot write one ({}); give it one with --secrets-key",
+                    error.what()));
+  }
   transaction.run("secrets.set", {secret.project, secret.name,
                                   key->seal(secret.value, label_of(secret.project, secret.name)), key->id(), by});
   if (secret.repository.empty()) return;

@@ -15,6 +15,7 @@ from pathlib import Path
 import psycopg2
 
 from tests.chaos.machines import Disk, Network, descendants, live_processes, send
+from tests.native.targets import THREE_CARDS
 from tests.support.programs import BIN, PATIENCE, Daemon, Fleetctl, clean_environment, wait_for, write_files
 
 PORT = 7420
@@ -134,8 +135,9 @@ class Postgres(Service):
 
 
 class Fleet:
-    def __init__(self, folder, agents, lease_seconds=LEASE_SECONDS):
-        self.folder, self.lease_seconds = folder, lease_seconds
+    def __init__(self, folder, agents, lease_seconds=LEASE_SECONDS, with_gpus=0):
+        """So many of the agents have doubles of three GPUs."""
+        self.folder, self.lease_seconds, self._with_gpus = folder, lease_seconds, with_gpus
         self.network = Network(folder)
         self._token = secrets.token_hex(16)
         self._favourite = 0
@@ -175,6 +177,8 @@ class Fleet:
         write_files(disk.folder, {"agent.toml": f"cpu_slots = {SLOTS}"})
         command = [BIN / "fleet-agent", "--name", name, "--device", "cpu"]
         environment = self._client_environment(disk.folder, number)
+        if number < self._with_gpus:
+            command, environment = [*command, "--device", "gpu"], environment | THREE_CARDS
         return Service(self.network.add_host(name), command, environment, self.folder / f"{name}.log", disk)
 
     def _client_environment(self, home, number):

@@ -15,10 +15,10 @@ OVERLAPS = """
       SELECT holder, allowed, sum(step) OVER (PARTITION BY holder ORDER BY time, step ROWS UNBOUNDED PRECEDING) AS open
       FROM ({spans}) AS spans (holder, allowed, opened, closed),
       LATERAL (VALUES (opened, 1), (coalesce(closed, 'infinity'), -1)) AS steps (time, step)
-      WHERE opened IS NOT NULL) AS counted
+      WHERE opened IS NOT NULL AND allowed IS NOT NULL) AS counted
     GROUP BY holder, allowed HAVING max(open) > allowed
 """
-HOLDERS = ["'run ' || run, parallel_jobs", f"whereabouts ->> 'agent', {SLOTS}"]
+HOLDERS = ["'run ' || run, parallel_jobs", f"whereabouts ->> 'agent', CASE WHEN device = 'cpu' THEN {SLOTS} END"]
 SPANS = {
     "shards": "granted_at, closed_at FROM shards JOIN runs ON runs.id = run",
     "attempts": "attempts.started_at, attempts.finished_at"
@@ -82,7 +82,7 @@ def wrong_results(run, report):
 def miscounts(database, runs):
     cells = database.query("""
         SELECT cells.id, count(*) FILTER (WHERE outcome = 'reported'), count(*) FILTER (WHERE outcome = 'open')
-        FROM cells LEFT JOIN attempts ON cell = cells.id GROUP BY cells.id""")
+        FROM cells LEFT JOIN attempts ON cell = cells.id WHERE status <> 'cancelled' GROUP BY cells.id""")
     made = dict(database.query("SELECT project, count(*) FROM runs GROUP BY project"))
     return [
         *(f"cell {id} has {done} results, {held} open attempts" for id, done, held in cells if (done, held) != (1, 0)),
@@ -97,6 +97,23 @@ def exceeded_limits(database):
         for holder in HOLDERS
         for what, spans in SPANS.items()
         for name, most, allowed in database.query(OVERLAPS.format(spans=f"SELECT {holder}, {spans}"))
+    ]
+
+
+def broken_stages(database):
+    shared = database.query("""
+        SELECT team.id, other.id FROM shards AS team JOIN shards AS other USING (agent)
+        WHERE team.companions <> '{}' AND other.id <> team.id
+          AND (team.companions || team.device) && (other.companions || other.device)
+          AND tstzrange(team.granted_at, team.closed_at) && tstzrange(other.granted_at, other.closed_at)""")
+    early = database.query("""
+        SELECT needy.op, needed.op FROM cells AS needy JOIN queues ON (queues.run, number) = (needy.run, needy.queue)
+        JOIN cells AS needed ON needed.run = needy.run AND demand -> 'needs' ? needed.op
+        JOIN attempts AS own ON own.cell = needy.id JOIN shards ON shards.id = own.shard
+        JOIN attempts AS other ON other.cell = needed.id AND other.outcome = 'reported'
+        WHERE granted_at < other.finished_at""")
+    return [f"shard {team} shared one of its GPUs with {other}" for team, other in shared] + [
+        f"{needy} began before {needed} had ended" for needy, needed in early
     ]
 
 
@@ -117,6 +134,7 @@ def audit(fleet, runs, witness):
         *witness.breaches(printed, stored),
         *miscounts(fleet.database, runs),
         *exceeded_limits(fleet.database),
+        *broken_stages(fleet.database),
         *quarantines(fleet.database),
     ]
 

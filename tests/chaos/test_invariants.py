@@ -28,6 +28,8 @@ FORGERIES = [
         ALL_AT_ONCE.format("attempts", "started_at"),
         ["attempts at once, and may have 1", "attempts at once, and may have 2"],
     ),
+    ("UPDATE shards SET companions = '{hip:1}'", ["shared one of its GPUs"]),
+    ("""UPDATE queues SET demand = demand || '{"needs": ["op0"]}'""", ["began before op0"]),
     (
         f"INSERT INTO runs ({RUN_COLUMNS}) SELECT {RUN_COLUMNS} FROM runs",
         ["more runs than submissions"],

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from tests.chaos import faults
 from tests.chaos.fleet import LEASE_SECONDS, Fleet
 from tests.chaos.invariants import Witness, audit, leftovers
-from tests.chaos.workload import Run
+from tests.chaos.workload import Pipeline, Run
 from tests.support.programs import PATIENCE
 
 
@@ -35,6 +35,7 @@ class Storm:
             Run(f"run-{number}", form.cells_in_run, CALL_SECONDS, [None, 3, None, 5][number % 4], seed=seed)
             for number in range(form.runs)
         ]
+        self.runs[2::4] = [Pipeline(run.name, form.cells_in_run, 2 * CALL_SECONDS) for run in self.runs[2::4]]
         self.faults_amid_cells = 0
         self._fleet, self._form = fleet, form
         self._plan = faults.plan(seed, form.faults, form.lease_seconds)
@@ -92,7 +93,7 @@ class Storm:
 def test_every_cell_gets_one_right_result(tmp_path):
     form, seed = FORMS[os.environ.get("FLEET_CHAOS", "short")], int(os.environ.get("FLEET_CHAOS_SEED", 1))
     start = time.monotonic()
-    with Fleet(tmp_path, form.agents, form.lease_seconds) as fleet:
+    with Fleet(tmp_path, form.agents, form.lease_seconds, with_gpus=form.agents // 2) as fleet:
         witness = Witness(fleet)
         storm = Storm(fleet, form, seed)
         storm.blow()

@@ -3,7 +3,7 @@
 import json
 import random
 
-from tests.support.configs import CPU_ONLY, op
+from tests.support.configs import CPU_ONLY, op, suite
 from tests.support.programs import write_files
 
 DTYPES = ["float64", "float32", "float16", "int32", "int64"]
@@ -26,6 +26,8 @@ def describe(cell):
     if cell["status"] == "failed" and cell["failure"]["mismatch"]:
         return "gave wrong values"
     if cell["status"] == "failed" and "as planned" in cell["reason"]:
+        return "raised"
+    if cell["status"] == "failed" and cell["tests"] and "as planned" in cell["tests"][0]["trace"]:
         return "raised"
     return f"{cell['status']}: {cell['reason']}"
 
@@ -82,3 +84,24 @@ class Run:
         code = self.client.wait()
         assert code == (0 if self.passes else 1), f"fleetctl ended {self.name} with {code}: {self._errors.read_text()}"
         return json.loads(self._output.read_text())
+
+
+class Pipeline(Run):
+    """Builds on CPUs, and suites on one GPU or two that check what those pass on. One build fails."""
+
+    GROUP = 5
+
+    def __init__(self, name, cells, pause):
+        super().__init__(name, 0, pause)
+        self._config = f'[matrix]\narchs = ["gfx1030"]\n[project]\nname = "{name}"\n'
+        for group in range(cells // self.GROUP):
+            build, fails = f"build{group}", group == 1
+            command = "echo as planned; false" if fails else f"sleep {pause}; echo {group} >{{output}}/made"
+            self._config += suite(build, command, gpus=0, artifacts="{output}/made")
+            self.expected[build, "float32"] = "raised" if fails else "passed 1 cases"
+            for number in range(1, self.GROUP):
+                gpus = 1 + number % 2
+                looks = f'test "$(cat made) $(echo $HIP_VISIBLE_DEVICES | tr , " " | wc -w)" = "{group} {gpus}"'
+                self._config += suite(f"test{group}.{number}", f"sleep {pause}; {looks}", gpus=gpus, needs=build)
+                halted = f"cancelled: it needs what did not pass: '{build}' (failed)"
+                self.expected[f"test{group}.{number}", "float32"] = halted if fails else "passed 1 cases"

@@ -1,5 +1,6 @@
 """Cells with several GPUs. The agents are played, or have the double of AMD's runtime."""
 
+from tests.native.targets import THREE_CARDS
 from tests.support.configs import suite
 from tests.support.played_agent import PASSED
 from tests.support.programs import wait_for
@@ -28,6 +29,20 @@ def test_a_cell_with_several_gpus_is_not_starved_and_has_them_alone(cluster, pla
     assert finish("cuda:0") == [(small, ["cuda:0"])]
     assert sorted(finish("cuda:1")) == [(small, ["cuda:1"]), (small, ["cuda:2"])]
     assert cluster.await_run(pair).code == 0
+
+
+def test_torchrun_starts_a_process_for_each_gpu(fleetctl, project, current_torch):
+    adds = """
+        import os, torch, torch.distributed as group
+        group.init_process_group("gloo")
+        total = torch.ones(1)
+        group.all_reduce(total)
+        assert total == len(os.environ["HIP_VISIBLE_DEVICES"].split(",")) == 2
+        assert os.environ["MASTER_PORT"] != "29500"
+    """
+    config = suite("pair", "python3 -m torch.distributed.run adds.py", gpus=2, variables={"GLOO_SOCKET_IFNAME": "lo"})
+    outcome = fleetctl("run", project({"fleet.toml": config, "adds.py": adds}), env=current_torch | THREE_CARDS)
+    assert outcome.code == 0, outcome
 
 
 def test_a_quarantined_card_is_never_among_them(cluster, play, project):

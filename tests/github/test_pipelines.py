@@ -31,10 +31,16 @@ def test_a_repository_gets_no_secret_by_writing_a_projects_name(hub):
     hub.cluster.start_agent("a", "--device=cpu")
     secret = {"project": "vault", "name": "TOKEN", "value": VALUE}
     assert hub.cluster.request("POST", "/secrets", secret)[0] == 200
-    files = {"fleet.toml": '[project]\nname = "vault"\n' + CPU_ONLY + suite("tells", "echo $TOKEN; false", secrets="TOKEN")}
+    files = {
+        "fleet.toml": '[project]\nname = "vault"\n' + CPU_ONLY + suite("tells", "echo $TOKEN; false", secrets="TOKEN")
+    }
     own, other = hub.project("acme/vault", files), hub.project("acme/stranger", files)
     check = own.verdict(own.propose({"a": ""}))
-    assert (check["conclusion"], "***" in str(check), VALUE in str(check) + str(own.comment())) == ("failure", True, False)
+    assert (check["conclusion"], "***" in str(check), VALUE in str(check) + str(own.comment())) == (
+        "failure",
+        True,
+        False,
+    )
     assert other.verdict(other.propose({"b": ""}))["conclusion"] == "action_required"
     hub.cluster.request("POST", "/secrets", secret | {"repository": "acme/stranger"})
     assert other.verdict(other.propose({"c": ""}, 2))["conclusion"] == "failure"

@@ -119,7 +119,13 @@ def make_root(folder, programs=(), with_python=False):
         wanted.append("/usr/bin/python3")
         libraries.append(shutil.which("uv"))  # Any real image has the parts of the C library that it needs.
     listed = subprocess.run(["ldd", *wanted, *libraries], capture_output=True, text=True).stdout
-    needed = {word for line in listed.splitlines() if line[0] == "\t" for word in line.split() if word.startswith(("/lib", "/usr/lib"))}
+    needed = {
+        word
+        for line in listed.splitlines()
+        if line[0] == "\t"
+        for word in line.split()
+        if word.startswith(("/lib", "/usr/lib"))
+    }
     for path in {*wanted, *needed}:
         (folder / path[1:]).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, folder / path[1:])

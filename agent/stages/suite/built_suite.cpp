@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "shared/arch/selector.hpp"
+#include "shared/http/listener.hpp"
 #include "shared/snapshot/fault_location.hpp"
 
 namespace fleet {
@@ -75,6 +76,12 @@ UserCommand BuiltSuite::command(Strings argv) const {
                             {"FLEET_OUTPUT", output_folder()},
                             // Otherwise tests that come from a set would have other numbers in each process.
                             {"PYTHONHASHSEED", "0"}});
+  if (!cell_.at.companions.empty()) {
+    // Sandboxes share the network, and every torchrun would take the same port.
+    const std::string port = split(url_of(listen_on("0")), ':').back();
+    command.variables.insert(
+        {{"MASTER_PORT", port}, {"PET_MASTER_PORT", port}, {"PET_NPROC_PER_NODE", command.variables["FLEET_GPUS"]}});
+  }
   Strings python_path = split(command.variables["PYTHONPATH"], ':');
   for (const auto& folder : op().external ? Strings{} : cell_.settings.python_path)
     python_path.push_back((directory_ / folder).lexically_normal());

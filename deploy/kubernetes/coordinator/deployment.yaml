@@ -32,6 +32,8 @@ spec:
             - name: FLEET_DATABASE_URL
               valueFrom:
                 secretKeyRef: { name: fleet-coordinator, key: database-url }
+            # Replicas must share it, and a pod's own files do not last.
+            - { name: FLEET_SECRETS_KEY, value: /etc/gpufleet/keys/secrets-key }
           ports:
             - { name: http, containerPort: 7420 }
           # It listens only once its migrations are through.
@@ -60,6 +62,8 @@ spec:
           volumeMounts:
             - { name: state, mountPath: /var/lib/gpufleet }
             - { name: tmp, mountPath: /tmp }
+            - { name: keys, mountPath: /etc/gpufleet/keys, readOnly: true }
       volumes:
         - { name: state, emptyDir: {} }
         - { name: tmp, emptyDir: {} }
+        - { name: keys, secret: { secretName: fleet-coordinator } }

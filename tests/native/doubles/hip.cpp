@@ -33,8 +33,13 @@ struct Model {
   std::string target;
 };
 
-const std::array<Model, 3> models{
-    {{"AMD Instinct MI210", "gfx90a:sramecc+:xnack-"}, {"AMD Radeon RX 6800", "gfx1030"}, {"Radeon RX 580", "gfx803"}}};
+const std::array<Model, 5> models{{{"AMD Instinct MI210", "gfx90a:sramecc+:xnack-"},
+                                   {"AMD Radeon RX 6800", "gfx1030"},
+                                   {"Radeon RX 580", "gfx803"},
+                                   {"AMD Radeon RX 6800", "gfx1030"},
+                                   {"AMD Radeon RX 6800", "gfx1030"}}};
+/// The others are seen only where HIP_VISIBLE_DEVICES lists them.
+constexpr std::size_t kUsualCards = 3;
 constexpr std::size_t kMostThreads = 1024;
 constexpr std::size_t kMostSharedMemory = 65536;
 
@@ -42,8 +47,8 @@ std::set<const void*> handles;
 int current_device = 0;
 
 std::optional<std::size_t> model_of(int device) {
-  const auto visible = visible_by(
-      std::getenv("HIP_VISIBLE_DEVICES") != nullptr ? "HIP_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES", models.size());
+  const auto visible = std::getenv("HIP_VISIBLE_DEVICES") != nullptr ? visible_by("HIP_VISIBLE_DEVICES", models.size())
+                                                                     : visible_by("CUDA_VISIBLE_DEVICES", kUsualCards);
   return device >= 0 && device < std::ssize(visible) ? std::optional(visible.at(static_cast<std::size_t>(device)))
                                                      : std::nullopt;
 }
