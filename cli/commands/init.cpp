@@ -32,11 +32,23 @@ Strings write_new_files(const fs::path& folder, std::span<const EmbeddedFile> fi
   return written;
 }
 
+Strings write_example(const fs::path& folder) {
+  std::error_code unreachable;  // Writing reports it.
+  const fs::path place = fs::weakly_canonical(fs::absolute(folder) / "", unreachable).parent_path();
+  std::string config = propose_project_table(place) + '\n';
+  std::vector<EmbeddedFile> files(embedded::templates().begin(), embedded::templates().end());
+  for (EmbeddedFile& file : files) {
+    if (file.name == "fleet.toml") file.text = config.append(file.text);
+  }
+  return write_new_files(folder, files);
+}
+
 }  // namespace
 
 int init(const ProjectChoice& args, const Console& console) {
   const fs::path folder = args.directory;
   Strings written;
+  Strings notices;
   std::string message;
   // A fleet.toml would only hide these.
   if (!fs::exists(folder / "fleet.toml") && (fs::exists(folder / "gpuemu.toml") || is_task(folder))) {
@@ -44,14 +56,17 @@ int init(const ProjectChoice& args, const Console& console) {
     message = fmt::format("This folder {}, which works as it is: try 'fleetctl run'.\n",
                           is_task(folder) ? "is a KernelFoundry task" : "has a gpuemu.toml");
   } else {
-    const auto proposal = fs::is_directory(folder) ? survey_project(fs::canonical(folder)) : std::nullopt;
-    written = proposal ? write_new_files(folder, std::array{EmbeddedFile{"fleet.toml", proposal->config}})
-                       : write_new_files(folder, embedded::templates());
+    const Proposal proposal = fs::is_directory(folder) ? survey_project(fs::canonical(folder)) : Proposal{};
+    const bool is_example = proposal.command.empty();
+    written = is_example ? write_example(folder)
+                         : write_new_files(folder, std::array{EmbeddedFile{"fleet.toml", proposal.config}});
+    notices = proposal.notices;
     message = fmt::format("Wrote {}. Try 'fleetctl {}' in that folder.\n", join(written, " and "),
-                          proposal.value_or(Proposal{}).command);
+                          is_example ? "run" : proposal.command);
   }
+  for (const auto& notice : notices) warn(notice);
   emit(text_descriptor(console), printable(message));
-  if (console.json) print_json({{"written", written}});
+  if (console.json) print_json({{"written", written}, {"notices", notices}});
   return kExitPassed;
 }
 

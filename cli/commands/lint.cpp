@@ -2,12 +2,14 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <mutex>
 #include <thread>
 
 #include "cli/commands/outcome.hpp"
 #include "cli/commands/preflight.hpp"
 #include "cli/local/machine.hpp"
 #include "cli/project/commits.hpp"
+#include "cli/project/survey.hpp"
 #include "cli/report/kernels.hpp"
 #include "cli/report/summary.hpp"
 #include "shared/arch/selector.hpp"
@@ -87,13 +89,30 @@ class Linter {
         ->spec;
   }
 
+  /// A config of suites cannot list kernels that it does not launch, since they would leave its runs incomplete.
+  void take_found_kernels(Config& config) const {
+    const Proposal found = propose_kernels(preflight_.project.file.path.parent_path());
+    for (const auto& notice : found.notices) warn(notice);
+    if (found.config.empty())
+      throw InputError("the config declares no [[kernels]], and no source holds any, so there is nothing to lint");
+    Config kernels = parse_config(found.config, "the kernels that were found");
+    for (Subject& subject : kernels.subjects) {
+      subject.spec.line = 0;
+      subject.dtypes = subject.spec.dtypes;
+    }
+    config.subjects = std::move(kernels.subjects);
+    config.files = std::move(kernels.files);
+    warn("the config declares no [[kernels]], so this compiles those that the sources hold");
+  }
+
   Plan plan() {
     Config& config = preflight_.project.config;
     std::erase_if(config.subjects, [](const Subject& subject) { return !subject.spec.is<KernelSpec>(); });
-    if (config.subjects.empty()) throw InputError("the config declares no [[kernels]], so there is nothing to lint");
+    const bool were_found = config.subjects.empty();
+    if (were_found) take_found_kernels(config);
     // Only sources are read here, and they may well be written before their references.
     std::erase_if(config.files, [](const FileReference& file) { return fs::path(file.path).extension() == ".py"; });
-    if (!config.settings.build_command.empty())
+    if (!config.settings.build_command.empty() && !were_found)
       warn("lint does not run build.command, so the files that it writes must be there already");
     if (config.archs.empty() && selection_.archs.empty())
       warn("the config has no matrix.archs, so this builds for " + join(default_archs(config)) +
@@ -125,6 +144,16 @@ class Linter {
                                        fs::path(project.config_path()).parent_path());
   }
 
+  /// The agent's for that environment. One that a config declares is made only by a run.
+  std::string python_of(const std::string& environment) const {
+    if (!machine_) machine_ = describe_this_machine();
+    const PythonDescription& python =
+        machine_->pythons[machine_->pythons.contains(environment) ? environment : kDefaultEnvironment];
+    if (python.executable.empty())
+      throw BuildFailure(CellStatus::error, "the source needs PyTorch's headers, but there is " + python.error);
+    return python.executable;
+  }
+
   CellResult build_and_check(const OpSpec& op, DType dtype, const Arch& arch) const {
     const TempDir scratch;
     const Project& project = preflight_.project;
@@ -143,10 +172,16 @@ class Linter {
         throw BuildFailure::for_timeout(timeout.count());
       }
     };
+    const auto run_python = [&](Strings argv) {
+      const std::scoped_lock lock(python_mutex_);
+      argv.insert(argv.begin(), python_of(op.environment));
+      if (!python_answers_.contains(argv)) python_answers_[argv] = run_tool(argv, scratch.path());
+      return python_answers_[argv];
+    };
     const BuiltKernel built = build_kernel(
         op, dtype, arch,
         {project.root, project.file.path.parent_path(), fs::canonical(scratch.path()), fleet_home() / "kernels",
-         current_variables(), find_sibling("fleet-agent"), run_tool, write_file, stop_});
+         current_variables(), find_sibling("fleet-agent"), run_tool, write_file, stop_, run_python});
     CellResult result = check_artifact(built);
     result.kernel = report_on(built, std::get<KernelSpec>(op.body));
     return result;
@@ -155,6 +190,10 @@ class Linter {
   Selection selection_;
   std::stop_token stop_;
   Preflight preflight_;
+  /// Importing PyTorch takes seconds, so all cells share one answer.
+  mutable std::mutex python_mutex_;
+  mutable std::optional<MachineDescription> machine_;
+  mutable std::map<Strings, Captured> python_answers_;
 };
 
 Json describe(const CellReport& cell) {

@@ -1,5 +1,6 @@
 #include "cli/commands/preflight.hpp"
 
+#include "cli/commands/dropped_variables.hpp"
 #include "cli/project/task_project.hpp"
 #include "cli/report/terminal.hpp"
 #include "shared/plan/context.hpp"
@@ -24,6 +25,15 @@ Preflight::Preflight(const ProjectChoice& args, const Console& console)
                             : load_project(args.directory, args.overrides)),
       snapshot(take_snapshot(project, own_output(console), console.stop)) {
   for (const auto& warning : snapshot.warnings) warn(warning);
+}
+
+Preflight::Preflight(const StartArgs& args, const Console& console)
+    : Preflight(static_cast<const ProjectChoice&>(args), console) {
+  if (const Strings names = find_dropped_variables(current_variables(), project.config); !names.empty()) {
+    warn("jobs do not get this shell's " + join(names) +
+         "; set what they need in the 'variables' of a suite, an op or "
+         "an environment");
+  }
 }
 
 Plan Preflight::plan(const Selection& selection, const std::vector<AgentStatus>& agents) const {

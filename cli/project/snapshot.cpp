@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
-#include "cli/project/git.hpp"
+#include "cli/project/credentials.hpp"
 #include "shared/base/digest.hpp"
+#include "shared/base/glob.hpp"
 #include "shared/base/json.hpp"
 #include "shared/snapshot/pack.hpp"
 
@@ -73,6 +75,18 @@ class SnapshotBuilder {
   Strings outside_;
 };
 
+/// The config, a file that it names, or a test, without which a run could pass and prove less.
+bool is_indispensable(const Project& project, const std::string& path) {
+  const auto is_named = [&](const FileReference& file) {
+    return (project.file.path.parent_path() / file.path).lexically_normal() == project.root / path;
+  };
+  const auto is_suite = [](const Subject& subject) { return subject.spec.is<SuiteSpec>(); };
+  const bool is_test = matches_any_glob({"**/test_*.py", "**/*_test.py", "**/conftest.py"}, path) &&
+                       !matches_glob("**/site-packages/**", path);
+  return path == project.config_path() || std::ranges::any_of(project.config.files, is_named) ||
+         (is_test && std::ranges::any_of(project.config.subjects, is_suite));
+}
+
 }  // namespace
 
 LocalSnapshot snapshot_files(const fs::path& root, const Strings& files, const std::string& config_path,
@@ -94,14 +108,36 @@ LocalSnapshot snapshot_files(const fs::path& root, const Strings& files, const s
 
 LocalSnapshot take_snapshot(const Project& project, const std::vector<fs::path>& excluded,
                             const std::stop_token& stop) {
+  std::vector<ListedFile> files = list_files(project.root);
+  std::erase_if(files, [&](const ListedFile& file) {
+    return std::ranges::any_of(excluded, [&](const fs::path& folder) {
+      return !is_within(project.root, folder) && is_within(project.root / file.path, folder);
+    });
+  });
+  const Variables credentials = find_credentials(project.root, files, stop);
   Strings paths{project.config_path()};
-  for (std::string& path : list_files(project.root)) {
-    const auto covers = [&](const fs::path& folder) {
-      return !is_within(project.root, folder) && is_within(project.root / path, folder);
-    };
-    if (std::ranges::none_of(excluded, covers)) paths.push_back(std::move(path));
+  Strings withheld;
+  for (ListedFile& file : files) {
+    if (const auto found = credentials.find(file.path); found != credentials.end()) {
+      withheld.push_back(fmt::format("{} ({})", file.path, found->second));
+      if (is_indispensable(project, file.path)) {
+        throw InputError(
+            fmt::format("the run needs {}, which looks like credentials and is untracked; take the secret out, "
+                        "or 'git add' the file to send it",
+                        withheld.back()));
+      }
+    } else {
+      paths.push_back(std::move(file.path));
+    }
   }
-  return snapshot_files(project.root, paths, project.config_path(), stop);
+  LocalSnapshot snapshot = snapshot_files(project.root, paths, project.config_path(), stop);
+  if (!withheld.empty()) {
+    snapshot.warnings.push_back(
+        fmt::format("untracked files that look like credentials are left out: {}; 'git add' "
+                    "includes one, and .gitignore ends this warning",
+                    join(withheld)));
+  }
+  return snapshot;
 }
 
 std::string upload(ApiClient& api, const LocalSnapshot& snapshot) {

@@ -19,7 +19,7 @@ struct LocalSnapshot {
 /// Of these files under `root`. Throws InputError for one that cannot be taken as it is.
 LocalSnapshot snapshot_files(const fs::path& root, const Strings& files, const std::string& config_path,
                              const std::stop_token& stop = {});
-/// Of what git would not ignore, less what lies under `excluded`.
+/// Of what git would not ignore, less what lies under `excluded`, and untracked credentials.
 LocalSnapshot take_snapshot(const Project& project, const std::vector<fs::path>& excluded,
                             const std::stop_token& stop = {});
 /// Sends the files that the coordinator lacks, and returns the snapshot's id.

@@ -3,123 +3,144 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <regex>
+#include <boost/algorithm/string/replace.hpp>
 
+#include "cli/project/cmake_survey.hpp"
+#include "cli/project/environment_survey.hpp"
 #include "cli/project/git.hpp"
-#include "shared/base/environment.hpp"
+#include "cli/project/kernel_survey.hpp"
 #include "shared/base/json.hpp"
 
 namespace fleet {
 namespace {
 
-constexpr std::uintmax_t kLargestSource = 1U << 20U;
-constexpr std::size_t kMostSources = 20;
+constexpr std::string_view kBuildTimeout = "build_timeout = 1800\n";
 
-/// JSON's strings are TOML's too.
-std::string in_toml(const Json& value) {
-  return dump_json(value);
+/// JSON's strings are TOML's too, but for DEL.
+std::string in_toml(const std::string& text) {
+  return boost::replace_all_copy(dump_json(text), "\x7f", "\\u007f");
 }
 
-class Survey {
- public:
-  explicit Survey(const fs::path& folder) : folder_(folder), files_(list_files(folder)) {
-    std::erase_if(files_, [](const std::string& file) {
-      const Strings of_others{"site-packages", "node_modules", "third_party", "thirdparty", "3rdparty",
-                              "external",      "extern",       "vendor",      "_deps"};
-      return file.starts_with('.') ||
-             std::ranges::any_of(split(file, '/'), [&](const std::string& part) { return contains(of_others, part); });
-    });
-    std::ranges::sort(files_);
-  }
+std::string one_line(const std::string& text) {
+  std::string line = printable(text);
+  std::ranges::replace_if(line, [](char c) { return c == '\n' || c == '\t'; }, ' ');
+  return line;
+}
 
-  std::optional<Proposal> propose() const {
-    std::string suites = propose_pytest() + propose_ctest();
-    if (suites.empty()) suites = propose_cuda_programs();
-    if (!suites.empty()) return Proposal{suites.substr(1)};
-    const std::string kernels = propose_kernels();
-    if (kernels.empty()) return std::nullopt;
-    return Proposal{
-        "# These are compiled and checked. To test one, give it a reference, inputs, outputs, args, grid and block.\n" +
-            kernels,
-        "lint"};
-  }
+/// These write nothing for an empty value.
+std::string toml_line(std::string_view key, const std::string& text) {
+  return text.empty() ? "" : fmt::format("{} = {}\n", key, in_toml(text));
+}
 
- private:
-  std::string text_of(const std::string& file) const {
-    std::error_code unreadable;
-    return fs::file_size(folder_ / file, unreadable) <= kLargestSource ? decode_text_file(read_file(folder_ / file))
-                                                                       : "";
-  }
+std::string toml_line(std::string_view key, Strings list) {
+  for (std::string& item : list) item = in_toml(item);
+  return list.empty() ? "" : fmt::format("{} = [{}]\n", key, join(list));
+}
 
-  bool has_file(const std::function<bool(const std::string& path, const std::string& name)>& is_wanted) const {
-    return std::ranges::any_of(files_,
-                               [&](const std::string& path) { return is_wanted(path, fs::path(path).filename()); });
-  }
+std::string toml_line(std::string_view key, const Variables& table) {
+  Strings entries;
+  for (const auto& [name, value] : table) entries.push_back(name + " = " + in_toml(value));
+  return entries.empty() ? "" : fmt::format("{} = {{ {} }}\n", key, join(entries));
+}
 
-  std::string propose_pytest() const {
-    if (!has_file([](const auto& /*path*/, const auto& name) {
-          return (name.starts_with("test_") && name.ends_with(".py")) || name.ends_with("_test.py");
-        }))
-      return {};
-    Strings python_path{"."};
-    for (const std::string folder : {"python", "src"}) {
-      if (has_file([&](const auto& path, const auto& name) {
-            return path.starts_with(folder + '/') && name.ends_with(".py");
-          }))
-        python_path.insert(python_path.begin(), folder);
-    }
-    return (python_path.size() > 1 ? fmt::format("\n[project]\npython_path = {}\n", in_toml(python_path)) : "") +
-           "\n[[suites]]\nname = \"pytest\"\ncommand = \"python3 -m pytest\"\n";
-  }
+std::string name_line(const std::string& name) {
+  constexpr std::size_t kLongestName = 190;
+  const std::string line = one_line(name);
+  return toml_line("name", storable(line.substr(line.size() - std::min(line.size(), kLongestName))));
+}
 
-  std::string propose_ctest() const {
-    const std::string top = contains(files_, "CMakeLists.txt") ? lower(text_of("CMakeLists.txt")) : "";
-    if (!std::regex_search(top, std::regex(R"(enable_testing|include ?\( ?ctest)"))) return {};
-    return "\n[[suites]]\nname = \"ctest\"\n"
-           "build = \"cmake -S . -B fleet-build -DCMAKE_BUILD_TYPE=Release && cmake --build fleet-build --parallel "
-           "$(nproc)\"\n"
-           "build_timeout = 1800\ncommand = \"ctest --test-dir fleet-build\"\n";
-  }
+std::string write_environment(const ProposedEnvironment& environment) {
+  return "\n[environments.default]\n" + toml_line("pixi", environment.pixi) + toml_line("conda", environment.conda) +
+         toml_line("pyproject", environment.pyproject) + toml_line("extras", environment.extras) +
+         toml_line("groups", environment.groups) + toml_line("requirements", environment.requirements) +
+         toml_line("packages", environment.packages) + toml_line("files", environment.files) +
+         (environment.system_packages
+              ? "system_packages = true  # The agent's own, such as its PyTorch, show through.\n"
+              : "");
+}
 
-  /// Each .cu file in which `pattern` is found, with what that captures.
-  Variables find_cuda(const std::regex& pattern) const {
-    Variables found;
-    for (const auto& file : files_) {
-      if (!file.ends_with(".cu") || found.size() == kMostSources) continue;
-      const std::string text = text_of(file);
-      if (std::smatch match; std::regex_search(text, match, pattern)) found[file] = match.str(1);
-    }
-    return found;
-  }
+std::string write_suite(const ProposedSuite& suite) {
+  std::string lines = "[[suites]]\n" + name_line(suite.name) + toml_line("build", suite.build);
+  if (!suite.build.empty()) lines += kBuildTimeout;
+  lines += toml_line("command", suite.command) + toml_line("variables", suite.variables);
+  if (suite.runs_whole) lines += "parts = 1\n";
+  if (suite.needs_nvidia) lines += "requires = { compute_capability = 5.0 }\n";
+  if (suite.is_off) lines = "# " + join(split(lines, '\n'), "\n# ") + '\n';
+  return (suite.origin.empty() ? "\n" : "\n# From " + one_line(suite.origin) + ".\n") + lines;
+}
 
-  std::string propose_cuda_programs() const {
-    std::string suites;
-    for (const auto& [file, name] : find_cuda(std::regex(R"(\bint\s{1,9}(main)\s{0,9}\()"))) {
-      const Strings build{"sh", "-c", R"(nvcc -arch="$FLEET_ARCH" -o fleet-program "./$0")", file};
-      suites += fmt::format(
-          "\n[[suites]]\nname = {}\nbuild = {}\ncommand = \"./fleet-program\"\nrequires = {{ compute_capability = 5.0 "
-          "}}\n",
-          in_toml(file.substr(0, file.size() - 3)), in_toml(build));
-    }
-    return suites;
+std::string write_kernels(const std::vector<ProposedKernel>& kernels) {
+  std::string text;
+  for (const ProposedKernel& kernel : kernels) {
+    text += "\n[[kernels]]\n" + name_line(kernel.name) + toml_line("source", kernel.source) +
+            toml_line("entry", kernel.entry) + toml_line("include_dirs", kernel.include_dirs) +
+            toml_line("flags", kernel.flags);
   }
+  return text;
+}
 
-  std::string propose_kernels() const {
-    std::string kernels;
-    for (const auto& [file, entry] : find_cuda(std::regex(R"(__global__\s[^;{]{0,100}?\b(?!__)(\w{1,200})\s{0,9}\()")))
-      kernels += fmt::format("\n[[kernels]]\nname = {}\nsource = {}\nentry = {}\n",
-                             in_toml(file.substr(0, file.size() - 3)), in_toml(file), in_toml(entry));
-    return kernels;
-  }
+/// A Makefile's main target, whatever it runs.
+std::vector<ProposedSuite> propose_make_suite(const ProjectFiles& tree) {
+  const TestScripts scripts = find_make_scripts(tree);
+  if (scripts.empty() || scripts.front().commands.empty()) return {};
+  return {{.name = scripts.front().name,
+           .origin = scripts.front().origin,
+           .command = shell_line({"make", scripts.front().name})}};
+}
 
-  fs::path folder_;
-  Strings files_;
-};
+std::string write_python_settings(const PythonPackage& package, Strings python_path) {
+  std::ranges::replace(python_path, std::string(), std::string("."));
+  std::string text = python_path.size() > 1 ? toml_line("python_path", python_path) : "";
+  if (!package.build.empty())
+    text += fmt::format("\n[build]\n{}\n[ci]\n{}", toml_line("command", package.build), kBuildTimeout);
+  return text;
+}
 
 }  // namespace
 
-std::optional<Proposal> survey_project(const fs::path& folder) {
-  return Survey(folder).propose();
+std::string propose_project_table(const fs::path& folder) {
+  const std::string name = name_after_repository(folder);
+  return "[project]\n" + name_line(trim(name).empty() ? "unnamed" : name);
+}
+
+Proposal survey_project(const fs::path& folder) {
+  ProjectFiles tree(folder);
+  std::string config = propose_project_table(folder);
+  PytestSurvey tests = survey_pytest(tree);
+  std::vector<ProposedSuite> suites = tests.suites;
+  PythonPackage package;
+  if (!suites.empty()) {
+    package = find_python_package(tree);
+    for (const auto& root : package.roots) append_unique(tests.python_path, root);
+    append_unique(tests.python_path, "");
+    config += write_python_settings(package, tests.python_path);
+  }
+  const std::optional<CtestSurvey> ctest = survey_ctest(tree);
+  if (ctest) suites.push_back(ctest->suite);
+  if (suites.empty()) suites = propose_make_suite(tree);
+  if (suites.empty()) suites = survey_cuda_programs(tree);
+
+  if (suites.empty()) {
+    const std::string kernels = write_kernels(survey_kernels(tree));
+    if (!tree.own_files().empty())
+      tree.note("no tests were found: none for pytest or CTest, no 'make test', and no CUDA program");
+    if (kernels.empty()) return {.notices = tree.notices()};
+    return {config +
+                "\n# These are compiled and checked. To test one, give it a reference, inputs, outputs, args, grid and "
+                "block." +
+                kernels,
+            "lint", tree.notices()};
+  }
+  if (const auto environment = survey_environment(tree, package, tests, ctest ? ctest->tools : Strings{}))
+    config += write_environment(*environment);
+  for (const ProposedSuite& suite : suites) config += write_suite(suite);
+  return {config, "run", tree.notices()};
+}
+
+Proposal propose_kernels(const fs::path& folder) {
+  ProjectFiles tree(folder);
+  std::string kernels = write_kernels(survey_kernels(tree));
+  return {std::move(kernels), "lint", tree.notices()};
 }
 
 }  // namespace fleet

@@ -9,6 +9,7 @@
 #include "shared/base/json.hpp"
 #include "shared/kernels/entry_point.hpp"
 #include "shared/kernels/includes.hpp"
+#include "shared/kernels/torch_headers.hpp"
 
 namespace fleet {
 namespace {
@@ -50,20 +51,8 @@ Strings read_compiler_variables(const Variables& variables) {
   return values;
 }
 
-}  // namespace
-
-Resources BuiltKernel::resources() const {
-  Resources most = functions.front().resources;
-  for (const CompiledFunction& function : functions) {
-    for (const auto count :
-         {&Resources::registers, &Resources::spills, &Resources::local_memory, &Resources::shared_memory})
-      most.*count =
-          most.*count && function.resources.*count ? std::max(most.*count, function.resources.*count) : std::nullopt;
-  }
-  return most;
-}
-
-BuiltKernel build_kernel(const OpSpec& op, DType dtype, const Arch& arch, const Workbench& bench) {
+BuiltKernel build_with(const OpSpec& op, DType dtype, const Arch& arch, const Workbench& bench,
+                       const TorchHeaders* torch) {
   const auto& kernel = std::get<KernelSpec>(op.body);
   const KernelSource* source = kernel.source_for(arch.vendor);
   if (source == nullptr)
@@ -85,11 +74,20 @@ BuiltKernel build_kernel(const OpSpec& op, DType dtype, const Arch& arch, const 
   const std::string preamble = is_spirv ? "" : write_preamble(kernel, *source, dtype);
 
   BuiltKernel built{*source, compiler.version(bench, arch)};
+  // PyTorch's version stands for its thousands of headers.
+  const std::string sources = digest_sources(bench.root, bench.directory, source->path, request.flags);
+  if (torch != nullptr) {
+    built.compiler += " with PyTorch " + torch->version;
+    const auto is_standard = [](const std::string& flag) {
+      return flag.starts_with("-std") || flag.starts_with("--std");
+    };
+    if (std::ranges::none_of(request.flags, is_standard)) request.flags.push_back(torch->standard);
+    request.flags.insert(request.flags.begin(), torch->flags.begin(), torch->flags.end());
+  }
   const fs::path entry =
       bench.cache /
       sha256(dump_json(Json::array({kCacheVersion, read_compiler_variables(bench.variables), built.compiler, arch.name,
-                                    preamble, request.flags, request.wants_assembly,
-                                    digest_sources(bench.root, bench.directory, source->path, request.flags)})));
+                                    preamble, request.flags, request.wants_assembly, sources})));
   fs::create_directories(bench.cache);
   FileLock building(entry.string() + ".lock");
   building.lock(bench.stop);
@@ -107,6 +105,30 @@ BuiltKernel build_kernel(const OpSpec& op, DType dtype, const Arch& arch, const 
   if (const auto& parameters = built.functions.front().parameters; parameters && kernel.can_launch())
     check_arguments(op, dtype, *parameters, dialect_of(*source) == Dialect::opencl && kernel.shared_memory != "0");
   return built;
+}
+
+}  // namespace
+
+Resources BuiltKernel::resources() const {
+  Resources most = functions.front().resources;
+  for (const CompiledFunction& function : functions) {
+    for (const auto count :
+         {&Resources::registers, &Resources::spills, &Resources::local_memory, &Resources::shared_memory})
+      most.*count =
+          most.*count && function.resources.*count ? std::max(most.*count, function.resources.*count) : std::nullopt;
+  }
+  return most;
+}
+
+BuiltKernel build_kernel(const OpSpec& op, DType dtype, const Arch& arch, const Workbench& bench) {
+  try {
+    return build_with(op, dtype, arch, bench, nullptr);
+  } catch (const BuildFailure& failure) {
+    // Only the preprocessor knows whether an #include counts, and PyTorch's definitions would break other sources.
+    if (!lacks_torch_header(failure.output())) throw;
+  }
+  const TorchHeaders torch = find_torch_headers(bench, arch.vendor);
+  return build_with(op, dtype, arch, bench, &torch);
 }
 
 KernelReport report_on(const BuiltKernel& built, const KernelSpec& kernel) {

@@ -24,6 +24,8 @@ struct Workbench {
   /// Makes a file in the scratch folder, with no more rights than `run` has.
   std::function<void(const fs::path& path, std::string_view content)> write;
   std::stop_token stop;
+  /// As `run`, for the Python whose PyTorch an extension is built against. Unset: `python3`, through `run`.
+  std::function<Captured(const Strings& arguments)> run_python;
 };
 
 struct Parameter {

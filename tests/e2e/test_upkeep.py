@@ -129,10 +129,8 @@ def as_released(spec):
 
 def specs_in(cursor):
     """Without the members that came after the release, which a reader gives their defaults."""
-    cursor.execute(
-        "SELECT run, name, (spec - 'variables') #- '{checks,precision}',"
-        " (base_spec - 'variables') #- '{checks,precision}' FROM run_ops ORDER BY 1, 2"
-    )
+    later = "- '{variables,declared_environment,secrets,optional}'::text[]) #- '{checks,precision}'"
+    cursor.execute(f"SELECT run, name, (spec {later}, (base_spec {later} FROM run_ops ORDER BY 1, 2")
     return cursor.fetchall()
 
 
@@ -157,6 +155,8 @@ def copy_to_old_schema(cluster, version):
         old.copy_expert(f"COPY {table} ({columns}) FROM STDIN", io.StringIO(rows.getvalue()))
     old.execute("SELECT setval(oid, 1000) FROM pg_class WHERE relkind = 'S'")
     old.execute("UPDATE agents SET profile = profile - 'protocol'")
+    old.execute("UPDATE runs SET settings = settings - 'facts'")
+    old.execute("UPDATE queues SET demand = (demand - 'needs' - 'declared_environment') #- '{requirements,gpus}'")
     for run, name, *specs in specs_in(new):
         released = [spec and json.dumps(as_released(spec)) for spec in specs]
         old.execute("UPDATE run_ops SET spec = %s, base_spec = %s WHERE (run, name) = (%s, %s)", [*released, run, name])

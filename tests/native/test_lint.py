@@ -7,8 +7,8 @@ import pytest
 
 from tests.native import spilling
 from tests.native.targets import needs_nvcc
-from tests.support.configs import kernel
-from tests.support.programs import REPOSITORY
+from tests.support.configs import kernel, suite
+from tests.support.programs import REPOSITORY, write_files
 from tests.support.schemas import validate
 
 NVIDIA = ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120"]
@@ -192,3 +192,50 @@ def test_a_fault_is_written_as_sarif(lint, tmp_path):
     (result,) = json.loads((tmp_path / "out.sarif").read_text())["runs"][0]["results"]
     place = result["locations"][0]["physicalLocation"]
     assert (place["artifactLocation"]["uri"], place["region"]["startLine"]) == ("k.cl", 2)
+
+
+def stand_in_for_torch(folder, version, body):
+    """A PyTorch with one header, which is far quicker to compile than the real ones."""
+    files = {
+        "torch/__init__.py": f"__version__ = '{version}'\ncompiled_with_cxx11_abi = lambda: True",
+        "torch/utils/cpp_extension.py": f"""
+            COMMON_NVCC_FLAGS = ["-DFROM_TORCH", "-DUNWANTED"]
+            include_paths = lambda: [{str(folder / "include")!r}]
+            STANDARD = "-std=c++20"
+            """,
+        "include/c10/macros/Macros.h": f"#define BODY {body}",
+    }
+    return {"PYTHONPATH": str(write_files(folder, files)), "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+@needs_nvcc
+def test_an_extension_gets_the_headers_and_definitions_of_the_agents_pytorch(fleetctl, project, tmp_path):
+    source = """
+        #include <c10/macros/Macros.h>
+        #if !defined(FROM_TORCH) || defined(UNWANTED) || __cplusplus < 202002
+        #error
+        #endif
+        __global__ void k(float* x) { BODY; }
+        """
+    folder = project({"fleet.toml": kernel("k", source="k.cu", flags="-UUNWANTED"), "k.cu": source})
+
+    def lint_with(environment):
+        return fleetctl("lint", folder, "--json", env=environment).json["kernels"][0]
+
+    first = stand_in_for_torch(tmp_path / "torch", "1", "*x = 1")
+    assert [(each["status"], each["cached"]) for each in map(lint_with, [first, first])] == [
+        ("passed", False),
+        ("passed", True),
+    ]
+    assert lint_with(stand_in_for_torch(tmp_path / "torch", "2", "*x = missing"))["status"] == "failed"
+    write_files(tmp_path / "torch", {"torch/__init__.py": "raise ImportError('no torch here')"})
+    entry = lint_with(first)
+    assert (entry["status"], "no torch here" in entry["reason"]) == ("error", True)
+
+
+@needs_nvcc
+def test_a_config_of_suites_has_the_kernels_of_its_extension_compiled(fleetctl, project, current_torch):
+    source = "#include <c10/cuda/CUDAMacros.h>\n#include <c10/util/Half.h>\n__global__ void k(c10::Half* x) { *x = 1; }"
+    outcome = fleetctl("lint", project({"fleet.toml": suite("unit"), "csrc/a.cu": source}), "--json", env=current_torch)
+    (entry,) = outcome.json["kernels"]
+    assert (outcome.code, entry["name"], "with PyTorch" in entry["compiler"]) == (0, "k", True), outcome

@@ -1,10 +1,41 @@
 """What `fleetctl init` makes of a repository works at once."""
 
 import shutil
+import textwrap
 
 import pytest
+import tomllib
 
 from tests.support.programs import REPOSITORY
+
+TESTS = {"tests/test_a.py": "def test_a(): pass", "tests/slow/test_b.py": "def test_b(): assert False"}
+WORKFLOW = ".github/workflows/ci.yml"
+
+
+@pytest.fixture
+def init(fleetctl, project):
+    """Returns the config, which must be valid, and the notices."""
+
+    def init(files):
+        folder = project(files)
+        outcome = fleetctl("init", folder, "--json")
+        checked = fleetctl("check", folder)
+        assert (outcome.code, checked.code) == (0, 0), (outcome, checked)
+        return tomllib.loads((folder / "fleet.toml").read_text()), "\n".join(outcome.json["notices"])
+
+    return init
+
+
+def as_windows_saves(text):
+    return textwrap.dedent(text).lstrip("\n").replace("\n", "\r\n").encode("utf-8-sig")
+
+
+def job(*steps):
+    return "jobs:\n  unit:\n    steps:\n" + "".join(f"      - run: {step}\n" for step in steps)
+
+
+def commands(config):
+    return {each["name"]: each["command"].replace("python3 -m pytest", "pytest") for each in config["suites"]}
 
 
 def test_pytest_and_ctest_are_found(fleetctl, project):
@@ -39,3 +70,238 @@ def test_cuda_kernels_are_compiled(fleetctl, project):
     assert "fleetctl lint" in fleetctl("init", folder).out
     outcome = fleetctl("lint", folder, "--json")
     assert (outcome.code, outcome.json["kernels"][0]["status"]) == (0, "passed"), outcome
+
+
+def test_the_makefile_decides_what_runs_and_is_not_run_itself(fleetctl, init, tmp_path):
+    makefile = f"""
+        NEVER := $(shell touch {tmp_path}/ran)
+        PYTHON ?= python
+        SKIP = --ignore=tests/slow
+        SKIP += --ignore tests/nightly  # Too long.
+        export MODE = it's "on"
+        test-slow:
+        \t$(PYTHON) -m pytest tests/slow
+        test: lint
+        \t@$(MAKE) inner
+        inner:
+        \tCUDA_VISIBLE_DEVICES=3 $(PYTHON) -m pytest -n auto --cov=src -x $(SKIP) \\
+        \t\t-k "not (b or c)" $(ARGS) tests 2>&1 | tee log
+        """
+    files = {
+        "Makefile": as_windows_saves(makefile),
+        "tests/test_a.py": "import os\ndef test_a(): assert os.environ['MODE'] == 'it\\'s \"on\"'",
+        "tests/nightly/test_c.py": "",
+        "tox.ini": "[testenv]\ncommands = pytest",
+    }
+    config, notices = init(TESTS | files)
+    assert commands(config) == {"pytest": "pytest --ignore=tests/slow --ignore tests/nightly -k 'not (b or c)' tests"}
+    assert list(config["suites"][0]["variables"]) == ["MODE"]
+    assert "'test-slow' has more tests" in notices
+    assert "no suite runs 1 test file: tests/nightly/test_c.py" in notices
+    assert fleetctl("run", tmp_path / "project", "--json").test_statuses() == {"test_a": "passed"}
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (
+            {"Makefile": "test:\n\tpytest tests/test_a.py\ntest-b:\n\tpytest tests/slow", WORKFLOW: job("make test-b")},
+            {"pytest": "pytest tests/test_a.py", "test-b": "pytest tests/slow"},
+        ),
+        (
+            {
+                "tox.ini": "[testenv]\ncommands =\n  py39: pytest -s\n  pytest -q {posargs:tests}",
+                WORKFLOW: job("pytest"),
+            },
+            {"pytest": "pytest -q tests"},
+        ),
+        (
+            {
+                "tox.toml": "env_run_base.commands = [['pytest', '-m', 'a b', "
+                "{replace = 'posargs', default = ['tests']}]]"
+            },
+            {"pytest": "pytest -m 'a b' tests"},
+        ),
+        (
+            {"noxfile.py": "def tests(s):\n  # s.run('pytest')\n  s.run('pytest', '-q', *s.posargs, silent=True)"},
+            {"pytest": "pytest -q"},
+        ),
+        (
+            {
+                WORKFLOW: job("bash ci/go.sh"),
+                "ci/go.sh": 'cat <<E\nit\'s\nE\ncd tests\npytest --junitxml="$OUT/a" -q "$@"',
+            },
+            {"pytest": "cd ./tests && pytest -q"},
+        ),
+        (
+            {WORKFLOW: job("uv run --with pytest pytest --cov --cov-fail-under=9")},
+            {"pytest": "pytest --cov --cov-fail-under=9"},
+        ),
+        ({WORKFLOW: job("pytest -q tests/test_a.py"), "tests/test_c.py": ""}, {"pytest": "pytest tests"}),
+        ({"setup.cfg": "[tool:pytest]\ntestpaths = tests/slow"}, {"pytest": "pytest"}),
+        ({"Makefile": "A = -q\ntest: A += -s\ntest:\n\tpytest $(A)"}, {"pytest": "pytest -q -s"}),
+        ({"Makefile": "include a.mk\ntest:\n\tpytest -q $(A)"}, {"pytest": "pytest tests"}),
+        ({"Makefile": "A = $(A)$(A)\ntest: test\n\tpytest $(A)"}, {"pytest": "pytest tests"}),
+    ],
+    ids=[
+        "make",
+        "tox",
+        "tox.toml",
+        "nox",
+        "script",
+        "coverage",
+        "special job",
+        "testpaths",
+        "own variable",
+        "included",
+        "circular",
+    ],
+)
+def test_the_command_comes_from_the_most_trusted_source(init, files, expected):
+    assert commands(init(TESTS | files)[0]) == expected
+
+
+def test_it_says_what_it_could_not_find(init):
+    files = {
+        WORKFLOW: job("pytest -q ${{ steps.changed.outputs.files }}"),
+        "pyproject.toml": "[project",
+        "tests/test_a.py": "import os, mine.a\nif 0:\n  import optional\npytest.importorskip('late')\nimport late",
+        "mine/a.py": "from . import b",
+        "mine/b.py": "'''\nimport prose\n'''\nfrom obscure.parts import (one,\n  two)",
+    }
+    config, notices = init(TESTS | files)
+    assert commands(config) == {"pytest": "pytest tests"}
+    for expected in ["the job 'unit'", "pyproject.toml:1", "the tests import obscure, for which"]:
+        assert expected in notices
+
+
+PROJECT = "[project]\nname = 'a'\ndependencies = ['Scipy>=1']\n"
+COMPUTED = "def more(): return {'dev': ['pytest']}\nsetup(install_requires=f('README.md'), extras_require=more())"
+EXTRAS = "[project.optional-dependencies]\ntest = ['pytest']\ndev = ['ruff']\ngpu = ['torch']\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({}, None),
+        ({"pyproject.toml": as_windows_saves(PROJECT + EXTRAS)}, {"pyproject": "pyproject.toml", "extras": ["test"]}),
+        (
+            {"pyproject.toml": PROJECT + EXTRAS, WORKFLOW: job("pip install -e '.[gpu]' mock", "pytest --timeout 9")},
+            {
+                "pyproject": "pyproject.toml",
+                "extras": ["gpu"],
+                "packages": ["mock", "pytest", "pytest-timeout"],
+                "system_packages": True,
+            },
+        ),
+        (
+            {"pyproject.toml": PROJECT + "[dependency-groups]\ndev = ['pytest']"},
+            {"pyproject": "pyproject.toml", "groups": ["dev"]},
+        ),
+        (
+            {"pyproject.toml": PROJECT, "requirements-test.txt": "-r more.txt", "more.txt": "pytest<9  # Why.\nscipy"},
+            {"pyproject": "pyproject.toml", "requirements": ["requirements-test.txt"]},
+        ),
+        ({"requirements.txt": "-e .\npytest<9  # Why."}, {"packages": ["pytest<9"], "system_packages": True}),
+        (
+            {"setup.py": COMPUTED, "README.md": "", "NOTES.md": "", "src/a/__init__.py": "", "src/a/kernel.py": ""},
+            {"pyproject": "setup.py", "extras": ["dev"], "files": ["README.md", "src/a/__init__.py"]},
+        ),
+        (
+            {"setup.py": "import torch\nneeds = ['torch', 'einops']\nsetup(install_requires=needs)"},
+            {"packages": ["torch", "einops", "pytest"], "system_packages": True},
+        ),
+        (
+            {"requirements.txt": "pytest", "tests/conftest.py": "import yaml"},
+            {"requirements": ["requirements.txt"], "packages": ["pyyaml"]},
+        ),
+        ({"pixi.toml": "dependencies.pytest = '*'", "requirements.txt": ""}, {"pixi": "pixi.toml"}),
+        ({"environment.yml": ""}, {"conda": "environment.yml", "packages": ["pytest"]}),
+    ],
+    ids=[
+        "none",
+        "extra",
+        "workflow",
+        "group",
+        "both",
+        "itself",
+        "computed",
+        "needs torch",
+        "undeclared",
+        "pixi",
+        "conda",
+    ],
+)
+def test_dependencies_become_the_default_environment(init, files, expected):
+    assert init(TESTS | files)[0].get("environments", {}).get("default") == expected
+
+
+def test_an_extension_is_built_in_place(fleetctl, init, tmp_path):
+    files = {
+        "setup.py": """
+            from setuptools import Extension, setup
+            setup(name="a", package_dir={"": "lib"}, ext_modules=[Extension("mine.fast", ["fast.c"])])
+            """,
+        "fast.c": "int answer(void) { return 42; }",
+        "lib/mine/__init__.py": "import ctypes, glob\nfast = ctypes.CDLL(glob.glob(__path__[0] + '/fast*.so')[0])",
+        "tests/test_a.py": "import mine\ndef test_a(): assert mine.fast.answer() == 42",
+    }
+    assert "ninja" in init(files)[0]["environments"]["default"]["packages"]
+    config = tmp_path / "project/fleet.toml"
+    tables = config.read_text().split("\n\n")  # There is no index here to install from.
+    config.write_text("\n\n".join(table for table in tables if not table.startswith("[environments")))
+    assert fleetctl("run", config, "--json").test_statuses() == {"test_a": "passed"}
+
+
+def test_cmakes_tests_are_turned_on(fleetctl, init, tmp_path):
+    top = """
+        cmake_minimum_required(VERSION 3.10...9.9)
+        project(a NONE)
+        option(A_BUILD_TESTS "Build (all) tests" OFF)
+        option(A_BUILD_MPI_TESTS "" OFF)
+        option(A_USE_CUDA "" OFF)
+        if(A_BUILD_TESTS AND NOT A_BUILD_MPI_TESTS AND NOT A_USE_CUDA)
+          add_subdirectory(checks)
+        endif()
+        """
+    config, notices = init({"CMakeLists.txt": top, "checks/CMakeLists.txt": "enable_testing()\nadd_test(a true)"})
+    assert "A_BUILD_MPI_TESTS" in notices
+    assert "${CUDAARCHS:+-DA_USE_CUDA=ON}" in config["suites"][0]["build"]
+    assert fleetctl("run", tmp_path / "project", "--arch", "cpu", "--json").test_statuses() == {"a": "passed"}
+
+
+def test_a_cmake_that_is_too_old_is_replaced(init):
+    config, _ = init({"CMakeLists.txt": "cmake_minimum_required(VERSION 99.1)\ninclude(CTest)"})
+    assert config["environments"]["default"]["packages"] == ["cmake>=99.1"]
+
+
+def test_every_kernel_is_listed_with_the_folders_of_its_headers(init):
+    files = {
+        "a.cu": "#include <lib/x.h>\n// __global__ void old() {}\n__global__ void one() {}\n__global__ void two() {}",
+        "b.cu": "__global__ void only_declared();\n__global__ void two() {}",
+        "c.cu": "template <class T> __global__ void t() {}\nvoid f() { t<int><<<1, 1>>>(); }",
+        "d.cu": "template <class T> __global__ void never() {}",
+        "third_party/include/lib/x.h": "",
+    }
+    config, notices = init(files)
+    assert [(each["name"], each.get("entry"), each.get("include_dirs")) for each in config["kernels"]] == [
+        ("one", "one", ["third_party/include"]),
+        ("a.cu:two", "two", ["third_party/include"]),
+        ("b.cu:two", "two", None),
+        ("c.cu", None, None),
+    ]
+    assert "d.cu" in notices
+
+
+def test_the_project_is_named_after_its_repository(fleetctl, repository, tmp_path):
+    def name_in(folder):
+        assert fleetctl("init", folder).code == 0
+        return tomllib.loads((folder / "fleet.toml").read_text())["project"]["name"]
+
+    repository.commit({**TESTS, "part/test_a.py": ""})
+    repository.git("worktree", "add", "--quiet", tmp_path / "branch")
+    assert name_in(tmp_path / "branch") == "repository"
+    repository.git("remote", "add", "origin", "git@example.com:team/Fast-Ops.git")
+    assert [name_in(repository.folder), name_in(repository.folder / "part")] == ["Fast-Ops", "Fast-Ops-part"]
+    assert name_in(tmp_path / 'new "one"') == 'new "one"'

@@ -51,7 +51,8 @@ def end(packages: Path, programs: Path) -> None:
             program = programs / point.name
             if point.group == "console_scripts" and program.parent == programs and not program.exists():
                 load = f"m.EntryPoint('', {point.value!r}, '').load()"
-                code = f"import sys, importlib.metadata as m; sys.path.pop(0); sys.argv[0] = {point.name!r}; sys.exit({load}())"
+                code = f"import sys, importlib.metadata as m; sys.path.pop(0); sys.argv[0] = {point.name!r}; "
+                code += f"sys.exit({load}())"
                 program.write_text(f'#!/bin/sh\nexec {shlex.join([str(programs / "python3"), "-c", code])} "$@"\n')
                 program.chmod(0o755)
 

@@ -1,0 +1,163 @@
+#include "cli/project/credentials.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <fstream>
+#include <set>
+
+#include "shared/base/error.hpp"
+#include "shared/base/glob.hpp"
+
+namespace fleet {
+namespace {
+
+constexpr std::size_t kBytesSearched = 8U << 20U;
+constexpr std::size_t kBytesToTellBinary = 4096;
+/// Fewer make a placeholder, such as hf_xxxx.
+constexpr std::size_t kLeastDistinctCharacters = 8;
+
+struct TokenShape {
+  std::string_view prefix;
+  /// Of what follows, in letters, digits and `signs`.
+  std::size_t least;
+  std::size_t most;
+  std::string_view signs;
+  const char* kind;
+};
+
+constexpr auto kTokenShapes = std::to_array<TokenShape>({
+    {"fleet_", 64, 64, "", "a gpufleet token"},
+    {"invite_", 48, 48, "", "a gpufleet invitation"},
+    {"ghp_", 36, 255, "", "a GitHub token"},
+    {"gho_", 36, 255, "", "a GitHub token"},
+    {"ghu_", 36, 255, "", "a GitHub token"},
+    {"ghs_", 36, 255, "", "a GitHub token"},
+    {"ghr_", 36, 255, "", "a GitHub token"},
+    {"github_pat_", 60, 255, "_", "a GitHub token"},
+    {"glpat-", 20, 255, "_-", "a GitLab token"},
+    {"hf_", 34, 40, "", "a Hugging Face token"},
+    {"AKIA", 16, 16, "", "an AWS key"},
+    {"ASIA", 16, 16, "", "an AWS key"},
+    {"AIza", 35, 35, "_-", "a Google key"},
+    {"ya29.", 50, 2048, "_-", "a Google token"},
+    {"AccountKey=", 86, 86, "+/", "an Azure key"},
+    {"sk-", 48, 48, "", "an API key"},
+    {"sk-proj-", 40, 255, "_-", "an API key"},
+    {"sk-ant-", 40, 255, "_-", "an API key"},
+    {"sk_live_", 24, 255, "", "an API key"},
+    {"nvapi-", 60, 255, "_-", "an NVIDIA key"},
+    {"xoxb-", 24, 255, "-", "a Slack token"},
+    {"xoxp-", 24, 255, "-", "a Slack token"},
+    {"pypi-AgE", 50, 2048, "_-", "a PyPI token"},
+    {"npm_", 36, 36, "", "an npm token"},
+    {"dckr_pat_", 27, 255, "_-", "a Docker token"},
+    {"AGE-SECRET-KEY-1", 58, 58, "", "a private key"},
+});
+
+bool is_alphanumeric(char c) {
+  return std::isalnum(static_cast<unsigned char>(c)) != 0;
+}
+
+bool holds_token(std::string_view text, const TokenShape& shape) {
+  for (std::size_t at = 0; (at = text.find(shape.prefix, at)) != std::string_view::npos; ++at) {
+    if (at > 0 && (is_alphanumeric(text[at - 1]) || text[at - 1] == '_')) continue;
+    const std::string_view rest = text.substr(at + shape.prefix.size(), shape.most + 1);
+    const std::string_view body(rest.begin(), std::ranges::find_if(rest, [&](char c) {
+                                  return !is_alphanumeric(c) && shape.signs.find(c) == std::string_view::npos;
+                                }));
+    if (body.size() >= shape.least && body.size() <= shape.most && !body.ends_with("EXAMPLE") &&
+        std::set<char>(body.begin(), body.end()).size() >= kLeastDistinctCharacters)
+      return true;
+  }
+  return false;
+}
+
+/// Code that only speaks of the heading has no key after it. In JSON, the line's end is spelled out.
+bool holds_private_key(std::string_view text) {
+  constexpr std::ptrdiff_t kLeastKeyCharacters = 4;
+  for (const std::string_view heading : {"PRIVATE KEY-----", "PRIVATE KEY BLOCK-----"}) {
+    for (std::size_t at = 0; (at = text.find(heading, at)) != std::string_view::npos; ++at) {
+      const std::size_t back = std::min<std::size_t>(at, 24);
+      if (text.substr(at - back, back).find("-----BEGIN ") == std::string_view::npos) continue;
+      std::string_view rest = text.substr(at + heading.size(), 256);
+      const bool ends_line =
+          rest.starts_with('\n') || rest.starts_with("\\n") || rest.starts_with("\\r") || rest.starts_with(" MI");
+      while (rest.starts_with("\\n") || rest.starts_with("\\r")) rest.remove_prefix(2);
+      rest = trim(rest);
+      if (ends_line && std::ranges::find_if_not(rest, is_alphanumeric) - rest.begin() >= kLeastKeyCharacters)
+        return true;
+    }
+  }
+  return text.starts_with("PuTTY-User-Key-File-");
+}
+
+bool is_named_like_credentials(const std::string& path) {
+  static const Strings names = split(
+      ".env .env.* .env-* .env_* *.env .envrc id_rsa* id_dsa* id_ecdsa* id_ed25519* .netrc _netrc .pypirc .npmrc "
+      ".pgpass "
+      ".my.cnf .htpasswd .git-credentials .vault-token .s3cfg .boto .dockercfg rclone.conf kubeconfig *.kubeconfig "
+      "kaggle.json .modal.toml credentials .credentials *credentials.json credentials.toml credentials.y*ml secrets "
+      ".secrets secrets.json secrets.toml secrets.y*ml client_secret*.json token.txt .token *.token *.key *.p12 *.pfx "
+      "*.jks "
+      "*.keystore *.keytab *.ppk *.kdbx *.tfstate *.tfstate.backup",
+      ' ');
+  static const Strings places = split(
+      "**/.ssh/** **/.gnupg/** **/.aws/** **/.azure/** **/.config/gcloud/** **/.config/gh/hosts.yml **/.kube/config "
+      "**/.docker/config.json **/huggingface/token **/huggingface/stored_tokens",
+      ' ');
+  static const Strings harmless = split("*example* *sample* *template* *.tmpl *.dist *.defaults *.pub *.py *.md", ' ');
+  const std::string whole = lower(path);
+  const std::string name = whole.substr(whole.rfind('/') + 1);
+  return (matches_any_glob(names, name) || matches_any_glob(places, whole)) && !matches_any_glob(harmless, name);
+}
+
+/// Empty for a binary file, and for one that cannot be read, which the snapshot reports.
+std::string read_text_to_search(const fs::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string bytes;
+  for (std::string piece(kBytesToTellBinary, '\0'); file && bytes.size() < kBytesSearched;) {
+    file.read(piece.data(), std::ssize(piece));
+    const bool is_first = bytes.empty();
+    bytes.append(piece, 0, static_cast<std::size_t>(file.gcount()));
+    if (is_first && decode_text_file(bytes).find('\0') != std::string::npos) return {};
+  }
+  return decode_text_file(bytes);
+}
+
+}  // namespace
+
+std::string find_secret(std::string_view text) {
+  if (holds_private_key(text)) return "a private key";
+  for (const TokenShape& shape : kTokenShapes) {
+    if (holds_token(text, shape)) return shape.kind;
+  }
+  return {};
+}
+
+Variables find_credentials(const fs::path& root, const std::vector<ListedFile>& files, const std::stop_token& stop) {
+  Variables found;
+  Variables links;
+  std::set<std::string> untracked;
+  for (const auto& [path, is_tracked] : files) {
+    if (stop.stop_requested()) throw Stopped();
+    if (std::error_code broken; fs::is_symlink(root / path)) {
+      links[path] = fs::canonical(root / path, broken).lexically_relative(root);
+    } else if (!is_tracked && is_named_like_credentials(path)) {
+      found[path] = "by its name";
+    } else if (!is_tracked) {
+      untracked.insert(path);
+      if (const std::string kind = find_secret(read_text_to_search(root / path)); !kind.empty()) found[path] = kind;
+    }
+  }
+  for (const auto& [link, target] : links) {
+    if (untracked.contains(target) && is_named_like_credentials(link))
+      found.emplace(target, "as " + link + " leads to it");
+  }
+  for (const auto& [link, target] : links) {
+    if (found.contains(target)) found[link] = "a link to " + target;
+  }
+  return found;
+}
+
+}  // namespace fleet
