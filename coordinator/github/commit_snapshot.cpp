@@ -138,7 +138,7 @@ class CommitReader {
         digests.push_back(batch.back().digest);
       }
       Strings held;
-      for (const Row& row : database_.run("snapshots.blob_sizes", {json_param(digests)}))
+      for (const Row& row : database_.run("snapshots.blob_sizes", {json_param(digests), ""}))
         held.push_back(row.text("digest"));
       LfsServer server(mirror, stop_);
       for (const LfsServer::Download& download : server.locate(batch)) {

@@ -23,7 +23,7 @@ def describe(cell):
     """What a reported cell has to agree with its plan on."""
     if cell["status"] == "passed":
         return f"passed {cell['cases']} cases"
-    if cell["status"] == "failed" and cell["failure"]["mismatch"]:
+    if cell["status"] == "failed" and (cell["failure"] or {}).get("mismatch"):
         return "gave wrong values"
     if cell["status"] == "failed" and "as planned" in cell["reason"]:
         return "raised"

@@ -130,10 +130,11 @@ def test_jobs_run_in_an_image_with_the_hosts_driver(fleetctl, project, index, re
     looks = 'test "$(cat /etc/flavour) $FLAVOUR" = "plum plum" && ! test -e /usr/bin/git && ! touch /usr/mine && '
     looks += 'cd "${LD_LIBRARY_PATH%%:*}" && test "$(cat *)" = "the host\'s"'
     config = environment("default", index, image=image, packages=["factor==1.0"]) + CPU_ONLY + suite("looks", looks)
-    orphan = "def leaves(x): __import__('subprocess').Popen('read x', shell=True, stdin=-1); return 2 * x\n"
-    folder = project({"fleet.toml": config + op("double") + op("leaves"), "ops.py": OPS + orphan})
+    orphan = "ORPHAN = __import__('subprocess').Popen('cat', stdin=-1)\n"
+    folder = project({"fleet.toml": config + op("double"), "ops.py": OPS + orphan})
     outcome = fleetctl("run", folder, "--json", env={"LD_LIBRARY_PATH": str(driver)})
     assert outcome.code == 0, outcome
+    assert outcome.cell("double")["notes"] == ["the op left processes running, and they were stopped"]
 
 
 def test_a_tag_that_moves_is_pulled_again(fleetctl, project, registry, tmp_path):

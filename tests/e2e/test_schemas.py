@@ -16,13 +16,14 @@ KERNEL = '[[kernels]]\nname = "k"\nreference = "r.py"\n'
 LAUNCH = KERNEL + 'source = "k.cu"\ngrid = 1\nblock = 1\nargs = ["y"]\n'
 TABLES = [
     ("zzz = 1", CONFIG),
-    *((f"[{name}]\nzzz = 1", schema) for name, schema in CONFIG["properties"].items() if schema["type"] == "object"),
+    *((f"[{name}]\nzzz = 1", schema) for name, schema in CONFIG["properties"].items() if "properties" in schema),
     *((f"[[{name}s]]\nzzz = 1", CONFIG["$defs"][name]) for name in ("op", "kernel", "suite")),
     (KERNEL + "artifact_checks.zzz = 1", CONFIG["$defs"]["artifact_checks"]),
     (KERNEL + "artifact_checks.amd.zzz = 1", CONFIG["$defs"]["vendor_checks"]),
     (KERNEL + "hyperparameters.zzz = 1", CONFIG["$defs"]["hyperparameters"]),
     (LAUNCH + "outputs.y.zzz = 1", CONFIG["$defs"]["output"]),
     (LAUNCH + "outputs.y = [1]\ntensor_maps.m.zzz = 1", CONFIG["$defs"]["tensor_map"]),
+    ("environments.e.zzz = 1", CONFIG["$defs"]["environment"]),
     (op("a", requires={"zzz": 1}), CONFIG["$defs"]["requires"]),
     (op("a", benchmark={"zzz": 1}), CONFIG["$defs"]["benchmark"]),
     (op("a", invariants={"zzz": 1}), CONFIG["$defs"]["invariant_table"]),
@@ -48,7 +49,7 @@ def test_each_table_takes_the_keys_that_the_schema_and_the_manual_list(fleetctl,
     refusal = fleetctl("check", project({"fleet.toml": config})).err
     keys = re.search(r"takes: (.*)", refusal)[1].split(", ")
     assert sorted(keys) == sorted(schema["properties"])
-    manual = (REPOSITORY / "docs/config.md").read_text()
+    manual = "".join((REPOSITORY / f"docs/{page}.md").read_text() for page in ("config", "environments"))
     assert [key for key in keys if not re.search(rf"[`\[.]{key}\b", manual)] == []
 
 

@@ -2,6 +2,7 @@
 
 from tests.support.configs import CPU_ONLY, DOUBLE, op, sleepers, timed_op
 from tests.support.played_agent import call
+from tests.support.programs import job_home
 from tests.web.browser import run_in_browser
 
 
@@ -26,7 +27,7 @@ def test_a_rerun_and_an_acceptance_renew_the_check(hub, host, agent):
     project = host({"fleet.toml": config, "ops.py": DOUBLE + sleepers(nap=1) + flaky})
     commit = project.propose({"ops.py": DOUBLE + sleepers(nap=8) + flaky})
     assert project.verdict(commit)["conclusion"] == "failure"
-    (agent.box_home / "fixed").touch()
+    (job_home(agent.home, project.runs()[0]["project"]) / "fixed").touch()
     for action, conclusion in (("rerun", "failure"), ("accept", "success")):
         job = hub.cluster.get(f"/runs/{project.runs()[-1]['id']}/matrix")["job"]
         assert call(hub.cluster, "POST", f"/github/jobs/{{id}}/{action}", id=job)[0] == 202

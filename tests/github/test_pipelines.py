@@ -23,7 +23,9 @@ def test_a_change_runs_what_is_due_and_what_its_stages_and_environments_lead_to(
         assert ran(hub, project) == dict.fromkeys(wanted, "passed")
     check = project.verdict(project.propose({"notes": "new"}, 3))
     assert (check["conclusion"], "leaves out soak, gate" in check["output"]["summary"]) == ("skipped", True)
-    assert project.verdict(project.queue(1))["conclusion"] == "success"
+    group = project.queue(1)
+    project.send("merge_group", {"action": "checks_requested", "merge_group": group})
+    assert project.verdict(group["head_sha"])["conclusion"] == "success"
     assert sorted(ran(hub, project)) == ["build", "gate", "pinned", "test"]
 
 

@@ -7,6 +7,7 @@ import pytest
 from tests.github.hub import PROJECT, PUBLIC_URL
 from tests.github.markdown import Rendered
 from tests.support.configs import CPU_ONLY, DOUBLE, op, sleepers, suite, timed_op
+from tests.support.programs import job_home
 
 pytestmark = pytest.mark.usefixtures("agent")
 
@@ -274,7 +275,7 @@ def test_rerun_keeps_the_passes_and_run_keeps_none(host, agent):
     assert len(project.checks(commit)) == 1
     project.press(project.verdict(commit), "rerun")
     assert project.verdict(commit)["conclusion"] == "failure"
-    (agent.box_home / "mended").touch()
+    (job_home(agent.home, project.runs()[0]["project"]) / "mended").touch()
     assert project.say("/fleet rerun") == "+1"
     project.press(project.verdict(commit))
     project.verdict(commit)

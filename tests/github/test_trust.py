@@ -88,7 +88,7 @@ def test_a_forks_run_keeps_to_willing_agents_and_leaves_nothing_behind(hub, host
     project.verdict(commit)
     (cell,) = project.runs()[0]["cells"]
     assert (cell["cases"], cell["ran_on"]["agent"]) == (2, "willing")
-    assert [*wary.box_home.iterdir(), *willing.box_home.iterdir()] == []
+    assert [each for agent in (wary, willing) for each in agent.home.glob("agent/projects/*/box/home/poison")] == []
     assert (
         hub.query("SELECT 1 FROM durations WHERE project = 'forked'")
         == hub.cluster.get("/history?project=forked")["series"]

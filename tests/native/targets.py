@@ -12,7 +12,7 @@ DOUBLES = {"LD_LIBRARY_PATH": str(BIN.parent / "doubles")}
 POCL = Target("opencl", "cpu")
 HIP = Target("hip", "gfx1030", DOUBLES, is_double=True)
 LEVEL_ZERO = Target("level_zero", "dg2", DOUBLES, is_double=True)
-THREE_CARDS = DOUBLES | {"HIP_VISIBLE_DEVICES": "1,3,4"}
+THREE_CARDS = DOUBLES | {"HIP_VISIBLE_DEVICES": "1,3,4", "ZE_AFFINITY_MASK": "9"}
 
 NVCC = shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
 needs_nvcc = pytest.mark.skipif(not Path(NVCC).exists(), reason="nvcc is not installed")

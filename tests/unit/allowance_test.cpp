@@ -140,8 +140,8 @@ TEST_F(AutoRule, APromisedNarrowOutputIsRoundedOnlyOnce) {
   checks.output_dtype = float8_e4m3fn;
   expect({1.06});
   draw_all([](const Draws&, std::size_t) { return 1.06; });
-  EXPECT_EQ(of({1.125}, float8_e4m3fn).status, passed);
-  EXPECT_EQ(of({0.9375}, float8_e4m3fn).status, failed);
+  EXPECT_EQ(of({1}, float8_e4m3fn).status, passed);
+  EXPECT_EQ(of({1.125}, float8_e4m3fn).status, failed);
 }
 
 TEST_F(AutoRule, AnIndexMayBeAnyOfATieButNoLosersAndNoneTwice) {

@@ -94,7 +94,9 @@ TEST(Shard, HasTheSameMembersInSqlAsInItsType) {
   sql.remove_prefix(sql.find("-- name: assignment"));
   sql = sql.substr(0, sql.find(';'));
   const std::size_t cells = sql.find("FROM shards");
-  EXPECT_EQ(keys_in(sql.substr(0, cells)), members_of(Shard{}));
+  auto members = members_of(Shard{});
+  members.erase("secrets");  // Postgres has no key to open them with.
+  EXPECT_EQ(keys_in(sql.substr(0, cells)), members);
   EXPECT_EQ(keys_in(sql.substr(cells)), members_of(CellAssignment{}));
 }
 
