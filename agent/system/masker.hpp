@@ -7,7 +7,7 @@
 namespace fleet {
 
 /// Hides secrets in what a job writes. Any dozen bytes of one are enough, so it still shows nothing after a tool has
-/// cut it short, quoted it or wrapped its lines. Its base64 and its form in a URL count too.
+/// cut it short, quoted it or wrapped its lines. Its base64 and its escaped forms count too.
 class Masker {
  public:
   Masker() = default;

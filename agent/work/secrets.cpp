@@ -14,9 +14,9 @@ constexpr std::size_t kShortestCredential = 8;
 
 void add_credentials(const Variables& variables, Strings& values) {
   for (const auto& [name, value] : variables) {
-    const Strings words = split(lower(name), '_');
-    const bool is_credential =
-        !words.empty() && contains({"token", "secret", "password", "key", "apikey", "pat"}, words.back());
+    const auto ends_name = [text = "_" + lower(name)](const std::string& word) { return text.ends_with("_" + word); };
+    const bool is_credential = std::ranges::any_of(
+        split("token secret password pat apikey api_key access_key secret_key private_key", ' '), ends_name);
     if (is_credential && value.size() >= kShortestCredential && !value.starts_with('/')) values.push_back(value);
   }
 }
@@ -54,6 +54,8 @@ Variables gather_secrets(const Shard& shard, const AgentSettings& settings) {
 
 std::string find_missing_secret(const OpSpec& op, const Variables& secrets, const AgentSettings& settings) {
   for (const auto& name : secrets_of(op)) {
+    if (secrets.contains(name) && trim(secrets.at(name)).size() < kShortestSecret)
+      return fmt::format("the secret {} is too short to be masked; it needs {} bytes", name, kShortestSecret);
     if (secrets.contains(name)) continue;
     if (settings.has_own_secrets)
       return fmt::format("it needs the secret {0}; set the variable {0} for fleetctl", name);
@@ -81,6 +83,10 @@ void mask_outcome(const Masker& masker, Outcome& outcome) {
   if (masker.is_empty()) return;
   try {
     mask_record(masker, outcome.result);
+    std::map<std::string, int> namesakes;
+    for (TestResult& test : outcome.result.tests) {
+      if (const int before = namesakes[test.name]++) test.name += fmt::format(" ({})", before + 1);
+    }
     for (Recording& recording : outcome.recordings) mask_record(masker, recording);
   } catch (const InputError&) {
     outcome = {{CellStatus::error, "its result cannot be told without giving away a secret that is an ordinary word"}};

@@ -182,7 +182,8 @@ class ShardRun {
       const auto keep = [&](const std::string& name, const std::string& content) {
         reports_.upload(shard_.token, cell.attempt, storable(masker_.mask(name)), masker_.mask(content), stop_);
       };
-      return run_stages(shard_, cell, op, at, {machine_.host, check_out, keep, [&] { announce_running(cell); }});
+      return run_stages(shard_, cell, op, at,
+                        {machine_.host, check_out, keep, [&] { announce_running(cell); }, masker_});
     } catch (const Stopped&) {
       throw;
     } catch (const std::exception& error) {

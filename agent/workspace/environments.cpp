@@ -8,6 +8,7 @@
 #include "agent/workspace/shelf.hpp"
 #include "shared/base/digest.hpp"
 #include "shared/base/json.hpp"
+#include "shared/config/document.hpp"
 #include "shared/plan/ingredients.hpp"
 
 namespace fleet {
@@ -49,6 +50,30 @@ std::string stamp_packages(const Interpreter& python) {
   return stamp;
 }
 
+/// It sees only the files that it is cached by. Packaging also wants the project's folders to be there, and its README.
+void lay_out_source(const Order& order, const Host& host, ApiClient& api, const fs::path& source) {
+  check_out(api, order.revision->snapshot, order.ingredients, host.blobs(), source);
+  fs::create_directories(source / order.revision->settings.directory);
+  if (order.revision->declared_environment.value_or(EnvironmentSpec{}).pyproject.empty()) return;
+  for (const SnapshotFile& file : order.snapshot.files) {
+    std::error_code is_taken;
+    fs::create_directories((source / file.path).parent_path(), is_taken);
+    if (!is_taken && is_prose(file.path) && !fs::exists(source / file.path)) write_file(source / file.path, "");
+  }
+}
+
+/// Empty if the file does not say.
+std::string name_own_package(const fs::path& pyproject) {
+  if (pyproject.extension() != ".toml") return {};
+  try {
+    const Node document = parse_document(read_file(pyproject), pyproject.filename());
+    const Node* name = document.find("project") != nullptr ? document.find("project")->find("name") : nullptr;
+    return name != nullptr && !name->text.starts_with('-') ? name->text : "";
+  } catch (const InputError&) {
+    return {};  // uv will say what is wrong with it.
+  }
+}
+
 /// One environment on its way: it begins as the image, or as the agent's default.
 class Making {
  public:
@@ -81,7 +106,7 @@ class Making {
     read_member(record, "version", python.version);
     read_member(record, "packages", python.packages);
     if (fs::exists(made_->folder / "pyvenv.cfg")) python.variables["VIRTUAL_ENV"] = made_->folder;
-    if (fs::exists(made_->folder / "conda-meta")) python.variables["CONDA_PREFIX"] = made_->folder;
+    activate(record.value("activation", Variables{}));
     made_->in_use.push_back(std::move(shelved.in_use));
     return made_;
   }
@@ -108,29 +133,48 @@ class Making {
     return value;
   }
 
+  /// It may list secrets, so it does not stay.
+  std::optional<std::string> take_file(const char* name) const {
+    std::optional<std::string> content = read_file_within(made_->folder, made_->folder / name);
+    fs::remove(made_->folder / name);
+    return content;
+  }
+
+  void activate(const Variables& activation) {
+    Variables& variables = made_->python.variables;
+    for (const auto& [name, value] : activation) {
+      if (name == "PATH" && !value.empty() && variables[name].find(value) == std::string::npos)
+        variables[name].insert(0, value + ':');
+      if (name != "PATH" && !spec_.variables.contains(name)) variables[name] = value;
+    }
+  }
+
   /// Returns its record.
   std::string make(ApiClient& api) {
     const Clock::time_point start = Clock::now();
     const Revision& revision = *order_.revision;
     maker_.remark("making it");
-    // It sees only what it is cached by. But a project's metadata may come from anywhere in it.
-    const Manifest& files = spec_.pyproject.empty() ? order_.ingredients : order_.snapshot;
-    check_out(api, revision.snapshot, files, maker_.host().blobs(), made_->folder / kSource);
+    lay_out_source(order_, maker_.host(), api, made_->folder / kSource);
     const fs::path directory = made_->folder / kSource / revision.settings.directory;
-    fs::create_directories(directory);
     const auto has_file = [&](const fs::path& path) {
-      return files.resolve(revision.settings.directory / path) != nullptr;
+      return order_.ingredients.resolve(revision.settings.directory / path) != nullptr;
     };
-    const std::string python = spec_.image.empty() ? made_->python.executable : maker_.find_python(made_).executable;
-    for (const Strings& step : list_steps(spec_, {made_->folder, maker_.host().runner_folder(), python, has_file}))
+    const Kitchen kitchen{made_->folder, maker_.host().runner_folder(),
+                          spec_.image.empty() ? made_->python.executable : maker_.find_python(made_).executable,
+                          has_file, has_file(spec_.pyproject) ? name_own_package(directory / spec_.pyproject) : ""};
+    Variables activation;
+    for (const Strings& step : list_steps(spec_, kitchen)) {
       maker_.run(made_, step, directory);
-    if (!spec_.uses_pixi()) remove_tree(made_->folder / kSource);
+      if (const auto after = take_file(kAfterActivation))
+        activate(activation = find_activation(take_file(kBeforeActivation).value_or(""), *after));
+    }
     const Interpreter found = maker_.find_python(made_);
     maker_.remark(fmt::format("made in {:.1f} s", since(start).count()));
     return dump_json({{"id", name_ + '-' + random_hex(4)},
                       {"executable", found.executable},
                       {"version", found.version},
-                      {"packages", found.packages}});
+                      {"packages", found.packages},
+                      {"activation", activation}});
   }
 
   const Maker& maker_;

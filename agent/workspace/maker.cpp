@@ -63,14 +63,21 @@ std::string Maker::run(const std::shared_ptr<const Environment>& environment, co
     if (tells_of_outage(line)) outage = abridged(trim(line), 300);
     return Sign::none;
   };
+  // Only there does pip say why it found no versions.
+  const fs::path pip_log = environment->folder / ".pip.log";
   const Variables usual{{"UV_COMPILE_BYTECODE", "1"},
                         {"UV_LINK_MODE", "copy"},
                         {"UV_PYTHON_INSTALL_DIR", environment->folder / ".python"},
+                        {"PIP_LOG", pip_log},
                         {"NO_COLOR", "1"}};
   const UserCommand command{argv, usual, directory, deadline_ - Clock::now(), "", watch};
   const CommandEnd end = run_user_command(
       host_, {.scope = scope_, .environment = environment, .secrets = variables_, .makes_environment = true}, command,
       log_, stop_);
+  for (const auto& line : split(read_file_within(environment->folder, pip_log).value_or(""), '\n')) {
+    if (line.find("Could not fetch URL") != std::string::npos) watch(line);
+  }
+  fs::remove(pip_log);
   if (end.ok()) return end.output.text();
 
   const auto fail = [&](CellStatus status, const std::string& cause) {
@@ -84,8 +91,9 @@ std::string Maker::run(const std::shared_ptr<const Environment>& environment, co
   if (!outage.empty()) throw fail(CellStatus::error, "could not reach a registry: " + outage);
   if (end.has_timed_out)
     throw fail(CellStatus::timed_out, fmt::format("took longer than its timeout = {:g} s", spec_.timeout));
-  throw fail(CellStatus::failed,
-             fmt::format("could not be made: {} {}", fs::path(argv.front()).filename().string(), end.describe()));
+  throw fail(CellStatus::failed, "could not be made: a step " + end.describe() +
+                                     ". It sees only the files that it lists in 'files' or names, and never installs "
+                                     "the project itself, as '-e .' would");
 }
 
 Interpreter Maker::find_python(const std::shared_ptr<const Environment>& environment) const {

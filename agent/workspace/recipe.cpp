@@ -32,7 +32,10 @@ constexpr std::array kOutageSymptoms{"connection refused",
                                      "toomanyrequests",
                                      "error responses",
                                      "unexpected http status: 5",
-                                     "condahttperror"};
+                                     "condahttperror",
+                                     "401 unauthorized",
+                                     "403 forbidden",
+                                     "lack of valid authentication"};
 
 fs::path beside(const std::string& file, const char* name) {
   return fs::path(file).parent_path() / name;
@@ -46,9 +49,18 @@ Strings with_each(Strings argv, const char* flag, const Strings& values) {
 void add_pixi_steps(const EnvironmentSpec& spec, const Kitchen& kitchen, std::vector<Strings>& steps) {
   const fs::path manifest = spec.conda.empty() ? fs::path(spec.pixi) : beside(spec.conda, "pixi.toml");
   const std::string folder = "./" + manifest.parent_path().string();
-  if (!spec.conda.empty()) steps.push_back({"pixi", "init", "--import", spec.conda, folder});
+  if (!spec.conda.empty()) {
+    // To conda that is a switch, and pixi would take it for a channel.
+    steps.push_back(
+        {"sed", "-i", "-E", R"(/^\s*-\s*nodefaults\s*$/d; s/,\s*nodefaults\b|\bnodefaults\s*,//)", "./" + spec.conda});
+    steps.push_back({"pixi", "init", "--import", spec.conda, folder});
+  }
   steps.push_back({"pixi", "install", "--manifest-path", manifest, "--environment", spec.pixi_environment});
   if (spec.conda.empty() && kitchen.has_file(beside(spec.pixi, "pixi.lock"))) steps.back().emplace_back("--locked");
+  steps.push_back(
+      {"/bin/sh", "-c",
+       R"(env -0 >"$FLEET_ENV/$0" && file=$1 && shift && pixi run --frozen "$@" env -0 >"$FLEET_ENV/$file")",
+       kBeforeActivation, kAfterActivation, "--manifest-path", manifest, "--environment", spec.pixi_environment});
   // Its programs know where they were installed, so it stays there.
   steps.push_back({"/bin/sh", "-c", R"(cd "$0" && for each in "$PWD"/*; do ln -s "$each" "$FLEET_ENV/"; done)",
                    folder + "/.pixi/envs/" + spec.pixi_environment});
@@ -63,30 +75,28 @@ void add_uv_steps(const EnvironmentSpec& spec, const Kitchen& kitchen, std::vect
     steps.push_back(
         with_each({"uv", "venv", "--no-project", "--allow-existing", kitchen.folder}, "--python", split(python, '\n')));
   if (borrows) steps.push_back({kitchen.python, borrow, "begin", kitchen.folder});
-  const Strings install{"uv", "pip", "install", "--python", own};
+  const Strings where{"--python", own, "--project", "./" + fs::path(spec.pyproject).parent_path().string()};
+  const auto uv = [&](Strings argv) {
+    argv.insert(argv.end(), where.begin(), where.end());
+    return argv;
+  };
+  const Strings install = uv({"uv", "pip", "install"});
+  // In one go, so that a conflict among their pins is told.
+  Strings listed = with_each(install, "-r", spec.requirements);
   if (!spec.pyproject.empty() && kitchen.has_file(beside(spec.pyproject, "uv.lock"))) {
     // The lock names its own indexes, and would count as outdated under the agent's.
-    const Strings sync{"/usr/bin/env",
-                       "-u",
-                       "UV_DEFAULT_INDEX",
-                       "UV_PROJECT_ENVIRONMENT=" + kitchen.folder.string(),
-                       "uv",
-                       "sync",
-                       "--locked",
-                       "--inexact",
-                       "--no-install-workspace",
-                       "--python",
-                       own,
-                       "--project",
-                       "./" + fs::path(spec.pyproject).parent_path().string()};
+    const Strings sync =
+        uv({"/usr/bin/env", "-u", "UV_DEFAULT_INDEX", "UV_PROJECT_ENVIRONMENT=" + kitchen.folder.string(), "uv", "sync",
+            "--locked", "--inexact", "--no-install-project"});
     steps.push_back(with_each(with_each(sync, "--extra", spec.extras), "--group", spec.groups));
   } else if (!spec.pyproject.empty()) {
-    steps.push_back(with_each(with_each(install, "-r", {spec.pyproject}), "--extra", spec.extras));
-    for (const auto& group : spec.groups)
-      steps.back().insert(steps.back().end(), {"--group", spec.pyproject + ':' + group});
+    listed = with_each(with_each(listed, "-r", {spec.pyproject}), "--extra", spec.extras);
+    for (const auto& group : spec.groups) listed.insert(listed.end(), {"--group", spec.pyproject + ':' + group});
   }
-  if (!spec.requirements.empty()) steps.push_back(with_each(install, "-r", spec.requirements));
+  if (listed != install) steps.push_back(listed);
   if (!spec.packages.empty()) std::ranges::copy(spec.packages, std::back_inserter(steps.emplace_back(install)));
+  // A dependency may have brought a release of it, which would be tested in place of the change.
+  if (!kitchen.project.empty()) steps.push_back(uv({"uv", "pip", "uninstall", "--quiet", kitchen.project}));
   if (borrows) steps.push_back({kitchen.python, borrow, "end", kitchen.folder});
 }
 
@@ -104,6 +114,25 @@ std::vector<Strings> list_steps(const EnvironmentSpec& spec, const Kitchen& kitc
     printf '#!/bin/sh\nexec python3 -m %s "$@"\n' $module >bin/$name && chmod +x bin/$name || exit
   done)"});
   return steps;
+}
+
+Variables find_activation(const std::string& before, const std::string& after) {
+  const auto read = [](const std::string& listing) {
+    Variables variables;
+    for (const auto& entry : split(listing, '\0'))
+      variables[entry.substr(0, entry.find('='))] = entry.substr(entry.find('=') + 1);
+    return variables;
+  };
+  Variables old = read(before);
+  Variables changed = read(after);
+  std::erase_if(changed, [&](const auto& entry) {
+    return entry.second == old[entry.first] || contains({"PWD", "OLDPWD", "SHLVL", "_", "INIT_CWD"}, entry.first);
+  });
+  Strings added = split(changed["PATH"], ':');
+  std::erase_if(added,
+                [known = split(old["PATH"], ':')](const std::string& folder) { return contains(known, folder); });
+  changed["PATH"] = join(added, ":");
+  return changed;
 }
 
 bool tells_of_outage(std::string_view line) {

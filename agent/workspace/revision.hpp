@@ -15,6 +15,10 @@ struct Revision {
   RunSettings settings;
   std::string environment;
   std::optional<EnvironmentSpec> declared_environment;
+  /// Only cells that have the same share a workspace.
+  std::string owner;
+  /// The names of the op's. What it leaves behind may hold them, so it shares no file with jobs that have others.
+  Strings own_secrets;
 
   // These are the run's, whichever side it is.
   std::string realm;
@@ -25,7 +29,8 @@ struct Revision {
 
 inline Revision revision_of(std::int64_t run, bool trusted, std::string snapshot, RunSettings settings,
                             const OpSpec& op) {
-  return {run, trusted, std::move(snapshot), std::move(settings), op.environment, op.declared_environment};
+  return {run, trusted,   std::move(snapshot), std::move(settings), op.environment, op.declared_environment,
+          "",  op.secrets};
 }
 
 /// The base keeps an environment that it declares. Of the agent's it takes the head's, since the agent need have no

@@ -1,5 +1,7 @@
 #include "agent/workspace/workspaces.hpp"
 
+#include <set>
+
 #include "agent/workspace/checkout.hpp"
 #include "agent/workspace/homes.hpp"
 #include "agent/workspace/importables.hpp"
@@ -21,7 +23,7 @@ std::string name_workspace(const Revision& revision, const Device& device, const
                            const std::string& software) {
   const RunSettings& settings = revision.settings;
   const Interpreter& python = environment.python;
-  Json content = Json::array({revision.snapshot, environment.id, python.executable, python.version});
+  Json content = Json::array({revision.snapshot, revision.owner, environment.id, python.executable, python.version});
   if (!settings.build_command.empty())
     content.push_back({device.arch, settings.directory, settings.build_command, settings.build_variables,
                        python.variables, software, device.is_gpu() ? Strings{} : settings.facts.archs});
@@ -106,12 +108,16 @@ std::optional<std::string> Workspaces::stamp_software(std::int64_t run, const En
 
 std::shared_ptr<const Workspace> Workspaces::acquire(const Revision& revision, const Device& device, JobLog& log,
                                                      const std::stop_token& stop) {
+  const std::set<std::string> secrets(revision.own_secrets.begin(), revision.own_secrets.end());
+  std::string realm = revision.realm;
+  for (const auto& secret : secrets) realm += '\n' + secret;
   const std::shared_ptr<const Scope> scope =
-      revision.trusted ? host_.trusted_scope(revision.realm) : host_.untrusted_scope(revision.run);
+      revision.trusted ? host_.trusted_scope(realm) : host_.untrusted_scope(revision.run);
   ApiClient api(coordinator_, {.stop = stop, .patience = kFetchPatience, .silence = kFetchSilence});
   FileLock among_jobs = scope->jobs_lock();
   among_jobs.lock_shared();
-  const std::shared_ptr<const Environment> environment = environments_.acquire(revision, scope, api, log, stop);
+  const std::shared_ptr<const Environment> environment =
+      environments_.acquire(revision, revision.trusted ? host_.trusted_scope(revision.realm) : scope, api, log, stop);
   const bool builds = !revision.settings.build_command.empty();
   const std::optional<std::string> software =
       builds && revision.trusted ? stamp_software(revision.run, *environment, stop) : "";

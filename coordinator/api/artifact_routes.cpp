@@ -9,7 +9,7 @@
 namespace fleet {
 namespace {
 
-constexpr int kMostPerAttempt = 256;
+constexpr int kMostPerAttempt = 512;
 constexpr std::int64_t kMostBytesPerAttempt = std::int64_t{1} << 30U;
 
 Response upload_artifact(const Call& call) {

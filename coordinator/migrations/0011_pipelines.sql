@@ -4,6 +4,14 @@ ALTER TABLE queues
   -- The run's snapshot with those ops' artifacts in it; null if they have none.
   ADD COLUMN snapshot text;
 
+-- For such a snapshot, the run's base with the artifacts that were made there.
+CREATE TABLE staged_bases (
+  run bigint REFERENCES runs ON DELETE CASCADE,
+  snapshot text,
+  base text NOT NULL,
+  PRIMARY KEY (run, snapshot)
+);
+
 CREATE OR REPLACE VIEW waiting_queues AS
 SELECT run, pool, parallel_jobs, no_agent_timeout, number, demand, waiting_cells AS cells, waiting_seconds AS seconds,
        extract(epoch FROM now() - unserved_since) AS unserved_for,

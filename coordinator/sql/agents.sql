@@ -83,7 +83,7 @@ SELECT profile, draining, pause, session_hash IS NOT NULL AS connected, expected
        (SELECT coalesce(json_agg(json_build_object(
                  'id', device ->> 'id',
                  'shards', (SELECT count(*) FROM shards
-                            WHERE agent = agents.id AND shards.device = listed.device ->> 'id'
+                            WHERE agent = agents.id AND listed.device ->> 'id' = ANY (companions || shards.device)
                               AND closed_at IS NULL AND phase = 'running'),
                  'faults', (SELECT coalesce(sum(faults), 0) FROM device_faults
                             WHERE agent = agents.id AND device_faults.device = listed.device ->> 'id'))

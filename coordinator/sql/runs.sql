@@ -34,7 +34,7 @@ INSERT INTO run_ops (run, name, spec, base_spec) SELECT $1, name, spec, base_spe
 SELECT project, pool, parallel_jobs, revision, trusted, accepted_by, settings ->> 'fail_on' AS fail_on, snapshot,
        base_code ->> 'snapshot' AS base_snapshot, finished_at IS NOT NULL AS finished,
        jsonb_array_length(settings -> 'build_command') > 0 OR settings @> '{"facts": {"prepares": true}}' AS builds,
-       settings ->> 'directory' AS directory,
+       settings ->> 'directory' AS directory, base_code #>> '{settings,directory}' AS base_directory,
        EXISTS (SELECT FROM wrong_results WHERE wrong_results.snapshot = runs.snapshot) AS has_wrong_results,
        set_config('idle_in_transaction_session_timeout', '5s', true)
 FROM runs WHERE id = $1 AND (SELECT pg_advisory_xact_lock(3, ($1::bigint % 2147483647)::integer) IS NOT NULL)

@@ -37,7 +37,9 @@ SELECT json_build_object(
   'ops', coalesce(specs.own, '[]'),
   'base', base_code || jsonb_build_object('ops', coalesce(specs.of_base, '[]'))
           || CASE WHEN own_snapshot IS NULL THEN '{}'::jsonb
-                  ELSE '{"fault": "the base has none of the artifacts that this needs"}' END) AS shard,
+                  ELSE coalesce((SELECT jsonb_build_object('snapshot', base) FROM staged_bases AS staged
+                                 WHERE (staged.run, staged.snapshot) = (shards.run, own_snapshot)),
+                                '{"fault": "the base has not made the artifacts that this needs"}') END) AS shard,
   trusted AND specs.has_secrets AS has_secrets
 FROM shards,
 LATERAL (SELECT project, snapshot, trusted, settings, base_code FROM runs WHERE id = shards.run OFFSET 0) AS run,

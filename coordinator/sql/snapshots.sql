@@ -43,5 +43,6 @@ SELECT manifest FROM snapshots WHERE id = $1;
 -- name: leased_to
 SELECT 1
 FROM shards JOIN agents ON agents.id = shards.agent JOIN runs ON runs.id = shards.run
-WHERE shards.closed_at IS NULL AND $1 IN (runs.snapshot, own_snapshot, base_code ->> 'snapshot') AND agents.credential = $2
+WHERE shards.closed_at IS NULL AND agents.credential = $2
+  AND ($1 IN (runs.snapshot, own_snapshot, base_code ->> 'snapshot') OR $1 IN (SELECT base FROM staged_bases WHERE run = runs.id))
 LIMIT 1;

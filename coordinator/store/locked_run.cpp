@@ -253,8 +253,7 @@ bool LockedRun::conclude_suites() {
 
 bool LockedRun::advance_stages() {
   const OpenedStages opened = open_stages(transaction_, *this);
-  for (const auto& [queue, reason] : opened.halted) {
-    const CellResult result{CellStatus::cancelled, reason};
+  for (const auto& [queue, result] : opened.halted) {
     count_settled(result.status,
                   count_whole(transaction_.run("cells.settle_queue", {id_, revision(), json_param(result), queue})));
   }

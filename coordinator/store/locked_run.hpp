@@ -50,9 +50,11 @@ class LockedRun {
   std::int64_t revision() const { return row_.integer("revision") + 1; }
   const std::string& project() const { return row_.text("project"); }
   const std::string& pool() const { return row_.text("pool"); }
-  const std::string& snapshot() const { return row_.text("snapshot"); }
-  /// Of its config, in the snapshot.
-  const std::string& directory() const { return row_.text("directory"); }
+  /// Its snapshot, or its base's, and the config's folder in that. Both are empty if it has no base.
+  std::pair<std::string, std::string> files(bool of_base) const {
+    return {row_.field(of_base ? "base_snapshot" : "snapshot").value_or(""),
+            row_.field(of_base ? "base_directory" : "directory").value_or("")};
+  }
   bool trusted() const { return row_.boolean("trusted"); }
   std::optional<int> parallel_jobs() const;
   /// Whether a failure blocks nothing, since the base has it too.

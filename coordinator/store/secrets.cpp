@@ -11,8 +11,6 @@
 namespace fleet {
 namespace {
 
-/// A shorter one would be masked in ordinary words, and could be guessed from where it was.
-constexpr std::size_t kShortestSecret = 4;
 constexpr std::size_t kLongestSecret = std::size_t{48} << 10U;
 
 std::string label_of(const std::string& project, const std::string& name) {

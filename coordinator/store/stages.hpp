@@ -7,7 +7,7 @@ namespace fleet {
 /// A queue whose cells can never run.
 struct HaltedQueue {
   int number = 0;
-  std::string reason;
+  CellResult result;
 };
 
 struct OpenedStages {

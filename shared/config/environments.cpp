@@ -125,7 +125,8 @@ std::vector<Subject> vary_environments(const Node* list, const Subject& subject,
 }
 
 void require_secret_name(const std::string& name) {
-  if (!is_identifier(name) || name.size() > 100 || name.starts_with("FLEET_") || contains({"PATH", "HOME"}, name))
+  if (!is_identifier(name) || name.size() > 100 || name.starts_with("FLEET_") || name.ends_with("_VISIBLE_DEVICES") ||
+      contains({"PATH", "HOME", "ZE_AFFINITY_MASK"}, name))
     throw InputError(
         fmt::format("'{}' cannot be a secret's name; take one such as HF_TOKEN", printable(abridged(name, 100))));
 }

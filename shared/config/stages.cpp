@@ -73,6 +73,11 @@ void resolve_needs(std::vector<Subject>& subjects) {
     }
   }
   refuse_circles(subjects);
+  std::set<std::string> needed;
+  for (const Subject& subject : subjects) needed.insert(subject.needs.begin(), subject.needs.end());
+  for (Subject& subject : subjects) {
+    if (auto* suite = std::get_if<SuiteSpec>(&subject.spec.body)) suite->is_needed = needed.contains(subject.spec.name);
+  }
 }
 
 Strings aliases_of(const Subject& subject) {

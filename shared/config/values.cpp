@@ -110,7 +110,9 @@ Invariants as_invariants(const Node& node) {
 }
 
 Strings as_command(const Node& node) {
-  Strings command = node.kind == Node::Kind::array ? as_strings(node) : Strings{"/bin/sh", "-c", as_string(node)};
+  // In a script of several lines, the last must not hide that another has failed.
+  const char* flags = trim(node.text).find('\n') != std::string::npos ? "-ec" : "-c";
+  Strings command = node.kind == Node::Kind::array ? as_strings(node) : Strings{"/bin/sh", flags, as_string(node)};
   if (command.empty() || trim(node.kind == Node::Kind::array ? command.front() : command.back()).empty()) {
     node.fail("'command' is empty");
   }

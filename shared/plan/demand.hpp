@@ -35,7 +35,10 @@ struct Demand {
   bool needs_sandbox = false;
   /// The ops that must pass first.
   Strings needs;
-  FLEET_MEMBERS(target, requirements, environment, trusted, apis, witness, declared_environment, needs_sandbox, needs);
+  /// Set with those, since it decides whose artifacts it gets.
+  std::optional<DType> dtype;
+  FLEET_MEMBERS(target, requirements, environment, trusted, apis, witness, declared_environment, needs_sandbox, needs,
+                dtype);
 };
 FLEET_DECLARE_JSON(Demand);
 

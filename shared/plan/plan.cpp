@@ -110,6 +110,7 @@ std::string lacking_in_twins(const OpSpec& op, const std::string& target) {
 Demand demand_of(const Subject& subject, DType dtype, const std::string& target, bool trusted) {
   Demand demand{target, subject.requirements, subject.spec.environment, trusted};
   demand.needs = subject.needs;
+  if (!subject.needs.empty()) demand.dtype = dtype;
   if (const auto& declared = subject.spec.declared_environment) {
     demand.declared_environment = std::exchange(demand.environment, {});
     demand.needs_sandbox = !declared->image.empty();
@@ -247,7 +248,8 @@ ChosenSubjects choose_some_subjects(const Config& config, const Selection& selec
   const std::string left_out = describe_not_due(chosen, selection);
   if (chosen.subjects.empty())
     throw InputError("there is nothing to test: " +
-                     (chosen.not_due.empty() ? "no op is among those asked for" : left_out + "; give --event or --op"));
+                     (chosen.not_due.empty() ? "nothing fits all of --op, --tag and --environment"
+                                             : left_out + "; give another --event, or without one, name them by --op"));
   if (!chosen.not_due.empty()) notices.push_back(left_out);
   return chosen;
 }

@@ -20,6 +20,8 @@ constexpr int kAgentProtocol = 5;
 constexpr const char* kDefaultPool = "default";
 /// The most that is kept of one attempt's output.
 constexpr std::int64_t kMaxLogBytes = std::int64_t{1} << 20U;
+/// A shorter one would be masked in ordinary words, and could be guessed from where it was.
+constexpr std::size_t kShortestSecret = 4;
 
 /// What a machine offers.
 struct AgentProfile {

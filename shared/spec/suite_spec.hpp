@@ -21,6 +21,9 @@ FLEET_ENUM(TestRunner, command, pytest, ctest, gtest);
 /// In a suite's commands and globs, a folder that only this cell writes.
 constexpr std::string_view kOutputFolder = "{output}";
 
+/// Begins the name of an artifact that was made at the base, for the base of the next stage.
+constexpr std::string_view kOfBase = "{base}/";
+
 /// What a KernelFoundry task has beyond a suite.
 struct TaskSpec {
   /// The methods of its test class that build it, and their arguments as a JSON object.
@@ -55,8 +58,10 @@ struct SuiteSpec {
   /// What writes the timings.
   Strings timing_command;
   std::optional<TaskSpec> task;
+  /// Another stage gets its artifacts.
+  bool is_needed = false;
   FLEET_MEMBERS(command, runner, build, variables, build_timeout, test_timeout, retries, most_parts, results, timings,
-                artifacts, timing_command, task);
+                artifacts, timing_command, task, is_needed);
 };
 
 }  // namespace fleet

@@ -1,6 +1,7 @@
 """Environments that a config declares, from a real index and a real registry on loopback."""
 
 import subprocess
+import sys
 
 import pytest
 
@@ -110,15 +111,44 @@ def test_a_wrong_lock_fails_and_a_registry_that_is_down_is_an_error(fleetctl, pr
     assert fleetctl("rerun").code == 0
 
 
+def test_what_packaging_names_is_part_of_an_environment_and_the_project_itself_never_is(fleetctl, project, index):
+    index.publish("mine", "1.0", "")
+    index.publish("plugin", "1.0", "", needs=["mine"])
+    pyproject = '[project]\nname = "mine"\nversion = "1"\nreadme = "README.md"\ndependencies = ["plugin", "factor"]\n'
+    pyproject += '[tool.uv]\nfind-links = ["wheels"]\n'
+    config = environment("default", index, pyproject="pyproject.toml") + CPU_ONLY + suite("plain", IS_TWO)
+    files = {"fleet.toml": config + suite("own", "! python3 -c 'import mine'"), "pyproject.toml": pyproject}
+    seen = []
+    for value, readme in ((2, "one"), (2, "two"), (3, "two")):
+        index.publish("factor", "5.0", f"VALUE = {value}")
+        wheel = (index.folder / "factor/factor-5.0-py3-none-any.whl").rename(index.folder / "wheel")
+        wheels = {"wheels/factor-5.0-py3-none-any.whl": wheel.read_bytes()} if readme == "one" or value == 3 else {}
+        outcome = fleetctl("run", project(files | wheels | {"README.md": readme}), "--json")
+        seen.append((outcome.statuses["plain"], outcome.statuses["own"], "making it" in logs_of(fleetctl, outcome)))
+    assert seen == [("passed", "passed", True), ("passed", "passed", False), ("failed", "passed", True)]
+
+
+def test_pip_tells_an_outage_too_and_a_missing_pytest_is_the_repositorys_fault(fleetctl, project, index):
+    index.is_down = True
+    config = environment("down", index, setup="python3 -m venv $FLEET_ENV && pip install --retries=0 factor")
+    config += environment("bare", index, python=f"{sys.version_info[0]}.{sys.version_info[1]}") + CPU_ONLY
+    config += suite("pip", "true", environment="down") + suite("unit", "pytest", environment="bare")
+    outcome = fleetctl("run", project({"fleet.toml": config}), "--json")
+    assert outcome.statuses == {"pip": "error", "unit": "failed"}, outcome
+    assert "No module named pytest" in outcome.cell("unit")["reason"]
+
+
 def test_pixi_and_conda_files_are_environments(fleetctl, project, index):
     index.publish_for_conda("greet", "1.0", "#!/bin/sh\necho hello\n")
     files = {
         "pixi.toml": f'[workspace]\nchannels = ["{index.url}"]\nplatforms = ["linux-64", "linux-aarch64"]\n'
-        '[dependencies]\ngreet = "*"\n',
-        "ci/conda.yml": f"name: mine\nchannels: [{index.url}]\ndependencies: [greet]\n",
+        '[dependencies]\ngreet = "*"\n[activation]\nscripts = ["on.sh"]\n',
+        "on.sh": "export MOOD=glad",
+        "ci/conda.yml": f"name: mine\nchannels: [{index.url}, nodefaults]\ndependencies: [greet]\n"
+        "variables: {MOOD: glad}",
     }
     config = environment("pixi", pixi="pixi.toml") + environment("conda", conda="ci/conda.yml") + CPU_ONLY
-    config += suite("greets", 'greet && test -d "$CONDA_PREFIX"', environment="*")
+    config += suite("greets", 'greet && test -d "$CONDA_PREFIX" -a "$MOOD" = glad', environment="*")
     outcome = fleetctl("run", project(files | {"fleet.toml": config}), "--json")
     assert outcome.statuses == {"greets@conda": "passed", "greets@pixi": "passed"}, outcome
 

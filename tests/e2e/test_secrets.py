@@ -78,6 +78,27 @@ def test_a_local_run_takes_secrets_from_its_own_environment(fleetctl, project):
     assert not shows_secret(outcome.out + fleetctl("logs").out)
 
 
+def test_a_secret_stays_hidden_when_it_is_escaped_or_left_behind_and_spoils_no_test(run, fleetctl):
+    tests = """
+        import html, json, os, pytest
+        VALUE = os.environ["TOKEN"]
+        @pytest.mark.parametrize("value", [VALUE])
+        def test_shows(value):
+            print(repr(value), ascii(value), value.encode(), json.dumps(json.dumps(value)), html.escape(value, False))
+            for folder in (".", os.path.expanduser("~/.cache")):
+                open(folder + "/left", "w").write(value)
+    """
+    entries = [suite("shows", "python3 -m pytest -s ops.py", secrets="TOKEN")]
+    entries += [suite("looks", "test ! -e left -a ! -e ~/.cache/left", needs="shows")]
+    entries += [
+        suite("passes on", "echo $TOKEN >kept", secrets="TOKEN", artifacts="kept"),
+        suite("z", "true", needs="passes on"),
+    ]
+    outcome = run(tests, *entries, env={"TOKEN": "Tr0ub\\4dor&\"x'K\u00e49zQ"})
+    assert outcome.statuses == {"shows": "passed", "looks": "passed", "passes on": "error", "z": "cancelled"}, outcome
+    assert [part for part in ("Tr0ub", "4dor", "9zQ") if part in outcome.out + fleetctl("logs").out] == []
+
+
 def test_one_project_reaches_nothing_of_another(cluster, tmp_path):
     cluster.start_agent("a", "--device=cpu")
     tokens = {

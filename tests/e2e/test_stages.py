@@ -1,6 +1,6 @@
 """Needs, tiers, and what a job learns of its run."""
 
-from tests.support.configs import CPU_ONLY, DOUBLE, op, suite
+from tests.support.configs import CPU_ONLY, DOUBLE, op, sleepers, suite, timed_op
 from tests.support.played_agent import PASSED
 from tests.support.programs import wait_for
 
@@ -66,3 +66,38 @@ def test_a_build_runs_on_a_machine_without_a_gpu_for_the_arches_of_the_matrix(cl
     assert [each["size"] for each in files if each["path"] == "archs"] == [len("9.0;8.0\n")]
     card.report(shard, result=PASSED)
     assert cluster.await_run(run).code == 0
+
+
+def test_cells_take_none_of_each_others_files_and_get_their_own_dtypes_artifacts(run):
+    both = {"dtypes": ["float16", "float32"]}
+    makes = "echo $FLEET_DTYPE >made; touch ~/$FLEET_DTYPE.made; "
+    makes += "until test -e ~/float16.made -a -e ~/float32.made; do :; done"
+    outcome = run(
+        "",
+        suite("makes", makes, artifacts="made", **both),
+        suite("uses", "test $(cat made) = $FLEET_DTYPE", needs="makes", **both),
+        suite("builds", "true", build="echo >built", artifacts="built"),
+        suite("uses built", "test -e built", needs="builds"),
+    )
+    assert outcome.code == 0, outcome
+
+
+def test_a_stage_never_runs_on_part_of_what_it_needs(run):
+    outcome = run(
+        "",
+        suite("many", "mkdir out; cd out; seq 201 | xargs touch", artifacts="out"),
+        suite("mistyped", "touch dist", artifacts="dsit"),
+        suite("after many", "true", needs="many"),
+        suite("after mistyped", "true", needs="mistyped"),
+        suite("lines", "false\necho finished"),
+    )
+    halted = dict.fromkeys(["after many", "after mistyped"], "cancelled")
+    assert outcome.statuses == {"many": "error", "mistyped": "passed", "lines": "failed"} | halted, outcome
+
+
+def test_a_later_stage_is_compared_with_the_base_by_the_bases_own_artifacts(fleetctl, repository):
+    config = CPU_ONLY + suite("build", "cp source.py ops.py", artifacts="ops.py") + timed_op("nap", needs="build")
+    repository.commit({"fleet.toml": config, "source.py": sleepers(nap=1)})
+    repository.write({"source.py": sleepers(nap=20)})
+    outcome = fleetctl("run", repository.folder, "--base=HEAD", "--json")
+    assert outcome.cell("nap")["benchmarks"][0]["verdict"] == "slower", outcome

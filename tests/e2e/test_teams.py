@@ -41,7 +41,9 @@ def test_torchrun_starts_a_process_for_each_gpu(fleetctl, project, current_torch
         assert os.environ["MASTER_PORT"] != "29500"
     """
     config = suite("pair", "python3 -m torch.distributed.run adds.py", gpus=2, variables={"GLOO_SOCKET_IFNAME": "lo"})
-    outcome = fleetctl("run", project({"fleet.toml": config, "adds.py": adds}), "--arch=gfx1030", env=current_torch | THREE_CARDS)
+    outcome = fleetctl(
+        "run", project({"fleet.toml": config, "adds.py": adds}), "--arch=gfx1030", env=current_torch | THREE_CARDS
+    )
     assert outcome.code == 0, outcome
 
 

@@ -17,6 +17,8 @@ struct Workshop {
   KeepArtifact keep;
   /// Tells that the run's own build is over.
   std::function<void()> announce_running;
+  /// What `keep` and every report go through.
+  const Masker& masker;
 };
 
 }  // namespace fleet

@@ -28,15 +28,15 @@ class SuiteAttempt {
     if (part) {
       outcome = part->tests.empty() ? time() : Outcome{test(part->tests)};
     } else {
-      outcome = head_.suite().runner == TestRunner::command ? run_whole() : list();
+      outcome = head_.suite().runner == TestRunner::command ? run_whole({}) : list();
     }
-    keep_files(artifacts, outcome.result.notes);
+    keep_artifacts(artifacts, part.has_value(), outcome);
     if (!shard_.settings.sanitizers.empty()) outcome.result.notes.emplace_back("sanitizers are not applied to a suite");
     return outcome;
   }
 
  private:
-  Outcome list() const {
+  Outcome list() {
     Examination examination(head_);
     Sitting listing = examination.list();
     CellResult result = listing.trouble.value_or(CellResult{CellStatus::not_tested});
@@ -51,6 +51,12 @@ class SuiteAttempt {
       result.fails_at_base = false;
       return {result};
     }
+    Strings names;
+    for (const TestResult& test : listing.tests) {
+      if (test.status == TestStatus::not_run) names.push_back(test.name);
+    }
+    // The coordinator hands parts their tests by name, and would know these only masked.
+    if (const std::string all = join(names, "\n"); workshop_.masker.mask(all) != all) return run_whole(names);
     result.tests = std::move(listing.tests);
     return {.result = result, .most_parts = listing.is_indivisible ? 1 : head_.suite().most_parts};
   }
@@ -68,8 +74,8 @@ class SuiteAttempt {
     return result;
   }
 
-  Outcome run_whole() {
-    CellResult tested = test({});
+  Outcome run_whole(const Strings& names) {
+    CellResult tested = test(names);
     std::vector<TestResult> tests = std::exchange(tested.tests, {});
     const bool is_timed = !head_.suite().timings.empty() && !shard_.settings.benchmarks.skip;
     const bool is_excused = tested.fails_at_base && shard_.settings.fail_on == FailOn::new_only;
@@ -120,20 +126,58 @@ class SuiteAttempt {
     }
   }
 
-  void keep_files(const Harvest& artifacts, Strings& notes) const {
+  /// Returns what is amiss for a stage that is to get them.
+  Strings keep_files(const BuiltSuite& built, const Harvest& artifacts, const std::vector<fs::path>& files,
+                     std::string_view prefix) const {
     std::size_t kept = 0;
     Strings left_out;
-    for (const fs::path& file : artifacts.fresh_files()) {
+    Strings masked;
+    for (const fs::path& file : files) {
       std::string name = artifacts.name_of(file);
       std::ranges::replace_if(name, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '_');
       const auto content =
-          kept < kMostArtifacts && name.size() <= kLongestArtifactName ? head_.read(file) : std::nullopt;
-      content ? workshop_.keep(name, *content) : left_out.push_back(abridged(name, kLongestArtifactName));
+          kept < kMostArtifacts && name.size() <= kLongestArtifactName ? built.read(file) : std::nullopt;
+      content ? workshop_.keep(std::string(prefix) + name, *content)
+              : left_out.push_back(abridged(name, kLongestArtifactName));
       kept += content ? 1 : 0;
+      if (content && !workshop_.masker.is_empty() && workshop_.masker.mask(name + *content) != name + *content)
+        masked.push_back(name);
     }
+    Strings amiss;
     if (!left_out.empty())
-      notes.push_back(
-          fmt::format("these artifacts are too many or too large, or their names too long: {}", some_of(left_out)));
+      amiss.push_back(
+          "these artifacts are too many or too large, lie outside the project, or their names are too long: " +
+          some_of(left_out));
+    if (!masked.empty())
+      amiss.push_back("these artifacts held a secret, or part of one, and are masked: " + some_of(masked));
+    return amiss;
+  }
+
+  void keep_artifacts(const Harvest& artifacts, bool is_part, Outcome& outcome) {
+    const SuiteSpec& suite = head_.suite();
+    CellResult& result = outcome.result;
+    const bool is_whole = !is_part && outcome.most_parts == 0;
+    const Strings amiss = keep_files(head_, artifacts, is_part ? artifacts.fresh_files() : artifacts.made_files(), "");
+    if (suite.is_needed && !amiss.empty() && (is_pass(result.status) || outcome.most_parts > 0)) {
+      outcome = {{CellStatus::error, "another stage needs its artifacts whole, but " + join(amiss, "; ")}};
+      return;
+    }
+    result.notes.insert(result.notes.end(), amiss.begin(), amiss.end());
+    if (!suite.is_needed || !is_whole || !is_pass(result.status) || suite.artifacts.empty()) return;
+    if (const Strings idle = artifacts.idle_globs(); !idle.empty())
+      result.notes.push_back("no artifact matches " + some_of(idle));
+    if (shard_.settings.benchmark_count > 0 || shard_.settings.fail_on == FailOn::new_only) keep_artifacts_of_base();
+  }
+
+  /// Without them, the stages that need this one could not be compared with the base.
+  void keep_artifacts_of_base() {
+    const std::optional<SuiteBase> base = prepare_base();
+    if (!base || base->built == nullptr || base->built->suite().runner != TestRunner::command) return;
+    head_.cell().at.log.remark("making its artifacts at the base too");
+    const Harvest artifacts(*base->built, base->built->suite().artifacts, false);
+    const Sitting sitting = Examination(*base->built).run({});
+    if (!sitting.trouble && is_pass(status_of(sitting.tests)))
+      keep_files(*base->built, artifacts, artifacts.made_files(), kOfBase);
   }
 
   const Shard& shard_;

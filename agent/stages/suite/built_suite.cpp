@@ -40,6 +40,16 @@ Revision with_own_build(Revision revision, const SuiteSpec& suite, const Device&
   return revision;
 }
 
+/// Commands write where they run, and one cell must not take another's files for its own. A build is too dear to repeat
+/// for that alone, so only the cells of one arch that keep no files of it share one.
+Revision with_owner(Revision revision, const OpSpec& op, DType dtype, const Device& device) {
+  const auto is_in_tree = [](const std::string& glob) { return !glob.starts_with(kOutputFolder); };
+  if (revision.settings.build_command.empty() ||
+      std::ranges::any_of(std::get<SuiteSpec>(op.body).artifacts, is_in_tree))
+    revision.owner = join({op.name, name_of(dtype), device.arch}, "\n");
+  return revision;
+}
+
 std::string replaced(std::string text, std::string_view old_part, std::string_view new_part) {
   for (auto at = text.find(old_part); at != std::string::npos; at = text.find(old_part, at + new_part.size()))
     text.replace(at, old_part.size(), new_part);
@@ -51,7 +61,7 @@ std::string replaced(std::string text, std::string_view old_part, std::string_vi
 BuiltSuite::BuiltSuite(const OpSpec& op, Revision revision, DType dtype, const Station& at, const Workshop& workshop)
     : host_(workshop.host),
       suite_(std::get<SuiteSpec>(op.body)),
-      revision_(with_own_build(std::move(revision), suite_, at.device, host_)),
+      revision_(with_owner(with_own_build(std::move(revision), suite_, at.device, host_), op, dtype, at.device)),
       cell_{{op, revision_.settings, workshop.check_out(revision_)}, dtype, at},
       directory_((cell_.workspace->root / cell_.settings.directory / "").lexically_normal().parent_path()),
       output_(cell_, host_) {
@@ -93,6 +103,12 @@ UserCommand BuiltSuite::command(Strings argv) const {
 CommandEnd BuiltSuite::run(const UserCommand& command) const {
   const Clock::time_point start = Clock::now();
   CommandEnd end = run_user_command(host_, cell_.confinement(), command, cell_.at.log, cell_.at.stop);
+  const Environment& environment = *workspace().environment;
+  const bool lacks_pytest = end.output.last_line().ends_with("pytest");
+  if (end.lacks_program() && environment.is_declared() && (lacks_pytest || !environment.image.empty()))
+    throw BuildFailure(CellStatus::failed,
+                       fmt::format("the environment '{}' lacks what the command needs, so add that to it: {}",
+                                   op().environment, end.output.last_line()));
   if (end.lacks_program()) throw std::runtime_error("this machine cannot run the suite: " + end.output.last_line());
   if (!end.ok() && host_.disk().explains(end.output.text(), start))
     throw std::runtime_error("the agent's disk was full: " + end.output.last_line());

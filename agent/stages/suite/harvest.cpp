@@ -60,6 +60,24 @@ std::vector<fs::path> Harvest::fresh_files() const {
   return fresh_among(files);
 }
 
+std::vector<fs::path> Harvest::made_files() const {
+  const Workspace& workspace = built_.workspace();
+  std::vector<fs::path> files = fresh_files();
+  for (const auto& [file, stamp] : before_) {
+    const fs::path path = file.lexically_relative(workspace.root);
+    const bool is_built =
+        is_within(file, workspace.root) && workspace.manifest.resolve(path) == nullptr && fs::exists(file);
+    if (is_built && std::ranges::count(files, file) == 0) files.push_back(file);
+  }
+  return files;
+}
+
+Strings Harvest::idle_globs() const {
+  Strings idle = globs_;
+  std::erase_if(idle, [&](const std::string& glob) { return !find(glob).empty(); });
+  return idle;
+}
+
 void Harvest::read_each(const std::function<void(const fs::path&, const std::string&)>& take) const {
   for (const auto& glob : globs_) {
     const Stamps files = find(glob);

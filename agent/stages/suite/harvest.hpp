@@ -12,6 +12,10 @@ class Harvest {
 
   /// Those that have been written since, in order.
   std::vector<fs::path> fresh_files() const;
+  /// Also those that were there before, but are not the snapshot's: the build has made them.
+  std::vector<fs::path> made_files() const;
+  /// Those for which there is no file.
+  Strings idle_globs() const;
   /// Calls `take` with each one's path and content. Throws InputError, naming the file, if a glob has none or if `take`
   /// throws that.
   void read_each(const std::function<void(const fs::path&, const std::string&)>& take) const;
