@@ -55,15 +55,21 @@ std::string as_literal_in(std::string_view text, char quote, Escape escape) {
   return written;
 }
 
-std::string as_markup(std::string_view text) {
-  const std::map<char, const char*> entities{{'&', "&amp;"}, {'<', "&lt;"}, {'>', "&gt;"}, {'"', "&quot;"}};
+/// Writers of HTML and XML differ in what they make of quotes.
+std::string as_markup(std::string_view text, const char* quote, const char* apostrophe) {
+  const std::map<char, const char*> entities{
+      {'&', "&amp;"}, {'<', "&lt;"}, {'>', "&gt;"}, {'"', quote}, {'\'', apostrophe}};
   std::string written;
   for (const char c : text) written += entities.contains(c) ? std::string(entities.at(c)) : std::string(1, c);
   return written;
 }
 
 std::set<std::string> spellings_of(std::string_view line) {
-  std::set<std::string> spellings{std::string(line), as_markup(line)};
+  std::set<std::string> spellings{std::string(line)};
+  for (const char* quote : {"\"", "&quot;", "&#34;"}) {
+    for (const char* apostrophe : {"'", "&apos;", "&#39;", "&#x27;"})
+      spellings.insert(as_markup(line, quote, apostrophe));
+  }
   for (const char quote : {'"', '\'', '\0'}) {
     for (const Escape escape : {Escape::none, Escape::bytes, Escape::code_points, Escape::json}) {
       // A message that quotes it is often quoted in turn.
