@@ -59,9 +59,25 @@ bool is_alphanumeric(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0;
 }
 
+/// An escape such as \n, \u003d or %3D, or a terminal's colour, ends in a letter or digit that is part of no word.
+bool ends_in_escape(std::string_view text) {
+  const auto has = [&](std::string_view lead, std::size_t count, std::string_view digits) {
+    return text.size() >= count && text.substr(0, text.size() - count).ends_with(lead) &&
+           text.find_first_not_of(digits, text.size() - count) == std::string_view::npos;
+  };
+  constexpr std::string_view kHex = "0123456789abcdefABCDEF";
+  if (has("\\", 1, "0abfnrtv") || has("\\", 3, "01234567") || has("\\x", 2, kHex) || has("\\u", 4, kHex) ||
+      has("%", 2, kHex) || has("%25", 2, kHex) || has("=", 2, kHex))
+    return true;
+  if (!text.ends_with('m') && !text.ends_with('K')) return false;
+  text.remove_suffix(1);
+  return text.substr(0, text.find_last_not_of("0123456789;") + 1).ends_with('[');
+}
+
 bool holds_token(std::string_view text, const TokenShape& shape) {
   for (std::size_t at = 0; (at = text.find(shape.prefix, at)) != std::string_view::npos; ++at) {
-    if (at > 0 && (is_alphanumeric(text[at - 1]) || text[at - 1] == '_')) continue;
+    if (at > 0 && (is_alphanumeric(text[at - 1]) || text[at - 1] == '_') && !ends_in_escape(text.substr(0, at)))
+      continue;
     const std::string_view rest = text.substr(at + shape.prefix.size(), shape.most + 1);
     const std::string_view body(rest.begin(), std::ranges::find_if(rest, [&](char c) {
                                   return !is_alphanumeric(c) && shape.signs.find(c) == std::string_view::npos;
@@ -84,12 +100,26 @@ bool holds_private_key(std::string_view text) {
       const bool ends_line =
           rest.starts_with('\n') || rest.starts_with("\\n") || rest.starts_with("\\r") || rest.starts_with(" MI");
       while (rest.starts_with("\\n") || rest.starts_with("\\r")) rest.remove_prefix(2);
+      // A notebook has a string for each line.
+      if (rest.starts_with("\",\n")) rest.remove_prefix(std::min(rest.find('"', 1), rest.size() - 1) + 1);
       rest = trim(rest);
       if (ends_line && std::ranges::find_if_not(rest, is_alphanumeric) - rest.begin() >= kLeastKeyCharacters)
         return true;
     }
   }
   return text.starts_with("PuTTY-User-Key-File-");
+}
+
+/// The name of the file that an editor or a user made this one from; the same if it is no copy.
+std::string name_of_original(const std::string& name) {
+  if (name.size() > 2 && name.starts_with('#') && name.ends_with('#')) return name.substr(1, name.size() - 2);
+  if (matches_glob(".?*.sw[op]", name)) return name.substr(1, name.rfind('.') - 1);
+  static const Strings endings{"~", ".bak", ".backup", ".old", ".orig", ".save", ".tmp", " copy"};
+  for (const auto& ending : endings) {
+    if (name.ends_with(ending)) return name.substr(0, name.size() - ending.size());
+  }
+  if (matches_glob("*.~[0-9]*", name)) return name.substr(0, name.rfind(".~"));
+  return matches_glob("*.[0-9]", name) ? name.substr(0, name.rfind('.')) : name;
 }
 
 bool is_named_like_credentials(const std::string& path) {
@@ -108,8 +138,14 @@ bool is_named_like_credentials(const std::string& path) {
       ' ');
   static const Strings harmless = split("*example* *sample* *template* *.tmpl *.dist *.defaults *.pub *.py *.md", ' ');
   const std::string whole = lower(path);
-  const std::string name = whole.substr(whole.rfind('/') + 1);
-  return (matches_any_glob(names, name) || matches_any_glob(places, whole)) && !matches_any_glob(harmless, name);
+  const std::string folder = whole.substr(0, whole.rfind('/') + 1);
+  bool matches = false;
+  for (std::string name = whole.substr(folder.size()), last; name != last; name = name_of_original(last)) {
+    if (matches_any_glob(harmless, name)) return false;
+    matches = matches || matches_any_glob(names, name) || matches_any_glob(places, folder + name);
+    last = name;
+  }
+  return matches;
 }
 
 /// Empty for a binary file, and for one that cannot be read, which the snapshot reports.

@@ -48,8 +48,20 @@ struct Installs {
   Strings groups;
   Strings files;
   Strings packages;
+  Strings constraints;
+  /// What it asks for that the environment will not have.
+  Strings lost;
 
   void read(const ShellCommand& command) {
+    for (const char* name : {"PIP_CONSTRAINT", "UV_CONSTRAINT"}) {
+      if (!command.variables.contains(name)) continue;
+      for (const auto& file : split(command.variables.at(name), ' '))
+        append_unique(constraints, path_from(command.folder, file));
+    }
+    read_installer(command);
+  }
+
+  void read_installer(const ShellCommand& command) {
     const Strings& words = command.words;
     const auto verb = std::ranges::find_first_of(words, Strings{"install", "sync", "run"});
     const auto is_installer = [](const std::string& word) {
@@ -68,8 +80,20 @@ struct Installs {
         value.erase(0, option.size() + (word->starts_with("--") ? 1 : 0));
         if (value.empty()) continue;
       }
+      if (*verb == "install") add_for_install(option, value, command.folder, takes_packages);
       if (is_known(value)) add(option, value, command.folder, takes_packages);
       option.clear();
+    }
+  }
+
+  /// After "uv run", -c would be the program's.
+  void add_for_install(const std::string& option, const std::string& value, const std::string& folder,
+                       bool takes_packages) {
+    if (contains({"-c", "--constraint", "--constraints"}, option)) {
+      append_unique(constraints, path_from(folder, value));
+    } else if (!is_known(value) || value.starts_with("git+") || value.ends_with(".whl") || option == "--override" ||
+               (!takes_packages && option.empty() && !value.starts_with('.'))) {
+      append_unique(lost, value.substr(value.rfind('/') + 1));  // A URL may hold a password.
     }
   }
 
@@ -111,9 +135,10 @@ class EnvironmentSurveyor {
   std::optional<ProposedEnvironment> run(const Strings& tools) {
     require(tools);
     if (!tests_.suites.empty()) {
-      if (take_whole_environment()) return std::move(result_);
-      take_declarations();
-      require(installs_.packages);
+      const bool is_whole = take_whole_environment();
+      if (!is_whole) take_declarations();
+      take_installs(is_whole);
+      if (is_whole) return std::move(result_);
       require(package_.build_requirements);
       require({"pytest"});
       require(tests_.plugins);
@@ -127,7 +152,8 @@ class EnvironmentSurveyor {
     const auto is_usual = [&](const std::string& package) {
       return is_framework(package) || contains({"pytest", "numpy", "setuptools"}, package);
     };
-    if (has_source || !std::ranges::all_of(result_.packages, is_usual)) return std::move(result_);
+    if (has_source || !result_.variables.empty() || !std::ranges::all_of(result_.packages, is_usual))
+      return std::move(result_);
     if (!result_.packages.empty())
       tree_.note("no list of dependencies was found, so the agent's Python must have " + join(result_.packages));
     return std::nullopt;
@@ -142,6 +168,50 @@ class EnvironmentSurveyor {
     for (const auto& requirement : requirements) {
       if (declared_.insert(name_of_requirement(requirement)).second) result_.packages.push_back(requirement);
     }
+  }
+
+  void take_installs(bool is_whole) {
+    for (const auto& package : installs_.packages) {
+      const bool is_settled = is_whole || declared_.contains(name_of_requirement(package));
+      if (!is_settled) require({package});
+      if (is_settled && package.find_first_of("<>=") != std::string::npos && !contains(result_.packages, package))
+        append_unique(installs_.lost, package);
+    }
+    // A file in 'requirements' would be installed, where these only choose versions.
+    Strings constraints;
+    for (const auto& file : installs_.constraints) {
+      const bool is_usable = tree_.has_file(file) && file.find_first_of(" $*?[{") == std::string::npos;
+      append_unique(is_usable ? constraints : installs_.lost, is_usable ? file : fs::path(file).filename().string());
+    }
+    for (const auto& file : constraints) add_file(file);
+    if (!constraints.empty()) result_.variables["UV_CONSTRAINT"] = join(constraints, " ");
+    for (const auto& file : installs_.files) {
+      if (is_whole || !tree_.has_file(file)) append_unique(installs_.lost, fs::path(file).filename());
+    }
+    if (!installs_.lost.empty())
+      tree_.note(
+          "the tests are installed with these, which were left out; add what they need to [environments.default]: " +
+          shown_line(installs_.lost));
+  }
+
+  /// The files that a requirements file names with these options.
+  Strings files_named_in(const std::string& file, const Strings& options) const {
+    Strings files;
+    for (const ShellCommand& line : read_shell_script(tree_.text(file))) {
+      const std::string text = join(line.words, " ");
+      for (const auto& option : options) {
+        const std::size_t start = text.find_first_not_of(" =", option.size());
+        if (text.starts_with(option) && start != std::string::npos)
+          files.push_back(path_from(fs::path(file).parent_path(), text.substr(start)));
+      }
+    }
+    return files;
+  }
+
+  void add_file(const std::string& file) {
+    if (!tree_.has_file(file) || contains(result_.files, file)) return;
+    result_.files.push_back(file);
+    for (const auto& inner : files_named_in(file, {"-r", "--requirement", "-c", "--constraint"})) add_file(inner);
   }
 
   bool has_metadata() const {
@@ -219,6 +289,7 @@ class EnvironmentSurveyor {
       const auto is_project = [](const std::string& line) { return line.starts_with("-e .") || line.starts_with('.'); };
       if (std::ranges::any_of(lines, is_project)) {
         require(listed);
+        std::ranges::copy(files_named_in(file, {"-c", "--constraint"}), std::back_inserter(installs_.constraints));
       } else {
         result_.requirements.push_back(file);
         declare(listed);

@@ -15,6 +15,7 @@ struct ProposedEnvironment {
   Strings requirements;
   Strings packages;
   Strings files;
+  Variables variables;
   bool system_packages = false;
 };
 

@@ -116,7 +116,10 @@ void Makefile::collect(const std::string& target, std::set<std::string>& seen, S
     script.erase(0, script.find_first_not_of(" \t@-+"));
     for (const ShellCommand& command : read_shell_script(script, start)) {
       commands.push_back(command);
-      for (const auto& inner : targets_made_by(command)) collect(inner, seen, commands);
+      const Strings made = targets_made_by(command);
+      commands.back().is_followed =
+          !made.empty() && std::ranges::all_of(made, [&](const std::string& inner) { return rules_.contains(inner); });
+      for (const auto& inner : made) collect(inner, seen, commands);
     }
   }
 }

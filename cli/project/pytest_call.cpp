@@ -1,7 +1,11 @@
 #include "cli/project/pytest_call.hpp"
 
-#include <algorithm>
+#include <fmt/core.h>
 
+#include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+
+#include "cli/project/test_scripts.hpp"
 #include "shared/base/glob.hpp"
 
 namespace fleet {
@@ -27,9 +31,9 @@ std::vector<PytestArgument> pair_arguments(const Strings& words) {
     PytestArgument argument{"", word, {word}};
     if (word.starts_with('-')) {
       argument.option = word.substr(0, word.starts_with("--") ? word.find('=') : 2);
-      argument.value = word.substr(std::min(argument.option.size() + 1, word.size()));
+      argument.value = word.substr(std::min(argument.option.size() + (word.starts_with("--") ? 1 : 0), word.size()));
     }
-    if (contains(with_value, word) && i + 1 < words.size() && !words[i + 1].starts_with('-')) {
+    if ((contains(with_value, word) || word == "--device") && i + 1 < words.size() && !words[i + 1].starts_with('-')) {
       argument.value = words[++i];
       argument.words.push_back(argument.value);
     }
@@ -57,7 +61,63 @@ bool starts_pytest_plainly(const Strings& before) {
                   program);
 }
 
+bool speaks_of_gpu(const std::string& text) {
+  return has_any_word(text, {"gpu", "gpus", "cuda", "rocm", "hip", "xpu", "nvidia", "triton"});
+}
+
+/// As "not gpu", --skip-cuda and FORCE_CPU do.
+bool turns_from_gpu(const std::string& text) {
+  if (has_any_word(text, {"not", "no", "skip", "disable", "without"})) return speaks_of_gpu(text);
+  return has_any_word(text, {"cpu", "cpuonly", "nogpu"}) && !speaks_of_gpu(text);
+}
+
+bool variable_avoids_gpu(const std::string& name, const std::string& value) {
+  if (contains({"", "0", "false", "off"}, lower(value))) return contains({"USE_CUDA", "USE_GPU"}, name);
+  if (name == "PYTEST_ADDOPTS") return turns_from_gpu(value);
+  const bool is_switch = contains({"1", "true", "on", "yes"}, lower(value));
+  return lower(value) == "cpu" ||
+         (is_switch && (contains({"TRITON_INTERPRET", "NUMBA_ENABLE_CUDASIM"}, name) || turns_from_gpu(name)));
+}
+
+/// Of -m or -k. One with alternatives or brackets is kept or lost whole.
+std::string expression_for_gpu(const std::string& expression) {
+  const bool is_plain = !has_any_word(expression, {"or"}) && expression.find('(') == std::string::npos;
+  Strings terms = is_plain ? split(boost::replace_all_copy(expression, " and ", "\n"), '\n') : Strings{expression};
+  return std::erase_if(terms, turns_from_gpu) > 0 ? join(terms, " and ") : expression;
+}
+
+/// Its words, less what keeps tests off the GPU.
+Strings argument_for_gpu(const PytestArgument& argument) {
+  if (argument.option == "-m" || argument.option == "-k") {
+    const std::string rest = expression_for_gpu(argument.value);
+    if (rest == argument.value) return argument.words;
+    return rest.empty() ? Strings{} : Strings{argument.option, rest};
+  }
+  const bool ignores = contains({"--ignore", "--ignore-glob", "--deselect"}, argument.option);
+  const bool avoids =
+      ignores ? speaks_of_gpu(argument.value) : turns_from_gpu(argument.option) || argument.value == "cpu";
+  return avoids && !argument.option.empty() ? Strings{} : argument.words;
+}
+
 }  // namespace
+
+Strings remove_gpu_avoidance(ShellCommand& call) {
+  Strings removed;
+  Strings kept;
+  for (const PytestArgument& argument : pair_arguments(call.words)) {
+    const Strings rest = argument_for_gpu(argument);
+    if (rest != argument.words)
+      removed.push_back(shown_line(argument.words) + (rest.empty() ? "" : " (but for " + shown_line(rest) + ")"));
+    std::ranges::copy(rest, std::back_inserter(kept));
+  }
+  call.words = std::move(kept);
+  for (const auto& [name, value] : Variables(call.variables)) {
+    if (!variable_avoids_gpu(name, value)) continue;
+    removed.push_back(shown_line({fmt::format("{}={}", name, value)}));
+    call.variables.erase(name);
+  }
+  return removed;
+}
 
 std::optional<Strings> pytest_arguments(const ShellCommand& command) {
   const Strings& words = command.words;

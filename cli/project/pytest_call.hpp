@@ -10,6 +10,9 @@ namespace fleet {
 /// and reporting on them. One is unknown if they, or the way that it is started, cannot be taken over.
 std::optional<Strings> pytest_arguments(const ShellCommand& command);
 
+/// Takes what keeps tests off the GPU out of pytest's arguments and variables, and returns it.
+Strings remove_gpu_avoidance(ShellCommand& call);
+
 /// What arguments say of files, as they are written.
 struct PytestPlaces {
   Strings wanted;

@@ -61,6 +61,7 @@ class PytestSurveyor {
     if (!take_scripts(find_make_scripts(tree_)) && !take_scripts(find_session_scripts(tree_)) && !take_workflow())
       take_layout();
     if (survey_.suites.empty()) return {};
+    for (const TestScript& script : consulted_) note_rest_of(script);
     Strings options = words_of(node_at(settings_, {"addopts"}));
     for (const Node& setting : settings_.children) options.push_back(setting.key);
     for (const auto& plugin : find_pytest_plugins(options)) append_unique(survey_.plugins, plugin);
@@ -78,6 +79,8 @@ class PytestSurveyor {
     /// Its words are pytest's arguments.
     ShellCommand command;
     FileSet files;
+    /// What was taken out of it, since it was written for a machine without a GPU.
+    Strings removed;
   };
 
   FileSet files_run_by(const ShellCommand& call) const {
@@ -105,21 +108,73 @@ class PytestSurveyor {
     return files;
   }
 
-  /// None unless all can be taken over, since a part would pass for the whole.
-  std::vector<Call> calls_in(const TestScript& script) {
+  /// Every call of pytest. One that cannot be taken over has no files.
+  std::vector<Call> all_calls_in(const TestScript& script) const {
     std::vector<Call> calls;
-    for (const ShellCommand& command : script.commands) {
-      const auto arguments = pytest_arguments(command);
-      if (!arguments) continue;
-      Call call{{*arguments, command.variables, command.folder}};
-      if (std::ranges::all_of(*arguments, is_known)) call.files = files_run_by(call.command);
-      if (call.files.empty()) {
-        append_unique(unclear_, script.origin);
-        return {};
+    const std::vector<TestScript::Variant> only{{script.commands}};
+    for (const auto& [commands, lacks_gpu] : script.variants.empty() ? only : script.variants) {
+      for (const ShellCommand& command : commands) {
+        const auto arguments = pytest_arguments(command);
+        if (!arguments) continue;
+        Call call{{*arguments, command.variables, command.folder}};
+        if (lacks_gpu) call.removed = remove_gpu_avoidance(call.command);
+        if (std::ranges::all_of(*arguments, is_known)) call.files = files_run_by(call.command);
+        calls.push_back(std::move(call));
       }
-      calls.push_back(std::move(call));
     }
     return calls;
+  }
+
+  /// None unless all can be taken over, since a part would pass for the whole.
+  std::vector<Call> calls_in(const TestScript& script) {
+    std::vector<Call> calls = all_calls_in(script);
+    if (std::ranges::none_of(calls, [](const Call& call) { return call.files.empty(); })) return calls;
+    append_unique(unclear_, script.origin);
+    return {};
+  }
+
+  bool has_suite(const ProposedSuite& suite) const {
+    return std::ranges::any_of(survey_.suites, [&](const ProposedSuite& other) {
+      return other.command == suite.command && other.variables == suite.variables;
+    });
+  }
+
+  /// Names all that might fail the script and is in no suite, each thing once.
+  void note_rest_of(const TestScript& script) {
+    Strings rest = script.unread;
+    for (const ShellCommand& command : script.commands) {
+      if (might_test(command) && !pytest_arguments(command)) rest.push_back('`' + shown_line(command.words) + '`');
+    }
+    for (const Call& call : all_calls_in(script)) {
+      if (call.files.empty() || has_suite(suite_for(call.command))) continue;
+      Strings words{"pytest"};
+      std::ranges::copy(call.command.words, std::back_inserter(words));
+      rest.push_back('`' + shown_line(words) + '`');
+    }
+    std::erase_if(rest, [&](const std::string& each) { return !named_.insert(each).second; });
+    if (!rest.empty())
+      tree_.note(
+          fmt::format("left out of {}, so add a suite for any that tests something: {}", script.origin, join(rest)));
+  }
+
+  /// Says how a suite differs from its call, and whether it might pass without a GPU.
+  void note_changes(const std::string& origin, Call call, const ProposedSuite& suite) {
+    if (!call.removed.empty())
+      tree_.note(fmt::format("left out of {}, since it runs without a GPU and these avoid one: {}", origin,
+                             join(call.removed)));
+    Strings lost;
+    for (const auto& [name, value] : call.command.variables) {
+      if (!suite.variables.contains(name) && !contains({"PYTHONPATH", "PIP_CONSTRAINT", "UV_CONSTRAINT"}, name))
+        lost.push_back(name);
+    }
+    if (!lost.empty())
+      tree_.note(fmt::format(
+          "left out of {}, as computed, secret or the agent's to set; add what the tests need to 'variables': {}",
+          origin, join(lost)));
+    call.command.variables = suite.variables;
+    if (const Strings kept = remove_gpu_avoidance(call.command); !kept.empty())
+      tree_.note(
+          fmt::format("kept from {}, though they may let it pass without testing the GPU: {}", origin, join(kept)));
   }
 
   static FileSet files_of(const std::vector<Call>& calls) {
@@ -138,6 +193,7 @@ class PytestSurveyor {
   /// The first is the main one. Another is offered if it has more tests, and is on if the repository's CI runs it.
   bool take_scripts(const TestScripts& scripts) {
     for (const TestScript& script : scripts) {
+      consulted_.push_back(script);
       const std::vector<Call> calls = calls_in(script);
       if (std::ranges::includes(offered_, files_of(calls))) continue;
       const bool is_main = survey_.suites.empty();
@@ -159,9 +215,12 @@ class PytestSurveyor {
     }
     if (best != nullptr) {
       add("pytest", *best, calls_in(*best), false);
-    } else {
-      note_unclear();
+      consulted_.push_back(*best);
     }
+    for (const TestScript& job : workflows_) {
+      if (&job != best && !calls_in(job).empty()) consulted_.push_back(job);
+    }
+    note_unclear();
     return best != nullptr;
   }
 
@@ -194,18 +253,16 @@ class PytestSurveyor {
 
   void add(const std::string& name, const TestScript& script, const std::vector<Call>& calls, bool is_off) {
     int count = 0;
-    for (const auto& [call, files] : calls) {
-      ProposedSuite suite = suite_for(call);
-      const auto is_same = [&](const ProposedSuite& other) {
-        return other.command == suite.command && other.variables == suite.variables;
-      };
-      if (std::ranges::any_of(survey_.suites, is_same)) continue;
+    for (const Call& call : calls) {
+      ProposedSuite suite = suite_for(call.command);
+      if (!is_off) note_changes(script.origin, call, suite);
+      if (has_suite(suite)) continue;
       suite.name = ++count == 1 ? name : fmt::format("{}-{}", name, count);
       suite.origin = script.origin;
       suite.is_off = is_off;
       survey_.suites.push_back(std::move(suite));
-      offered_.insert(files.begin(), files.end());
-      if (!is_off) add_needs(call, files);
+      offered_.insert(call.files.begin(), call.files.end());
+      if (!is_off) add_needs(call.command, call.files);
     }
     if (!is_off) std::ranges::copy(script.commands, std::back_inserter(survey_.commands));
   }
@@ -240,6 +297,8 @@ class PytestSurveyor {
   bool has_tests_of_others_ = false;
   FileSet offered_;
   Strings unclear_;
+  TestScripts consulted_;
+  std::set<std::string> named_;
   PytestSurvey survey_;
 };
 

@@ -1,9 +1,11 @@
 #include "cli/project/shell_script.hpp"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <cctype>
 #include <utility>
 
+#include "cli/project/credentials.hpp"
 #include "cli/project/project_files.hpp"
 
 namespace fleet {
@@ -235,6 +237,14 @@ std::string shell_line(const Strings& words) {
     quoted.push_back(text + "'");
   }
   return join(quoted, " ");
+}
+
+std::string shown_line(Strings words) {
+  for (std::string& word : words) {
+    boost::replace_all(word, std::string(1, kUnknownText), "...");
+    if (!find_secret(word).empty()) word = "...";
+  }
+  return shell_line(words);
 }
 
 }  // namespace fleet

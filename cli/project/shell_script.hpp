@@ -18,6 +18,8 @@ struct ShellCommand {
   Variables variables;
   /// From the top of the tree.
   std::string folder;
+  /// What it runs is listed after it.
+  bool is_followed = false;
 };
 
 using ShellCommands = std::vector<ShellCommand>;
@@ -27,5 +29,8 @@ ShellCommands read_shell_script(std::string_view script, const ShellCommand& sta
 
 /// A line that the shell reads as these words. A `*` in a path is left for it to expand.
 std::string shell_line(const Strings& words);
+
+/// Words for a notice, with "..." for what is unknown or secret.
+std::string shown_line(Strings words);
 
 }  // namespace fleet

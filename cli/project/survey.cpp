@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
+#include <span>
 
 #include "cli/project/cmake_survey.hpp"
 #include "cli/project/environment_survey.hpp"
@@ -54,6 +55,7 @@ std::string write_environment(const ProposedEnvironment& environment) {
          toml_line("pyproject", environment.pyproject) + toml_line("extras", environment.extras) +
          toml_line("groups", environment.groups) + toml_line("requirements", environment.requirements) +
          toml_line("packages", environment.packages) + toml_line("files", environment.files) +
+         toml_line("variables", environment.variables) +
          (environment.system_packages
               ? "system_packages = true  # The agent's own, such as its PyTorch, show through.\n"
               : "");
@@ -69,6 +71,13 @@ std::string write_suite(const ProposedSuite& suite) {
   return (suite.origin.empty() ? "\n" : "\n# From " + one_line(suite.origin) + ".\n") + lines;
 }
 
+/// Whoever reviews the config has not seen the warnings.
+std::string write_notices(const Strings& notices) {
+  std::string text = notices.empty() ? "" : "\n# 'fleetctl init' warned:\n";
+  for (const auto& notice : notices) text += "# - " + one_line(notice) + '\n';
+  return text;
+}
+
 std::string write_kernels(const std::vector<ProposedKernel>& kernels) {
   std::string text;
   for (const ProposedKernel& kernel : kernels) {
@@ -80,9 +89,12 @@ std::string write_kernels(const std::vector<ProposedKernel>& kernels) {
 }
 
 /// A Makefile's main target, whatever it runs.
-std::vector<ProposedSuite> propose_make_suite(const ProjectFiles& tree) {
+std::vector<ProposedSuite> propose_make_suite(ProjectFiles& tree) {
   const TestScripts scripts = find_make_scripts(tree);
   if (scripts.empty() || scripts.front().commands.empty()) return {};
+  Strings others;
+  for (const TestScript& script : std::span(scripts).subspan(1)) others.push_back(script.name);
+  if (!others.empty()) tree.note("these targets of the Makefile got no suite of their own: " + join(others));
   return {{.name = scripts.front().name,
            .origin = scripts.front().origin,
            .command = shell_line({"make", scripts.front().name})}};
@@ -134,7 +146,7 @@ Proposal survey_project(const fs::path& folder) {
   if (const auto environment = survey_environment(tree, package, tests, ctest ? ctest->tools : Strings{}))
     config += write_environment(*environment);
   for (const ProposedSuite& suite : suites) config += write_suite(suite);
-  return {config, "run", tree.notices()};
+  return {config + write_notices(tree.notices()), "run", tree.notices()};
 }
 
 Proposal propose_kernels(const fs::path& folder) {

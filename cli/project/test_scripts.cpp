@@ -13,11 +13,7 @@
 namespace fleet {
 namespace {
 
-bool has_any_word(const std::string& name, const Strings& wanted) {
-  std::string spaced = lower(name);
-  std::ranges::replace_if(spaced, [](unsigned char c) { return std::isalnum(c) == 0; }, ' ');
-  return std::ranges::any_of(split(spaced, ' '), [&](const std::string& word) { return contains(wanted, word); });
-}
+constexpr std::size_t kMostVariants = 32;
 
 bool speaks_of_tests(const std::string& name) {
   return name == "check" || has_any_word(name, {"test", "tests", "pytest", "unit", "unittest", "unittests"});
@@ -36,8 +32,9 @@ void add_commands(const ProjectFiles& tree, const ShellCommands& commands, Shell
     const Strings& words = command.words;
     const bool has_shell = words.size() > 1 && contains({"sh", "bash", "source", "."}, words.front());
     const std::string file = path_from(command.folder, words[has_shell ? 1 : 0]);
-    if (depth < 2 && file.ends_with(".sh"))
-      add_commands(tree, read_shell_script(tree.text(file), command), all, depth + 1);
+    if (depth >= 2 || !file.ends_with(".sh") || tree.text(file).empty()) continue;
+    all.back().is_followed = true;
+    add_commands(tree, read_shell_script(tree.text(file), command), all, depth + 1);
   }
 }
 
@@ -55,11 +52,15 @@ std::string without_substitutions(std::string line) {
   return line;
 }
 
-/// Less those that hold only for some environments, as "py39: numpy<2" does.
+/// It holds only for some environments, as "py39: numpy<2" does.
+bool is_conditional(const std::string& line) {
+  return line.substr(0, line.find(' ')).ends_with(':');
+}
+
 Strings unconditional_lines(const Node& node) {
   Strings lines;
   for (const auto& line : lines_of(node)) {
-    if (!line.substr(0, line.find(' ')).ends_with(':')) lines.push_back(without_substitutions(line));
+    if (!is_conditional(line)) lines.push_back(without_substitutions(line));
   }
   return lines;
 }
@@ -69,6 +70,34 @@ const Node& tox_setting(const Node& environment, std::string key) {
   if (const Node* found = environment.find(key)) return *found;
   std::erase(key, '_');
   return node_at(environment, {key});
+}
+
+Strings tox_command_lines(const Node& listed) {
+  Strings lines = unconditional_lines(listed);
+  for (const Node& command : listed.children) {
+    Strings words;
+    for (const Node& word : command.children) {
+      const Strings given = unconditional_lines(word.kind == Node::Kind::table ? node_at(word, {"default"}) : word);
+      std::ranges::copy(given, std::back_inserter(words));
+    }
+    if (!words.empty()) lines.push_back(shell_line(words));
+  }
+  return lines;
+}
+
+Strings find_unread_tox_settings(const Node& document, const Node& environment) {
+  Strings unread;
+  for (const Node& setting : environment.children) {
+    if (std::ranges::any_of(lines_of(setting), is_conditional))
+      unread.push_back(fmt::format("the lines of '{}' that have a condition", setting.key));
+  }
+  for (const Node* others : {&document, &node_at(document, {"env"}), &node_at(document, {"tool", "tox", "env"})}) {
+    for (const Node& other : others->children) {
+      if (&other != &environment && other.find("commands") != nullptr)
+        unread.push_back(fmt::format("the commands of '{}'", other.key));
+    }
+  }
+  return unread;
 }
 
 ShellCommands read_tox_environment(const Node& environment) {
@@ -87,16 +116,12 @@ ShellCommands read_tox_environment(const Node& environment) {
     if (const std::size_t sign = line.find('='); sign != std::string::npos)
       start.variables[std::string(trim(line.substr(0, sign)))] = trim(line.substr(sign + 1));
   }
-  const Node& listed = node_at(environment, {"commands"});
-  Strings lines = unconditional_lines(listed);
-  for (const Node& command : listed.children) {
-    Strings words;
-    for (const Node& word : command.children) {
-      const Strings given = unconditional_lines(word.kind == Node::Kind::table ? node_at(word, {"default"}) : word);
-      std::ranges::copy(given, std::back_inserter(words));
-    }
-    lines.push_back(shell_line(words));
-  }
+  for (const auto& file : unconditional_lines(node_at(environment, {"constraints"})))
+    install.words.push_back("--constraint=" + file);
+  install.variables = start.variables;
+  Strings lines;
+  for (const char* key : {"commands_pre", "commands", "commands_post"})
+    std::ranges::copy(tox_command_lines(node_at(environment, {key})), std::back_inserter(lines));
   ShellCommands commands = read_shell_script(join(lines, "\n"), start);
   commands.insert(commands.begin(), install);
   return commands;
@@ -135,30 +160,105 @@ TestScripts read_noxfile(const std::string& text) {
   return sessions;
 }
 
+/// Puts in the values of ${{ matrix.key }}.
+std::string with_matrix(std::string text, const Variables& choice) {
+  for (std::size_t open = 0; (open = text.find("${{", open)) != std::string::npos; ++open) {
+    const std::size_t close = text.find("}}", open);
+    if (close == std::string::npos) break;
+    const auto found = choice.find(std::string(trim(text.substr(open + 3, close - open - 3))));
+    if (found != choice.end()) text.replace(open, close + 2 - open, found->second);
+  }
+  return text;
+}
+
+bool mentions(const Node& node, const std::string& text) {
+  return node.text.find(text) != std::string::npos ||
+         std::ranges::any_of(node.children, [&](const Node& child) { return mentions(child, text); });
+}
+
+/// Each choice of values for the keys that are plain lists. One without values if there are exceptions, or too many.
+std::vector<Variables> list_matrix_choices(const Node& job) {
+  const Node& matrix = node_at(job, {"strategy", "matrix"});
+  std::vector<Variables> choices(1);
+  if (matrix.find("include") != nullptr || matrix.find("exclude") != nullptr) return choices;
+  for (const Node& list : matrix.children) {
+    const bool is_plain = list.kind == Node::Kind::array && !list.children.empty() &&
+                          std::ranges::all_of(list.children, [](const Node& each) { return each.children.empty(); });
+    if (!is_plain || !mentions(job, "matrix." + list.key)) continue;
+    if (choices.size() * list.children.size() > kMostVariants) return std::vector<Variables>(1);
+    std::vector<Variables> longer;
+    for (const Variables& choice : choices) {
+      for (const Node& value : list.children) longer.emplace_back(choice)["matrix." + list.key] = value.text;
+    }
+    choices = std::move(longer);
+  }
+  return choices;
+}
+
 /// Adds the variables and the folder that a workflow, a job or a step sets.
-ShellCommand within_scope(const Node& scope, ShellCommand start) {
+ShellCommand within_scope(const Node& scope, const Variables& choice, ShellCommand start) {
   for (const Node& variable : node_at(scope, {"env"}).children) {
-    const bool is_computed = variable.text.find("${{") != std::string::npos;
-    start.variables[variable.key] = is_computed ? std::string(1, kUnknownText) : variable.text;
+    const std::string value = with_matrix(variable.text, choice);
+    start.variables[variable.key] = value.find("${{") != std::string::npos ? std::string(1, kUnknownText) : value;
   }
   for (const Node* settings : {&node_at(scope, {"defaults", "run"}), &scope}) {
-    if (const Node* folder = settings->find("working-directory")) start.folder = path_from("", folder->text);
+    if (const Node* folder = settings->find("working-directory"))
+      start.folder = path_from("", with_matrix(folder->text, choice));
   }
   return start;
 }
 
-ShellCommands read_workflow_job(const ProjectFiles& tree, const Node& job, const ShellCommand& start) {
-  ShellCommands commands;
+TestScript::Variant read_workflow_job(const ProjectFiles& tree, const Node& workflow, const Node& job,
+                                      const Variables& choice) {
+  const std::string machine = with_matrix(join(lines_of(node_at(job, {"runs-on"}))), choice);
+  TestScript::Variant variant{
+      .lacks_gpu = matches_any_glob({"ubuntu-latest", "ubuntu-slim", "ubuntu-??.04", "ubuntu-??.04-arm"}, machine)};
+  const auto add = [&](const Node& script, const ShellCommand& start) {
+    add_commands(tree, read_shell_script(with_matrix(script.text, choice), start), variant.commands);
+  };
+  const ShellCommand start = within_scope(job, choice, within_scope(workflow, choice, {}));
   // PyTorch's shared workflows take their commands so.
-  add_commands(tree, read_shell_script(node_at(job, {"with", "script"}).text, start), commands);
+  add(node_at(job, {"with", "script"}), start);
   for (const Node& step : node_at(job, {"steps"}).children) {
-    if (node_at(step, {"continue-on-error"}).boolean) continue;
-    add_commands(tree, read_shell_script(node_at(step, {"run"}).text, within_scope(step, start)), commands);
+    if (!node_at(step, {"continue-on-error"}).boolean) add(node_at(step, {"run"}), within_scope(step, choice, start));
   }
-  return commands;
+  return variant;
+}
+
+Strings find_unread_steps(const Node& job) {
+  Strings unread;
+  for (const Node& step : node_at(job, {"steps"}).children) {
+    const std::string action = node_at(step, {"uses"}).text;
+    if (!action.empty() && !has_any_word(action, {"checkout", "setup", "cache", "artifact", "codecov"}))
+      unread.push_back("the action " + action);
+  }
+  if (mentions(job, "GITHUB_ENV")) unread.emplace_back("the variables that it writes to $GITHUB_ENV");
+  return unread;
 }
 
 }  // namespace
+
+bool has_any_word(const std::string& name, const Strings& wanted) {
+  std::string spaced = lower(name);
+  std::ranges::replace_if(spaced, [](unsigned char c) { return std::isalnum(c) == 0; }, ' ');
+  return std::ranges::any_of(split(spaced, ' '), [&](const std::string& word) { return contains(wanted, word); });
+}
+
+bool might_test(const ShellCommand& command) {
+  static const Strings chores = split(
+      "cd pushd popd pwd echo printf set unset shopt true : [ [[ } for done case esac mkdir rm cp mv ln touch chmod ls "
+      "cat tee head tail which sleep nvidia-smi rocm-smi apt apt-get codecov",
+      ' ');
+  static const Strings installers = split("pip pip3 uv conda mamba micromamba poetry pdm pixi apt apt-get", ' ');
+  const Strings& words = command.words;
+  if (command.is_followed || contains(chores, words.front()) || (words.size() == 2 && words[1] == "--version"))
+    return false;
+  const auto verb = std::ranges::find_first_of(
+      words, Strings{"run", "install", "uninstall", "sync", "venv", "list", "freeze", "update"});
+  return verb == words.end() || *verb == "run" || std::none_of(words.begin(), verb, [](const std::string& word) {
+           return contains(installers, word.substr(word.rfind('/') + 1));
+         });
+}
 
 TestScripts find_make_scripts(const ProjectFiles& tree) {
   std::string text;
@@ -186,6 +286,7 @@ TestScripts find_session_scripts(ProjectFiles& tree) {
     if (const Node& environment = node_at(document, keys); !environment.children.empty()) {
       scripts.push_back({"tox", "tox's settings in " + file});
       add_commands(tree, read_tox_environment(environment), scripts.back().commands);
+      scripts.back().unread = find_unread_tox_settings(document, environment);
     }
   }
   std::ranges::move(read_noxfile(tree.text("noxfile.py")), std::back_inserter(scripts));
@@ -201,7 +302,9 @@ TestScripts find_workflow_scripts(ProjectFiles& tree) {
       const std::string about = join({file, job.key, join(lines_of(node_at(job, {"runs-on"})))});
       if (has_any_word(about, {"windows", "macos", "mps", "npu", "ascend", "tpu", "hpu"})) continue;
       scripts.push_back({job.key, fmt::format("the job '{}' in {}", job.key, file),
-                         read_workflow_job(tree, job, within_scope(job, within_scope(workflow, {})))});
+                         read_workflow_job(tree, workflow, job, {}).commands, find_unread_steps(job)});
+      for (const Variables& choice : list_matrix_choices(job))
+        scripts.back().variants.push_back(read_workflow_job(tree, workflow, job, choice));
     }
   }
   return scripts;

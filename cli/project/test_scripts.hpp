@@ -12,7 +12,22 @@ struct TestScript {
   /// Such as "the Makefile's target 'test'".
   std::string origin;
   ShellCommands commands;
+  /// What it has that cannot be told as commands.
+  Strings unread;
+
+  struct Variant {
+    ShellCommands commands;
+    /// It is known to run on a machine without a GPU.
+    bool lacks_gpu = false;
+  };
+  /// For a job, its commands again with each choice of values from its matrix.
+  std::vector<Variant> variants;
 };
+
+/// Whether one of the words in a name, such as "test-unit", is among `wanted`, which are in lower case.
+bool has_any_word(const std::string& name, const Strings& wanted);
+/// False only for a command that is known to test nothing by itself.
+bool might_test(const ShellCommand& command);
 
 using TestScripts = std::vector<TestScript>;
 

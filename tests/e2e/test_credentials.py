@@ -25,6 +25,13 @@ SECRETS = {
     "upload.py": f"login('{TOKEN}')",
     "late.log": "x\n" * 100_000 + "AKIA" + string.ascii_uppercase[:16],
     ".env.sample": f"HF_TOKEN={TOKEN}",
+    **dict.fromkeys([".env~", "#.env#", ".netrc.bak~", ".secrets.json.swp", ".kube/config.old", ".npmrc.~1~"], "x"),
+    "output.ipynb": json.dumps({"text": f"token\n{TOKEN}"}),
+    "key.ipynb": json.dumps(KEY.splitlines(keepends=True), indent=1),
+    "url.log": f"x%3Dghp_{LETTERS[:36]}",
+    "twice.log": f"x%253D{TOKEN}",
+    "escaped.json": f'"x\\u003d{TOKEN}"',
+    "colour.log": f"\x1b[1;32m{TOKEN}\x1b[0m",
 }
 HARMLESS = {
     ".env.example": "HF_TOKEN=hf_" + "x" * 34,
@@ -33,6 +40,8 @@ HARMLESS = {
     "credentials.py": f"HEADING = '{HEADING}'\nhalf_{LETTERS[:34]} = 1",
     "guide.md": "AKIA" + "IOSFODNN7EXAMPLE",
     "venv/.env/lib.txt": "",
+    ".env.example~": "A=",
+    "notes.txt~": f"n{TOKEN} 3D{TOKEN} m{TOKEN}",
 }
 
 

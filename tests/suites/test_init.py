@@ -7,6 +7,7 @@ import pytest
 import tomllib
 
 from tests.support.programs import REPOSITORY
+from tests.support.registries import PackageIndex
 
 TESTS = {"tests/test_a.py": "def test_a(): pass", "tests/slow/test_b.py": "def test_b(): assert False"}
 WORKFLOW = ".github/workflows/ci.yml"
@@ -176,6 +177,87 @@ def test_it_says_what_it_could_not_find(init):
         assert expected in notices
 
 
+@pytest.mark.parametrize(
+    ("files", "named"),
+    [
+        ({"Makefile": "test:\n\tpytest tests\n\techo quiet\n\tpython3 check.py"}, ["`python3 check.py`"]),
+        ({"Makefile": "test:\n\t./check\ntest-py:\n\tpytest\ntest-O:\n\tpytest --odd"}, ["./check", "pytest --odd"]),
+        ({"Makefile": "test:\n\t$(MAKE) quiet\n\t$(MAKE) -C lib\nquiet:\n\t./check"}, ["make -C lib", "./check"]),
+        (
+            {"tox.ini": "[testenv]\ncommands = pytest\n py39: a\ncommands_post = ./check\n[testenv:b]\ncommands = b"},
+            ["./check", "'commands' that have a condition", "testenv:b"],
+        ),
+        ({"noxfile.py": "def tests(s):\n  s.run('pytest')\n  s.run('mypy', 'src')"}, ["mypy src"]),
+        (
+            {
+                WORKFLOW: job("pip install quiet", "sh quiet.sh", "echo A=1 >>$GITHUB_ENV") + "      - uses: ./verify",
+                "quiet.sh": f"pytest\n./check ghp_{'quiet0123456' * 3}",
+            },
+            ["./check ...", "./verify", "GITHUB_ENV"],
+        ),
+        (
+            {WORKFLOW: job("pip install -c gone.txt 'a<2' git+https://quiet@host/b.git", "pytest")}
+            | {"requirements.txt": "a"},
+            ["gone.txt", "a<2", "b.git"],
+        ),
+    ],
+    ids=["make", "other targets", "no pytest", "tox", "nox", "job", "installs"],
+)
+def test_what_is_left_out_is_named_in_a_warning_and_in_the_config(init, tmp_path, files, named):
+    notices = init(TESTS | files)[1]
+    comments = "".join(line for line in (tmp_path / "project/fleet.toml").open() if line.startswith("#"))
+    assert [each for each in named if each not in notices or each not in comments] == []
+    assert "quiet" not in notices
+
+
+def matrix_job(matrix, command, variables, machine="own"):
+    step = f"      - run: {command}\n        env:\n" + "".join(f"          {line}\n" for line in variables)
+    return {WORKFLOW: f"jobs:\n  t:\n    runs-on: {machine}\n    strategy:\n      matrix: {matrix}\n    steps:\n{step}"}
+
+
+def test_a_plain_matrix_gives_a_suite_for_each_value(init):
+    files = matrix_job("{b: [x, 3.10], python: [a, b]}", "pytest -k ${{matrix.b}}", ["BACKEND: v${{ matrix.b }}"])
+    assert [(each["command"], each["variables"]) for each in init(TESTS | files)[0]["suites"]] == [
+        ("python3 -m pytest -k x", {"BACKEND": "vx"}),
+        ("python3 -m pytest -k 3.10", {"BACKEND": "v3.10"}),
+    ]
+
+
+@pytest.mark.parametrize("matrix", ["{b: [x], include: [{b: y}]}", "${{ fromJSON(needs.a.outputs.b) }}"])
+def test_a_variable_from_another_matrix_is_named(init, matrix):
+    config, notices = init(TESTS | matrix_job(matrix, "pytest", ["BACKEND: ${{ matrix.b }}"]))
+    assert ([each.get("variables") for each in config["suites"]], "BACKEND" in notices) == ([None], True)
+
+
+@pytest.mark.parametrize("machine", ["ubuntu-latest", "${{ matrix.os }}", "own"])
+def test_what_avoids_the_gpu_is_left_out_where_the_job_had_none(init, machine):
+    command = "pytest -m 'not gpu and not slow' -k 'not cuda' --ignore=tests/gpu"
+    variables = ["TRITON_INTERPRET: 1", "JAX_PLATFORMS: cpu", "MODE: a"]
+    config, notices = init(TESTS | matrix_job("{os: [ubuntu-24.04]}", command, variables, machine))
+    is_kept = machine == "own"
+    assert commands(config) == {"pytest": command if is_kept else "pytest -m 'not slow'"}
+    assert len(config["suites"][0]["variables"]) == (3 if is_kept else 1)
+    for expected in ["kept from" if is_kept else "left out of", "not gpu", "TRITON_INTERPRET=1"]:
+        assert expected in notices
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"tox.ini": "[testenv]\ndeps =\n  -r requirements.txt\n  -c pins.txt\ncommands = pytest"},
+        {WORKFLOW: job("pip install --constraint=pins.txt -r requirements.txt", "uv run pytest -c other.ini")},
+        {WORKFLOW: job("PIP_CONSTRAINT=pins.txt pip install -r requirements.txt", "pytest")},
+        {"requirements.txt": "-e .\n-c pins.txt\ndep"},
+    ],
+    ids=["tox", "option", "variable", "inside"],
+)
+def test_constraints_apply_and_are_not_installed(init, files):
+    lists = {"requirements.txt": "dep", "pins.txt": "-c more.txt", "more.txt": "dep==1", "other.ini": ""}
+    environment = init(TESTS | lists | files)[0]["environments"]["default"]
+    assert (environment["variables"], environment["files"]) == ({"UV_CONSTRAINT": "pins.txt"}, ["pins.txt", "more.txt"])
+    assert "pins.txt" not in environment.get("requirements", [])
+
+
 PROJECT = "[project]\nname = 'a'\ndependencies = ['Scipy>=1']\n"
 COMPUTED = "def more(): return {'dev': ['pytest']}\nsetup(install_requires=f('README.md'), extras_require=more())"
 EXTRAS = "[project.optional-dependencies]\ntest = ['pytest']\ndev = ['ruff']\ngpu = ['torch']\n"
@@ -305,3 +387,20 @@ def test_the_project_is_named_after_its_repository(fleetctl, repository, tmp_pat
     repository.git("remote", "add", "origin", "git@example.com:team/Fast-Ops.git")
     assert [name_in(repository.folder), name_in(repository.folder / "part")] == ["Fast-Ops", "Fast-Ops-part"]
     assert name_in(tmp_path / 'new "one"') == 'new "one"'
+
+
+def test_a_constraint_decides_the_version_that_is_tested(fleetctl, init, tmp_path, request):
+    (tmp_path / "index").mkdir()
+    index = PackageIndex(tmp_path / "index")
+    request.addfinalizer(index.stop)
+    for version in (1, 2):
+        index.publish("dep", f"{version}.0", f"VERSION = {version}")
+    files = {
+        "tox.ini": "[testenv]\ndeps =\n  dep\n  -c pins.txt\ncommands = pytest",
+        "pins.txt": "dep==1.0",
+        "test_a.py": "import dep\ndef test_a(): assert dep.VERSION == 1",
+    }
+    init(files)
+    config = tmp_path / "project/fleet.toml"
+    config.write_text(config.read_text().replace("UV_CONSTRAINT", f'PIP_INDEX_URL = "{index.url}", UV_CONSTRAINT'))
+    assert fleetctl("run", config, "--json").test_statuses() == {"test_a": "passed"}
