@@ -13,7 +13,7 @@ std::optional<std::string> give_consent(Scope& scope, const Strings& words, cons
   // A commit with a chosen short id takes minutes to make, so an approval needs all of it.
   const std::size_t least = approves ? head.size() : kShortestCommit;
   const Trigger trigger = scope.current().trigger;
-  if (trigger != Trigger::pull_request && !(approves && trigger == Trigger::push))
+  if (trigger != Trigger::pull_request && (!approves || trigger != Trigger::push))
     return "only a pull request's commit takes that";
   if (words.size() < 2 || words[1].size() < least)
     return fmt::format("name the commit in full: /fleet {} {}", words.front(), head);

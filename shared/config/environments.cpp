@@ -83,7 +83,7 @@ EnvironmentSpec as_declared_environment(const Node& node, Config& config) {
 
 /// Globs pick among those that are declared. Any other name is an agent's.
 Strings name_environments(const Node& list, const Config& config) {
-  const Strings given = as_set(list, as_name);
+  Strings given = as_set(list, as_name);
   if (given.empty()) list.fail("'environment' is empty; leave it out to have the default");
   if (join(given).find_first_of("*?!") == std::string::npos) return given;
   Strings names;
