@@ -16,7 +16,7 @@
 namespace fleet {
 
 /// Goes up when an agent that ignored a change could give a wrong result.
-constexpr int kAgentProtocol = 5;
+constexpr int kAgentProtocol = 6;
 constexpr const char* kDefaultPool = "default";
 /// The most that is kept of one attempt's output.
 constexpr std::int64_t kMaxLogBytes = std::int64_t{1} << 20U;
@@ -66,7 +66,11 @@ struct JoinRequest {
 struct SuitePart {
   /// Empty: the part that times it.
   Strings tests;
-  FLEET_MEMBERS(tests);
+  /// The tests are those that ran, and the part finds out whether the base runs clearly more.
+  bool counts_base = false;
+  /// For that, those that were skipped.
+  Strings skipped;
+  FLEET_MEMBERS(tests, counts_base, skipped);
 };
 
 struct CellAssignment {
@@ -78,7 +82,11 @@ struct CellAssignment {
   std::optional<SuitePart> part;
   /// An agent was lost while it held this cell, so its start is to be on record before it runs.
   bool was_lost = false;
-  FLEET_MEMBERS(attempt, op, dtype, earlier_failures, part, was_lost);
+  /// A suite is to run as its command alone would, without parts.
+  bool runs_whole = false;
+  /// Those in force for a suite's tests.
+  std::vector<TestQuarantine> quarantines;
+  FLEET_MEMBERS(attempt, op, dtype, earlier_failures, part, was_lost, runs_whole, quarantines);
 };
 
 /// The code that a run is compared with.

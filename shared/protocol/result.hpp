@@ -10,18 +10,10 @@
 #include "shared/judge/status.hpp"
 #include "shared/perf/benchmark.hpp"
 #include "shared/protocol/kernel.hpp"
+#include "shared/protocol/suite.hpp"
 #include "shared/tensor/tensor.hpp"
 
 namespace fleet {
-
-/// A line of a file in the snapshot.
-struct Location {
-  std::string path;
-  int line = 1;
-
-  auto operator<=>(const Location&) const = default;
-  FLEET_MEMBERS(path, line);
-};
 
 /// The first case that did not pass.
 struct Failure {
@@ -41,37 +33,6 @@ struct Failure {
   bool is_lasting = false;
   FLEET_MEMBERS(case_id, inputs, mismatch, trace, location, smallest_case, condition, is_lasting);
 };
-
-FLEET_ENUM(TestStatus, passed, flaky, xfailed, skipped, failed, timed_out, not_run);
-inline bool is_failure(TestStatus status) {
-  return status == TestStatus::failed || status == TestStatus::timed_out;
-}
-
-enum class TestPhase : std::uint8_t { body, collection, setup, teardown };
-
-constexpr auto enum_names(TestPhase /*tag*/) {
-  return std::array{"call", "collect", "setup", "teardown"};
-}
-
-/// One test of a suite.
-struct TestResult {
-  std::string name;
-  TestStatus status = TestStatus::not_run;
-  /// Why it failed or was skipped; for a flaky one, how it failed at first.
-  std::string message;
-  std::string trace;
-  double seconds = 0;
-  /// Where it failed, or else where it is defined.
-  std::optional<Location> location;
-  // These two tell the agent how it failed, and go no further.
-  TestPhase phase = TestPhase::body;
-  FindingKind kind = FindingKind::exception;
-  FLEET_MEMBERS(name, status, message, trace, seconds, location);
-};
-
-inline bool has_failed(const TestResult& test) {
-  return is_failure(test.status);
-}
 
 struct CellResult {
   CellStatus status = CellStatus::queued;
@@ -107,6 +68,8 @@ struct CellResult {
   std::optional<KernelReport> kernel;
   /// Those of a suite. The ones that ran are its `cases`.
   std::vector<TestResult> tests;
+  /// Set for a suite whose tests were listed.
+  std::optional<SuiteSurvey> survey;
   /// Tells apart the states of the machine's own software, or of its environment, that it was built with. May be empty.
   std::string built_with;
 
@@ -114,7 +77,7 @@ struct CellResult {
   void add_regression(const std::string& what);
   FLEET_MEMBERS(status, reason, cases, failed_cases, refused_cases, worst_error, seconds, failure, findings, notes,
                 regressed, accuracy, benchmarks, timing_seconds, fails_at_base, excuse, simulated, kernel, tests,
-                built_with);
+                survey, built_with);
 };
 FLEET_DECLARE_JSON(CellResult);
 

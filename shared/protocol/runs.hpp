@@ -27,7 +27,9 @@ struct Selection {
   Strings tags;
   Strings environments;
   RunEvent event = RunEvent::manual;
-  FLEET_MEMBERS(quick, ops, dtypes, archs, benchmarks, only_case, tags, environments, event);
+  /// The names of the only tests of suites to run.
+  Strings tests;
+  FLEET_MEMBERS(quick, ops, dtypes, archs, benchmarks, only_case, tags, environments, event, tests);
 };
 
 FLEET_ENUM(Priority, merge_queue, pull_request, nightly);
@@ -162,9 +164,11 @@ struct RunReport {
   /// The keys of the variables that it set. Their values may be secrets.
   Strings withheld_overrides;
   Priority priority = Priority::pull_request;
+  /// Set once a run with suites has ended.
+  std::optional<Untested> untested;
   FLEET_MEMBERS(id, project, version, status, reason, submitted_by, created_at, seconds, snapshot, rerun_of, revision,
                 notices, waiting, cells, source, base, config, accepted_by, tally, overrides, withheld_overrides,
-                priority);
+                priority, untested);
 };
 FLEET_DECLARE_JSON(RunReport);
 

@@ -52,13 +52,15 @@ struct RunSettings {
   std::vector<Profiler> profilers;
   /// The id of the one case to run, whose tensors are then kept. Empty: all.
   std::string only_case;
+  /// The names of the only tests of suites to run. Empty: all.
+  Strings only_tests;
   BenchmarkChoice benchmarks;
   /// In the whole run.
   std::size_t benchmark_count = 0;
   RunFacts facts;
   FLEET_MEMBERS(directory, python_path, build_command, build_variables, build_timeout, test_timeout, fail_on,
-                fail_on_regression, warn_threshold, sanitizers, profilers, only_case, benchmarks, benchmark_count,
-                facts);
+                fail_on_regression, warn_threshold, sanitizers, profilers, only_case, only_tests, benchmarks,
+                benchmark_count, facts);
 };
 FLEET_DECLARE_JSON(RunSettings);
 

@@ -16,7 +16,10 @@ constexpr auto enum_names(Profiler /*tag*/) {
 }
 
 /// What a suite's command is. All but a plain command can list their tests, and run some of them.
-FLEET_ENUM(TestRunner, command, pytest, ctest, gtest);
+FLEET_ENUM(TestRunner, command, pytest, ctest, gtest, unittest, lit);
+
+/// What stays together and in order when a suite is split.
+FLEET_ENUM(SplitBy, file, test);
 
 /// In a suite's commands and globs, a folder that only this cell writes.
 constexpr std::string_view kOutputFolder = "{output}";
@@ -51,6 +54,9 @@ struct SuiteSpec {
   std::optional<double> test_timeout;
   int retries = 0;
   int most_parts = 256;
+  SplitBy split_by = SplitBy::file;
+  /// Globs of the names of tests that need not run, or of the reasons for which they are skipped.
+  Strings expected_skips;
   /// These three are globs of files that it writes.
   Strings results;
   Strings timings;
@@ -60,8 +66,8 @@ struct SuiteSpec {
   std::optional<TaskSpec> task;
   /// Another stage gets its artifacts.
   bool is_needed = false;
-  FLEET_MEMBERS(command, runner, build, variables, build_timeout, test_timeout, retries, most_parts, results, timings,
-                artifacts, timing_command, task, is_needed);
+  FLEET_MEMBERS(command, runner, build, variables, build_timeout, test_timeout, retries, most_parts, split_by,
+                expected_skips, results, timings, artifacts, timing_command, task, is_needed);
 };
 
 }  // namespace fleet

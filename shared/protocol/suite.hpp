@@ -1,0 +1,101 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "shared/base/json_fwd.hpp"
+#include "shared/judge/finding.hpp"
+
+// What is told of a suite and its tests.
+
+namespace fleet {
+
+/// A line of a file in the snapshot.
+struct Location {
+  std::string path;
+  int line = 1;
+
+  auto operator<=>(const Location&) const = default;
+  FLEET_MEMBERS(path, line);
+};
+
+/// One that is `quarantined` failed under a quarantine.
+FLEET_ENUM(TestStatus, passed, flaky, xfailed, skipped, failed, timed_out, not_run, quarantined);
+inline bool is_failure(TestStatus status) {
+  return status == TestStatus::failed || status == TestStatus::timed_out;
+}
+
+enum class TestPhase : std::uint8_t { body, collection, setup, teardown };
+
+constexpr auto enum_names(TestPhase /*tag*/) {
+  return std::array{"call", "collect", "setup", "teardown"};
+}
+
+/// Somebody's word that a test's failure is to block nothing for a time.
+struct TestQuarantine {
+  /// A test's name, or a glob of names.
+  std::string test;
+  std::string owner;
+  std::string reason;
+  /// In ISO 8601.
+  std::string expires_at;
+  FLEET_MEMBERS(test, owner, reason, expires_at);
+};
+
+/// One test of a suite.
+struct TestResult {
+  std::string name;
+  TestStatus status = TestStatus::not_run;
+  /// Why it failed or was skipped; for a flaky one, how it failed at first.
+  std::string message;
+  std::string trace;
+  double seconds = 0;
+  /// Where it failed, or else where it is defined.
+  std::optional<Location> location;
+  /// At `collection` it stands for a whole file, whose tests are unknown.
+  TestPhase phase = TestPhase::body;
+  /// This tells the agent how it failed, and goes no further.
+  FindingKind kind = FindingKind::exception;
+  /// The snapshot's file that it was found in; empty if unknown.
+  std::string file;
+  /// The end of what it printed, if it failed.
+  std::string output;
+  /// Of a failure: false if the test fails in the same way at the base, or without one, did in the run before. Unset if
+  /// neither is known.
+  std::optional<bool> is_new;
+  std::optional<TestQuarantine> quarantine;
+  FLEET_MEMBERS(name, status, message, trace, seconds, location, phase, file, output, is_new, quarantine);
+};
+
+inline bool has_failed(const TestResult& test) {
+  return is_failure(test.status);
+}
+
+/// What a run of all of a suite's tests in one process has shown of their order across files.
+FLEET_ENUM(FileOrder, unknown, harmless, matters);
+
+/// What is known of a suite beyond its tests' results.
+struct SuiteSurvey {
+  /// The tests that its own command leaves out.
+  Strings deselected;
+  /// The snapshot's files in which it looked for tests.
+  Strings files;
+  FileOrder order = FileOrder::unknown;
+  /// It ran too few of its tests, so it is no yardstick for later runs.
+  bool falls_short = false;
+  FLEET_MEMBERS(deselected, files, order, falls_short);
+};
+
+/// What a whole run left out.
+struct Untested {
+  /// Each as "suite: test". They were skipped or deselected in every cell.
+  Strings tests;
+  std::size_t test_count = 0;
+  /// They look like tests, and no suite collects them.
+  Strings files;
+  FLEET_MEMBERS(tests, test_count, files);
+};
+
+}  // namespace fleet
