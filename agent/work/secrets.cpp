@@ -26,7 +26,7 @@ void mask_strings(const Masker& masker, Json& json) {
   if (!json.is_structured()) return;
   for (const auto& [key, value] : json.items()) {
     // These hold one of a few words of our own.
-    if (!contains({"status", "kind", "phase", "verdict", "base_state", "side", "bottleneck"}, key))
+    if (!contains({"status", "kind", "phase", "verdict", "base_state", "side", "bottleneck", "order"}, key))
       mask_strings(masker, value);
   }
 }

@@ -25,12 +25,16 @@ fs::path install_runner(const fs::path& state) {
   std::string everything;
   for (const EmbeddedFile& file : embedded::runner_sources()) everything += file.text;
   const fs::path folder = state / ("runner-" + sha256(everything).substr(0, 12));
-  fs::create_directories(folder / "fleet_runner");
-  for (const EmbeddedFile& file : embedded::runner_sources()) {
+  const auto install = [](const fs::path& path, std::string_view text) {
+    fs::create_directories(path.parent_path());
     // An agent must be able to start on a full disk, since it is the one to make room there.
-    const fs::path path = folder / "fleet_runner" / file.name;
-    if (!fs::exists(path) || read_file(path) != file.text) replace_file(path, file.text);
-  }
+    if (!fs::exists(path) || read_file(path) != text) replace_file(path, text);
+  };
+  for (const EmbeddedFile& file : embedded::runner_sources()) install(folder / "fleet_runner" / file.name, file.text);
+  // By these, a pytest or a tox that has the folder on its path loads the observer.
+  install(folder / "fleet_runner-0.dist-info/METADATA", "Metadata-Version: 2.1\nName: fleet-runner\nVersion: 0\n");
+  install(folder / "fleet_runner-0.dist-info/entry_points.txt",
+          "[pytest11]\nfleet = fleet_runner.observer\n[tox]\nfleet = fleet_runner.observer\n");
   return folder;
 }
 

@@ -84,7 +84,7 @@ SELECT project, pool, is_thinned FROM runs WHERE id = $1;
 -- name: list
 -- $3 to $7 narrow them to a project, a repository, a branch, a pull request and a status.
 SELECT id, project, version, status, reason, submitted_by, snapshot, rerun_of, revision, notices, pool, source, base,
-       config, overrides, accepted_by, priority, coalesce(tally, tally_of(id)) AS tally,
+       config, overrides, accepted_by, priority, untested, coalesce(tally, tally_of(id)) AS tally,
        to_char(created_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"') AS created_at,
        extract(epoch FROM coalesce(finished_at, now()) - created_at) AS seconds
 FROM (SELECT * FROM runs

@@ -40,7 +40,7 @@ SELECT json_build_object(
                   ELSE coalesce((SELECT jsonb_build_object('snapshot', base) FROM staged_bases AS staged
                                  WHERE (staged.run, staged.snapshot) = (shards.run, own_snapshot)),
                                 '{"fault": "the base has not made the artifacts that this needs"}') END) AS shard,
-  trusted AND specs.has_secrets AS has_secrets
+  trusted AND specs.has_secrets AS has_secrets, specs.has_suites
 FROM shards,
 LATERAL (SELECT project, snapshot, trusted, settings, base_code FROM runs WHERE id = shards.run OFFSET 0) AS run,
 LATERAL (SELECT json_agg(json_build_object('attempt', attempts.id, 'op', op, 'dtype', dtype, 'part', assignment,
@@ -53,6 +53,7 @@ LATERAL (SELECT json_agg(json_build_object('attempt', attempts.id, 'op', op, 'dt
          FROM attempts, LATERAL (SELECT op, dtype, assignment, was_lost, dispute FROM cells WHERE id = cell OFFSET 0) AS held
          WHERE shard = shards.id AND finished_at IS NULL) AS work,
 LATERAL (SELECT json_agg(spec) AS own, jsonb_agg(base_spec) FILTER (WHERE base_spec IS NOT NULL) AS of_base,
+                coalesce(bool_or(spec -> 'body' ? 'suite'), false) AS has_suites,
                 coalesce(bool_or(spec -> 'secrets' <> '[]' OR spec #> '{declared_environment,secrets}' <> '[]'), false) AS has_secrets
          FROM unnest(work.ops) AS op,
          LATERAL (SELECT spec, base_spec FROM run_ops WHERE run_ops.run = shards.run AND name = op OFFSET 0) AS found) AS specs

@@ -8,21 +8,24 @@ ON CONFLICT (cell, key) DO UPDATE SET position = excluded.position;
 -- What was listed keeps its place, and the line of its definition if it names none itself.
 INSERT INTO tests (cell, key, position, result, is_kept)
 SELECT $1, key_of(result ->> 'name'), position, result, $3 FROM jsonb_array_elements($2) WITH ORDINALITY AS listed (result, position)
-ON CONFLICT (cell, key) DO UPDATE SET result = tests.result || jsonb_strip_nulls(excluded.result), is_kept = $3;
+ON CONFLICT (cell, key) DO UPDATE SET result = tests.result || (jsonb_strip_nulls(excluded.result) - 'file'), is_kept = $3;
 
 -- name: record_durations
-INSERT INTO test_durations (project, op, key, dtype, arch, seconds)
-SELECT $3, op, key_of(name), dtype, arch, seconds
+INSERT INTO test_durations (project, op, key, dtype, arch, seconds, has_run_apart)
+SELECT $3, op, key_of(name), dtype, arch, seconds, $4
 FROM cells, jsonb_to_recordset($2) AS test (name text, status text, seconds double precision)
 WHERE id = $1 AND test.status IN ('passed', 'flaky', 'xfailed', 'skipped') ORDER BY name
-ON CONFLICT (project, op, key, dtype, arch) DO UPDATE SET seconds = (test_durations.seconds + excluded.seconds) / 2;
+ON CONFLICT (project, op, key, dtype, arch) DO UPDATE
+SET seconds = (test_durations.seconds + excluded.seconds) / 2, has_run_apart = test_durations.has_run_apart OR $4;
 
 -- name: tests_to_run
 -- Each is expected to take as long as it has here, or else elsewhere.
-SELECT tests.result ->> 'name' AS name,
-       (SELECT coalesce(avg(seconds) FILTER (WHERE (dtype, arch) = (cells.dtype, cells.arch)), avg(seconds))
-        FROM test_durations WHERE (project, op, key) = ($2, cells.op, tests.key)) AS seconds
-FROM tests JOIN cells ON cells.id = cell WHERE cell = $1 AND tests.result ->> 'status' = 'not_run' ORDER BY position;
+SELECT tests.result ->> 'name' AS name, coalesce(tests.result ->> 'file', '') AS file, past.*
+FROM tests JOIN cells ON cells.id = cell,
+LATERAL (SELECT coalesce(avg(seconds) FILTER (WHERE (dtype, arch) = (cells.dtype, cells.arch)), avg(seconds)) AS seconds,
+                NOT coalesce(bool_or(has_run_apart), true) AS is_untried
+         FROM test_durations WHERE (project, op, key) = ($2, cells.op, tests.key)) AS past
+WHERE cell = $1 AND tests.result ->> 'status' = 'not_run' ORDER BY position;
 
 -- name: split
 -- Another member of a family may have other tests, so the parts get a queue for the arch that listed them.
@@ -33,7 +36,8 @@ WITH added AS (
   FROM cells JOIN queues ON (queues.run, number) = (cells.run, coalesce(home_queue, queue)) WHERE id = $1
   RETURNING number, demand
 )
-UPDATE cells SET is_split = true, leased = false FROM added WHERE id = $1 RETURNING number AS queue, demand;
+UPDATE cells SET is_split = true, leased = false, survey = $2 FROM added WHERE id = $1
+RETURNING number AS queue, demand, (SELECT spec #> '{body,suite}' FROM run_ops WHERE (run_ops.run, name) = (cells.run, op)) AS suite;
 
 -- name: add_parts
 -- Without $3, they join the queue of the parts before them.
@@ -44,9 +48,11 @@ FROM cells, jsonb_array_elements($2) WITH ORDINALITY AS listed (planned, positio
 
 -- name: ready
 -- Split cells whose parts have all ended.
-SELECT cells.id,
+SELECT cells.id, survey, spec #> '{body,suite}' AS suite, coalesce(ran_on ->> 'arch', arch) AS arch,
+       (SELECT count(*) > 1 FROM cells AS own WHERE whole = cells.id AND assignment -> 'tests' <> '[]') AS has_several_parts,
+       EXISTS (SELECT 1 FROM cells AS own WHERE whole = cells.id AND assignment ? 'counts_base') AS has_counted_base,
        spec #> '{body,suite,timings}' <> '[]' AND NOT settings @> '{"benchmarks": {"skip": true}}'
-         AND NOT EXISTS (SELECT 1 FROM cells AS own WHERE whole = cells.id AND assignment -> 'tests' = '[]') AS awaits_timing,
+         AND NOT EXISTS (SELECT 1 FROM cells AS own WHERE whole = cells.id AND assignment = '{"tests": []}') AS awaits_timing,
        (SELECT coalesce(jsonb_agg(result ORDER BY part), '[]') FROM cells AS own WHERE whole = cells.id) AS parts
 FROM cells JOIN run_ops ON (run_ops.run, name) = (cells.run, op) JOIN runs ON runs.id = cells.run
 WHERE cells.run = $1 AND is_split AND result IS NULL

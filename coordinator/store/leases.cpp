@@ -5,6 +5,7 @@
 #include "coordinator/db/json_columns.hpp"
 #include "coordinator/schedule/policy.hpp"
 #include "coordinator/store/secrets.hpp"
+#include "coordinator/store/suite_runs.hpp"
 
 namespace fleet {
 namespace {
@@ -20,9 +21,13 @@ Asker read_agent(Database& database, const AgentKey& key, const std::string& pau
   return asker;
 }
 
-std::string with_secrets(Database& database, const Row& assignment, const std::string& secrets_key) {
+/// Most shards are passed on as the database has written them.
+std::string complete_shard(Database& database, const Row& assignment, const std::string& secrets_key) {
+  if (!assignment.boolean("has_secrets") && !assignment.boolean("has_suites")) return assignment.text("shard");
   auto shard = json_column<Shard>(assignment, "shard");
-  shard.secrets = open_secrets(database, shard, secrets_key);
+  if (assignment.boolean("has_secrets")) shard.secrets = open_secrets(database, shard, secrets_key);
+  if (assignment.boolean("has_suites"))
+    database.transact([&](Transaction& transaction) { direct_suites(transaction, shard); });
   return json_param(shard);
 }
 
@@ -51,7 +56,7 @@ Response sync_agent(Database& database, Dispatcher& dispatcher, const AgentKey& 
   for (const OpenShard& shard : asker.shards) {
     if (std::erase(revoked, shard.token) > 0) continue;
     for (const Row& row : database.run("shards.assignment", {shard.id, kLongestHold}))
-      granted.push_back(row.boolean("has_secrets") ? with_secrets(database, row, secrets_key) : row.text("shard"));
+      granted.push_back(complete_shard(database, row, secrets_key));
   }
   if (wait.count() > 0 && pause.empty()) dispatcher.ask(std::move(asker), again ? std::nullopt : std::optional(wait));
   return {.body = fmt::format(R"({{"granted":[{}],"revoked":{},"lease_seconds":{}}})"

@@ -9,7 +9,9 @@
 #include "coordinator/store/quarantines.hpp"
 #include "coordinator/store/run_reports.hpp"
 #include "coordinator/store/stages.hpp"
+#include "coordinator/store/suite_runs.hpp"
 #include "coordinator/store/suites.hpp"
+#include "coordinator/store/untested.hpp"
 #include "coordinator/store/wrong_results.hpp"
 #include "shared/plan/verdict.hpp"
 
@@ -99,11 +101,12 @@ void LockedRun::report(const OpenAttempt& attempt, CellResult result) {
   spent_estimate_ += attempt.estimate;
   store_tests(transaction_, *this, attempt, result);
   if (row_.boolean("has_wrong_results")) recall_wrong_result(transaction_, attempt.cell, attempt.where, result);
-  if (!attempt.is_part()) conclude(attempt.cell, result);
+  if (!attempt.is_part()) conclude(attempt.cell, attempt.where.arch, result);
   progress_of(attempt).result = json_param(result);
 }
 
-void LockedRun::conclude(std::int64_t cell, CellResult& result) {
+void LockedRun::conclude(std::int64_t cell, const std::string& arch, CellResult& result) {
+  weigh_coverage(transaction_, cell, arch, result);
   result.excuse.clear();
   if (excuses(result)) result.excuse = "the base fails too";
   if (result.regressed && !row_.text("accepted_by").empty()) result.excuse = excuse_by(row_.text("accepted_by"));
@@ -178,7 +181,7 @@ void LockedRun::uphold(std::int64_t cell, std::int64_t whole, Dispute dispute, c
   CellResult& failure = dispute.failure;
   failure.notes.push_back(note);
   store_tests(transaction_, *this, {.cell = cell, .whole = whole}, failure);
-  if (cell == whole) conclude(cell, failure);
+  if (cell == whole) conclude(cell, dispute.where.arch, failure);
   transaction_.run("disputes.uphold",
                    {cell, revision(), json_param(failure), json_param(dispute.where), dispute.attempt});
 }
@@ -232,6 +235,7 @@ void LockedRun::give_verdict() {
                       static_cast<std::size_t>(row.integer("cells"))});
   }
   const Verdict verdict = decide_verdict_of_groups(groups);
+  if (!finished()) record_untested(transaction_, *this);
   const Rows ended = transaction_.run("runs.finish", {id_, verdict.status, verdict.reason});
   log_on_commit(transaction_, {id_}, "the verdict is " + name_of(verdict.status));
   if (finished()) return;
@@ -241,8 +245,8 @@ void LockedRun::give_verdict() {
 
 bool LockedRun::conclude_suites() {
   AdvancedSuites suites = advance_suites(transaction_, *this);
-  for (auto& [cell, result] : suites.results) {
-    conclude(cell, result);
+  for (auto& [cell, arch, result] : suites.results) {
+    conclude(cell, arch, result);
     transaction_.run("cells.settle", {cell, revision(), json_param(result)});
     if (is_pass(result.status) && trusted())
       transaction_.run("cells.record_duration", {cell, project(), result.seconds});

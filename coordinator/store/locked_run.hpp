@@ -100,7 +100,7 @@ class LockedRun {
   Progress& progress_of(const OpenAttempt& attempt);
   void end(const OpenAttempt& attempt, AttemptEnd outcome, const std::string& detail);
   /// Adds what the run's policies say of a whole cell's result, and counts it.
-  void conclude(std::int64_t cell, CellResult& result);
+  void conclude(std::int64_t cell, const std::string& arch, CellResult& result);
   void uphold(std::int64_t cell, std::int64_t whole, Dispute dispute, const std::string& note);
   void count_settled(CellStatus status, std::size_t cells);
   /// Returns whether any got its result.

@@ -14,13 +14,8 @@ namespace {
 constexpr std::size_t kMostChangedFiles = 3000;
 
 std::optional<Strings> list_changed_files(const Manifest& head, const Manifest& base, const fs::path& directory) {
-  const auto key = [](const SnapshotFile& file) {
-    return std::tie(file.path, file.digest, file.executable, file.link);
-  };
-  std::vector<SnapshotFile> different;
-  std::ranges::set_symmetric_difference(head.files, base.files, std::back_inserter(different), {}, key, key);
   std::set<std::string> paths;
-  for (const SnapshotFile& file : different) paths.insert(fs::path(file.path).lexically_relative(directory));
+  for (const auto& path : find_changed_files(head, base)) paths.insert(fs::path(path).lexically_relative(directory));
   const auto spans_lines = [](const std::string& path) { return path.find('\n') != std::string::npos; };
   if (paths.size() > kMostChangedFiles || std::ranges::any_of(paths, spans_lines)) return std::nullopt;
   return Strings(paths.begin(), paths.end());

@@ -47,7 +47,8 @@ RunReport summary_of(const Row& row) {
           .tally = json_column<std::map<std::string, int>>(row, "tally"),
           .overrides = assignments,
           .withheld_overrides = keys,
-          .priority = row.named<Priority>("priority")};
+          .priority = row.named<Priority>("priority"),
+          .untested = json_column<std::optional<Untested>>(row, "untested")};
 }
 
 CellReport cell_of(const Row& row) {

@@ -5,10 +5,22 @@
 #include "coordinator/db/json_columns.hpp"
 #include "coordinator/schedule/parts.hpp"
 #include "coordinator/schedule/policy.hpp"
-#include "coordinator/store/roster.hpp"
+#include "coordinator/store/suite_runs.hpp"
 #include "shared/suites/conclusion.hpp"
+#include "shared/suites/coverage.hpp"
 
 namespace fleet {
+namespace {
+
+Strings find_skipped(const std::vector<TestResult>& tests) {
+  Strings names;
+  for (const TestResult& test : tests) {
+    if (!has_run(test)) names.push_back(test.name);
+  }
+  return names;
+}
+
+}  // namespace
 
 void validate(const std::vector<TestResult>& tests) {
   std::set<std::string_view> names;
@@ -23,8 +35,10 @@ void store_tests(Transaction& transaction, const LockedRun& run, const OpenAttem
   const std::string tests = json_param(std::exchange(result.tests, {}));
   const bool is_kept = attempt.is_part() && is_pass(result.status);
   transaction.run("suites.record_tests", {attempt.whole, tests, is_kept});
-  if (attempt.is_part() && run.trusted())
-    transaction.run("suites.record_durations", {attempt.whole, tests, run.project()});
+  const bool may_be_split = attempt.is_part() || (result.survey && result.survey->gains_from_parts);
+  const bool was_apart = attempt.is_part() && !(result.survey && result.survey->order == FileOrder::matters);
+  if (may_be_split && run.trusted())
+    transaction.run("suites.record_durations", {attempt.whole, tests, run.project(), was_apart});
 }
 
 std::vector<TestResult> load_tests(Transaction& transaction, std::int64_t cell) {
@@ -34,18 +48,20 @@ std::vector<TestResult> load_tests(Transaction& transaction, std::int64_t cell) 
 void split_suite(Transaction& transaction, const LockedRun& run, std::int64_t cell, const CellResult& listing,
                  int most_parts) {
   transaction.run("suites.list_tests", {cell, json_param(listing.tests)});
+  const Row queue = transaction.run("suites.split", {cell, json_param(listing.survey.value_or(SuiteSurvey{}))}).at(0);
+  const bool keeps_files = json_column<SuiteSpec>(queue, "suite").split_by == SplitBy::files;
   std::vector<TestToRun> tests;
-  for (const Row& row : transaction.run("suites.tests_to_run", {cell, run.project()}))
-    tests.push_back({row.text("name"), json_column<std::optional<double>>(row, "seconds")});
+  for (const Row& row : transaction.run("suites.tests_to_run", {cell, run.project()})) {
+    const TestResult test{.name = row.text("name"), .file = row.text("file")};
+    tests.push_back({test.name, keeps_files ? group_of(test) : test.name,
+                     json_column<std::optional<double>>(row, "seconds"), keeps_files && row.boolean("is_untried")});
+  }
 
-  const Row queue = transaction.run("suites.split", {cell}).at(0);
-  int slots = 0;
-  const auto candidates = load_roster(transaction)->candidates(run.pool(), json_column<Demand>(queue, "demand"));
-  for (const Candidate& candidate : *candidates) slots += candidate.slots;
+  const int slots = count_slots(transaction, run.pool(), json_column<Demand>(queue, "demand"), run.parallel_jobs());
   Json parts = Json::array();
-  for (const PlannedPart& part :
-       split_tests(tests, std::min(slots, run.parallel_jobs().value_or(slots)), listing.seconds, most_parts))
-    parts.push_back({{"tests", part.tests}, {"seconds", part.seconds + listing.seconds}});
+  for (const PlannedPart& part : split_tests(tests, slots, listing.seconds, most_parts))
+    parts.push_back(
+        {{"tests", part.tests}, {"is_untried", part.is_untried}, {"seconds", part.seconds + listing.seconds}});
   transaction.run("suites.add_parts", {cell, dump_json(parts), queue.integer("queue")});
 }
 
@@ -53,15 +69,26 @@ AdvancedSuites advance_suites(Transaction& transaction, const LockedRun& run) {
   AdvancedSuites advanced;
   for (const Row& row : transaction.run("suites.ready", {run.id()})) {
     const std::int64_t cell = row.integer("id");
-    CellResult result =
-        conclude_suite(load_tests(transaction, cell), json_column<std::vector<CellResult>>(row, "parts"));
-    if ((is_pass(result.status) || run.excuses(result)) && row.boolean("awaits_timing")) {
-      const Json timing{{"tests", Json::array()}, {"seconds", kUnknownDuration}};
-      transaction.run("suites.add_parts", {cell, dump_json(Json::array({timing})), std::optional<std::int64_t>()});
+    auto parts = json_column<std::vector<CellResult>>(row, "parts");
+    SuiteSurvey survey = json_column<std::optional<SuiteSurvey>>(row, "survey").value_or(SuiteSurvey{});
+    survey.gains_from_parts = row.boolean("has_several_parts");
+    parts.insert(parts.begin(), {.survey = survey});
+    CellResult result = conclude_suite(load_tests(transaction, cell), parts, json_column<SuiteSpec>(row, "suite"));
+
+    std::optional<Json> next;
+    const bool stands = is_pass(result.status) || run.excuses(result);
+    if (stands && !row.boolean("has_counted_base") && needs_count_of_base(transaction, cell, row.text("arch"))) {
+      next = {{"counts_base", true}, {"skipped", find_skipped(result.tests)}};
+    } else if (stands && row.boolean("awaits_timing")) {
+      next = Json::object();
+    }
+    if (next) {
+      next->update({{"tests", Json::array()}, {"seconds", kUnknownDuration}});
+      transaction.run("suites.add_parts", {cell, dump_json(Json::array({*next})), std::optional<std::int64_t>()});
       advanced.has_queued_more = true;
     } else {
       result.tests.clear();
-      advanced.results.emplace_back(cell, std::move(result));
+      advanced.results.push_back({cell, row.text("arch"), std::move(result)});
     }
   }
   return advanced;

@@ -16,12 +16,19 @@ void split_suite(Transaction& transaction, const LockedRun& run, std::int64_t ce
                  int most_parts);
 
 struct AdvancedSuites {
-  /// By cell, without their tests.
-  std::vector<std::pair<std::int64_t, CellResult>> results;
+  struct Concluded {
+    std::int64_t cell = 0;
+    /// That of the cards it ran on.
+    std::string arch;
+    /// Without its tests.
+    CellResult result;
+  };
+  std::vector<Concluded> results;
   bool has_queued_more = false;
 };
 
-/// Concludes the split cells whose parts have all ended, or where one has passed and is to be timed, queues that.
+/// Concludes the split cells whose parts have all ended, or where one has passed and its base is to be counted or it is
+/// to be timed, queues that.
 AdvancedSuites advance_suites(Transaction& transaction, const LockedRun& run);
 
 }  // namespace fleet

@@ -41,17 +41,24 @@ bool is_for_shell(const Strings& command) {
   return command.size() > 2 && command[0].ends_with("sh") && command[1].starts_with('-') && command[1].ends_with('c');
 }
 
+bool takes_a_target(const fs::path& program) {
+  return contains({"make", "ninja", "cmake", "just", "tox", "nox"}, program.filename().string());
+}
+
 /// It may stand behind a launcher, as in "uv run pytest", or in a line for the shell.
 TestRunner recognise_runner(const Strings& command) {
   std::string line = is_for_shell(command) ? command[2] : "";
   std::ranges::replace_if(
       line, [](char c) { return std::string_view(";&|()\n\t").find(c) != std::string_view::npos; }, ' ');
   const Strings words = line.empty() ? command : split(line, ' ');
+  if (line.empty() && !words.empty() && takes_a_target(words.front())) return TestRunner::command;
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::string program = fs::path(words[i]).filename();
     if (i > 0 && contains({"cd", "echo", "install"}, words[i - 1])) continue;
     if (contains({"pytest", "pytest-3", "py.test"}, program)) return TestRunner::pytest;
     if (program == "ctest") return TestRunner::ctest;
+    if (program == "unittest" && i > 0 && words[i - 1] == "-m") return TestRunner::unittest;
+    if (line.empty() && contains({"lit", "lit.py", "llvm-lit"}, program)) return TestRunner::lit;
   }
   return TestRunner::command;
 }
@@ -68,8 +75,8 @@ Strings as_globs(const Node& list) {
 
 Strings suite_keys() {
   return split(
-      "command runner build variables build_timeout test_timeout retries parts results artifacts timings "
-      "timing_command min_effect",
+      "command runner build variables build_timeout test_timeout retries parts split expected_skips results artifacts "
+      "timings timing_command min_effect",
       ' ');
 }
 
@@ -82,12 +89,16 @@ void read_suite_keys(const Table& table, OpSpec& spec) {
   table.read("runner", suite.runner, [](const Node& name) { return as_enum<TestRunner>(name, "runner"); });
   if (suite.runner != TestRunner::command && !suite.results.empty())
     table.require("results").fail("'results' is for a plain command; the runner tells its own");
-  const bool takes_flags = suite.runner == TestRunner::ctest || suite.runner == TestRunner::gtest;
+  const bool takes_flags =
+      suite.runner == TestRunner::ctest || suite.runner == TestRunner::gtest || suite.runner == TestRunner::lit;
   if (takes_flags && is_for_shell(suite.command)) {
     table.require("command").fail(name_of(suite.runner) +
                                   " is given flags, so it cannot stand in a line for the shell; name it alone (ctest "
                                   "takes --test-dir), or set runner = \"command\"");
   }
+
+  if (suite.runner == TestRunner::unittest && join(suite.command, " ").find("-m unittest") == std::string::npos)
+    table.require("command").fail("runner = \"unittest\" needs a command that says 'python3 -m unittest'");
 
   table.read("build", suite.build, as_command);
   table.read("variables", suite.variables, as_variables);
@@ -96,6 +107,11 @@ void read_suite_keys(const Table& table, OpSpec& spec) {
   table.read("retries", suite.retries,
              [](const Node& count) { return static_cast<int>(as_integer(count, 0, kMostRetries)); });
   table.read("parts", suite.most_parts, as_positive_count);
+  // These two start a process for each test.
+  if (suite.runner == TestRunner::ctest || suite.runner == TestRunner::lit) suite.split_by = SplitBy::tests;
+  table.read("split", suite.split_by, [](const Node& name) { return as_enum<SplitBy>(name, "split"); });
+  table.read("expected_skips", suite.expected_skips,
+             [](const Node& list) { return as_set(list, [](const Node& item) { return as_string(item); }); });
   table.read("artifacts", suite.artifacts, as_globs);
 
   table.read("timings", suite.timings, as_globs);

@@ -64,13 +64,14 @@ struct JoinRequest {
 
 /// A share of a suite's work, once its tests are known.
 struct SuitePart {
-  /// Empty: the part that times it.
+  /// Empty: the part that times it, or that counts the base's tests.
   Strings tests;
-  /// The tests are those that ran, and the part finds out whether the base runs clearly more.
+  /// Some of them have so far passed only after all the tests that come before them.
+  bool is_untried = false;
   bool counts_base = false;
-  /// For that, those that were skipped.
+  /// For that, the tests that were skipped.
   Strings skipped;
-  FLEET_MEMBERS(tests, counts_base, skipped);
+  FLEET_MEMBERS(tests, is_untried, counts_base, skipped);
 };
 
 struct CellAssignment {
@@ -82,11 +83,12 @@ struct CellAssignment {
   std::optional<SuitePart> part;
   /// An agent was lost while it held this cell, so its start is to be on record before it runs.
   bool was_lost = false;
-  /// A suite is to run as its command alone would, without parts.
-  bool runs_whole = false;
+  SuiteMode mode = SuiteMode::split;
+  /// No run has shown which of a suite's tests its base runs.
+  bool counts_base = false;
   /// Those in force for a suite's tests.
   std::vector<TestQuarantine> quarantines;
-  FLEET_MEMBERS(attempt, op, dtype, earlier_failures, part, was_lost, runs_whole, quarantines);
+  FLEET_MEMBERS(attempt, op, dtype, earlier_failures, part, was_lost, mode, counts_base, quarantines);
 };
 
 /// The code that a run is compared with.

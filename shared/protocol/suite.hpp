@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "shared/base/json_fwd.hpp"
 #include "shared/judge/finding.hpp"
@@ -73,19 +74,32 @@ inline bool has_failed(const TestResult& test) {
   return is_failure(test.status);
 }
 
-/// What a run of all of a suite's tests in one process has shown of their order across files.
+struct TestPlace {
+  std::string name;
+  std::string file;
+  FLEET_MEMBERS(name, file);
+};
+
+/// What a run has shown of the order of a suite's tests across files.
 FLEET_ENUM(FileOrder, unknown, harmless, matters);
+
+/// How a suite is to run. An `order_check` runs it whole, and then the files that failed without the others.
+FLEET_ENUM(SuiteMode, split, whole, order_check);
 
 /// What is known of a suite beyond its tests' results.
 struct SuiteSurvey {
   /// The tests that its own command leaves out.
   Strings deselected;
-  /// The snapshot's files in which it looked for tests.
+  /// The snapshot's files in which it found tests.
   Strings files;
   FileOrder order = FileOrder::unknown;
   /// It ran too few of its tests, so it is no yardstick for later runs.
   bool falls_short = false;
-  FLEET_MEMBERS(deselected, files, order, falls_short);
+  /// It has several files, and its tests take longer than its start does.
+  bool gains_from_parts = false;
+  /// The tests that the base would run, if they were counted. The coordinator does not keep them.
+  std::optional<std::vector<TestPlace>> at_base;
+  FLEET_MEMBERS(deselected, files, order, falls_short, gains_from_parts, at_base);
 };
 
 /// What a whole run left out.

@@ -73,6 +73,17 @@ void validate(const Manifest& manifest) {
     throw InputError(fmt::format("a snapshot may be {} GiB at most", kMaxSnapshotBytes >> 30U));
 }
 
+std::set<std::string> find_changed_files(const Manifest& one, const Manifest& other) {
+  const auto key = [](const SnapshotFile& file) {
+    return std::tie(file.path, file.digest, file.executable, file.link);
+  };
+  std::vector<SnapshotFile> different;
+  std::ranges::set_symmetric_difference(one.files, other.files, std::back_inserter(different), {}, key, key);
+  std::set<std::string> paths;
+  for (const SnapshotFile& file : different) paths.insert(file.path);
+  return paths;
+}
+
 bool is_contained_link(const std::string& path, const std::string& target) {
   // In a normal path ".." comes only at the front, where it climbs through real folders.
   const fs::path normal = fs::path(target).lexically_normal();

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,6 +39,8 @@ FLEET_DECLARE_JSON(Manifest);
 
 /// Throws InputError unless the files are sorted, within the limits, and cannot be written outside their folder.
 void validate(const Manifest& manifest);
+/// The paths at which they differ.
+std::set<std::string> find_changed_files(const Manifest& one, const Manifest& other);
 /// Whether a link at `path` stays inside the tree, whatever other links it passes through.
 bool is_contained_link(const std::string& path, const std::string& target);
 

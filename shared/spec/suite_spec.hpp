@@ -19,7 +19,7 @@ constexpr auto enum_names(Profiler /*tag*/) {
 FLEET_ENUM(TestRunner, command, pytest, ctest, gtest, unittest, lit);
 
 /// What stays together and in order when a suite is split.
-FLEET_ENUM(SplitBy, file, test);
+FLEET_ENUM(SplitBy, files, tests);
 
 /// In a suite's commands and globs, a folder that only this cell writes.
 constexpr std::string_view kOutputFolder = "{output}";
@@ -54,7 +54,7 @@ struct SuiteSpec {
   std::optional<double> test_timeout;
   int retries = 0;
   int most_parts = 256;
-  SplitBy split_by = SplitBy::file;
+  SplitBy split_by = SplitBy::files;
   /// Globs of the names of tests that need not run, or of the reasons for which they are skipped.
   Strings expected_skips;
   /// These three are globs of files that it writes.

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 
 #include "shared/judge/likeness.hpp"
+#include "shared/suites/coverage.hpp"
 
 namespace fleet {
 namespace {
@@ -19,10 +19,6 @@ CellStatus worse_of(CellStatus one, CellStatus other) {
                           [](CellStatus status) { return std::ranges::find(kFromBestToWorst, status); });
 }
 
-bool has_run(const TestResult& test) {
-  return test.status != TestStatus::skipped && test.status != TestStatus::not_run;
-}
-
 Strings names_with(const std::vector<TestResult>& tests, std::initializer_list<TestStatus> statuses) {
   Strings names;
   for (const TestResult& test : tests) {
@@ -31,16 +27,26 @@ Strings names_with(const std::vector<TestResult>& tests, std::initializer_list<T
   return names;
 }
 
-/// "needs sm_90 (12); no network (1)"
-std::string describe_skips(const std::vector<TestResult>& tests) {
-  std::map<std::string, int> counts;
+void add_notes(const std::vector<TestResult>& tests, CellResult& result) {
+  if (const Strings flaky = names_with(tests, {TestStatus::flaky}); !flaky.empty())
+    result.notes.push_back("flaky, since they both failed and passed: " + some_of(flaky));
+  if (const Strings held = names_with(tests, {TestStatus::quarantined}); !held.empty())
+    result.notes.push_back("these failed under a quarantine: " + some_of(held));
+  std::vector<const TestResult*> skipped;
   for (const TestResult& test : tests) {
-    if (test.status == TestStatus::skipped)
-      ++counts[test.message.empty() ? "no reason is given" : abridged(test.message, 150)];
+    if (test.status == TestStatus::skipped) skipped.push_back(&test);
   }
-  Strings reasons;
-  for (const auto& [reason, count] : counts) reasons.push_back(fmt::format("{} ({})", reason, count));
-  return abridged(join(reasons, "; "), 600);
+  if (!skipped.empty() && (result.cases > 0 || result.status == CellStatus::unsupported))
+    result.notes.push_back(fmt::format("it skipped {}: {}", count_of(skipped.size(), "test"), describe_skips(skipped)));
+  if (result.survey && !result.survey->deselected.empty())
+    result.notes.push_back("its command deselects " + count_of(result.survey->deselected.size(), "test"));
+}
+
+/// The first is the suite's own, and parts add what they have found out.
+void add_survey(CellResult& result, const SuiteSurvey& survey) {
+  SuiteSurvey& all = result.survey ? *result.survey : result.survey.emplace(survey);
+  all.order = std::max(all.order, survey.order);
+  if (survey.at_base) all.at_base = survey.at_base;
 }
 
 void add_part(CellResult& result, const CellResult& part, Strings& reasons) {
@@ -50,6 +56,7 @@ void add_part(CellResult& result, const CellResult& part, Strings& reasons) {
   std::ranges::copy(part.findings, std::back_inserter(result.findings));
   std::ranges::copy(part.benchmarks, std::back_inserter(result.benchmarks));
   for (const auto& note : part.notes) append_unique(result.notes, note);
+  if (part.survey) add_survey(result, *part.survey);
   if (part.reason.empty()) return;
   result.status = worse_of(result.status, part.status);
   append_unique(reasons, part.reason);
@@ -65,12 +72,10 @@ CellStatus status_of(const std::vector<TestResult>& tests) {
   return has(TestStatus::not_run) || std::ranges::none_of(tests, has_run) ? CellStatus::not_tested : CellStatus::passed;
 }
 
-CellResult conclude_suite(std::vector<TestResult> tests, const std::vector<CellResult>& parts) {
+CellResult conclude_suite(std::vector<TestResult> tests, const std::vector<CellResult>& parts, const SuiteSpec& suite) {
   const Strings failed = names_with(tests, {TestStatus::failed, TestStatus::timed_out});
   const Strings unrun = names_with(tests, {TestStatus::not_run});
-  const Strings flaky = names_with(tests, {TestStatus::flaky});
-  const std::size_t skipped = names_with(tests, {TestStatus::skipped}).size();
-  const std::size_t run = tests.size() - unrun.size() - skipped;
+  const auto run = static_cast<std::size_t>(std::ranges::count_if(tests, has_run));
   CellResult result{
       .status = status_of(tests), .cases = static_cast<int>(run), .failed_cases = static_cast<int>(failed.size())};
 
@@ -80,14 +85,23 @@ CellResult conclude_suite(std::vector<TestResult> tests, const std::vector<CellR
   for (const CellResult& part : parts) add_part(result, part, reasons);
   if (!unrun.empty())
     reasons.push_back(fmt::format("{} did not run: {}", count_of(unrun.size(), "test"), some_of(unrun)));
-  if (reasons.empty() && run == 0)
-    reasons.push_back(tests.empty() ? "the suite has no test" : "every test was skipped: " + describe_skips(tests));
+  const std::string gap = unrun.empty() ? find_gap(tests, ExpectedSkips(suite.expected_skips)) : "";
+  if (!gap.empty()) {
+    reasons.push_back(gap);
+    result.status = worse_of(result.status, CellStatus::not_tested);
+  }
+  if (reasons.empty() && run == 0) {
+    reasons.emplace_back(tests.empty() ? "the suite has no test" : "every test was skipped, as the config expects");
+    if (!tests.empty()) result.status = CellStatus::unsupported;
+  }
   result.reason = join(reasons, "\n");
+  add_notes(tests, result);
 
-  if (!flaky.empty()) result.notes.push_back("flaky, since they both failed and passed: " + some_of(flaky));
-  if (skipped > 0 && run > 0)
-    result.notes.push_back(fmt::format("it skipped {}: {}", count_of(skipped, "test"), describe_skips(tests)));
-  result.fails_at_base = !failed.empty() && unrun.empty() && std::ranges::all_of(parts, [](const CellResult& part) {
+  const auto is_troubled = [](const CellResult& part) { return !part.reason.empty() && !part.regressed; };
+  const bool is_complete = gap.empty() && unrun.empty() && std::ranges::none_of(tests, is_unloaded);
+  if (result.survey)
+    result.survey->falls_short = !is_complete || tests.empty() || std::ranges::any_of(parts, is_troubled);
+  result.fails_at_base = !failed.empty() && is_complete && std::ranges::all_of(parts, [](const CellResult& part) {
     return part.reason.empty() && (!is_failure(part.status) || part.fails_at_base);
   });
   result.findings = representative(result.findings);

@@ -44,10 +44,15 @@ TestResult read_test_case(pugi::xml_node node, const std::string& suites) {
   if (const auto cause = find_child(node, {"failure", "error"}); !cause.empty() || status.starts_with("fail")) {
     explain_by(cause, test);
     test.status = test.message == "Timeout" ? TestStatus::timed_out : TestStatus::failed;
-    if (test.trace.empty()) test.trace = node.child("system-out").text().get();
+    test.output = std::string(node.child("system-out").text().get()) + node.child("system-err").text().get();
+    if (test.trace.empty()) test.trace = test.output;
   } else if (const auto skip = node.child("skipped"); !skip.empty()) {
     explain_by(skip, test);
     test.status = attribute_of(skip, "type") == "pytest.xfail" ? TestStatus::xfailed : TestStatus::skipped;
+    if (test.message == "collection skipped") {
+      test.phase = TestPhase::collection;
+      test.message = test.trace;
+    }
     // CTest files a test whose program or fixture is missing as a skip.
     if (status == "notrun" && node.attribute("result").empty() && !test.message.starts_with("SKIP_"))
       test.status = TestStatus::failed;

@@ -23,7 +23,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder)) as cluster:
         for number in range(AGENTS):
             cluster.start_agent(str(number), "--device", "cpu", config="cpu_slots = 1")
-        files = {"fleet.toml": CPU_ONLY + suite("uneven"), "test_uneven.py": TESTS.format(seconds)}
+        files = {"fleet.toml": CPU_ONLY + suite("uneven", split="tests"), "test_uneven.py": TESTS.format(seconds)}
         project = write_files(Path(folder) / "project", files)
         for durations in ("unknown", "known"):
             start = time.perf_counter()

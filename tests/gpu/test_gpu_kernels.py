@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.native.conformance.suite import Conformance, Target
-from tests.support.configs import DOUBLE, kernel, op
+from tests.support.configs import DOUBLE, kernel, op, suite
 from tests.support.programs import REPOSITORY
 
 SOURCE = (Path(__file__).with_name("faulty") / "native.cu").read_text()
@@ -58,6 +58,30 @@ def test_a_python_op_is_sanitized(fleetctl, project):
     folder = project({"fleet.toml": op("double", frameworks=["pytorch"]), "ops.py": DOUBLE})
     cell = fleetctl("run", folder, "--json", "--sanitize", "memcheck").cell("double")
     assert (cell["status"], cell["notes"]) == ("passed", ["memcheck found nothing"]), cell
+
+
+def test_a_suite_is_sanitized(fleetctl, project):
+    tests = """
+        import torch, triton, triton.language as tl
+        @triton.jit
+        def copy(source, target, size, BLOCK: tl.constexpr):
+            at = tl.arange(0, BLOCK)
+            tl.store(target + at, tl.load(source + at), at < size)
+        def check(size):
+            source, target = torch.ones(size, device="cuda"), torch.zeros(size, device="cuda")
+            copy[(1,)](source, target, size, 128)
+            assert target.equal(source)
+        def test_sound(): check(128)
+        def test_overrun(): check(100)
+        def test_host(): pass
+    """
+    config = "".join(suite(name, f"python3 -m pytest -k {name}") for name in ("sound", "overrun", "host"))
+    folder = project({"fleet.toml": config, "test_copy.py": tests})
+    assert fleetctl("run", folder).code == 0
+    outcome = fleetctl("run", folder, "--json", "--sanitize", "memcheck")
+    assert outcome.statuses == {"sound": "passed", "overrun": "failed", "host": "passed"}, outcome
+    assert outcome.cell("sound")["notes"][0] == "memcheck found nothing"
+    assert outcome.cell("overrun")["failure"]["location"] == {"path": "test_copy.py", "line": 5}, outcome
 
 
 def test_ncu_leaves_a_report_or_says_that_it_may_not(fleetctl, project):

@@ -54,7 +54,7 @@ FAILS_ONCE = """
 def test_of_200_tests_only_the_segfault_and_the_hang_fail(cluster, project):
     for name in "ab":
         cluster.start_agent(name, "--device", "cpu", config="cpu_slots = 1")
-    folder = project({"fleet.toml": CPU_ONLY + suite("unit", test_timeout=5), "test_many.py": MANY})
+    folder = project({"fleet.toml": CPU_ONLY + suite("unit", test_timeout=5, split="tests"), "test_many.py": MANY})
     outcome = cluster.fleetctl("submit", folder, "--json")
     statuses = {f"test_one[{n}]": "passed" for n in range(200)}
     assert outcome.test_statuses() == statuses | {"test_one[57]": "failed", "test_one[131]": "timed_out"}, outcome
@@ -80,7 +80,8 @@ def test_each_test_has_its_result_and_its_line_in_every_report(run, tmp_path):
     ]
     assert (tests["test_gated"]["message"], tests["test_fails"]["message"]) == ("needs sm_90", "assert 1 == 2")
     assert tests["test_setup"]["message"] == "in its setup: RuntimeError: no card"
-    assert outcome.cell()["notes"] == ["it skipped 1 test: needs sm_90 (1)"]
+    assert outcome.cell()["notes"] == ["it skipped 1 test: needs sm_90 (1)", "its command deselects 1 test"]
+    assert tests["test_fails"]["output"] == "said aloud\n"
 
     results = json.loads((tmp_path / "s.json").read_text())["runs"][0]["results"]
     places = [each["locations"][0]["physicalLocation"] for each in results]
@@ -104,16 +105,19 @@ def test_each_test_has_its_result_and_its_line_in_every_report(run, tmp_path):
         ({"test_a.py": "import pytest\ndef test_a(): pytest.skip('no GPU')"}, "not_tested", "skipped: no GPU (1)"),
         ({"test_a.py": "import pytest\npytest.importorskip('absent')"}, "not_tested", "could not import 'absent'"),
         ({"test_a.py": "import pytest\ndef test_a(): pytest.exit('enough', 0)"}, "failed", "test_a"),
-        (
-            {"test_a.py": "import os\ndef test_a(): pass\nglobals()['test_' + os.urandom(8).hex()] = lambda: None"},
-            "not_tested",
-            "1 test did not run",
-        ),
     ],
 )
 def test_what_did_not_run_is_never_green(run, files, status, cause):
     cell = run(suite("unit"), files).cell()
     assert (cell["status"], cause in cell["reason"]) == (status, True), cell
+
+
+def test_names_that_vary_are_not_lost_in_parts(cluster, project):
+    cluster.start_agent("a", "--device", "cpu", config="cpu_slots = 2")
+    tests = "import os\ndef test_a(): pass\nglobals()['test_' + os.urandom(8).hex()] = lambda: None"
+    folder = project({"fleet.toml": CPU_ONLY + suite("varies", split="tests"), "test_a.py": tests})
+    assert "1 test did not run" in cluster.fleetctl("submit", folder, "--json").cell()["reason"]
+    assert cluster.fleetctl("submit", folder, "--json").cell()["cases"] == 2
 
 
 def test_a_runner_is_known_however_its_command_is_written(run):
@@ -183,7 +187,21 @@ def test_a_failure_is_old_only_if_the_base_fails_each_of_its_tests(fleetctl, rep
     repository.commit({"fleet.toml": config, "test_a.py": "def test_old(): assert False\ndef test_fine(): pass"})
     assert fleetctl("run", repository.folder, "--base", "HEAD", "--json").cell("unit")["excuse"] == "the base fails too"
     repository.write({"test_a.py": "def test_old(): assert False\ndef test_fine(): assert False"})
-    assert fleetctl("run", repository.folder, "--base", "HEAD").code == 1
+    outcome = fleetctl("run", repository.folder, "--base", "HEAD", "--json")
+    assert (outcome.code, [test["is_new"] for test in outcome.tests("unit").values()]) == (1, [False, True])
+
+
+def test_a_failure_deep_in_a_library_keeps_the_projects_frames(run):
+    tests = """
+        import copy
+        class Broken:
+            def __reduce_ex__(self, protocol): return (int, ("no number",))
+        def launch(value): copy.deepcopy(value)
+        def test_a(): launch([[[[[[[[[[[[[[[[[[[[Broken()]]]]]]]]]]]]]]]]]]]])
+    """
+    test = run(suite("unit", "PYTHONPATH=. python3 -m pytest --tb=long"), {"test_a.py": tests}).tests()["test_a"]
+    assert all(part in test["trace"] for part in ("test_a.py:5: ", "test_a.py:4: ", "ValueError")), test["trace"]
+    assert test["location"] == {"path": "test_a.py", "line": 4}
 
 
 def test_the_base_runs_the_tests_that_a_failed_one_leans_on(fleetctl, repository):
@@ -213,7 +231,7 @@ class TestOnPlayedAgents:
 
     def test_parts_follow_past_durations_stay_on_one_arch_and_are_kept_by_a_rerun(self, cluster, play, repository):
         agents = [play("one", arch="sm_80"), play("two", arch="sm_80"), play("other", arch="sm_86")]
-        repository.commit({"fleet.toml": '[matrix]\narchs = ["ampere"]\n' + suite("timed")})
+        repository.commit({"fleet.toml": '[matrix]\narchs = ["ampere"]\n' + suite("timed", split="tests")})
         assert self.finish(self.start(cluster, agents, cluster.submit(repository.folder))) == ["ac", "bd"]
         run = cluster.submit(repository.folder)
         assert self.finish(self.start(cluster, agents, run), failing="b") == ["acd", "b"]
@@ -226,7 +244,7 @@ class TestOnPlayedAgents:
 
     def test_a_lost_part_runs_elsewhere_and_a_cancel_hides_no_failure(self, cluster, play, project):
         agents = [play("one"), play("two")]
-        run = cluster.submit(project({"fleet.toml": suite("cancelled")}))
+        run = cluster.submit(project({"fleet.toml": suite("cancelled", split="tests")}))
         (_, first), (_, second) = self.start(cluster, agents, run)
         self.finish([(agents[0], first)], failing="a")
         agents[1].post("leave")

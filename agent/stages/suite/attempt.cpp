@@ -3,17 +3,42 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
+#include <set>
 
 #include "agent/stages/suite/examination.hpp"
 #include "agent/stages/suite/harvest.hpp"
+#include "agent/stages/suite/order.hpp"
+#include "agent/stages/suite/sanitizing.hpp"
 #include "agent/stages/suite/timing.hpp"
 #include "shared/suites/conclusion.hpp"
+#include "shared/suites/coverage.hpp"
 
 namespace fleet {
 namespace {
 
 constexpr std::size_t kMostArtifacts = 200;
 constexpr std::size_t kLongestArtifactName = 150;
+
+SuiteSurvey survey_of(const Sitting& sitting, double seconds) {
+  SuiteSurvey survey;
+  std::set<std::string> files;
+  std::set<std::string> groups;
+  double in_tests = 0;
+  for (const TestResult& test : sitting.tests) {
+    files.insert(test.file);
+    groups.insert(group_of(test));
+    in_tests += test.seconds;
+  }
+  for (const TestPlace& test : sitting.deselected) {
+    survey.deselected.push_back(test.name);
+    files.insert(test.file);
+  }
+  files.erase("");
+  survey.files.assign(files.begin(), files.end());
+  survey.gains_from_parts = groups.size() > 1 && in_tests > seconds - in_tests;
+  return survey;
+}
 
 class SuiteAttempt {
  public:
@@ -22,65 +47,92 @@ class SuiteAttempt {
         workshop_(workshop),
         head_(op, revision_of(shard.run, shard.trusted, shard.snapshot, shard.settings, op), dtype, at, workshop) {}
 
-  Outcome run(const std::optional<SuitePart>& part) {
+  Outcome run(const CellAssignment& cell) {
+    head_.quarantines = cell.quarantines;
     const Harvest artifacts(head_, head_.suite().artifacts, false);
     Outcome outcome;
-    if (part) {
-      outcome = part->tests.empty() ? time() : Outcome{test(part->tests)};
+    if (cell.part) {
+      outcome = run_part(*cell.part);
     } else {
-      outcome = head_.suite().runner == TestRunner::command ? run_whole({}) : list();
+      outcome = cell.mode == SuiteMode::split && examination_.can_list() ? list(cell) : run_whole(cell);
     }
-    keep_artifacts(artifacts, part.has_value(), outcome);
-    if (!shard_.settings.sanitizers.empty()) outcome.result.notes.emplace_back("sanitizers are not applied to a suite");
+    keep_artifacts(artifacts, cell.part.has_value(), outcome);
     return outcome;
   }
 
  private:
-  Outcome list() {
-    Examination examination(head_);
-    Sitting listing = examination.list();
+  Outcome list(const CellAssignment& cell) {
+    Sitting listing = examination_.list();
     CellResult result = listing.trouble.value_or(CellResult{CellStatus::not_tested});
-    result.seconds = examination.spent().count();
-    const bool is_broken = listing.trouble || is_failure(status_of(listing.tests));
-    // What could not be collected is the whole story, as it is to pytest.
-    if (is_broken)
-      std::erase_if(listing.tests, [](const TestResult& test) { return test.status == TestStatus::not_run; });
-    if (std::ranges::count(listing.tests, TestStatus::not_run, &TestResult::status) == 0) {
+    result.seconds = examination_.spent().count();
+    result.survey = survey_of(listing, result.seconds);
+    const Strings names = names_of(listing.tests, is_waiting);
+    if (names.empty()) {
       result.findings = findings_of(listing.tests);
-      result = conclude_suite(std::move(listing.tests), {result});
-      result.fails_at_base = false;
-      return {result};
-    }
-    Strings names;
-    for (const TestResult& test : listing.tests) {
-      if (test.status == TestStatus::not_run) names.push_back(test.name);
+      return {conclude_suite(std::move(listing.tests), {result}, head_.suite())};
     }
     // The coordinator hands parts their tests by name, and would know these only masked.
-    if (const std::string all = join(names, "\n"); workshop_.masker.mask(all) != all) return run_whole(names);
+    if (const std::string all = join(names, "\n"); listing.is_indivisible || workshop_.masker.mask(all) != all)
+      return run_whole(cell);
     result.tests = std::move(listing.tests);
-    return {.result = result, .most_parts = listing.is_indivisible ? 1 : head_.suite().most_parts};
+    return {.result = result, .most_parts = head_.suite().most_parts};
+  }
+
+  Outcome run_part(const SuitePart& part) {
+    if (part.counts_base) {
+      CellResult result{.status = CellStatus::passed, .cases = 1};
+      result.survey = SuiteSurvey{.at_base = count_base(part.skipped)};
+      return {result};
+    }
+    if (part.tests.empty()) return time();
+    Sitting sitting = examination_.run(part.tests);
+    const bool may_be_the_split = part.is_untried && is_failure(status_of(sitting.tests)) && !sitting.trouble;
+    const bool was_the_split = may_be_the_split && recover_from_split(examination_, sitting.tests);
+    // Names that vary from process to process cannot be handed out.
+    const bool has_other_names = !sitting.trouble && std::ranges::any_of(sitting.tests, is_waiting);
+    Outcome outcome = judge(std::move(sitting));
+    if (was_the_split || has_other_names) outcome.result.survey = SuiteSurvey{.order = FileOrder::matters};
+    return outcome;
+  }
+
+  Outcome run_whole(const CellAssignment& cell) {
+    Sitting sitting = examination_.run_all();
+    SuiteSurvey survey = survey_of(sitting, examination_.spent().count());
+    const bool is_sound = !sitting.trouble && std::ranges::none_of(sitting.tests, is_unloaded);
+    if (is_sound && is_pass(status_of(sitting.tests))) {
+      survey.order = FileOrder::harmless;
+    } else if (is_sound && cell.mode == SuiteMode::order_check) {
+      survey.order = check_order(examination_, sitting.tests);
+    }
+    if (is_sound && cell.counts_base && examination_.can_list())
+      survey.at_base = count_base(names_of(sitting.tests, std::not_fn(has_run)));
+
+    Outcome tested = judge(std::move(sitting));
+    if (tested.machine_fault) return {{CellStatus::error, tested.result.reason}, true};
+    tested.result.survey = std::move(survey);
+    std::vector<TestResult> tests = std::exchange(tested.result.tests, {});
+    const bool is_timed = !head_.suite().timings.empty() && !shard_.settings.benchmarks.skip &&
+                          shard_.settings.only_tests.empty() && stands(tested.result);
+    Outcome outcome = is_timed ? time() : Outcome{};
+    outcome.result = conclude_suite(std::move(tests), {tested.result, outcome.result}, head_.suite());
+    return outcome;
+  }
+
+  /// Whether nothing in it blocks.
+  bool stands(const CellResult& result) const {
+    return is_pass(result.status) || (result.fails_at_base && shard_.settings.fail_on == FailOn::new_only);
   }
 
   /// As a part's result.
-  CellResult test(const Strings& names) {
-    Examination examination(head_);
-    Sitting sitting = examination.run(names);
-    CellResult result = sitting.trouble.value_or(CellResult{status_of(sitting.tests)});
+  Outcome judge(Sitting sitting) {
+    Outcome outcome{sitting.trouble.value_or(CellResult{status_of(sitting.tests)})};
+    CellResult& result = outcome.result;
     result.cases = static_cast<int>(sitting.tests.size());
-    result.seconds = examination.spent().count();
+    result.seconds = examination_.spent().count();
     result.fails_at_base = !sitting.trouble && is_failure(result.status) && base_fails_alike(sitting.tests);
     result.findings = findings_of(sitting.tests);
     result.tests = std::move(sitting.tests);
-    return result;
-  }
-
-  Outcome run_whole(const Strings& names) {
-    CellResult tested = test(names);
-    std::vector<TestResult> tests = std::exchange(tested.tests, {});
-    const bool is_timed = !head_.suite().timings.empty() && !shard_.settings.benchmarks.skip;
-    const bool is_excused = tested.fails_at_base && shard_.settings.fail_on == FailOn::new_only;
-    Outcome outcome = (is_pass(tested.status) || is_excused) && is_timed ? time() : Outcome{};
-    outcome.result = conclude_suite(std::move(tests), {tested, outcome.result});
+    if (stands(result)) sanitize_suite(head_, workshop_.keep, outcome);
     return outcome;
   }
 
@@ -95,6 +147,7 @@ class SuiteAttempt {
   /// Nothing in a run without a base.
   std::optional<SuiteBase> prepare_base() {
     if (!shard_.base) return std::nullopt;
+    if (base_) return SuiteBase{&*base_};
     const BaseCode& code = *shard_.base;
     if (!code.fault.empty()) return SuiteBase{nullptr, BaseState::broken, code.fault};
     const auto op = std::ranges::find(code.ops, head_.op().name, &OpSpec::name);
@@ -111,19 +164,51 @@ class SuiteAttempt {
     }
   }
 
-  /// Whatever goes wrong here, the head's failure stands.
-  bool base_fails_alike(const std::vector<TestResult>& tests) {
+  /// Whatever goes wrong there, the head's result stands.
+  void look_at_base(const std::string& purpose, const std::function<void(Examination&)>& look) {
     try {
       const std::optional<SuiteBase> base = prepare_base();
-      if (!base || base->built == nullptr) return false;
-      head_.cell().at.log.remark("running the failed tests at the base, to see whether their failure is new");
-      return Examination(*base->built).fails_alike(tests);
+      if (!base || base->built == nullptr) return;
+      head_.cell().at.log.remark(purpose);
+      Examination examination(*base->built);
+      look(examination);
     } catch (const Stopped&) {
       throw;
     } catch (const std::exception& error) {
-      head_.cell().at.log.remark(std::string("the base could not run, so the failure counts as new: ") + error.what());
-      return false;
+      head_.cell().at.log.remark(std::string("the base could not run: ") + error.what());
     }
+  }
+
+  bool base_fails_alike(std::vector<TestResult>& tests) {
+    const auto tells_why = [&](const TestResult& test) {
+      return has_failed(test) && !is_unloaded(test) && (examination_.can_list() || test.name != head_.op().name);
+    };
+    if (std::ranges::none_of(tests, tells_why)) return false;
+    look_at_base("running the failed tests at the base, to see whether their failure is new",
+                 [&](Examination& base) { base.mark_new_failures(tests); });
+    // An observed command may have more to do, which it does not get to on either side.
+    const bool is_all_seen = examination_.can_list() || !head_.suite().results.empty();
+    return is_all_seen && std::ranges::all_of(tests, [](const TestResult& test) {
+             return !has_failed(test) || test.is_new == std::optional(false);
+           });
+  }
+
+  /// Of the base's tests, only those that were `skipped` here run, to see whether they skip there too.
+  std::optional<std::vector<TestPlace>> count_base(const Strings& skipped) {
+    std::optional<std::vector<TestPlace>> places;
+    look_at_base("counting the base's tests", [&](Examination& base) {
+      if (!base.can_list()) return;
+      std::vector<TestResult> tests = base.list().tests;
+      const std::set<std::string> doubted(skipped.begin(), skipped.end());
+      const Strings tried =
+          names_of(tests, [&](const TestResult& test) { return is_waiting(test) && doubted.contains(test.name); });
+      if (!tried.empty()) fill_in(tests, base.run_once(tried).tests);
+      std::vector<TestPlace>& found = places.emplace();
+      for (const TestResult& test : tests) {
+        if (test.status != TestStatus::skipped && !is_unloaded(test)) found.push_back({test.name, test.file});
+      }
+    });
+    return places;
   }
 
   /// Returns what is amiss for a stage that is to get them.
@@ -183,6 +268,7 @@ class SuiteAttempt {
   const Shard& shard_;
   const Workshop& workshop_;
   BuiltSuite head_;
+  Examination examination_{head_};
   OpSpec base_op_;
   std::optional<BuiltSuite> base_;
 };
@@ -194,7 +280,7 @@ Outcome attempt_suite(const Shard& shard, const OpSpec& op, const CellAssignment
   try {
     SuiteAttempt attempt(shard, op, cell.dtype, at, workshop);
     workshop.announce_running();
-    return attempt.run(cell.part);
+    return attempt.run(cell);
   } catch (const BuildFailure& failure) {
     return {failure.as_result(), failure.is_of_machine()};
   }

@@ -8,12 +8,14 @@
 #include "shared/arch/selector.hpp"
 #include "shared/http/listener.hpp"
 #include "shared/snapshot/fault_location.hpp"
+#include "shared/suites/test_names.hpp"
 
 namespace fleet {
 namespace {
 
 constexpr std::size_t kLongestMessage = 500;
 constexpr std::size_t kLongestTrace = 3000;
+constexpr std::size_t kLongestOutput = 2000;
 constexpr const char* kChangedFiles = ".changed-files";
 
 /// The task's own word for it, or else what KernelFoundry finds on such a machine.
@@ -102,7 +104,9 @@ UserCommand BuiltSuite::command(Strings argv) const {
 
 CommandEnd BuiltSuite::run(const UserCommand& command) const {
   const Clock::time_point start = Clock::now();
-  CommandEnd end = run_user_command(host_, cell_.confinement(), command, cell_.at.log, cell_.at.stop);
+  UserCommand launched = command;
+  if (launcher) std::ranges::copy(launcher(), std::inserter(launched.argv, launched.argv.begin()));
+  CommandEnd end = run_user_command(host_, cell_.confinement(), launched, cell_.at.log, cell_.at.stop);
   const Environment& environment = *workspace().environment;
   const bool lacks_pytest = end.output.last_line().ends_with("pytest");
   if (end.lacks_program() && environment.is_declared() && (lacks_pytest || !environment.image.empty()))
@@ -125,7 +129,9 @@ std::optional<std::string> BuiltSuite::read(const fs::path& file) const {
 
 void BuiltSuite::tidy(TestResult& test) const {
   const Workspace& files = workspace();
-  if (test.location) test.location = locate_line(*test.location, files.manifest, files.root, cell_.settings.directory);
+  if (test.location) test.location = {find_file(test.location->path), std::max(test.location->line, 1)};
+  if (test.location && test.location->path.empty()) test.location.reset();
+  test.file = test.file.empty() && test.location ? test.location->path : find_file(test.file);
   const bool has_failed = is_failure(test.status) || test.status == TestStatus::flaky;
   const auto blamed =
       has_failed ? locate_fault(abridged(test.trace, 1U << 16U), files.manifest, files.root, cell_.settings.directory)
@@ -138,10 +144,39 @@ void BuiltSuite::tidy(TestResult& test) const {
   const std::string root = files.root.string() + '/';
   test.name = storable(test.name);
   test.message = abridged(trim(replaced(test.message.substr(0, 4 * kLongestMessage), root, "")), kLongestMessage);
-  const std::string trace =
-      has_failed ? test.trace.substr(test.trace.size() - std::min(test.trace.size(), kLongestTrace)) : "";
-  test.trace = storable(replaced(trace, root, ""));
+  const auto end_of = [&](const std::string& text, std::size_t limit) {
+    return has_failed ? storable(replaced(text.substr(text.size() - std::min(text.size(), limit)), root, "")) : "";
+  };
+  test.output = test.output == test.trace ? "" : end_of(test.output, kLongestOutput);
+  test.trace = end_of(test.trace, kLongestTrace);
   test.seconds = std::isfinite(test.seconds) ? std::clamp(test.seconds, 0.0, 1e9) : 0;
+}
+
+const std::string& BuiltSuite::find_file(const std::string& path) const {
+  const auto [file, is_new] = files_.try_emplace(path);
+  if (is_new && !path.empty()) {
+    const auto line = locate_line({path}, workspace().manifest, workspace().root, cell_.settings.directory);
+    file->second = line.value_or(Location{}).path;
+  }
+  return file->second;
+}
+
+void BuiltSuite::offer_runner(UserCommand& command) const {
+  const std::string folder = host_.runner_folder();
+  std::string& path = command.variables["PYTHONPATH"];
+  path += (path.empty() ? "" : ":") + folder;
+  // The command may set the variable anew, as in "PYTHONPATH=src pytest".
+  if (folder.find_first_of(" \t\n'\"`$\\&|;<>()") != std::string::npos) return;
+  for (std::string& word : command.argv) word = replaced(word, "PYTHONPATH=", "PYTHONPATH=" + folder + ':');
+}
+
+const TestQuarantine* BuiltSuite::quarantine_of(const TestResult& test) const {
+  if (test.phase == TestPhase::collection) return nullptr;
+  const auto found = std::ranges::find_if(quarantines, [&](const TestQuarantine& quarantine) {
+    const std::string_view start = std::string_view(quarantine.test).substr(0, quarantine.test.find_first_of("*?"));
+    return test.name.starts_with(start) && matches_any_test_glob(widen_test_globs({quarantine.test}), test.name);
+  });
+  return found != quarantines.end() ? &*found : nullptr;
 }
 
 }  // namespace fleet

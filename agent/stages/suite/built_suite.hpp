@@ -3,6 +3,7 @@
 #include "agent/stages/build/kernel.hpp"
 #include "agent/stages/build/workshop.hpp"
 #include "agent/system/user_command.hpp"
+#include "shared/protocol/result.hpp"
 
 namespace fleet {
 
@@ -32,6 +33,16 @@ class BuiltSuite {
   std::optional<std::string> read(const fs::path& file) const;
   /// Makes what a tool told of a test fit to be reported: storable, short, and with a line of the snapshot.
   void tidy(TestResult& test) const;
+  /// The snapshot's file that a tool means by `path`; empty if none.
+  const std::string& find_file(const std::string& path) const;
+  /// Lets a command import `fleet_runner`.
+  void offer_runner(UserCommand& command) const;
+  /// Null if there is none.
+  const TestQuarantine* quarantine_of(const TestResult& test) const;
+
+  std::vector<TestQuarantine> quarantines;
+  /// If set, it gives the words to put before each command.
+  std::function<Strings()> launcher;
 
  private:
   Host& host_;
@@ -41,6 +52,7 @@ class BuiltSuite {
   Cell cell_;
   fs::path directory_;
   Scratch output_;
+  mutable std::map<std::string, std::string> files_;
 };
 
 }  // namespace fleet

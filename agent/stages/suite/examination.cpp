@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "shared/judge/likeness.hpp"
+#include "shared/suites/coverage.hpp"
+#include "shared/suites/test_names.hpp"
 
 namespace fleet {
 namespace {
@@ -17,7 +19,9 @@ constexpr int kMostHungSetups = 3;
 
 Harness harness_for(TestRunner runner) {
   switch (runner) {
-    case TestRunner::pytest: return pytest_harness();
+    case TestRunner::pytest:
+    case TestRunner::unittest: return python_harness();
+    case TestRunner::lit: return lit_harness();
     case TestRunner::ctest: return ctest_harness();
     case TestRunner::gtest: return gtest_harness();
     default: return command_harness();
@@ -30,8 +34,11 @@ void tidy_all(const BuiltSuite& built, Sitting& sitting) {
   int traces = 0;
   for (TestResult& test : sitting.tests) {
     built.tidy(test);
-    if (!test.trace.empty() && ++traces > kMostTraces) test.trace.clear();
+    if (!test.trace.empty() && ++traces > kMostTraces) test.trace = test.output = "";
+    if (const TestQuarantine* quarantine = built.quarantine_of(test)) test.quarantine = *quarantine;
+    if (test.quarantine && has_failed(test)) test.status = TestStatus::quarantined;
   }
+  for (TestPlace& test : sitting.deselected) test = {storable(test.name), built.find_file(test.file)};
 }
 
 void number_namesakes(std::vector<TestResult>& tests) {
@@ -41,40 +48,56 @@ void number_namesakes(std::vector<TestResult>& tests) {
   }
 }
 
-template <typename Wanted>
-Strings names_of(const std::vector<TestResult>& tests, Wanted is_wanted) {
-  Strings names;
-  for (const TestResult& test : tests) {
-    if (is_wanted(test)) names.push_back(test.name);
-  }
-  return names;
+/// What could not be collected is the whole story, as it is to pytest.
+bool give_up_if_broken(Sitting& listing) {
+  const bool has_begun = std::ranges::any_of(
+      listing.tests, [](const TestResult& test) { return has_run(test) && test.phase != TestPhase::collection; });
+  const bool is_broken = !has_begun && (listing.trouble || std::ranges::any_of(listing.tests, is_unloaded));
+  if (is_broken) std::erase_if(listing.tests, is_waiting);
+  return is_broken;
 }
 
-bool is_any(const TestResult& /*test*/) {
-  return true;
+void keep_only_chosen(const BuiltSuite& built, Sitting& sitting) {
+  const Strings& chosen = built.cell().settings.only_tests;
+  if (chosen.empty()) return;
+  const Strings globs = widen_test_globs(chosen);
+  const auto is_chosen = [&](const TestResult& test) {
+    const auto lies_in_it = [&](const std::string& name) {
+      return matches_any_test_glob(widen_test_globs({test.name}), name);
+    };
+    return matches_any_test_glob(globs, test.name) ||
+           (test.phase == TestPhase::collection && std::ranges::any_of(chosen, lies_in_it));
+  };
+  // A command that fails may not have got to them.
+  std::erase_if(sitting.tests, [&](const TestResult& test) {
+    return !is_chosen(test) && !(has_failed(test) && test.name == built.op().name);
+  });
+  sitting.deselected.clear();
+  if (sitting.tests.empty() && !sitting.trouble)
+    sitting.trouble = {CellStatus::not_tested, "the suite has no test called " + some_of(chosen)};
 }
 
 /// A teardown may be that of a whole session, which the test alone would not repeat.
 bool may_retry(const TestResult& test) {
-  return has_failed(test) && test.phase != TestPhase::teardown;
+  return has_failed(test) && test.phase != TestPhase::teardown && test.phase != TestPhase::collection;
 }
 
 bool may_be_crowded_out(const TestResult& test) {
   return may_retry(test) && (test.kind == FindingKind::timeout || test.kind == FindingKind::out_of_memory);
 }
 
-/// The tests up to the last of `wanted`, since those before it may be why it failed.
-Strings names_up_to(const std::vector<TestResult>& tests, const Strings& wanted) {
-  Strings names = names_of(tests, is_any);
-  while (!names.empty() && !contains(wanted, names.back())) names.pop_back();
-  return names;
-}
-
 bool is_hung_setup(const std::vector<TestResult>& tests) {
-  return tests.size() == 1 && tests[0].status == TestStatus::timed_out && tests[0].phase == TestPhase::setup;
+  const auto first = std::ranges::find_if(tests, has_run);
+  return first != tests.end() && first->status == TestStatus::timed_out && first->phase == TestPhase::setup;
 }
 
 }  // namespace
+
+Strings names_up_to(const std::vector<TestResult>& tests, const Strings& wanted) {
+  Strings names = names_of(tests, [](const TestResult& test) { return test.phase != TestPhase::collection; });
+  while (!names.empty() && !contains(wanted, names.back())) names.pop_back();
+  return names;
+}
 
 Examination::Examination(const BuiltSuite& built) : built_(built), harness_(harness_for(built.suite().runner)) {}
 
@@ -84,13 +107,21 @@ Sitting Examination::list() {
   const Clock::time_point start = Clock::now();
   Sitting listing = harness_.list(built_);
   spent_ += since(start);
+  give_up_if_broken(listing);
   tidy_all(built_, listing);
   number_namesakes(listing.tests);
   return listing;
 }
 
 Sitting Examination::run(const Strings& names) {
-  Sitting sitting = sit(names, false);
+  return with_retries(sit(names, false));
+}
+
+Sitting Examination::run_all() {
+  return with_retries(sit(std::nullopt, false));
+}
+
+Sitting Examination::with_retries(Sitting sitting) {
   if (const Strings crowded = names_of(sitting.tests, may_be_crowded_out); was_shared_ && !crowded.empty()) {
     built_.cell().at.log.remark("trying again alone on the device: " + some_of(crowded));
     try_again(sitting, names_up_to(sitting.tests, crowded), crowded, true);
@@ -104,20 +135,32 @@ Sitting Examination::run(const Strings& names) {
   return sitting;
 }
 
-bool Examination::fails_alike(const std::vector<TestResult>& tests) {
-  const Strings failed = names_of(tests, has_failed);
-  // That a whole command fails on both sides says nothing of why.
-  if (failed.empty() || (!can_list() && contains(failed, built_.op().name))) return false;
-  return compare_findings(findings_of(tests), findings_of(sit(names_of(tests, is_any), false).tests)) == Likeness::same;
+void Examination::mark_new_failures(std::vector<TestResult>& tests) {
+  const Sitting here = sit(names_up_to(tests, names_of(tests, has_failed)), false);
+  std::map<std::string, Findings> before;
+  for (Finding& finding : findings_of(here.tests)) before[finding.output].push_back(std::move(finding));
+  for (TestResult& test : tests) {
+    // That a whole command fails on both sides says nothing of why.
+    const bool is_unknown = !can_list() && test.name == built_.op().name && before.contains(test.name);
+    if (has_failed(test) && !is_unknown)
+      test.is_new = compare_findings(findings_of({test}), before[test.name]) != Likeness::same;
+  }
 }
 
-Sitting Examination::sit(const Strings& names, bool alone) {
+Sitting Examination::sit(const std::optional<Strings>& names, bool alone) {
   const Station& at = built_.cell().at;
   const SlotGate::Hold present(at.share.presence, false, at.stop);
   const SlotGate::Hold slot(at.share.slots, alone, at.stop);
   if (alone) at.runners.end_idle_runners(at.device);
   const Clock::time_point start = Clock::now();
-  Sitting sitting = can_list() ? run_to_the_end(names) : harness_.run(built_, {});
+  Sitting sitting;
+  if (can_list()) {
+    sitting = names ? run_to_the_end(*names) : run_from_the_start();
+  } else {
+    sitting = harness_.run(built_, {});
+    give_up_if_broken(sitting);
+    keep_only_chosen(built_, sitting);
+  }
   spent_ += since(start);
   was_shared_ = slot.was_shared();
   tidy_all(built_, sitting);
@@ -125,11 +168,24 @@ Sitting Examination::sit(const Strings& names, bool alone) {
   return sitting;
 }
 
-Sitting Examination::run_to_the_end(Strings names) const {
+Sitting Examination::run_from_the_start() const {
+  const bool runs_at_once = harness_.list_and_run != nullptr && built_.cell().settings.only_tests.empty();
+  Sitting all = runs_at_once ? harness_.list_and_run(built_) : harness_.list(built_);
+  const bool is_broken = give_up_if_broken(all);
+  if (!is_broken) keep_only_chosen(built_, all);
+  const Strings left = names_of(all.tests, is_waiting);
+  if (is_broken || left.empty() || all.tests.size() > kMostTests) return all;
+  Sitting rest = run_to_the_end(left, runs_at_once && is_hung_setup(all.tests) ? 1 : 0);
+  fill_in(all.tests, std::move(rest.tests));
+  if (!all.trouble) all.trouble = std::move(rest.trouble);
+  return all;
+}
+
+Sitting Examination::run_to_the_end(Strings names, int hung_setups) const {
   const Strings asked = names;
   Sitting all;
   std::map<std::string, TestResult> ended;
-  for (int hung_setups = 0; !names.empty();) {
+  while (!names.empty()) {
     Sitting sitting = harness_.run(built_, names);
     hung_setups = is_hung_setup(sitting.tests) ? hung_setups + 1 : 0;
     if (hung_setups == kMostHungSetups)
@@ -166,7 +222,7 @@ void Examination::try_again(Sitting& sitting, const Strings& names, const String
     if (!found) continue;
     const bool is_forgiven = found.mapped().status == TestStatus::passed && contains(doubted, test.name);
     const bool has_turned = test.status == TestStatus::passed && has_failed(found.mapped());
-    if (has_turned) test = found.mapped();
+    if (has_turned || is_waiting(test)) test = found.mapped();
     if (is_forgiven && alone) test.message = "beside other cells on its device, " + test.message;
     if (is_forgiven || has_turned) test.status = TestStatus::flaky;
   }

@@ -1,5 +1,7 @@
 #include "agent/stages/suite/harness.hpp"
 
+#include <unordered_map>
+
 #include "shared/base/names.hpp"
 #include "shared/judge/likeness.hpp"
 
@@ -46,6 +48,19 @@ FindingKind kind_of(const CommandEnd& end) {
   return end.signal() != 0 ? FindingKind::crash : FindingKind::exception;
 }
 
+void fill_in(std::vector<TestResult>& listed, std::vector<TestResult> results) {
+  std::unordered_map<std::string, std::size_t> places;
+  for (std::size_t i = 0; i < listed.size(); ++i) places.emplace(listed[i].name, i);
+  for (TestResult& result : results) {
+    const auto [place, is_new] = places.emplace(result.name, listed.size());
+    TestResult& known = is_new ? listed.emplace_back() : listed[place->second];
+    if (has_failed(known)) continue;
+    if (!known.file.empty()) result.file = std::move(known.file);
+    if (!result.location) result.location = std::move(known.location);
+    known = std::move(result);
+  }
+}
+
 Findings findings_of(const std::vector<TestResult>& tests) {
   Findings findings;
   for (const TestResult& test : tests) {
@@ -65,18 +80,22 @@ void Witness::start(std::string name, TestPhase phase) {
 
 void Witness::add(TestResult test) {
   running_.reset();
-  sitting_.tests.push_back(std::move(test));
+  tests_.push_back(std::move(test));
+}
+
+std::vector<TestResult> Witness::take_tests(const std::string& fate, TestStatus status, FindingKind kind) {
+  if (running_)
+    add({*running_, status, describe(phase_) + fate, heard(), since(start_).count(), std::nullopt, phase_, kind});
+  return std::exchange(tests_, {});
 }
 
 Sitting Witness::finish(const BuiltSuite& built, const CommandEnd& end, const std::string& subject) {
-  if (running_) {
-    add({*running_, end.has_timed_out ? TestStatus::timed_out : TestStatus::failed,
-         describe(phase_) + (end.has_timed_out ? "it " : "its process ") + built.describe(end), heard(),
-         since(start_).count(), std::nullopt, phase_, kind_of(end)});
-  } else if (end.has_timed_out || (end.status && !end.ok())) {
-    sitting_.trouble = trouble_of(built, end, "outside any test, " + subject);
-  }
-  return std::move(sitting_);
+  Sitting sitting;
+  if (!running_ && (end.has_timed_out || (end.status && !end.ok())))
+    sitting.trouble = trouble_of(built, end, "outside any test, " + subject);
+  sitting.tests = take_tests((end.has_timed_out ? "it " : "its process ") + built.describe(end),
+                             end.has_timed_out ? TestStatus::timed_out : TestStatus::failed, kind_of(end));
+  return sitting;
 }
 
 }  // namespace fleet

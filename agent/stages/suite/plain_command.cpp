@@ -2,16 +2,13 @@
 
 #include "agent/stages/suite/harness.hpp"
 #include "agent/stages/suite/harvest.hpp"
+#include "agent/stages/suite/observation.hpp"
 #include "shared/suites/result_files.hpp"
 
 namespace fleet {
 namespace {
 
-/// The command itself stands as a test, under the suite's name, where its files do not account for its end.
-Sitting run_whole_command(const BuiltSuite& built, const Strings& /*names*/) {
-  const Harvest harvest(built, built.suite().results, true);
-  const Clock::time_point start = Clock::now();
-  const CommandEnd end = built.run(built.command(built.suite().command));
+Sitting read_results(const Harvest& harvest) {
   Sitting sitting;
   try {
     harvest.read_each([&](const fs::path& /*file*/, const std::string& content) {
@@ -20,8 +17,23 @@ Sitting run_whole_command(const BuiltSuite& built, const Strings& /*names*/) {
   } catch (const InputError& error) {
     sitting.trouble = {CellStatus::error, error.what()};
   }
-  const bool has_failure = std::ranges::any_of(sitting.tests, has_failed);
-  if (end.ok() && built.suite().results.empty()) {
+  return sitting;
+}
+
+/// The command itself stands as a test, under the suite's name, where its tests do not account for its end.
+Sitting run_whole_command(const BuiltSuite& built, const Strings& /*names*/) {
+  const Harvest harvest(built, built.suite().results, true);
+  UserCommand command = built.command(built.suite().command);
+  std::optional<Observation> observation;
+  if (built.suite().results.empty()) observation.emplace(built, command);
+  const Clock::time_point start = Clock::now();
+  const CommandEnd end = built.run(command);
+  Sitting sitting = observation ? observation->finish(end) : read_results(harvest);
+  // An observed pytest ends well in spite of a test under a quarantine.
+  const bool has_failure = std::ranges::any_of(sitting.tests, [&](const TestResult& test) {
+    return has_failed(test) && (!observation || built.quarantine_of(test) == nullptr);
+  });
+  if (end.ok() && observation && sitting.tests.empty() && !sitting.trouble) {
     sitting.tests.push_back({.name = built.op().name, .status = TestStatus::passed, .seconds = since(start).count()});
   } else if (end.has_timed_out || (!end.ok() && (!has_failure || end.status.value_or(ExitStatus{}).code > 128))) {
     sitting.tests.push_back({built.op().name, end.has_timed_out ? TestStatus::timed_out : TestStatus::failed,

@@ -35,25 +35,40 @@ void record_finding(Sanitizer sanitizer, const SanitizerLog& log, CellResult& re
 }
 
 /// False once there is no point in running another.
-bool run_one(const Cell& cell, Errand errand, Host& host, Sanitizer sanitizer, const fs::path& program,
+bool run_one(const Cell& cell, Host& host, Sanitizer sanitizer, const fs::path& program, const Sanitized& work,
              const KeepArtifact& keep, Outcome& outcome) {
   const std::string name = name_of(sanitizer);
   const Scratch scratch(cell, host);
-  // PyTorch's cache would make many tensors one allocation, and hide what strays between them.
-  Tool tool{{"/usr/bin/env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", program, "--tool=" + name, "--report-api-errors=no",
-             "--print-limit=20", "--strip-paths=no", "--target-processes=all", "--log-file", scratch.path() / "log"},
-            cell.python().executable,
-            sanitizer != Sanitizer::initcheck};
-  if (sanitizer == Sanitizer::memcheck)
-    tool.command.emplace_back("--padding=512");  // Allocations would otherwise touch.
-  errand.casting.tool = &tool;
+  Strings logs;
+  const auto words = [&] {
+    logs.push_back(fmt::format("log-{}", logs.size()));
+    // PyTorch's cache would make many tensors one allocation, and hide what strays between them.
+    Strings command{"/usr/bin/env",
+                    "PYTORCH_NO_CUDA_MEMORY_CACHING=1",
+                    program,
+                    "--tool=" + name,
+                    "--report-api-errors=no",
+                    "--print-limit=20",
+                    "--strip-paths=no",
+                    "--target-processes=all",
+                    "--log-file",
+                    scratch.path() / logs.back()};
+    if (sanitizer == Sanitizer::memcheck) command.emplace_back("--padding=512");  // Allocations would otherwise touch.
+    return command;
+  };
   cell.at.log.remark("running the cases under " + name);
-  const CellResult trial = run_trial(cell, errand, frameworks_to_run(cell.op).front(), {.fresh = true}).outcome.result;
+  const CellResult trial = work(sanitizer, words);
   outcome.result.seconds += trial.seconds;
-  const std::string text = read_file_within(scratch.path(), "log").value_or("");
+  std::string text;
+  SanitizerLog log;
+  for (const auto& file : logs) {
+    const std::string own = read_file_within(scratch.path(), file).value_or("");
+    text += own;
+    const SanitizerLog read = read_sanitizer_log(own);
+    if (log.finding.empty() && (log.trouble.empty() || !read.finding.empty())) log = read;
+  }
   if (!text.empty()) keep(name + ".txt", text);
 
-  const SanitizerLog log = read_sanitizer_log(text);
   if (!log.finding.empty()) {
     record_finding(sanitizer, log, outcome.result);
   } else if (trial.status == CellStatus::timed_out) {
@@ -75,6 +90,16 @@ bool run_one(const Cell& cell, Errand errand, Host& host, Sanitizer sanitizer, c
 }  // namespace
 
 void run_sanitizers(const Cell& cell, const Errand& errand, Host& host, const KeepArtifact& keep, Outcome& outcome) {
+  const auto work = [&](Sanitizer sanitizer, const SanitizerWords& words) {
+    Tool tool{words(), cell.python().executable, sanitizer != Sanitizer::initcheck};
+    Errand own = errand;
+    own.casting.tool = &tool;
+    return run_trial(cell, own, frameworks_to_run(cell.op).front(), {.fresh = true}).outcome.result;
+  };
+  sanitize(cell, host, work, keep, outcome);
+}
+
+void sanitize(const Cell& cell, Host& host, const Sanitized& work, const KeepArtifact& keep, Outcome& outcome) {
   const std::vector<Sanitizer>& sanitizers = cell.settings.sanitizers;
   if (sanitizers.empty()) return;
   const bool is_cuda =
@@ -86,7 +111,7 @@ void run_sanitizers(const Cell& cell, const Errand& errand, Host& host, const Ke
   const auto program = find_tool("compute-sanitizer", cell.python().variables);
   if (!program) return give_up(outcome, "compute-sanitizer is not installed", true);
   for (const Sanitizer sanitizer : sanitizers) {
-    if (!run_one(cell, errand, host, sanitizer, *program, keep, outcome)) return;
+    if (!run_one(cell, host, sanitizer, *program, work, keep, outcome)) return;
   }
 }
 

@@ -12,6 +12,13 @@ namespace fleet {
 /// one that had failed. A sanitizer that cannot run makes a pass an error. Throws Stopped.
 void run_sanitizers(const Cell& cell, const Errand& errand, Host& host, const KeepArtifact& keep, Outcome& outcome);
 
+/// Gives the words to put before one command.
+using SanitizerWords = std::function<Strings()>;
+/// Does the work behind those words.
+using Sanitized = std::function<CellResult(Sanitizer, const SanitizerWords&)>;
+/// The same for any work.
+void sanitize(const Cell& cell, Host& host, const Sanitized& work, const KeepArtifact& keep, Outcome& outcome);
+
 /// Does the work behind a profiler's words, and returns what was printed.
 using Profiled = std::function<std::string(const Strings& profiler)>;
 /// Returns what is to be said of it.
