@@ -906,6 +906,7 @@ components:
             environments: { $ref: "#/components/schemas/Strings" }
             event: { $ref: "config.schema.json#/$defs/event" }
             only_case: { type: string, description: "The id of the one case to run, whose tensors become artifacts" }
+            tests: { $ref: "#/components/schemas/Strings" }
         source: { $ref: "report.schema.json#/$defs/source" }
         base: { anyOf: [{ $ref: "report.schema.json#/$defs/base" }, { type: "null" }] }
     Attempt:

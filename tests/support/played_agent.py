@@ -4,7 +4,7 @@ import secrets
 
 from tests.support.schemas import validate_exchange
 
-PROTOCOL = 5
+PROTOCOL = 6
 PASSED = {"status": "passed", "cases": 1}
 
 

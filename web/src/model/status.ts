@@ -14,6 +14,7 @@ const TONES: Record<Status, Tone> = {
   cancelled: "doubtful",
   incomplete: "doubtful",
   not_run: "doubtful",
+  quarantined: "doubtful",
   flaky: "doubtful",
   inconclusive: "doubtful",
   running: "active",

@@ -20,6 +20,7 @@ const SHAPES: Record<Status, string> = {
   not_tested: QUESTION,
   not_run: QUESTION,
   flaky: "M2 10l3-5l3 6l3-6l3 5",
+  quarantined: "M2.5 2.5h11v11h-11zM6 6l4 4m0-4l-4 4",
   skipped: "M4 4l5 4l-5 4M12 4v8",
   cancelled: `${RING}M4.2 4.2l7.6 7.6`,
   running: "M8 2.5a5.5 5.5 0 1 1-5.5 5.5",
