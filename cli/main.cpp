@@ -61,6 +61,11 @@ struct Subcommand {
     return with_project().with_cells().with_benchmark();
   }
 
+  Subcommand with_tests(const char* help = "Only this test of a suite, by its whole name") {
+    add_repeated("--test", args.selection.tests, help)->type_name("NAME");
+    return *this;
+  }
+
   Subcommand with_benchmark() {
     add_repeated("--benchmark", args.selection.benchmarks.names, "Only this benchmark, such as M=64,N=128");
     return *this;
@@ -139,6 +144,7 @@ class CommandLine {
     add_starting_commands();
     add_run_commands();
     add_benchmark_commands();
+    add_flaky_commands();
     add_baseline_commands();
     add_secret_commands();
     add_fleet_commands();
@@ -187,9 +193,14 @@ class CommandLine {
   }
 
   void add_starting_commands() {
-    add("run", "Test a project on this machine", run_locally).with_matrix().with_solution().with_reports().with_base();
+    add("run", "Test a project on this machine", run_locally)
+        .with_matrix()
+        .with_tests()
+        .with_solution()
+        .with_reports()
+        .with_base();
     auto remote = add("submit", "Test a project on the fleet at FLEET_URL", submit);
-    remote.with_matrix().with_solution().with_reports().with_pool().with_base();
+    remote.with_matrix().with_tests().with_solution().with_reports().with_pool().with_base();
     remote->add_flag("--untrusted", remote.args.untrusted,
                      "Run without network or shared caches, on agents that accept such work");
     remote.with_queueing();
@@ -238,10 +249,43 @@ class CommandLine {
     history->add_option("--branch", history.args.branch, "Only this branch");
     history->add_option("--limit", history.args.limit, "The most runs of each series")->check(CLI::Range(1, 500));
 
-    auto search = add("bisect", "Find the commit that made a benchmark slower", bisect);
-    search->add_option("GOOD", search.args.good, "A commit that is fast")->required();
-    search->add_option("BAD", search.args.bad, "A later one that is slow")->required();
+    auto search = add("bisect", "Find the commit that made a benchmark slower, or a test or an op fail", bisect);
+    search->add_option("GOOD", search.args.good, "A commit that is fast, or passes");
+    search->add_option("BAD", search.args.bad, "A later one that is slow, or fails");
     search.with_matrix().with_pool().with_local().with_min_effect(search.args.selection.benchmarks.min_effect);
+    search.with_tests("Look for what made this test fail");
+    search->add_flag("--failure", search.args.failure, "Look for a failure, and time nothing");
+    search->add_option("--run", search.args.run, "In place of GOOD and BAD: from this run's failure to its last pass");
+    search->add_option("--confirm", search.args.confirmations, "How often more to try both sides of a failure's commit")
+        ->check(CLI::Range(1, 100));
+  }
+
+  void add_flaky_commands() {
+    auto rates = add("flaky", "Show how often each test flakes on each arch", show_flaky_tests).with_project_name();
+    rates->add_option("DIR", rates.args.directory, "Where to start looking for the config");
+    rates.add_repeated("--op", rates.args.ops, "Only this suite");
+    rates.add_repeated("--arch", rates.args.archs, "Only this arch, such as sm_90");
+    rates.add_repeated("--branch", rates.args.branches, "Only runs of this branch");
+    rates->add_option("--days", rates.args.days, "How far to look back; 30 by default")->check(CLI::Range(1, 365));
+    rates->add_option("--limit", rates.args.limit, "The most tests")->check(CLI::Range(1, 5000));
+
+    auto group = add("test-quarantine", "List, add or lift the quarantines under which tests block nothing",
+                     list_quarantined_tests);
+    group.with_project_name()->require_subcommand(0, 1);
+    TestQuarantineRequest& request = group.args.request;
+    auto list = add_to(group, "list", "List them, with those that have expired", list_quarantined_tests);
+    auto more = add_to(group, "add", "Let a test fail for a time, or renew that; it still runs", add_quarantined_test);
+    auto lift = add_to(group, "lift", "Let a test's failures block again", lift_quarantined_test);
+    more->add_option("TEST", request.test, "Its whole name, in which * and ? are wildcards")->required();
+    lift->add_option("TEST", request.test, "As the list has it")->required();
+    for (auto command : {list, more, lift})
+      command.with_project_name()->add_option("DIR", group.args.directory, "Where to start looking for the config");
+    more->add_option("--owner", request.owner, "Who is to mend it")->required();
+    more->add_option("--reason", request.reason, "What others will read")->required();
+    more->add_option("--days", request.days, "For how long, up to 90");
+    more->add_option("--until", request.until, "Or its last day, in UTC")->type_name("YYYY-MM-DD")->excludes("--days");
+    more->add_option("--repository", request.repository, "The one on GitHub whose runs have it; by default, origin")
+        ->type_name("OWNER/NAME");
   }
 
   void add_baseline_commands() {

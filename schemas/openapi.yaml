@@ -468,6 +468,74 @@ paths:
       responses:
         "200": { $ref: "#/components/responses/Empty" }
         default: { $ref: "#/components/responses/Error" }
+  /flaky-tests:
+    get:
+      summary: The flake rate of each test and arch that has flaked
+      x-role: reader
+      parameters:
+        - { name: project, in: query, required: true, schema: { type: string } }
+        - { name: days, in: query, schema: { type: integer, default: 30, maximum: 365 } }
+        - { name: branch, in: query, schema: { type: string } }
+        - { name: op, in: query, schema: { type: string } }
+        - { name: arch, in: query, schema: { type: string } }
+        - { name: limit, in: query, schema: { type: integer, default: 100, maximum: 5000 } }
+      responses:
+        "200":
+          description: The tests
+          content:
+            application/json:
+              schema: { $ref: "flaky.schema.json#/$defs/flaky_tests" }
+        default: { $ref: "#/components/responses/Error" }
+  /test-quarantines:
+    get:
+      summary: The quarantines of a project's tests, with those that have expired
+      x-role: reader
+      parameters:
+        - { name: project, in: query, required: true, schema: { type: string } }
+      responses:
+        "200":
+          description: The quarantines
+          content:
+            application/json:
+              schema: { $ref: "flaky.schema.json#/$defs/test_quarantines" }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      summary: Quarantine a test, or renew its quarantine
+      description: It takes either `days` or `until`. 403 for a token that is confined to a pool, and 409 past 500 in force.
+      x-role: submitter
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [project, test, owner, reason]
+              properties:
+                project: { type: string }
+                test: { type: string, description: "A test's name, in which * and ? are wildcards" }
+                owner: { type: string }
+                reason: { type: string }
+                days: { type: [integer, "null"], minimum: 1, maximum: 90 }
+                until: { type: [string, "null"], format: date, description: "The last day, in UTC" }
+                repository:
+                  type: string
+                  description: On GitHub. Its runs have the quarantine even if the project is not linked to it
+      responses:
+        "201":
+          description: The quarantine
+          content:
+            application/json:
+              schema: { $ref: "flaky.schema.json#/$defs/added_quarantine" }
+        default: { $ref: "#/components/responses/Error" }
+  /test-quarantines/{id}:
+    delete:
+      summary: Lift a test's quarantine
+      x-role: submitter
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: integer } }
+        - { name: project, in: query, required: true, schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/Empty" }
+        default: { $ref: "#/components/responses/Error" }
   /baselines:
     get:
       summary: Baselines, of one project or of all
@@ -486,7 +554,7 @@ paths:
         default: { $ref: "#/components/responses/Error" }
     post:
       summary: Give a name to a run's code, within its project
-      description: 409 if the run is unfinished or untrusted, or the name is pinned to another and `replace` is not set.
+      description: 409 if the run is unfinished, untrusted or of only some tests, or the name is pinned to another and `replace` is not set.
       x-role: submitter
       requestBody:
         content:

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "shared/protocol/runs.hpp"
+#include "shared/protocol/test_quarantines.hpp"
 
 namespace fleet {
 
@@ -111,8 +112,28 @@ int show_history(const HistoryArgs& args, const Console& console);
 
 struct BisectArgs : MatrixChoice, PoolChoice {
   std::string good, bad;
+  /// In place of those: a run in which something is red.
+  std::optional<std::int64_t> run;
+  /// It looks for a failure, even if a benchmark is slower too.
+  bool failure = false;
+  /// How often more the commit to blame for a failure, and the one before it, must give the same answer.
+  int confirmations = 2;
 };
 int bisect(const BisectArgs& args, const Console& console);
+
+struct FlakyArgs : NamedProject {
+  Strings ops, archs, branches;
+  int days = 30;
+  int limit = 100;
+};
+int show_flaky_tests(const FlakyArgs& args, const Console& console);
+
+struct TestQuarantineArgs : NamedProject {
+  TestQuarantineRequest request;
+};
+int list_quarantined_tests(const TestQuarantineArgs& args, const Console& console);
+int add_quarantined_test(const TestQuarantineArgs& args, const Console& console);
+int lift_quarantined_test(const TestQuarantineArgs& args, const Console& console);
 
 struct BaselineArgs : NamedProject {
   std::string name;

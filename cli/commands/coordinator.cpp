@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "cli/project/project.hpp"
 #include "cli/report/terminal.hpp"
 #include "shared/base/digest.hpp"
 #include "shared/base/json.hpp"
@@ -23,6 +24,10 @@ void warn_of_gaps(const AgentProfile& agent) {
 
 bool is_remote(const CoordinatorChoice& choice) {
   return !choice.local && get_env("FLEET_URL");
+}
+
+std::string project_of(const NamedProject& args) {
+  return args.project ? *args.project : load_project(args.directory, {}).config.project;
 }
 
 std::string query_of(const std::vector<std::pair<std::string, Strings>>& flags) {

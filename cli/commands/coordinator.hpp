@@ -10,6 +10,9 @@ namespace fleet {
 /// Whether a command is meant for the coordinator that FLEET_URL names, rather than for this machine's own runs.
 bool is_remote(const CoordinatorChoice& choice);
 
+/// The one that was named, or else that of the config.
+std::string project_of(const NamedProject& args);
+
 /// "&op=softmax", for each flag that was given. Throws InputError for one that was given twice.
 std::string query_of(const std::vector<std::pair<std::string, Strings>>& flags);
 

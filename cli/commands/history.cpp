@@ -6,17 +6,9 @@
 #include <unistd.h>
 
 #include "cli/commands/outcome.hpp"
-#include "cli/project/project.hpp"
 #include "shared/base/json.hpp"
 
 namespace fleet {
-namespace {
-
-std::string project_of(const NamedProject& args) {
-  return args.project ? *args.project : load_project(args.directory, {}).config.project;
-}
-
-}  // namespace
 
 int show_history(const HistoryArgs& args, const Console& console) {
   const std::string project = project_of(args);

@@ -5,6 +5,7 @@
 #include "cli/commands/outcome.hpp"
 #include "shared/base/embedded.hpp"
 #include "shared/base/json.hpp"
+#include "shared/report/test_commands.hpp"
 #include "shared/report/wording.hpp"
 
 namespace fleet {
@@ -40,7 +41,7 @@ class Replies {
       if (i < kMostInFull) {
         keep_in_full(cell);
       } else {
-        all_[fmt::format("{}/cells/{}", route_, cell.id)] = {{"cell", cell},
+        all_[fmt::format("{}/cells/{}", route_, cell.id)] = {{"cell", with_test_commands(run, cell)},
                                                              {"reproduce", command_to_reproduce(run, cell)}};
       }
     }

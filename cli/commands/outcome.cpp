@@ -13,6 +13,7 @@
 #include "shared/base/json.hpp"
 #include "shared/report/markdown.hpp"
 #include "shared/report/markdown_text.hpp"
+#include "shared/report/test_commands.hpp"
 
 namespace fleet {
 namespace {
@@ -129,6 +130,9 @@ int report(const RunReport& run, const Console& console) {
   publish_faults(run, console);
   if (console.json) {
     Json document = run;
+    for (std::size_t i = 0; i < run.cells.size(); ++i) {
+      if (!run.cells[i].result.tests.empty()) document.at("cells").at(i) = with_test_commands(run, run.cells[i]);
+    }
     if (is_of_tasks(run)) document["fast_p"] = fast_p(run);
     print_json(document);
   } else {

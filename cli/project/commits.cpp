@@ -15,18 +15,6 @@ std::string first_line(std::string_view output) {
   return std::string(output.substr(0, output.find('\n')));
 }
 
-/// "owner/name", if the remote "origin" lies on a GitHub server.
-std::string find_repository(const fs::path& root) {
-  std::string url = first_line(git(root, {"remote", "get-url", "origin"}).out);
-  std::ranges::replace(url, ':', '/');
-  Strings steps = split(url, '/');
-  if (steps.size() < 3) return {};
-  const std::string& server = steps[steps.size() - 3];
-  if (steps.back().ends_with(".git")) steps.back().resize(steps.back().size() - 4);
-  const bool is_github = server.substr(server.rfind('@') + 1).starts_with("github.") || server.ends_with(".ghe.com");
-  return is_github ? storable(steps[steps.size() - 2] + '/' + steps.back()) : "";
-}
-
 bool has_changes(const Project& project, const Manifest& manifest) {
   if (!git(project.root, {"--no-optional-locks", "diff", "--quiet", "--no-ext-diff", "HEAD", "--", "."}).status.ok())
     return true;
@@ -66,6 +54,18 @@ Strings export_folder(const fs::path& folder, const std::string& commit, const f
 
 std::string folder_in_repository(const fs::path& folder) {
   return find_program("git") ? storable(first_line(git(folder, {"rev-parse", "--show-prefix"}).out)) : "";
+}
+
+std::string find_repository(const fs::path& root) {
+  if (!find_program("git")) return {};
+  std::string url = first_line(git(root, {"remote", "get-url", "origin"}).out);
+  std::ranges::replace(url, ':', '/');
+  Strings steps = split(url, '/');
+  if (steps.size() < 3) return {};
+  const std::string& server = steps[steps.size() - 3];
+  if (steps.back().ends_with(".git")) steps.back().resize(steps.back().size() - 4);
+  const bool is_github = server.substr(server.rfind('@') + 1).starts_with("github.") || server.ends_with(".ghe.com");
+  return is_github ? storable(steps[steps.size() - 2] + '/' + steps.back()) : "";
 }
 
 Source describe_source(const Project& project, const Manifest& manifest) {

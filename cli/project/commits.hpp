@@ -7,6 +7,8 @@ namespace fleet {
 
 /// "kernels/"; empty at the top of a repository, and outside one.
 std::string folder_in_repository(const fs::path& folder);
+/// "owner/name", if the remote "origin" lies on a GitHub server; otherwise empty.
+std::string find_repository(const fs::path& root);
 /// Where the working tree that `manifest` was taken of stands in git.
 Source describe_source(const Project& project, const Manifest& manifest);
 

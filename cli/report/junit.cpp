@@ -57,8 +57,39 @@ void add_test(pugi::xml_node suite, const std::string& name, const CellResult& r
   if (!result.notes.empty()) test.append_child("system-out").text() = xml_text(join(result.notes, "\n")).c_str();
 }
 
-/// A suite's own test. A flaky one is marked as Maven's Surefire marks it.
-void add_own_test(pugi::xml_node suite, const CellReport& cell, const TestResult& test) {
+void add_properties(pugi::xml_node node, const RunReport& run, const CellReport& cell, const TestResult& test) {
+  std::map<std::string, std::string> properties;
+  if (is_red(test)) properties["reproduce"] = command_to_run_alone(run, cell, test);
+  if (const std::string age = name_age(test); !age.empty()) properties["age"] = age;
+  if (const auto& quarantine = test.quarantine) {
+    properties.insert({{"quarantine_owner", quarantine->owner},
+                       {"quarantine_reason", quarantine->reason},
+                       {"quarantine_expires_at", quarantine->expires_at}});
+  }
+  if (properties.empty()) return;
+  pugi::xml_node list = node.append_child("properties");
+  for (const auto& [name, value] : properties) {
+    pugi::xml_node property = list.append_child("property");
+    property.append_attribute("name") = name.c_str();
+    property.append_attribute("value") = xml_text(value).c_str();
+  }
+}
+
+/// For a test that neither passed nor failed. A flaky one is marked as Maven's Surefire marks it.
+void add_other_outcome(pugi::xml_node node, const TestResult& test) {
+  const bool is_flaky = test.status == TestStatus::flaky;
+  std::string message = test.status == TestStatus::skipped ? test.message : name_of(test.status) + ": " + test.message;
+  pugi::xml_node outcome = node.append_child(is_flaky ? "flakyFailure" : "skipped");
+  if (test.status == TestStatus::quarantined && test.quarantine) {
+    message = describe(*test.quarantine);
+    outcome.text() = xml_text(test.message + '\n' + test.trace).c_str();
+  }
+  outcome.append_attribute("message") = xml_text(message).c_str();
+  if (!is_flaky) count(node.parent(), "skipped");
+}
+
+/// A suite's own test.
+void add_own_test(pugi::xml_node suite, const RunReport& run, const CellReport& cell, const TestResult& test) {
   CellResult result{.status = CellStatus::passed, .reason = test.message, .seconds = test.seconds};
   if (is_failure(test.status))
     result.status = test.status == TestStatus::failed ? CellStatus::failed : CellStatus::timed_out;
@@ -70,11 +101,9 @@ void add_own_test(pugi::xml_node suite, const CellReport& cell, const TestResult
     node.append_attribute("file") = xml_text(test.location->path).c_str();
     node.append_attribute("line") = test.location->line;
   }
-  if (test.status == TestStatus::passed || is_failure(test.status)) return;
-  const bool is_flaky = test.status == TestStatus::flaky;
-  node.append_child(is_flaky ? "flakyFailure" : "skipped").append_attribute("message") =
-      xml_text(test.status == TestStatus::skipped ? test.message : name_of(test.status) + ": " + test.message).c_str();
-  if (!is_flaky) count(suite, "skipped");
+  if (test.status != TestStatus::passed && !is_failure(test.status)) add_other_outcome(node, test);
+  add_properties(node, run, cell, test);
+  if (!test.output.empty()) node.append_child("system-out").text() = xml_text(test.output).c_str();
 }
 
 }  // namespace
@@ -87,7 +116,7 @@ std::string format_junit(const RunReport& run) {
   for (const CellReport& cell : run.cells) {
     if (!suites.contains(cell.op)) suites[cell.op] = add_counted(root, "testsuite", cell.op);
     const CellResult& result = cell.result;
-    for (const TestResult& test : result.tests) add_own_test(suites[cell.op], cell, test);
+    for (const TestResult& test : result.tests) add_own_test(suites[cell.op], run, cell, test);
     const bool is_told_by_tests = !result.tests.empty() && (is_pass(result.status) || result.failed_cases > 0);
     if (!is_told_by_tests) add_test(suites[cell.op], name_cell(cell), result, blocks(cell));
   }

@@ -28,6 +28,7 @@ Json describe_rules() {
   for (const auto& [id, meaning] : {std::pair{"failed", "A wrong result, a build error, a crash or a hang"},
                                     {"regressed", "Slower or less accurate than the base"},
                                     {"flaky", "A test that passed only on a retry"},
+                                    {"quarantined", "A test that failed under a quarantine"},
                                     {"incomplete", "A cell that could not be tested"},
                                     {"config", "A config that cannot be used"}}) {
     rules.push_back({{"id", id}, {"shortDescription", {{"text", meaning}}}});

@@ -7,6 +7,7 @@
 
 #include "cli/report/benchmarks.hpp"
 #include "cli/report/kernels.hpp"
+#include "cli/report/suites.hpp"
 #include "cli/report/tasks.hpp"
 
 namespace fleet {
@@ -74,7 +75,7 @@ std::string format_matrix(const std::vector<CellReport>& cells, const Painter& p
          (left_out > 0 ? fmt::format("and {} in which every cell passed\n", count_of(left_out, "row")) : "");
 }
 
-std::string format_causes(const std::vector<CellReport>& cells, const Painter& paint) {
+std::string format_causes(const std::vector<CellReport>& cells, const Painter& paint, const RunReport* run) {
   auto causes = group_by(
       cells, [](const CellReport& cell) { return std::pair(cell.result.status, explain_result(cell.result)); });
   std::erase_if(causes, [](const Cells& group) {
@@ -88,7 +89,8 @@ std::string format_causes(const std::vector<CellReport>& cells, const Painter& p
             paint({title_of(causes[i]), Tone::strong});
     if (first.ran_on && causes[i].size() == 1)
       text += paint({fmt::format(" ({} on {})", first.ran_on->product, first.ran_on->agent), Tone::faint});
-    for (const auto& line : explain_result(first.result)) text += "\n  " + paint(line);
+    for (const auto& line : run != nullptr ? explain_cell(*run, first) : explain_result(first.result))
+      text += "\n  " + paint(line);
     text += "\n\n";
   }
   if (causes.size() > kMostCauses)
@@ -98,8 +100,9 @@ std::string format_causes(const std::vector<CellReport>& cells, const Painter& p
 
 std::string format_run(const RunReport& run, const Painter& paint) {
   const std::vector<BenchmarkResult> benchmarks = benchmarks_in(run.cells);
-  std::string text = format_causes(run.cells, paint) + format_notes(run.cells, paint) +
-                     format_resources(run.cells, paint) + format_benchmarks(benchmarks, paint) +
+  std::string text = format_causes(run.cells, paint, &run) + format_quarantined(run, paint) +
+                     format_untested(run, paint) + format_notes(run.cells, paint) + format_resources(run.cells, paint) +
+                     format_benchmarks(benchmarks, paint) +
                      (is_of_tasks(run) ? format_tasks(run, paint) : format_matrix(run.cells, paint)) + '\n';
   if (!benchmarks.empty()) text += paint(fmt::format("Benchmarks{}: {}\n", name_base(run.base), tally(benchmarks)));
   for (const WaitingCells& waiting : run.waiting) text += paint(describe(waiting)) + '\n';

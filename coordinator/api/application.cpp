@@ -27,8 +27,9 @@ Routes all_routes() {
       {"GET", "/version", std::nullopt, describe_server},
       {.method = "GET", .path = "/whoami", .role = Role::reader, .handle = describe_caller, .is_private = true}};
   Routes routes = operations_routes();
-  for (const Routes& group : {own, session_routes(), snapshot_routes(), run_routes(), view_routes(), history_routes(),
-                              github_routes(), artifact_routes(), secret_routes(), agent_routes(), fleet_routes()}) {
+  for (const Routes& group :
+       {own, session_routes(), snapshot_routes(), run_routes(), view_routes(), history_routes(), github_routes(),
+        artifact_routes(), secret_routes(), agent_routes(), fleet_routes(), flaky_routes()}) {
     for (const Route& route : group) routes.emplace_back(route).path.insert(0, "/api/v1");
   }
   return routes;

@@ -34,8 +34,8 @@ std::map<std::string, Response> prepare_files() {
 
 std::optional<Response> find_page(const RequestHead& head, const Target& target) {
   static const std::map<std::string, Response> files = prepare_files();
-  const bool is_view =
-      target.segments.empty() || contains({"runs", "commits", "history", "fleet", "sign-in"}, target.segments.front());
+  const bool is_view = target.segments.empty() ||
+                       contains({"runs", "commits", "history", "flaky", "fleet", "sign-in"}, target.segments.front());
   const auto file =
       files.find(is_view ? "index.html" : match_path("/assets/{name}", target.segments).value_or(Strings{""}).front());
   if (head.method != "GET" || file == files.end()) return std::nullopt;

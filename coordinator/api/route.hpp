@@ -87,6 +87,7 @@ std::string topic_of_run(const Strings& path_values, const std::string& body);
 
 Routes agent_routes();
 Routes artifact_routes();
+Routes flaky_routes();
 Routes fleet_routes();
 Routes github_routes();
 Routes history_routes();

@@ -6,6 +6,7 @@
 #include "coordinator/db/json_columns.hpp"
 #include "coordinator/store/run_reports.hpp"
 #include "shared/judge/likeness.hpp"
+#include "shared/report/test_commands.hpp"
 #include "shared/report/wording.hpp"
 
 namespace fleet {
@@ -50,10 +51,11 @@ Response show_matrix(const Call& call) {
         ages[row.text("id")] = age_of(row, run.base.has_value());
       cells = transaction.run("views.matrix", {run.id, after, json_param(ages)}).at(0).text("cells");
     }
-    return Response{.body = fmt::format(R"({{"run":{},"job":{},"later_run":{},"cells":{}}})"
+    const std::string quarantined = transaction.run("views.quarantined", {run.id}).at(0).text("tests");
+    return Response{.body = fmt::format(R"({{"run":{},"job":{},"later_run":{},"quarantined":{},"cells":{}}})"
                                         "\n",
                                         json_param(run), around.field("job").value_or("null"),
-                                        around.field("later_run").value_or("null"), cells),
+                                        around.field("later_run").value_or("null"), quarantined, cells),
                     .hold = run.revision <= after && !is_final(run.status) ? wait : Seconds(0)};
   });
 }
@@ -72,7 +74,7 @@ Response show_cell(const Call& call) {
     const Row around = transaction.run("views.surroundings", {run.id, kRunsShown}).at(0);
     const Row own = transaction.run("views.around_cell", {cell.id, around.text("past")}).at(0);
     Json details{{"run", run},
-                 {"cell", cell},
+                 {"cell", with_test_commands(run, cell)},
                  {"reproduce", command_to_reproduce(run, cell)},
                  {"branch", around.text("branch")}};
     for (const char* name : {"attempts", "artifacts", "history"}) details[name] = json_column<Json>(own, name);

@@ -1,5 +1,7 @@
 -- name: candidate
-SELECT project, snapshot, trusted, finished_at IS NOT NULL AS finished FROM runs WHERE id = $1;
+SELECT project, snapshot, trusted, finished_at IS NOT NULL AS finished,
+       coalesce(settings -> 'only_tests', '[]') <> '[]' AS has_only_some_tests
+FROM runs WHERE id = $1;
 
 -- name: pin
 -- A name that is taken moves only if $5 says so. Pinning the same run again changes nothing.

@@ -64,5 +64,6 @@ WITH cutoff AS (SELECT now() - greatest($1::float, 7) * interval '1 day' AS time
      deliveries AS (DELETE FROM github_deliveries WHERE outcome IS NOT NULL AND received_at < (TABLE cutoff)),
      writes AS (DELETE FROM github_outbox WHERE abandoned_at < (TABLE cutoff)),
      cases AS (DELETE FROM failed_cases WHERE failed_at < (TABLE cutoff)),
+     expired AS (DELETE FROM test_quarantines WHERE expires_at < (TABLE cutoff)),
      struck AS (DELETE FROM strikes WHERE struck_at < (TABLE cutoff))
 DELETE FROM invitations WHERE expires_at < (TABLE cutoff);

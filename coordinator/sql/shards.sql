@@ -28,11 +28,14 @@ SELECT DISTINCT cells.run, op FROM shards JOIN attempts ON shard = shards.id JOI
 WHERE agent = $1 AND device = coalesce($2, device) AND closed_at IS NULL AND finished_at IS NULL AND started_at IS NOT NULL;
 
 -- name: assignment (prepared)
--- A cell that is run for a comparison is not timed.
+-- A cell that is run for a comparison is not timed. A stage that the named tests need runs all of its own.
 SELECT json_build_object(
   'token', token, 'run', shards.run, 'device', device, 'snapshot', coalesce(own_snapshot, snapshot),
   'trusted', trusted, 'seconds', $2::float, 'companions', companions,
-  'settings', CASE WHEN work.compares THEN jsonb_set(settings, '{benchmarks,skip}', 'true') ELSE settings END,
+  'settings', CASE WHEN work.compares THEN jsonb_set(settings, '{benchmarks,skip}', 'true') ELSE settings END
+              || CASE WHEN settings -> 'only_tests' <> '[]'
+                           AND EXISTS (SELECT FROM queues WHERE queues.run = shards.run AND demand -> 'needs' ?| work.ops)
+                      THEN '{"only_tests": []}' ELSE '{}'::jsonb END,
   'cells', coalesce(work.cells, '[]'),
   'ops', coalesce(specs.own, '[]'),
   'base', base_code || jsonb_build_object('ops', coalesce(specs.of_base, '[]'))
@@ -43,11 +46,16 @@ SELECT json_build_object(
   trusted AND specs.has_secrets AS has_secrets
 FROM shards,
 LATERAL (SELECT project, snapshot, trusted, settings, base_code FROM runs WHERE id = shards.run OFFSET 0) AS run,
+LATERAL (SELECT jsonb_agg(terms ORDER BY id) AS terms FROM test_quarantines_of_runs AS own WHERE own.run = shards.run) AS in_force,
 LATERAL (SELECT json_agg(json_build_object('attempt', attempts.id, 'op', op, 'dtype', dtype, 'part', assignment,
                          'was_lost', was_lost, 'earlier_failures', ARRAY(
                            SELECT case_id FROM failed_cases AS earlier
                            WHERE (earlier.project, earlier.op, earlier.dtype) = (run.project, held.op, held.dtype)
-                           ORDER BY failed_at DESC LIMIT 8))
+                           ORDER BY failed_at DESC LIMIT 8),
+                         'quarantines', CASE WHEN in_force.terms IS NULL THEN '[]'
+                                             WHEN (SELECT spec -> 'body' ? 'suite' FROM run_ops
+                                                   WHERE run_ops.run = shards.run AND name = held.op) THEN in_force.terms
+                                             ELSE '[]' END)
                          ORDER BY attempts.id) AS cells,
                 array_agg(DISTINCT op) AS ops, bool_or(dispute IS NOT NULL) AS compares
          FROM attempts, LATERAL (SELECT op, dtype, assignment, was_lost, dispute FROM cells WHERE id = cell OFFSET 0) AS held

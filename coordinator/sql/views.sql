@@ -68,6 +68,15 @@ SELECT coalesce(json_agg(
 FROM cells, LATERAL (SELECT cells.id, cells.op, cells.dtype, cells.arch, cells.status) AS brief
 WHERE run = $1 AND part = 0 AND revision > $2;
 
+-- name: quarantined
+-- The first of the tests that failed under a quarantine, in the cells that have ended.
+SELECT coalesce(json_agg(listed), '[]') AS tests FROM (
+  SELECT cells.id AS cell, op, dtype, arch, tests.result -> 'name' AS test, tests.result -> 'quarantine' AS quarantine
+  FROM run_ops JOIN cells ON (cells.run, op) = (run_ops.run, name) JOIN tests ON cell = coalesce(origin, cells.id)
+  WHERE run_ops.run = $1 AND spec -> 'body' ? 'suite' AND part = 0 AND cells.result IS NOT NULL
+    AND tests.result ->> 'status' = 'quarantined'
+  ORDER BY cells.id, position LIMIT 200) AS listed;
+
 -- name: shards
 -- Times are in seconds since the run was submitted.
 SELECT json_build_object('shards', coalesce(json_agg(listed), '[]')) AS document FROM (

@@ -34,6 +34,8 @@ Baseline pin_baseline(Transaction& transaction, const PinRequest& request, const
   // A baseline's code is run again with the trust of whichever run is compared with it.
   if (!run.boolean("trusted"))
     throw HttpError(409, fmt::format("run {} is untrusted, so it cannot be a baseline", request.run));
+  if (run.boolean("has_only_some_tests"))
+    throw HttpError(409, fmt::format("run {} ran only some tests, so it cannot be a baseline", request.run));
 
   transaction.run("baselines.pin", {run.text("project"), request.name, request.run, pinned_by, request.replace});
   Baseline pinned = find_baseline(transaction, run.text("project"), request.name);

@@ -13,6 +13,7 @@
 #include "coordinator/store/snapshots.hpp"
 #include "coordinator/store/stored_config.hpp"
 #include "shared/daemon/http/message.hpp"
+#include "shared/plan/chosen.hpp"
 #include "shared/plan/context.hpp"
 
 namespace fleet {
@@ -54,7 +55,8 @@ std::optional<std::string> history_branch(const RunRequest& request) {
   };
   const Source& source = request.source;
   const bool belongs = request.trusted && !source.dirty && !source.commit.empty() && !source.branch.empty() &&
-                       request.selection.only_case.empty() && std::ranges::none_of(request.overrides, changes_the_code);
+                       request.selection.only_case.empty() && request.selection.tests.empty() &&
+                       std::ranges::none_of(request.overrides, changes_the_code);
   return belongs ? std::optional(source.branch) : std::nullopt;
 }
 
@@ -156,7 +158,8 @@ std::int64_t submit_run(Transaction& transaction, const RunRequest& request, con
       make_plan_context(manifest, request.config, load_roster(transaction)->pool(pool), request.trusted);
   Plan plan = make_plan(config, request.selection, context);
   config.settings.only_case = request.selection.only_case;
-  config.settings.benchmarks = request.selection.benchmarks;
+  config.settings.only_tests = request.selection.tests;
+  config.settings.benchmarks = benchmarks_for(request.selection);
   config.settings.benchmark_count = plan.count_benchmarks();
   const RunBase base = resolve_base(transaction, request, config, plan);
   config.settings.facts = gather_facts(transaction, request, submitter, manifest, config, base.choice, plan);
@@ -207,11 +210,13 @@ std::int64_t submit_rerun(Transaction& transaction, std::int64_t run, const Plac
   transaction.run("runs.copy_ops", {rerun.id(), run});
   transaction.run("queues.copy", {rerun.id(), run});
   const Rows cells = transaction.run("cells.copy", {rerun.id(), rerun.revision(), run});
-  if (std::ranges::none_of(cells,
-                           [](const Row& cell) { return cell.named<CellStatus>("status") == CellStatus::queued; })) {
+  transaction.run("suites.copy_kept_tests", {rerun.id(), run});
+  const Rows lapsed = transaction.run("test_quarantines.requeue_lapsed", {rerun.id(), run});
+  if (lapsed.empty() && std::ranges::none_of(cells, [](const Row& cell) {
+        return cell.named<CellStatus>("status") == CellStatus::queued;
+      })) {
     throw HttpError(409, fmt::format("run {} has no cell that running again could change", run));
   }
-  transaction.run("suites.copy_kept_tests", {rerun.id(), run});
   return launch(transaction, rerun, submitter);
 }
 

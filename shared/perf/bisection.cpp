@@ -5,19 +5,19 @@
 namespace fleet {
 
 std::optional<std::size_t> Bisection::next() const {
-  const auto longer_half = [&](std::size_t commit) { return std::max(commit - fast_, slow_ - commit); };
+  const auto longer_half = [&](std::size_t commit) { return std::max(commit - good_, bad_ - commit); };
   std::optional<std::size_t> best;
-  for (std::size_t commit = fast_ + 1; commit < slow_; ++commit) {
+  for (std::size_t commit = good_ + 1; commit < bad_; ++commit) {
     if (!untestable_.contains(commit) && (!best || longer_half(commit) < longer_half(*best))) best = commit;
   }
   return best;
 }
 
-void Bisection::record(std::size_t commit, Finding finding) {
-  if (finding == Finding::untestable) {
+void Bisection::record(std::size_t commit, Answer answer) {
+  if (answer == Answer::untestable) {
     untestable_.insert(commit);
   } else {
-    (finding == Finding::fast ? fast_ : slow_) = commit;
+    (answer == Answer::good ? good_ : bad_) = commit;
   }
 }
 

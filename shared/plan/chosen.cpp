@@ -42,12 +42,13 @@ ChosenSubjects choose_subjects(const Config& config, const Selection& selection)
     return std::ranges::any_of(patterns, [](const std::string& each) { return !each.starts_with('!'); });
   };
   // Whoever asks for something by hand wants it, whenever it is due.
-  const bool is_asked_for =
-      selection.event == RunEvent::manual && (asks_for(selection.ops) || asks_for(selection.tags));
+  const bool is_asked_for = selection.event == RunEvent::manual &&
+                            (asks_for(selection.ops) || asks_for(selection.tags) || !selection.tests.empty());
 
   ChosenSubjects chosen;
   std::vector<const Subject*> picked;
   for (const Subject& subject : config.subjects) {
+    if (!selection.tests.empty() && !subject.spec.is<SuiteSpec>()) continue;
     // A case belongs to one option.
     const bool has_option = subject.spec.name.starts_with(subject.spec.family + '[');
     const Strings names = selection.only_case.empty() || !has_option ? aliases_of(subject) : Strings{subject.spec.name};
@@ -67,6 +68,10 @@ ChosenSubjects choose_subjects(const Config& config, const Selection& selection)
 
 std::string describe_not_due(const ChosenSubjects& chosen, const Selection& selection) {
   return "'when' leaves out " + some_of(chosen.not_due) + ", since the event is '" + name_of(selection.event) + "'";
+}
+
+BenchmarkChoice benchmarks_for(const Selection& selection) {
+  return selection.tests.empty() ? selection.benchmarks : BenchmarkChoice{.skip = true};
 }
 
 }  // namespace fleet

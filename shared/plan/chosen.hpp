@@ -20,5 +20,7 @@ struct ChosenSubjects {
 /// name.
 ChosenSubjects choose_subjects(const Config& config, const Selection& selection);
 std::string describe_not_due(const ChosenSubjects& chosen, const Selection& selection);
+/// A run of only some tests times nothing.
+BenchmarkChoice benchmarks_for(const Selection& selection);
 
 }  // namespace fleet

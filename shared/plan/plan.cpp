@@ -17,6 +17,8 @@ namespace {
 using DTypes = std::vector<DType>;
 
 constexpr std::size_t kMaxCells = 200'000;
+/// They go along with every shard.
+constexpr std::size_t kMostNamedTests = 1000;
 
 struct Column {
   std::string target;
@@ -232,7 +234,7 @@ void add_cells_of(const Subject& subject, const DTypes& dtypes, const std::vecto
   if (dtypes.empty())
     plan.notices.push_back(fmt::format("op '{}' is left out: it has none of the dtypes asked for", subject.spec.name));
   for (const DType dtype : dtypes) {
-    const Strings benchmarks = benchmark_names(subject.spec, dtype, selection.benchmarks);
+    const Strings benchmarks = benchmark_names(subject.spec, dtype, benchmarks_for(selection));
     for (const Column& column : subject.requirements.gpus == 0 ? std::vector<Column>{{"cpu"}} : columns) {
       plan.cells.push_back({subject.spec.name, dtype, column.optional || subject.spec.optional,
                             demand_of(subject, dtype, column.target, context.trusted)});
@@ -242,9 +244,27 @@ void add_cells_of(const Subject& subject, const DTypes& dtypes, const std::vecto
   }
 }
 
+void validate_tests(const Selection& selection) {
+  if (selection.tests.empty()) return;
+  if (selection.tests.size() > kMostNamedTests)
+    throw InputError(fmt::format("a run can name {} tests at most", kMostNamedTests));
+  for (const std::string& name : selection.tests) {
+    if (trim(name).empty() || name != storable(name)) throw InputError("a test's name must be text, and not empty");
+  }
+  if (!selection.only_case.empty() || !selection.benchmarks.names.empty())
+    throw InputError("--test runs tests of suites, so it cannot go with a case or a benchmark");
+}
+
 ChosenSubjects choose_some_subjects(const Config& config, const Selection& selection, Strings& notices) {
   if (config.subjects.empty()) throw InputError("the config declares no ops, so there is nothing to test");
+  validate_tests(selection);
   ChosenSubjects chosen = choose_subjects(config, selection);
+  if (!selection.tests.empty()) {
+    if (chosen.subjects.empty() && chosen.not_due.empty())
+      throw InputError("--test names a test of a suite, and no suite is chosen; for one case of an op, use 'repro'");
+    notices.push_back(fmt::format("the verdict covers only {}: {}", count_of(selection.tests.size(), "test"),
+                                  abridged(some_of(selection.tests), 300)));
+  }
   const std::string left_out = describe_not_due(chosen, selection);
   if (chosen.subjects.empty())
     throw InputError("there is nothing to test: " +

@@ -41,30 +41,36 @@ std::string explain(const RunReport& run, const Cells& cells) {
   return printable(join(lines, "\n"));
 }
 
-/// One for each test that failed or is flaky, whatever the number of its cells.
+Annotation annotate_test(const RunReport& run, const TestResult& test, const Cells& cells, bool is_error) {
+  const Location place = test.location.value_or(Location{run.config, std::max(cells.front()->line, 1)});
+  Strings lines = explain_test(test);
+  if (test.quarantine) lines.insert(lines.begin(), "It is " + describe(*test.quarantine));
+  lines.insert(lines.end(),
+               {"In " + title_of(cells), "To reproduce: " + command_to_run_alone(run, *cells.front(), test)});
+  const std::string age = name_age(test);
+  return {{run.source.folder + place.path, place.line},
+          is_error,
+          has_failed(test) ? "failed" : name_of(test.status),
+          printable(name_of(test.status) + ": " + abridged(test.name, 200) + (age.empty() ? "" : " (" + age + ")")),
+          printable(join(lines, "\n"))};
+}
+
+/// One for each test that failed, is flaky or is quarantined, whatever the number of its cells.
 std::vector<Annotation> annotate_tests(const RunReport& run) {
-  std::map<std::tuple<std::string, std::string, bool, bool>, std::pair<const TestResult*, Cells>> groups;
+  std::map<std::tuple<std::string, std::string, TestStatus, std::string, bool>, TestInCells> groups;
   for (const CellReport& cell : run.cells) {
     for (const TestResult& test : cell.result.tests) {
-      const bool is_flaky = test.status == TestStatus::flaky;
-      if (!is_flaky && !is_failure(test.status)) continue;
-      auto& [first, cells] = groups[{cell.op, test.name, is_flaky, !is_flaky && blocks(cell)}];
+      if (test.status != TestStatus::flaky && !is_red(test)) continue;
+      const TestStatus status = has_failed(test) ? TestStatus::failed : test.status;
+      auto& [first, cells] = groups[{cell.op, test.name, status, name_age(test), has_failed(test) && blocks(cell)}];
       if (first == nullptr) first = &test;
       cells.push_back(&cell);
     }
   }
   std::vector<Annotation> annotations;
-  for (const auto& [key, group] : groups) {
-    const auto& [test, cells] = group;
-    const Location place = test->location.value_or(Location{run.config, std::max(cells.front()->line, 1)});
-    Strings lines = explain_test(*test);
-    lines.insert(lines.end(), {"In " + title_of(cells), "To reproduce: " + command_to_reproduce(run, *cells.front())});
-    annotations.push_back({{run.source.folder + place.path, place.line},
-                           std::get<3>(key),
-                           std::get<2>(key) ? "flaky" : "failed",
-                           printable(name_of(test->status) + ": " + abridged(test->name, 200)),
-                           printable(join(lines, "\n"))});
-  }
+  annotations.reserve(groups.size());
+  for (const auto& [key, group] : groups)
+    annotations.push_back(annotate_test(run, *group.test, group.cells, std::get<bool>(key)));
   return annotations;
 }
 

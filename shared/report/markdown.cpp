@@ -15,7 +15,7 @@
 namespace fleet {
 namespace {
 
-/// What one section may take. With the matrix, they add up to less than kMarkdownBytes.
+/// What one section may take. One that would take the text past kMarkdownBytes is left out.
 struct Allowance {
   std::size_t items = 0;
   std::size_t bytes = 0;
@@ -24,15 +24,21 @@ struct Allowance {
 constexpr Allowance kFailures{10, 20'000};
 constexpr Allowance kChanges{25, 6000};
 constexpr Allowance kList{10, 3000};
+/// A suite with many failed tests leaves room for other cells.
+constexpr std::size_t kTestsOfFailure = 5;
+constexpr std::size_t kLongestFailure = 10'000;
 
-std::string format_section(const std::string& opening, const Strings& items, Allowance allowance) {
+/// `count` is for items that are only the first of so many.
+std::string format_section(const std::string& opening, const Strings& items, Allowance allowance,
+                           std::size_t count = 0) {
   if (items.empty()) return {};
+  count = std::max(count, items.size());
   std::string text;
   std::size_t shown = 0;
   for (; shown < std::min(items.size(), allowance.items) && text.size() + items[shown].size() <= allowance.bytes;
        ++shown)
     text += items[shown];
-  return opening + text + (shown < items.size() ? fmt::format("\nAnd {} more.\n", items.size() - shown) : "") + '\n';
+  return opening + text + (shown < count ? fmt::format("\nAnd {} more.\n", count - shown) : "") + '\n';
 }
 
 /// Cells of one op fold, as do those that blame one line.
@@ -47,6 +53,15 @@ std::vector<Cells> find_faults(const RunReport& run, const std::function<bool(co
   return faults;
 }
 
+std::string format_failed_test(const RunReport& run, const CellReport& cell, const TestResult& test) {
+  const std::optional<Location>& location = test.location;
+  const std::string place =
+      location ? " at " + code_span(fmt::format("{}{}:{}", run.source.folder, location->path, location->line)) : "";
+  return fmt::format(
+      "{}{}{}\n{}{}", code_span(test.name, 200), place, test.is_new ? " (**" + name_age(test) + "**)" : "",
+      code_block(join(explain_test(test), "\n"), 1500), code_block(command_to_run_alone(run, cell, test)));
+}
+
 std::string format_new_failures(const RunReport& run) {
   Strings items;
   for (const Cells& cells : find_faults(run, [](const CellReport& cell) {
@@ -56,9 +71,16 @@ std::string format_new_failures(const RunReport& run) {
     const std::optional<Location> location = first.result.failure ? first.result.failure->location : std::nullopt;
     const std::string place =
         location ? " at " + code_span(fmt::format("{}{}:{}", run.source.folder, location->path, location->line)) : "";
+    CellResult without_tests = first.result;
+    without_tests.tests.clear();
     items.push_back(fmt::format("{}{}\n{}{}", code_span(title_of(cells), 200), place,
-                                code_block(join(explain_result(first.result), "\n"), 1500),
+                                code_block(join(explain_result(without_tests), "\n"), 1500),
                                 code_block(command_to_reproduce(run, first))));
+    const std::vector<const TestResult*> failed = failed_tests_of(first.result);
+    for (std::size_t i = 0; i < std::min(failed.size(), kTestsOfFailure); ++i) {
+      const std::string test = format_failed_test(run, first, *failed[i]);
+      if (items.back().size() + test.size() <= kLongestFailure) items.back() += test;
+    }
   }
   return format_section(run.base ? "#### New failures\n\n" : "#### Failures\n\n", items, kFailures);
 }
@@ -135,6 +157,29 @@ std::string format_flaky_tests(const RunReport& run) {
   return format_section("#### Flaky tests, which both failed and passed\n\n", items, kList);
 }
 
+std::string format_tests_in_quarantine(const RunReport& run) {
+  Strings items;
+  for (const auto& [test, cells] : find_quarantined_tests(run)) {
+    const TestQuarantine quarantine = test->quarantine.value_or(TestQuarantine{});
+    const std::string outcome = is_red(*test) ? "failed with " + code_span(headline_of(*test)) : name_of(test->status);
+    items.push_back(fmt::format("- {} in {} {}; {}\n", code_span(test->name, 200), code_span(title_of(cells)), outcome,
+                                code_span(describe(quarantine), 800)));
+  }
+  return format_section("#### Tests in quarantine, which block nothing\n\n", items, kList);
+}
+
+std::string format_untested_lists(const RunReport& run) {
+  if (!run.untested) return {};
+  const auto list = [](const std::string& heading, const Strings& names, std::size_t count) {
+    Strings items;
+    for (const auto& name : names) items.push_back("- " + code_span(name, 200) + '\n');
+    return format_section("#### " + heading + "\n\n", items, kList, count);
+  };
+  const Untested& untested = *run.untested;
+  return list("Tests that ran on no card", untested.tests, untested.test_count) +
+         list("Test files that no suite collects", untested.files, untested.files.size());
+}
+
 std::string describe_benchmarks(const RunReport& run) {
   std::map<std::string, int> counts;
   for (const CellReport& cell : run.cells) {
@@ -200,7 +245,9 @@ std::string format_markdown(const RunReport& run, const MarkdownContext& context
       format_new_failures(run),
       format_regressions(run, context),
       format_resource_changes(run),
+      format_tests_in_quarantine(run),
       format_flaky_tests(run),
+      format_untested_lists(run),
       format_list("Failures that the base shares", run,
                   [](const CellReport& cell) { return cell.result.fails_at_base; }),
       format_list("Without an answer", run,

@@ -4,13 +4,18 @@
 
 #include <algorithm>
 #include <cctype>
+#include <functional>
 
 namespace fleet {
 namespace {
 
 constexpr std::ptrdiff_t kTraceLines = 20;
 constexpr std::ptrdiff_t kTraceLinesOfTests = 8;
-constexpr int kMostTestsShown = 10;
+constexpr std::ptrdiff_t kOutputLinesOfTests = 8;
+constexpr std::size_t kLongestOutputLine = 300;
+constexpr std::size_t kMostTestsShown = 10;
+
+using ExplainTest = std::function<Strings(const TestResult&)>;
 
 void add_trace(const std::string& text, std::ptrdiff_t most, Strings& lines) {
   const Strings trace = split(text, '\n');
@@ -21,14 +26,23 @@ void add_trace(const std::string& text, std::ptrdiff_t most, Strings& lines) {
   for (auto line = first; line != trace.end() && line - first < most; ++line) lines.push_back("| " + *line);
 }
 
-void add_failed_tests(const std::vector<TestResult>& tests, Strings& lines) {
-  int shown = 0;
-  for (const TestResult& test : tests) {
-    if (!is_failure(test.status) || ++shown > kMostTestsShown) continue;
+Strings explain_fault(const TestResult& test) {
+  Strings lines = split(test.message, '\n');
+  add_trace(test.trace, kTraceLinesOfTests, lines);
+  return lines;
+}
+
+void add_failed_tests(const CellResult& result, const ExplainTest& explain_one, Strings& lines) {
+  const std::vector<const TestResult*> failed = failed_tests_of(result);
+  for (std::size_t i = 0; i < std::min(failed.size(), kMostTestsShown); ++i) {
+    const TestResult& test = *failed[i];
+    const std::string age = test.is_new ? " (" + name_age(test) + ")" : "";
     const std::string place = test.location ? fmt::format(" at {}:{}", test.location->path, test.location->line) : "";
-    lines.push_back(fmt::format("{:<10} {}{}", name_of(test.status), test.name, place));
-    for (const auto& line : explain_test(test)) lines.push_back("  " + line);
+    lines.push_back(fmt::format("{:<10} {}{}{}", name_of(test.status), test.name, place, age));
+    for (const auto& line : explain_one(test)) lines.push_back("  " + line);
   }
+  if (failed.size() > kMostTestsShown)
+    lines.push_back(fmt::format("and {} more", count_of(failed.size() - kMostTestsShown, "failed test")));
 }
 
 std::string describe(const Mismatch& mismatch) {
@@ -47,7 +61,18 @@ std::string describe_errors(const Mismatch& mismatch) {
   return fmt::format("{:.3g}% wrong; against the tolerance, {}", 100 * share, join(bins));
 }
 
+/// Reports spell control characters out and indent lines, and only this form comes through that unchanged.
+std::string quote_with_escapes(std::string_view word) {
+  std::string quoted = "$'";
+  for (const char c : word) {
+    const auto byte = static_cast<unsigned char>(c);
+    quoted += byte < ' ' || byte > '~' || c == '\'' || c == '\\' ? fmt::format("\\{:03o}", byte) : std::string(1, c);
+  }
+  return quoted + "'";
+}
+
 std::string quote_for_shell(std::string_view word) {
+  if (printable(word) != word || word.find_first_of("\n\t") != std::string_view::npos) return quote_with_escapes(word);
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || std::string_view("_-./=,:@").find(static_cast<char>(c)) != std::string_view::npos;
   };
@@ -55,6 +80,33 @@ std::string quote_for_shell(std::string_view word) {
   std::string quoted = "'";
   for (const char c : word) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
   return quoted + "'";
+}
+
+Strings explain_with(const CellResult& result, const ExplainTest& explain_one) {
+  Strings lines = split(result.reason, '\n');
+  if (result.fails_at_base || !result.excuse.empty())
+    lines.push_back(result.excuse.empty() ? "the base fails too" : "it does not block: " + result.excuse);
+  add_failed_tests(result, explain_one, lines);
+  if (!result.failure) return lines;
+  const Failure& failure = *result.failure;
+  if (!failure.case_id.empty()) {
+    const std::string share =
+        result.failed_cases > 0 ? fmt::format(" ({} of {} run did not pass)", result.failed_cases, result.cases) : "";
+    lines.push_back(fmt::format("case       {}{}", failure.case_id, share));
+    lines.push_back("inputs     " + join(failure.inputs));
+  }
+  if (const auto& mismatch = failure.mismatch) {
+    lines.push_back("worst      " + describe(*mismatch));
+    lines.push_back(fmt::format("tolerance  atol {:.3g} + rtol {:.3g} * |expected|", mismatch->atol, mismatch->rtol));
+    if (!mismatch->allowance.empty()) lines.push_back("allowance  " + mismatch->allowance);
+    if (!mismatch->histogram.empty()) lines.push_back("errors     " + describe_errors(*mismatch));
+    if (!mismatch->pattern.empty()) lines.push_back("pattern    " + mismatch->pattern);
+  }
+  if (!failure.condition.empty()) lines.push_back("fails      " + failure.condition);
+  if (!failure.smallest_case.empty() && failure.smallest_case != failure.case_id)
+    lines.push_back("smallest   " + failure.smallest_case);
+  add_trace(failure.trace, kTraceLines, lines);
+  return lines;
 }
 
 }  // namespace
@@ -89,36 +141,68 @@ std::string tally(const std::vector<CellReport>& cells) {
 }
 
 Strings explain_result(const CellResult& result) {
-  Strings lines = split(result.reason, '\n');
-  if (result.fails_at_base || !result.excuse.empty())
-    lines.push_back(result.excuse.empty() ? "the base fails too" : "it does not block: " + result.excuse);
-  add_failed_tests(result.tests, lines);
-  if (!result.failure) return lines;
-  const Failure& failure = *result.failure;
-  if (!failure.case_id.empty()) {
-    const std::string share =
-        result.failed_cases > 0 ? fmt::format(" ({} of {} run did not pass)", result.failed_cases, result.cases) : "";
-    lines.push_back(fmt::format("case       {}{}", failure.case_id, share));
-    lines.push_back("inputs     " + join(failure.inputs));
+  return explain_with(result, explain_fault);
+}
+
+Strings explain_cell(const RunReport& run, const CellReport& cell) {
+  return explain_with(cell.result, [&](const TestResult& test) {
+    Strings lines = explain_test(test);
+    lines.push_back("$ " + command_to_run_alone(run, cell, test));
+    return lines;
+  });
+}
+
+bool is_red(const TestResult& test) {
+  return has_failed(test) || test.status == TestStatus::quarantined;
+}
+
+std::string headline_of(const TestResult& test) {
+  return test.message.substr(0, test.message.find('\n'));
+}
+
+std::string name_age(const TestResult& test) {
+  if (!test.is_new || !is_red(test)) return {};
+  return *test.is_new ? "new" : "old";
+}
+
+std::string describe(const TestQuarantine& quarantine) {
+  const std::string day = quarantine.expires_at.substr(0, quarantine.expires_at.find('T'));
+  return fmt::format("quarantined by {} until {}: {}", quarantine.owner, day, quarantine.reason);
+}
+
+std::vector<const TestResult*> failed_tests_of(const CellResult& result) {
+  std::vector<const TestResult*> failed;
+  for (const TestResult& test : result.tests) {
+    if (has_failed(test)) failed.push_back(&test);
   }
-  if (const auto& mismatch = failure.mismatch) {
-    lines.push_back("worst      " + describe(*mismatch));
-    lines.push_back(fmt::format("tolerance  atol {:.3g} + rtol {:.3g} * |expected|", mismatch->atol, mismatch->rtol));
-    if (!mismatch->allowance.empty()) lines.push_back("allowance  " + mismatch->allowance);
-    if (!mismatch->histogram.empty()) lines.push_back("errors     " + describe_errors(*mismatch));
-    if (!mismatch->pattern.empty()) lines.push_back("pattern    " + mismatch->pattern);
-  }
-  if (!failure.condition.empty()) lines.push_back("fails      " + failure.condition);
-  if (!failure.smallest_case.empty() && failure.smallest_case != failure.case_id)
-    lines.push_back("smallest   " + failure.smallest_case);
-  add_trace(failure.trace, kTraceLines, lines);
-  return lines;
+  std::ranges::stable_partition(failed, [](const TestResult* test) { return test->is_new.value_or(true); });
+  return failed;
 }
 
 Strings explain_test(const TestResult& test) {
-  Strings lines = split(test.message, '\n');
-  add_trace(test.trace, kTraceLinesOfTests, lines);
+  Strings lines = explain_fault(test);
+  const Strings printed = split(test.output, '\n');
+  if (!printed.empty())
+    lines.emplace_back(std::ssize(printed) > kOutputLinesOfTests ? "it printed, at last:" : "it printed:");
+  for (auto line = printed.end() - std::min(std::ssize(printed), kOutputLinesOfTests); line != printed.end(); ++line)
+    lines.push_back("| " + abridged(*line, kLongestOutputLine));
   return lines;
+}
+
+std::vector<TestInCells> find_quarantined_tests(const RunReport& run) {
+  std::map<std::tuple<bool, std::string, std::string, TestStatus>, TestInCells> groups;
+  for (const CellReport& cell : run.cells) {
+    for (const TestResult& test : cell.result.tests) {
+      if (!test.quarantine) continue;
+      TestInCells& group = groups[{!is_red(test), cell.op, test.name, test.status}];
+      if (group.test == nullptr) group.test = &test;
+      group.cells.push_back(&cell);
+    }
+  }
+  std::vector<TestInCells> found;
+  found.reserve(groups.size());
+  for (auto& [key, group] : groups) found.push_back(std::move(group));
+  return found;
 }
 
 std::string name_outcome(const BenchmarkResult& benchmark) {
@@ -153,6 +237,12 @@ std::string command_to_reproduce(const RunReport& run, const CellReport& cell) {
         fmt::format(R"({}"${{{}:?}}")", quote_for_shell("--set=" + key + "="), is_identifier(name) ? name : "VALUE"));
   }
   return join(words, " ");
+}
+
+std::string command_to_run_alone(const RunReport& run, const CellReport& cell, const TestResult& test) {
+  // What cannot be collected has no tests to choose from.
+  const bool is_test = test.phase != TestPhase::collection;
+  return command_to_reproduce(run, cell) + (is_test ? " " + quote_for_shell("--test=" + test.name) : "");
 }
 
 }  // namespace fleet

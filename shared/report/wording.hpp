@@ -31,12 +31,36 @@ std::string title_of(const Cells& cells);
 std::string tally(const std::vector<CellReport>& cells);
 /// The failing case, the worst element, both values, the tolerance and any traceback, as lines.
 Strings explain_result(const CellResult& result);
-/// Why it failed or was skipped, and the end of its trace.
+/// The same, with what each failed test printed and the command that runs it alone.
+Strings explain_cell(const RunReport& run, const CellReport& cell);
+
+/// It failed, whether or not a quarantine spares it.
+bool is_red(const TestResult& test);
+/// The first line of its message.
+std::string headline_of(const TestResult& test);
+/// "new" or "old"; empty if that is not known, or it did not fail.
+std::string name_age(const TestResult& test);
+/// "quarantined by ana until 2027-01-15: races on sm_80"
+std::string describe(const TestQuarantine& quarantine);
+/// Those that failed, the new ones first.
+std::vector<const TestResult*> failed_tests_of(const CellResult& result);
+/// Why it failed or was skipped, the end of its trace, and the end of what it printed.
 Strings explain_test(const TestResult& test);
+
+/// A test, as the first of the cells in which it came to the same has it.
+struct TestInCells {
+  const TestResult* test = nullptr;
+  Cells cells;
+};
+/// The tests that ran under a quarantine, those that failed first.
+std::vector<TestInCells> find_quarantined_tests(const RunReport& run);
+
 /// Its verdict; or "new", "changed" or "broken"; or without a base, "timed".
 std::string name_outcome(const BenchmarkResult& benchmark);
 std::string short_commit(const std::string& commit);
 /// A shell command, for the top of the repository, that runs one cell again.
 std::string command_to_reproduce(const RunReport& run, const CellReport& cell);
+/// The same for one test of a suite.
+std::string command_to_run_alone(const RunReport& run, const CellReport& cell, const TestResult& test);
 
 }  // namespace fleet

@@ -1,6 +1,9 @@
 """Events, stages, environments and secrets in runs that GitHub starts."""
 
 from tests.support.configs import CPU_ONLY, suite
+from tests.support.played_agent import PlayedAgent
+from tests.support.played_suite import result_of
+from tests.support.programs import wait_for
 
 VALUE = "a-made-up-value"
 
@@ -46,3 +49,27 @@ def test_a_repository_gets_no_secret_by_writing_a_projects_name(hub):
     assert other.verdict(other.propose({"b": ""}))["conclusion"] == "action_required"
     hub.cluster.request("POST", "/secrets", secret | {"repository": "acme/stranger"})
     assert other.verdict(other.propose({"c": ""}, 2))["conclusion"] == "failure"
+
+
+def test_a_repository_gets_no_quarantine_by_writing_a_projects_name(hub):
+    agent = PlayedAgent(hub.cluster, "played")
+    files = {"fleet.toml": '[project]\nname = "shaky"\n[matrix]\narchs = ["sm_90"]\n' + suite("unit")}
+    own, other = hub.project("acme/shaky", files), hub.project("acme/namesake", files)
+
+    def under_quarantine(cell):
+        spared = [{"status": "quarantined", "quarantine": each} for each in cell["quarantines"]]
+        return result_of({"a": spared[0] if spared else "failed", "b": "passed"})
+
+    def check_of(project, number):
+        commit = project.propose({"change": str(number)}, number)
+        wait_for(lambda: agent.work(under_quarantine), "a shard")
+        return project.verdict(commit)
+
+    terms = {"project": "shaky", "test": "a", "owner": "kernels team", "reason": "races", "days": 1}
+    assert hub.cluster.request("POST", "/test-quarantines", terms)[0] == 201
+    check = check_of(own, 1)
+    assert (check["conclusion"], "quarantined by kernels team until" in own.comment()) == ("success", True)
+    assert check_of(other, 1)["conclusion"] == "failure"
+    hub.cluster.request("POST", "/test-quarantines", terms | {"repository": "Acme/Namesake"})
+    assert check_of(other, 2)["conclusion"] == "success"
+    agent.post("leave")

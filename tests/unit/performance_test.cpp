@@ -164,8 +164,8 @@ TEST(Bisection, FindsEachOf32InFiveSteps) {
     Bisection bisection(32);
     int steps = 0;
     for (; const auto commit = bisection.next(); ++steps)
-      bisection.record(*commit, *commit >= culprit ? Bisection::Finding::slow : Bisection::Finding::fast);
-    EXPECT_EQ(std::tuple(bisection.last_fast() + 1, bisection.first_slow(), steps), std::tuple(culprit, culprit, 5));
+      bisection.record(*commit, *commit >= culprit ? Bisection::Answer::bad : Bisection::Answer::good);
+    EXPECT_EQ(std::tuple(bisection.last_good() + 1, bisection.first_bad(), steps), std::tuple(culprit, culprit, 5));
   }
 }
 

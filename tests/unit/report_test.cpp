@@ -1,4 +1,5 @@
 #include "cli/report/summary.hpp"
+#include "shared/report/markdown.hpp"
 #include "tests/unit/support.hpp"
 
 namespace fleet {
@@ -34,6 +35,20 @@ TEST(Causes, OneThatCellsShareIsToldOnceAndFailuresComeFirst) {
                  cell("b", DType::float32, "cpu", failed, "wrong")},
                 Painter()),
             "failed: b float32 cpu\n  wrong\n\nno_agent: a float32,float16 ada\n  away\n\n");
+}
+
+TEST(Untested, IsToldInTheTerminalAndOnGitHubWithItsWholeCount) {
+  RunReport run{.id = 1, .status = RunStatus::passed, .cells = {cell("unit", DType::float32, "cpu", passed)}};
+  const auto reports = [&] { return format_run(run, Painter()) + format_markdown(run, {}); };
+  const std::string plain = reports();
+  run.untested = Untested{};
+  EXPECT_EQ(reports(), plain);
+  run.untested = {{"unit: t.py::gated"}, 40, {"<b>_test.py"}};
+  for (const char* part : {"40 tests ran on no card:\n  unit: t.py::gated\n  and 39 more\n",
+                           "No suite collects 1 test file:\n  <b>_test.py\n",
+                           "#### Tests that ran on no card\n\n- `unit: t.py::gated`\n\nAnd 39 more.\n",
+                           "#### Test files that no suite collects\n\n- `<b>_test.py`\n"})
+    EXPECT_NE(reports().find(part), std::string::npos) << part;
 }
 
 TEST(Painter, UsersTextCannotDriveTheTerminal) {

@@ -7,6 +7,7 @@ import { Title } from "./parts/layout";
 import { Empty, Loaded } from "./parts/Loaded";
 import { CellView } from "./views/cell/CellView";
 import { CommitsView } from "./views/CommitsView";
+import { FlakyView } from "./views/flaky/FlakyView";
 import { FleetView } from "./views/FleetView";
 import { HistoryView } from "./views/HistoryView";
 import { Masthead } from "./views/Masthead";
@@ -20,6 +21,7 @@ function Views({ refusal }: { refusal: string }): JSX.Element {
       <Route path="/">{report ? <Redirect to={`/runs/${report.run}`} replace /> : <RunsView />}</Route>
       <Route path="/commits" component={CommitsView} />
       <Route path="/history" component={HistoryView} />
+      <Route path="/flaky" component={FlakyView} />
       <Route path="/fleet" component={FleetView} />
       <Route path="/sign-in">
         <SignIn refusal={refusal} />

@@ -42,6 +42,7 @@ for (const [look, settings] of Object.entries(LOOKS)) {
         "/history?op=matmul&dtype=float16&benchmark=M%3D4096%2CN%3D4096",
         "driver 580.95 -> 590.44",
       );
+      await check("flaky", "/flaky", "No test is quarantined.");
       await check("fleet", "/fleet", "AMD Instinct MI300X");
       await check("missing", "/runs/99999", "there is no run 99999");
     });

@@ -16,6 +16,8 @@ export const count = (value: number, noun: string): string => `${integer(value)}
 export const percent = (share: number): string => `${brief.format(100 * share)}%`;
 export const change = (share: number): string => signed.format(share);
 export const shortCommit = (commit: string): string => commit.slice(0, 7);
+/** Of a time in UTC, as the coordinator writes it. */
+export const day = (time: string): string => time.slice(0, 10);
 export const micros = (value: number): string =>
   inUnits(value, [
     [1e6, "s"],

@@ -6,7 +6,7 @@ import { report, send } from "../api/client";
 import { queries, useSession } from "../api/queries";
 import { unique } from "../model/collections";
 
-const PLACES = { "/": "Runs", "/commits": "Commits", "/history": "Performance", "/fleet": "Fleet" };
+const PLACES = { "/": "Runs", "/commits": "Commits", "/history": "Performance", "/flaky": "Flaky", "/fleet": "Fleet" };
 
 function ThemeButton(): JSX.Element {
   const [chosen, choose] = useState(() => (report ? null : localStorage.getItem("theme")));

@@ -6,9 +6,10 @@ import type { CellDetails, Reply } from "../../api/types";
 import { groupBy, sortedBy } from "../../model/collections";
 import { duration, shortCommit, withoutColours } from "../../model/format";
 import { rankOf } from "../../model/status";
-import { Search, useParameter } from "../../parts/controls";
+import { Search, ShellCommand, useParameter } from "../../parts/controls";
 import { Card, Paged } from "../../parts/layout";
 import { Empty, Loaded } from "../../parts/Loaded";
+import { QuarantineTerms } from "../../parts/Quarantine";
 import { StatusBadge, TallyLine } from "../../parts/Status";
 import { StatusGrid, Tile } from "../../parts/StatusGrid";
 
@@ -43,6 +44,13 @@ function TestHistory({ path, name }: { path: string; name: string }): JSX.Elemen
   );
 }
 
+/** A test may fail in another file than its own. */
+function placeOf({ location, file = "" }: Test): string {
+  if (!location) return file;
+  const place = `${location.path}:${location.line}`;
+  return file && file !== location.path ? `${place}, for a test of ${file}` : place;
+}
+
 function TestRow({ path, test }: { path: string; test: Test }): JSX.Element {
   const [isOpen, setOpen] = useState(false);
   return (
@@ -50,21 +58,29 @@ function TestRow({ path, test }: { path: string; test: Test }): JSX.Element {
       <details className="test" onToggle={(event) => setOpen(event.currentTarget.open)}>
         <summary>
           <StatusBadge status={test.status} /> <code>{test.name}</code>{" "}
+          {test.is_new === true && <span className="badge bad filled">new</span>}
+          {test.is_new === false && <span className="badge idle">old</span>}{" "}
           <span className="muted">{duration(test.seconds)}</span>
           {test.message && <span className="sentence">{test.message}</span>}
+          {test.quarantine && <QuarantineTerms quarantine={test.quarantine} />}
         </summary>
         {isOpen && (
           <>
-            {test.location && (
-              <small>
-                {test.location.path}:{test.location.line}
-              </small>
-            )}
+            <small>{placeOf(test)}</small>
             {test.trace && (
               <pre className="log" tabIndex={0}>
                 {withoutColours(test.trace)}
               </pre>
             )}
+            {test.output && (
+              <>
+                <small>It printed:</small>
+                <pre className="log" tabIndex={0}>
+                  {withoutColours(test.output)}
+                </pre>
+              </>
+            )}
+            {test.reproduce && <ShellCommand text={test.reproduce} />}
             {!report && <TestHistory path={path} name={test.name} />}
           </>
         )}
@@ -75,7 +91,10 @@ function TestRow({ path, test }: { path: string; test: Test }): JSX.Element {
 
 export function Tests({ details: { run, cell } }: { details: CellDetails }): JSX.Element {
   const [wanted, setWanted] = useParameter("test");
-  const tests = useMemo(() => sortedBy(cell.tests, (test) => rankOf(test.status)), [cell.tests]);
+  const tests = useMemo(
+    () => sortedBy(cell.tests, (test) => 2 * rankOf(test.status) + (test.is_new ? 0 : 1)),
+    [cell.tests],
+  );
   const counts = [...groupBy(tests, (test) => test.status)].map(([status, own]) => [status, own.length]);
   const matching = tests.filter((test) => test.name.toLowerCase().includes(wanted.toLowerCase()));
   return (

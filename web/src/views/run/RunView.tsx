@@ -10,6 +10,7 @@ import { Ago, Card, Paged, Title } from "../../parts/layout";
 import { CommitLink, Origin, OuterLink } from "../../parts/links";
 import { Loaded } from "../../parts/Loaded";
 import { StatusBadge, TallyLine } from "../../parts/Status";
+import { NotTested, QuarantinedTests } from "./Gaps";
 import { MatrixTable } from "./MatrixTable";
 import { Performance } from "./Performance";
 import { Problems } from "./Problems";
@@ -86,7 +87,8 @@ function Heading({ matrix }: { matrix: Matrix }): JSX.Element {
   );
 }
 
-function Results({ matrix: { run, cells } }: { matrix: Matrix }): JSX.Element {
+function Results({ matrix }: { matrix: Matrix }): JSX.Element {
+  const { run, cells } = matrix;
   return (
     <>
       {run.status === "incomplete" && <p className="notice doubtful">Incomplete: {run.reason}</p>}
@@ -106,6 +108,8 @@ function Results({ matrix: { run, cells } }: { matrix: Matrix }): JSX.Element {
         <MatrixTable run={run.id} cells={cells} />
         {cells.some((cell) => cell.age === "new") && <small>A filled tile is a new failure.</small>}
       </Card>
+      <QuarantinedTests matrix={matrix} />
+      {run.untested && <NotTested untested={run.untested} />}
       {run.notices.length > 0 && (
         <Card title="Notices">
           <Paged items={run.notices} size={3} noun="notices">
