@@ -6,6 +6,7 @@
 #include "coordinator/schedule/parts.hpp"
 #include "coordinator/schedule/policy.hpp"
 #include "coordinator/store/roster.hpp"
+#include "coordinator/store/test_ages.hpp"
 #include "shared/suites/conclusion.hpp"
 
 namespace fleet {
@@ -20,6 +21,7 @@ void validate(const std::vector<TestResult>& tests) {
 
 void store_tests(Transaction& transaction, const LockedRun& run, const OpenAttempt& attempt, CellResult& result) {
   if (result.tests.empty()) return;
+  mark_new_failures(transaction, run.id(), attempt.whole, result);
   const std::string tests = json_param(std::exchange(result.tests, {}));
   const bool is_kept = attempt.is_part() && is_pass(result.status);
   transaction.run("suites.record_tests", {attempt.whole, tests, is_kept});
