@@ -15,15 +15,18 @@ Strings widen_test_globs(const Strings& patterns) {
   return globs;
 }
 
+bool matches_test_glob(const std::string& glob, const std::string& text) {
+  if (!text.starts_with(std::string_view(glob).substr(0, glob.find_first_of("*?")))) return false;
+  std::string escaped;
+  for (const char c : glob) {
+    if (c == '[' || c == '\\') escaped += '\\';
+    escaped += c;
+  }
+  return fnmatch(escaped.c_str(), text.c_str(), 0) == 0;
+}
+
 bool matches_any_test_glob(const Strings& globs, const std::string& text) {
-  return std::ranges::any_of(globs, [&](const std::string& glob) {
-    std::string escaped;
-    for (const char c : glob) {
-      if (c == '[' || c == '\\') escaped += '\\';
-      escaped += c;
-    }
-    return fnmatch(escaped.c_str(), text.c_str(), 0) == 0;
-  });
+  return std::ranges::any_of(globs, [&](const std::string& glob) { return matches_test_glob(glob, text); });
 }
 
 }  // namespace fleet

@@ -9,6 +9,7 @@ namespace fleet {
 /// For each pattern, it and the globs of what lies under it: a folder's files, a file's tests, a test's parameters.
 Strings widen_test_globs(const Strings& patterns);
 
+bool matches_test_glob(const std::string& glob, const std::string& text);
 bool matches_any_test_glob(const Strings& globs, const std::string& text);
 
 }  // namespace fleet

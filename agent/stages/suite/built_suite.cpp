@@ -172,10 +172,8 @@ void BuiltSuite::offer_runner(UserCommand& command) const {
 
 const TestQuarantine* BuiltSuite::quarantine_of(const TestResult& test) const {
   if (test.phase == TestPhase::collection) return nullptr;
-  const auto found = std::ranges::find_if(quarantines, [&](const TestQuarantine& quarantine) {
-    const std::string_view start = std::string_view(quarantine.test).substr(0, quarantine.test.find_first_of("*?"));
-    return test.name.starts_with(start) && matches_any_test_glob(widen_test_globs({quarantine.test}), test.name);
-  });
+  const auto found = std::ranges::find_if(
+      quarantines, [&](const TestQuarantine& quarantine) { return matches_test_glob(quarantine.test, test.name); });
   return found != quarantines.end() ? &*found : nullptr;
 }
 

@@ -15,8 +15,7 @@ Observation::Observation(const BuiltSuite& built, UserCommand& command)
   Strings quarantined;
   for (const TestQuarantine& quarantine : built.quarantines) quarantined.push_back(quarantine.test);
   Json request = news_request(built, "");
-  request.update(
-      {{"only", widen_test_globs(built.cell().settings.only_tests)}, {"quarantined", widen_test_globs(quarantined)}});
+  request.update({{"only", widen_test_globs(built.cell().settings.only_tests)}, {"quarantined", quarantined}});
   folder_.run({"/bin/sh", "-c", "cat >\"$0\"", folder_.path() / "request.json"}, "/", dump_json(request));
   built.offer_runner(command);
   command.variables["FLEET_TEST_NEWS"] = folder_.path();
