@@ -29,7 +29,7 @@ std::optional<std::string> find_last_pass(ApiClient& api, const RunReport& run, 
   for (const Json& past : reply.at("history")) {
     const bool has_passed = breakage.test ? past.at("status").get<TestStatus>() == TestStatus::passed
                                           : is_pass(past.at("status").get<CellStatus>());
-    const auto commit = past.at("commit").get<std::string>();
+    auto commit = past.at("commit").get<std::string>();
     if (has_passed && commit != run.source.commit) return commit;
   }
   return std::nullopt;
