@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "cli/commands/commands.hpp"
+#include "cli/commands/grade.hpp"
 #include "cli/report/actions.hpp"
 #include "shared/base/names.hpp"
 #include "shared/base/signals.hpp"
@@ -198,6 +199,11 @@ class CommandLine {
     repro.with_project().with_solution().with_cells().with_reports().with_pool().with_local();
     repro->add_option("--save", repro.args.save, "The folder for the .npy files; the default is 'repro'")
         ->type_name("DIR");
+    auto grader = add("grade", "Spoil the outputs of kernels, and show what pytest's tests do not notice", grade);
+    grader.with_project().with_cells().with_pool().with_local();
+    grader.add_repeated("--subject", grader.args.subjects, "Spoil this function too")->type_name("MODULE:FUNCTION");
+    grader->add_option("--base", grader.args.base, "Only what has changed since this commit")->type_name("REF");
+    grader->add_flag("--thorough", grader.args.thorough, "Try every spoil on every test, whatever that costs");
     add("rerun", "Run again the cells that did not pass", rerun).with_run().with_reports().with_queueing();
   }
 

@@ -2,6 +2,7 @@
 
 #include "agent/stages/base/accuracy.hpp"
 #include "agent/stages/build/kernel.hpp"
+#include "agent/stages/grade/grading.hpp"
 #include "agent/stages/suite/attempt.hpp"
 #include "agent/stages/timing/benchmarks.hpp"
 #include "agent/stages/tools/tools.hpp"
@@ -184,8 +185,10 @@ class Attempt {
 
 Outcome run_stages(const Shard& shard, const CellAssignment& cell, const OpSpec& op, const Station& at,
                    const Workshop& workshop) {
-  if (op.is<SuiteSpec>()) return attempt_suite(shard, op, cell, at, workshop);
-  return Attempt(shard, cell, op, at, workshop).run();
+  if (!op.is<SuiteSpec>()) return Attempt(shard, cell, op, at, workshop).run();
+  Outcome outcome = attempt_suite(shard, op, cell, at, workshop);
+  if (!outcome.machine_fault) grade_suite(shard, op, cell, at, workshop, outcome.result);
+  return outcome;
 }
 
 }  // namespace fleet

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -20,6 +21,8 @@ struct Console {
   std::string junit;
   std::string sarif;
   std::stop_token stop;
+  /// Prints a finished run in place of the usual report, and returns the exit code.
+  std::function<int(const RunReport&)> tell;
 };
 
 // Arguments that several commands share.

@@ -126,6 +126,7 @@ void publish_faults(const RunReport& run, const Console& console) {
 }
 
 int report(const RunReport& run, const Console& console) {
+  if (console.tell) return console.tell(run);
   publish_faults(run, console);
   if (console.json) {
     Json document = run;

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "cli/report/benchmarks.hpp"
+#include "cli/report/grades.hpp"
 #include "cli/report/kernels.hpp"
 #include "cli/report/tasks.hpp"
 
@@ -101,6 +102,7 @@ std::string format_run(const RunReport& run, const Painter& paint) {
   std::string text = format_causes(run.cells, paint) + format_notes(run.cells, paint) +
                      format_resources(run.cells, paint) + format_benchmarks(benchmarks, paint) +
                      (is_of_tasks(run) ? format_tasks(run, paint) : format_matrix(run.cells, paint)) + '\n';
+  text += format_grade(run, paint);
   if (!benchmarks.empty()) text += paint(fmt::format("Benchmarks{}: {}\n", name_base(run.base), tally(benchmarks)));
   for (const WaitingCells& waiting : run.waiting) text += paint(describe(waiting)) + '\n';
   std::size_t cases = 0;

@@ -1,6 +1,7 @@
 #include "shared/config/config.hpp"
 
 #include "shared/config/environments.hpp"
+#include "shared/config/grade.hpp"
 #include "shared/config/overrides.hpp"
 #include "shared/config/subjects.hpp"
 #include "shared/config/task.hpp"
@@ -123,7 +124,7 @@ Config parse_config(std::string_view bytes, const std::string& file_name, const 
   for (const auto& assignment : overrides) apply_override(document, assignment);
   const Table root(&document, "the top level",
                    {"project", "validation", "matrix", "ci", "build", "policies", "tools", "environments", "ops",
-                    "kernels", "suites"});
+                    "kernels", "suites", "grade"});
 
   Config config;
   OpSpec defaults;
@@ -137,6 +138,7 @@ Config parse_config(std::string_view bytes, const std::string& file_name, const 
   read_subjects(root, defaults, config);
   read_policies(root.find("policies"), config);
   read_tools(root.find("tools"), config.settings);
+  config.settings.grade = read_grade(root.find("grade"));
   widen_root(config);
   return config;
 }

@@ -9,6 +9,7 @@
 #include "shared/judge/finding.hpp"
 #include "shared/judge/status.hpp"
 #include "shared/perf/benchmark.hpp"
+#include "shared/protocol/grade.hpp"
 #include "shared/protocol/kernel.hpp"
 #include "shared/protocol/suite.hpp"
 #include "shared/tensor/tensor.hpp"
@@ -72,12 +73,14 @@ struct CellResult {
   std::optional<SuiteSurvey> survey;
   /// Tells apart the states of the machine's own software, or of its environment, that it was built with. May be empty.
   std::string built_with;
+  /// Set for a suite that was graded.
+  std::optional<Grade> grade;
 
   /// Fails a cell that passed, or adds to the reason of one that has regressed already.
   void add_regression(const std::string& what);
   FLEET_MEMBERS(status, reason, cases, failed_cases, refused_cases, worst_error, seconds, failure, findings, notes,
                 regressed, accuracy, benchmarks, timing_seconds, fails_at_base, excuse, simulated, kernel, tests,
-                survey, built_with);
+                survey, built_with, grade);
 };
 FLEET_DECLARE_JSON(CellResult);
 

@@ -8,6 +8,7 @@
 
 #include "shared/perf/results.hpp"
 #include "shared/plan/verdict.hpp"
+#include "shared/report/grades.hpp"
 #include "shared/report/markdown_matrix.hpp"
 #include "shared/report/markdown_text.hpp"
 #include "shared/report/wording.hpp"
@@ -211,6 +212,7 @@ std::string format_markdown(const RunReport& run, const MarkdownContext& context
                            cell.result.status != CellStatus::unsupported && !cell.result.fails_at_base;
                   }),
       describe_left_out(context.left_out),
+      grade_as_markdown(run),
       format_changes(run, "Faster", SpeedVerdict::faster),
       format_notices(notices)};
   std::string text;

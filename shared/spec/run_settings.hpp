@@ -2,6 +2,7 @@
 
 #include "shared/base/json_fwd.hpp"
 #include "shared/spec/benchmark_spec.hpp"
+#include "shared/spec/grade_spec.hpp"
 #include "shared/spec/suite_spec.hpp"
 
 namespace fleet {
@@ -58,9 +59,10 @@ struct RunSettings {
   /// In the whole run.
   std::size_t benchmark_count = 0;
   RunFacts facts;
+  GradeSpec grade;
   FLEET_MEMBERS(directory, python_path, build_command, build_variables, build_timeout, test_timeout, fail_on,
                 fail_on_regression, warn_threshold, sanitizers, profilers, only_case, only_tests, benchmarks,
-                benchmark_count, facts);
+                benchmark_count, facts, grade);
 };
 FLEET_DECLARE_JSON(RunSettings);
 

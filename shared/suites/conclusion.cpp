@@ -6,6 +6,7 @@
 #include <map>
 
 #include "shared/judge/likeness.hpp"
+#include "shared/suites/grades.hpp"
 
 namespace fleet {
 namespace {
@@ -91,6 +92,7 @@ CellResult conclude_suite(std::vector<TestResult> tests, const std::vector<CellR
     return part.reason.empty() && (!is_failure(part.status) || part.fails_at_base);
   });
   result.findings = representative(result.findings);
+  result.grade = grade_of(tests, parts);
   result.tests = std::move(tests);
   return result;
 }

@@ -41,3 +41,12 @@ def test_a_suite_shows_each_test_and_its_history(cluster, repository):
         repository.commit({"fleet.toml": CPU_ONLY + suite("unit"), "test_a.py": tests.format(value)})
         outcome = cluster.fleetctl("submit", repository.folder, "--json")
     run_in_browser("suite", cluster, run=outcome.json["id"])
+
+
+def test_a_graded_suite_shows_its_kernels(cluster, project):
+    cluster.start_agent("a", "--device", "cpu")
+    tests = "from kernels import f\ndef test_loose(): assert f() > 0\ndef test_idle(): pass"
+    kernels = "def f(): return 1.1\ndef g(): return 1.1"
+    folder = project({"fleet.toml": CPU_ONLY + suite("unit"), "test_a.py": tests, "kernels.py": kernels})
+    outcome = cluster.fleetctl("grade", folder, "--json", "--subject=kernels:f", "--subject=kernels:g")
+    run_in_browser("grade", cluster, run=outcome.json["run"])

@@ -18,7 +18,7 @@ class GpuWatch:
         os.environ.update(LD_DEBUG="libs", LD_DEBUG_OUTPUT=self._prefix)
 
     def has_seen_use(self) -> bool:
-        seen = _has_context()
+        seen = has_context()
         for log in map(Path, glob.glob(glob.escape(self._prefix) + ".*")):
             lines = log.read_text(errors="replace").splitlines()
             seen = seen or any("calling init:" in line and "/libcuda.so" in line for line in lines)
@@ -28,19 +28,19 @@ class GpuWatch:
 
 def synchronize() -> None:
     """Waits for every stream of this thread's context, if it has one."""
-    if driver := _loaded_driver():
+    if driver := loaded_driver():
         driver.cuCtxSynchronize()
 
 
-def _loaded_driver() -> ctypes.CDLL | None:
+def loaded_driver() -> ctypes.CDLL | None:
     try:
         return ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD)
     except OSError:
         return None
 
 
-def _has_context() -> bool:
-    driver = _loaded_driver()
+def has_context() -> bool:
+    driver = loaded_driver()
     if driver is None:
         return False
     flags, active, current = ctypes.c_uint(), ctypes.c_int(), ctypes.c_void_p()

@@ -13,6 +13,7 @@ import { Loaded } from "../../parts/Loaded";
 import { StatusBadge } from "../../parts/Status";
 import { Attempts } from "./Attempts";
 import { FailingCase } from "./FailingCase";
+import { Grades } from "./Grades";
 import { PastResults } from "./PastResults";
 import { Tests } from "./Tests";
 
@@ -128,6 +129,7 @@ function Details({ details }: { details: CellDetails }): JSX.Element {
       <Summary details={details} />
       {cell.failure && <FailingCase failure={cell.failure} />}
       {cell.tests.length > 0 && <Tests details={details} />}
+      {cell.grade && <Grades grade={cell.grade} />}
       {details.history.length > 0 && <PastResults details={details} />}
       {(cell.kernel || artifacts.length > 0) && (
         <div className="halves">
