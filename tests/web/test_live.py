@@ -49,4 +49,5 @@ def test_a_graded_suite_shows_its_kernels(cluster, project):
     kernels = "def f(): return 1.1\ndef g(): return 1.1"
     folder = project({"fleet.toml": CPU_ONLY + suite("unit"), "test_a.py": tests, "kernels.py": kernels})
     outcome = cluster.fleetctl("grade", folder, "--json", "--subject=kernels:f", "--subject=kernels:g")
-    run_in_browser("grade", cluster, run=outcome.json["run"])
+    run = cluster.get(f"/runs/{outcome.json['run']}")
+    run_in_browser("grade", cluster, run=run["id"], cell=run["cells"][0]["id"])

@@ -3,8 +3,7 @@ import { expect } from "@playwright/test";
 import { env, expectAccessible, signIn, test } from "./support";
 
 test("a graded suite has a table by kernel, and says what its tests miss", async ({ page }) => {
-  await signIn(page, `/runs/${env.RUN}`);
-  await page.getByRole("link", { name: "unit", exact: true }).click();
+  await signIn(page, `/runs/${env.RUN}/cells/${env.CELL}`);
   const row = page.getByRole("group", { name: "Grades by kernel" }).getByRole("row", { name: /kernels:f/ });
   await expect(row.getByRole("cell")).toHaveText(["1", ...[1, 1, 1, 0, 0, 0, 1].map((noticed) => `${noticed} of 1`)]);
   await expect(page.getByText("It misses: 1% scale, 10% scale, Lower precision.")).toBeVisible();
