@@ -36,6 +36,10 @@ Shape whole_shape(const Tensors& remarks, const TensorView& output) {
   return shape;
 }
 
+bool is_of_later_call(std::string_view name) {
+  return name.starts_with("self.second_call().") || name.starts_with("self.eval_call().");
+}
+
 bool holds_words(const TensorView& tensor) {
   return !is_floating(tensor.dtype) && !is_packed(tensor.dtype) && tensor.dtype != DType::boolean;
 }
@@ -139,6 +143,10 @@ void Reading::pair_states(const Tensors& inputs) {
   const auto is_only_in = [](const TensorView& each, const Tensors& others) {
     return is_state(each.name) && find_tensor(others, each.name) == nullptr;
   };
+  // What the config says of an output does not reach its likes from later calls.
+  if (has_freedom(checks_) || !checks_.outputs.empty() || !checks_.output_dtypes.empty() ||
+      (checks_.output_dtype && !is_floating(*checks_.output_dtype)))
+    std::erase_if(expected, [](const TensorView& each) { return is_of_later_call(each.name); });
   for (const TensorView& own : actual) {
     if (is_only_in(own, expected) && !is_only_in(own, inputs)) expected.push_back(*find_tensor(inputs, own.name));
   }

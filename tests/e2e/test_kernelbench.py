@@ -249,3 +249,17 @@ def test_a_kernelfoundry_config_takes_its_task_from_a_checkout(fleetctl, project
     robust[1:] = ["--set=task=scale", f"--solution={backward}/backward.py"]
     assert fleetctl(*options, *robust, cwd=folder).statuses == {"scale_backward": "passed"}
     assert "did you mean '19_ReLU'" in fleetctl(*options, "--solution=new.py", "--set=task=19_Relu", cwd=folder).err
+
+
+def test_state_that_a_model_carries_is_judged_by_a_second_call(fleetctl, project):
+    start = "self.hidden = torch.randn(12, width)"
+    recurrent = task("self.hidden = (x + self.hidden).tanh(); return self.hidden", start)
+    pairs = {
+        "sound": (solution("return self.h.add_(x).tanh_()", start.replace("hidden", "h")), "passed"),
+        "forgets": (solution("return (x + self.hidden).tanh()", start), "failed"),
+    }
+    files = {f"tasks/{name}.py": recurrent for name in pairs}
+    folder = project(files | {f"new/{name}.py": text for name, (text, _) in pairs.items()})
+    outcome = fleetctl("run", "tasks", "--solution=new", "--arch=cpu", "--json", cwd=folder)
+    assert outcome.statuses == {name: status for name, (_, status) in pairs.items()}, outcome
+    assert outcome.cell("forgets")["findings"][0]["output"] == "self.second_call().output"

@@ -188,3 +188,62 @@ def test_an_op_that_returns_nothing_is_judged_by_what_it_wrote(run):
     wanted = dict.fromkeys(passed, "passed") | dict.fromkeys(failed, "failed") | {"undeclared": "error"}
     assert outcome.statuses == wanted, outcome
     assert "writes into 'x'; give that input in_place = true" in outcome.cell("undeclared")["reason"]
+
+
+def test_state_in_plain_attributes_is_judged_by_later_calls(run, current_torch):
+    ops = """
+        import types, torch
+        class Averages(torch.nn.Module):
+            rate = 0.5
+            def __init__(self):
+                super().__init__()
+                self.mean = torch.zeros(8)
+            def update(self, x): self.mean = self.mean + self.rate * (x.detach().mean(0) - self.mean)
+            def forward(self, x):
+                y = x - self.mean.to(x.dtype)
+                self.update(x)
+                return y
+        class ItsOwnWay(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.kept = types.SimpleNamespace(negated=torch.zeros(8), calls=[])
+            def forward(self, x):
+                y = x + self.kept.negated.to(x.dtype)
+                self.kept.negated.sub_(x.detach().mean(0)).mul_(0.5)
+                self.kept.calls.append(len(x))
+                return y
+        class Forgets(Averages):
+            def update(self, x): pass
+        class Slower(Averages): rate = 0.49
+        class ForEval(Averages):
+            def forward(self, x):
+                if not self.training: return x - self.mean.to(x.dtype)
+                self.update(x)
+                return x - x.mean(0)
+        class RightForEval(ForEval):
+            def update(self, x): self.mean.lerp_(x.detach().mean(0), 0.5)
+        class SlowerForEval(ForEval): rate = 0.49
+        class Counts(torch.nn.Module):
+            step = 0
+            def forward(self, x):
+                self.step += 1
+                return x * self.step
+        class StaysAtOne(torch.nn.Module):
+            def forward(self, x): return x.clone()
+        class Caches(torch.nn.Module):
+            table = None
+            def forward(self, x):
+                if self.table is None: self.table = torch.arange(8, dtype=x.dtype)
+                self.last = x
+                return x * self.table
+        def uncached(x): return x * torch.arange(8)
+    """
+    keys = NET | ALL_CASES | {"init": None, "inputs": {"x": [3, 8]}, "dims": None, "gradients": True}
+    sound = {"ItsOwnWay": "Averages", "RightForEval": "ForEval", "uncached": "Caches"}
+    faulty = {"Forgets": "Averages", "Slower": "Averages", "SlowerForEval": "ForEval", "StaysAtOne": "Counts"}
+    entries = [op(name, **keys | {"reference": f"ops:{other}"}) for name, other in (sound | faulty).items()]
+    for environment in ({}, current_torch):
+        outcome = run(ops, *entries, env=environment)
+        assert outcome.statuses == dict.fromkeys(sound, "passed") | dict.fromkeys(faulty, "failed"), outcome
+        wrong = [outcome.cell(name)["findings"][0]["output"] for name in ("Slower", "SlowerForEval")]
+        assert wrong == ["self.second_call().output", "self.eval_call().output"]

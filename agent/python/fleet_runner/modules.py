@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import inspect
 import json
 import sys
 from collections.abc import Callable
 from typing import Any
 
-from . import callables, weights
+from . import callables, carried, weights
 from .faults import mistake_in
 from .frameworks import Numpy, PyTorch
-from .gradients import Outputs
+from .gradients import Computed, Outputs
 from .messages import STATE, Arguments, Load
 from .subjects import Subject
 
@@ -49,19 +51,49 @@ class Module(Instance):
             raise mistake_in(code, 'it is a PyTorch module, so give the op frameworks = ["pytorch"]')
         super().__init__(code, load, framework)
         self._holder: Holder
+        self._attributes: carried.Attributes
+        self._carries = False
         self._drawn: dict[str, Any] = {}
 
-    def draw_weights(self, given: Arguments) -> tuple[dict[str, Any], list[str]]:
-        """By their names among the inputs, and the names of those that have gradients."""
+    def draw_weights(self, given: Arguments, inputs: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        """By their names among the inputs, and the names of those that have gradients.
+
+        An empty one, named after a later call, tells both sides to make that call.
+        """
         self.begin(given)
         trained = [STATE + name for name in self._holder.trained]
-        return {STATE + name: each for name, each in self._drawn.items()}, trained
+        drawn = {STATE + name: each for name, each in self._drawn.items()}
+        marks = {name: sys.modules["torch"].zeros(0, dtype=int) for name in self._find_later_calls(drawn | inputs)}
+        return drawn | marks, trained
+
+    def _find_later_calls(self, tensors: dict[str, Any]) -> list[str]:
+        def begin() -> Callable[[], Any]:
+            self._attributes.restore()
+            return functools.partial(self.call, self.adopt(dict(carried.copy_of(tensors.items()))))
+
+        found = []
+        # The case's own call tells of whatever goes wrong here.
+        with weights.seeded(0, self.framework.on_gpu), contextlib.suppress(Exception):
+            for name in carried.find_telling_calls(self._holder.module, begin):
+                found.append(name)  # The next may raise.
+        self._attributes.restore()
+        return found
+
+    def compute(self, tensors: dict[str, Any], gradients: list[str]) -> Computed:
+        computed, later = super().compute(tensors, gradients), [name for name in carried.LATER_CALLS if name in tensors]
+        call = functools.partial(self.call, tensors)
+        return computed._replace(outputs=carried.add_later_calls(computed.outputs, self._holder.module, call, later))
 
     def is_weight(self, name: str) -> bool:
         return name.startswith(STATE) or name in self._holder.names
 
     def adopt(self, tensors: dict[str, Any]) -> dict[str, Any]:
-        names = {name: name.removeprefix(STATE) for name in tensors if self.is_weight(name)}
+        # Zeros show no state, but may follow a case that left some. Other modules keep theirs: a stale cache must show.
+        self._carries = self._carries or any(name in tensors for name in carried.LATER_CALLS)
+        if self._carries:
+            self._attributes.restore()
+        given = [name for name in tensors if self.is_weight(name) and name not in carried.LATER_CALLS]
+        names = {name: name.removeprefix(STATE) for name in given}
         lacking, unused = self._holder.load({own: tensors[name] for name, own in names.items()})
         unused = [name for name in unused if STATE + name in self._trained or "running_" in name]
         if unused:
@@ -80,6 +112,7 @@ class Module(Instance):
         module = weights.construct(make, seed + 7 * self.load.is_op)
         self._drawn = weights.draw_weights(module, seed, self.load.dtype)[0] if self.framework.is_reference else {}
         self._holder = Holder(module, self.load, self.framework)
+        self._attributes = carried.Attributes(self._holder.module)
         return self._holder.module
 
     def _arguments_in(self, tensors: dict[str, Any]) -> dict[str, Any]:

@@ -191,8 +191,8 @@ class Server:
 
     def make_weights(self, request: messages.MakeWeights) -> messages.Made:
         assert isinstance(self._code, Module)
-        self._arena.begin(request.given)
-        weights, trained = self._code.draw_weights(request.given)
+        inputs = self._framework.wrap_all(self._arena.begin(request.given))
+        weights, trained = self._code.draw_weights(request.given, inputs)
         for name, value in weights.items():
             export(name, value, self._arena)
         return messages.Made(self._left(), trained=trained)

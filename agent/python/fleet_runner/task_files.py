@@ -36,6 +36,7 @@ class TaskFile:
         for keywords in (self._init, self._inputs):
             keywords.update({name: value for name, value in constants.items() if name in keywords})
         self.module = _execute(path, constants, {*self._init, *self._inputs})
+        self.sets_attributes = _sets_attributes(ast.parse(path.read_bytes()))
         for name in ("Model", "get_inputs"):
             if not hasattr(self.module, name):
                 raise _mistake(path, f"is no task: it must define '{name}'")
@@ -118,6 +119,18 @@ def _execute(path: Path, constants: dict[str, int], keywords: set[str]) -> Modul
     with weights.seeded(0):
         exec(compile(ast.fix_missing_locations(tree), str(path), "exec", dont_inherit=True), vars(module))
     return module
+
+
+def _sets_attributes(tree: ast.AST) -> bool:
+    """Whether a method other than a constructor does."""
+    methods = [each for each in ast.walk(tree) if isinstance(each, ast.FunctionDef) and each.name != "__init__"]
+    return any(
+        isinstance(each, (ast.Attribute, ast.Subscript))
+        and isinstance(each.ctx, ast.Store)
+        and ast.unparse(each).startswith("self.")
+        for method in methods
+        for each in ast.walk(method)
+    )
 
 
 def _override(target: ast.expr, value: ast.expr, constants: dict[str, int]) -> ast.expr:

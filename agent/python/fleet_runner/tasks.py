@@ -10,10 +10,10 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import digests, task_weights, weights
+from . import carried, digests, task_weights, weights
 from .callables import call_fitting
 from .frameworks import Numpy, PyTorch
-from .gradients import Outputs
+from .gradients import Computed, Outputs
 from .messages import STATE, Arguments, Load, Misdeed
 from .modules import Holder
 from .project import Project
@@ -38,6 +38,8 @@ class Task(Subject):
         self._dims: dict[str, int] | None = None
         self._given: Arguments
         self._holder: Holder
+        # Set if the Model may carry state in them.
+        self._attributes: carried.Attributes | None = None
         self._native: Task | None = None
         self._weights: dict[str, Any] = {}
         # By the Model's name for a weight, the solution's.
@@ -75,6 +77,8 @@ class Task(Subject):
         return self.make_inputs({}, next(self._turns))
 
     def adopt(self, tensors: dict[str, Any]) -> dict[str, Any]:
+        if self._attributes:
+            self._attributes.restore()
         self._holder.load({self._names[name]: each for name, each in self._weights.items()})
         state = weights.state_of(self._holder.module)
         return tensors | {STATE + name: state[own] for name, own in self._names.items()}
@@ -82,6 +86,11 @@ class Task(Subject):
     def prepare(self, tensors: dict[str, Any]) -> Callable[[], Any]:
         values = [(tensors | self._scalars_made)[name] for name in self._order]
         return functools.partial(call_fitting, self._holder.module, values, self._keywords)
+
+    def compute(self, tensors: dict[str, Any], gradients: list[str]) -> Computed:
+        computed, later = super().compute(tensors, gradients), [carried.SECOND_CALL] * bool(self._attributes)
+        call = functools.partial(self.call, tensors)
+        return computed._replace(outputs=carried.add_later_calls(computed.outputs, self._holder.module, call, later))
 
     def condense(self, outputs: Outputs) -> Outputs:
         return digests.condense(outputs)
@@ -106,6 +115,9 @@ class Task(Subject):
             for name, own in self._names.items()
         }
         self._holder = Holder(paired.module, self.load, self.framework)
+        # The solution's runner must come to the same answer, and has no room to call the Model.
+        may_carry = file.sets_attributes or carried.Attributes(model.module).tensors
+        self._attributes = carried.Attributes(self._holder.module) if may_carry else None
 
     def _carry(self, tensor: Any) -> Any:
         """Both sides get values that the cell's dtype holds."""
