@@ -6,10 +6,10 @@ WHERE cells.id = $1 AND coalesce(settings ->> 'only_case', '') = '' AND NOT spec
 ON CONFLICT (cell) DO UPDATE SET found_at = excluded.found_at;
 
 -- name: recall
--- The first of what cell $1 has just run on the arch $2, from a card that has not been quarantined since. On its own agent
--- $3, a result that was built with other software than $4 is none of them.
+-- The first of what cell $1 has just run on the arch $2, from a card that has not been quarantined since, nor given
+-- artifacts by one that is. On its own agent $3, a result that was built with other software than $4 is none of them.
 WITH subjects AS NOT MATERIALIZED (
-  SELECT cells.id, cells.run, snapshot, op, dtype, cells.status, result, ran_on, base_code ->> 'snapshot' AS base,
+  SELECT cells.id, cells.run, queue, snapshot, op, dtype, cells.status, result, ran_on, base_code ->> 'snapshot' AS base,
          coalesce(settings ->> 'only_case', '') AS only_case,
          jsonb_build_array(project, trusted, spec - 'line' - 'dtypes' - 'benchmark', settings -> 'directory',
                            settings -> 'python_path', settings -> 'build_command', settings -> 'build_variables') AS code
@@ -25,4 +25,8 @@ WHERE this.id = $1 AND (earlier.op, earlier.dtype, earlier.code) = (this.op, thi
   AND this.only_case IN ('', earlier.result #>> '{failure,case_id}', earlier.result #>> '{failure,smallest_case}')
   AND NOT EXISTS (SELECT FROM attempts JOIN shards ON shards.id = shard JOIN quarantines ON card_key = shards.card
                   WHERE whole = earlier.id AND outcome = 'reported' AND coalesce(released_at, 'infinity') > found_at)
+  AND NOT EXISTS (SELECT FROM queues JOIN cells AS needed ON needed.run = queues.run AND demand -> 'needs' ? needed.op
+                  JOIN run_ops ON (run_ops.run, name) = (needed.run, needed.op)
+                  WHERE (queues.run, number) = (earlier.run, earlier.queue) AND spec #> '{body,suite,artifacts}' <> '[]'
+                    AND is_tainted(coalesce(origin, needed.id)))
 ORDER BY earlier.id LIMIT 1;

@@ -189,6 +189,7 @@ void LockedRun::discard_work_of(const Site& site, const std::string& card, const
     touched_shards_.insert(row.integer("shard"));
   transaction_.run("quarantines.discard_results", {id_, revision(), site.agent, site.device, why, card});
   transaction_.run("quarantines.discard_carried", {id_, revision()});
+  touched_shards_.merge(close_stages(transaction_, *this));
   offers_work_ = true;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "coordinator/store/snapshots.hpp"
 
@@ -110,6 +111,22 @@ OpenedStages open_stages(Transaction& transaction, const LockedRun& run) {
     opened.any = true;
   }
   return opened;
+}
+
+std::set<std::int64_t> close_stages(Transaction& transaction, const LockedRun& run) {
+  std::set<std::int64_t> shards;
+  for (bool has_spread = true; std::exchange(has_spread, false);) {
+    std::vector<std::int64_t> cells;
+    for (const Row& row : transaction.run("stages.block_again", {run.id()})) {
+      cells.push_back(row.integer("id"));
+      has_spread = has_spread || row.boolean("had_ended");
+    }
+    if (cells.empty()) break;
+    for (const Row& row : transaction.run("stages.start_over", {cells, run.revision(), "what it needs runs again"}))
+      shards.insert(row.integer("shard"));
+    transaction.run("stages.drop_parts", {cells});
+  }
+  return shards;
 }
 
 }  // namespace fleet

@@ -19,4 +19,8 @@ struct OpenedStages {
 /// Unblocks the queues whose needs have all ended, and gives them those needs' artifacts.
 OpenedStages open_stages(Transaction& transaction, const LockedRun& run);
 
+/// Where a needed cell is to run again, so are those that rest on it, however far down. Returns the shards that held
+/// them.
+std::set<std::int64_t> close_stages(Transaction& transaction, const LockedRun& run);
+
 }  // namespace fleet

@@ -11,6 +11,7 @@
 #include "coordinator/store/run_facts.hpp"
 #include "coordinator/store/run_reports.hpp"
 #include "coordinator/store/snapshots.hpp"
+#include "coordinator/store/stages.hpp"
 #include "coordinator/store/stored_config.hpp"
 #include "shared/daemon/http/message.hpp"
 #include "shared/plan/context.hpp"
@@ -212,6 +213,7 @@ std::int64_t submit_rerun(Transaction& transaction, std::int64_t run, const Plac
     throw HttpError(409, fmt::format("run {} has no cell that running again could change", run));
   }
   transaction.run("suites.copy_kept_tests", {rerun.id(), run});
+  close_stages(transaction, rerun);
   return launch(transaction, rerun, submitter);
 }
 

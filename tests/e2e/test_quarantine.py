@@ -4,7 +4,7 @@ import secrets
 
 import pytest
 
-from tests.support.configs import CPU_ONLY, DOUBLE, op
+from tests.support.configs import CPU_ONLY, DOUBLE, op, suite
 from tests.support.played_agent import PASSED, call
 from tests.support.programs import Cluster, wait_for
 
@@ -231,3 +231,71 @@ def test_a_cell_that_kills_its_agents_is_blamed_and_its_neighbours_are_not(tmp_p
         assert outcome.statuses == {"kills_its_agent": "failed", **{f"op{i}": "passed" for i in range(12)}}
         assert "it was stopped" in outcome.cell("kills_its_agent")["reason"]
         assert (sum(agent["connected"] for agent in cluster.get("/agents")["agents"]), quarantines(cluster)) == (1, [])
+
+
+def build_on(cluster, agent, content):
+    """Plays a stage that leaves a file of that content."""
+    (shard,) = agent.sync()["granted"]
+    route = f"/agent/attempts/{shard['cells'][0]['attempt']}/artifacts?name=made&token={shard['token']}"
+    assert cluster.request("POST", route, content)[0] == 200
+    agent.finish(shard)
+    return shard
+
+
+def size_of_made(cluster, shard):
+    return {each["path"]: each["size"] for each in cluster.get(f"/snapshots/{shard['snapshot']}")["files"]}["made"]
+
+
+def submit_stages(cluster, project, *later):
+    config = f'[project]\nname = "{secrets.token_hex(4)}"\n[matrix]\narchs = ["sm_90"]\n'
+    return cluster.submit(project({"fleet.toml": config + suite("build", "true", artifacts="made") + "".join(later)}))
+
+
+def test_stages_run_again_on_new_artifacts_when_their_producers_card_is_quarantined(cluster, play, project):
+    bad, good = play("bad", uuid="GPU-1"), play("good", uuid="GPU-2")
+    later = suite("link", "true", needs="build", artifacts="made"), suite("test", needs="link")
+    run = submit_stages(cluster, project, *later)
+    build_on(cluster, bad, b"1")
+    build_on(cluster, good, b"22")
+
+    def list_tests(*names):
+        (shard,) = good.sync()["granted"]
+        good.report(shard, result=PASSED | {"tests": [{"name": n, "status": "not_run"} for n in names]}, most_parts=1)
+        return good.sync()["granted"][0]
+
+    running = list_tests("old")
+    break_down(bad, [])
+    assert cluster.get(f"/runs/{run}")["tally"] == {"queued": 3}
+    good.report(running, result=PASSED | {"tests": [{"name": "old", "status": "passed"}]})
+    build_on(cluster, good, b"333")
+    assert size_of_made(cluster, build_on(cluster, good, b"4444")) == 3
+    part = list_tests("new")
+    assert size_of_made(cluster, part) == 4
+    good.report(part, result=PASSED | {"tests": [{"name": "new", "status": "passed"}]})
+    outcome = cluster.await_run(run)
+    assert (outcome.code, outcome.test_statuses("test")) == (0, {"new": "passed"}), outcome
+
+
+def test_a_stage_that_a_quarantined_card_has_cancelled_is_taken_up_again(cluster, play, project):
+    bad = play("bad", uuid="GPU-1")
+    config = '[matrix]\narchs = ["sm_90"]\n' + suite("gate", "true") + suite("after", "true", needs="gate")
+    run = cluster.submit(project({"fleet.toml": config + suite("slow", "true", gpus=0)}))
+    bad.work(lambda _: WRONG)
+    assert cluster.get(f"/runs/{run}")["tally"] == {"failed": 1, "cancelled": 1, "queued": 1}
+    break_down(bad, [])
+    cluster.start_agent("host", "--device=cpu")
+    assert play_out(cluster, run, {play("good", uuid="GPU-2"): lambda _: PASSED}).code == 0
+
+
+def test_a_rerun_keeps_no_verdict_on_what_a_quarantined_card_has_made(cluster, play, project):
+    bad, good = play("bad", uuid="GPU-1"), play("good", uuid="GPU-2")
+    run = submit_stages(cluster, project, *(suite(name, "true", needs="build") for name in ("passes", "fails")))
+    build_on(cluster, bad, b"1")
+    results = {"passes": PASSED, "fails": WRONG | {"failure": {"is_lasting": True}}}
+    bad.post("leave")
+    assert play_out(cluster, run, {good: lambda cell: results[cell["op"]]}).code == 1
+    assert cluster.fleetctl("quarantine", "add", "bad", "cuda:0", "--reason", "it corrupts").code == 0
+    again = cluster.fleetctl("rerun", run, "--detach", "--json").json["id"]
+    assert cluster.get(f"/runs/{again}")["tally"] == {"queued": 3}
+    build_on(cluster, good, b"22")
+    assert play_out(cluster, again, {good: lambda _: PASSED}).code == 0
