@@ -2,6 +2,7 @@
 
 import tomllib
 
+from tests.support.configs import op
 from tests.support.programs import REPOSITORY
 from tests.support.tasks import solution, task
 
@@ -37,3 +38,23 @@ def test_a_task_is_timed_and_work_on_another_stream_is_wrong(fleetctl, project):
     assert outcome.statuses == {"sound": "passed", "default": "passed", "aside": "failed"}, outcome.err
     assert 0.5 < outcome.cell("sound")["benchmarks"][0]["speedup"] < 2
     assert outcome.cell("aside")["failure"]["case_id"].endswith("side_stream")
+
+
+def test_state_in_plain_attributes_is_reset_and_judged_on_the_card(fleetctl, project):
+    ops = """
+        import torch
+        class Sums(torch.nn.Module):
+            total, share = 0, 1
+            def forward(self, x):
+                self.total = x + self.share * self.total
+                return self.total
+        class InPlace(Sums):
+            def forward(self, x):
+                if not torch.is_tensor(self.total): self.total = torch.zeros_like(x)
+                return self.total.add_(x)
+        class Leaks(Sums): share = 0.99
+    """
+    wanted = {"InPlace": "passed", "Leaks": "failed"}
+    config = "".join(op(name, frameworks="pytorch", reference="ops:Sums", layouts=None) for name in wanted)
+    outcome = fleetctl("run", project({"fleet.toml": config, "ops.py": ops}), "--json", "--arch=native")
+    assert outcome.statuses == wanted, outcome

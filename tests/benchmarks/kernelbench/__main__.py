@@ -80,20 +80,18 @@ def judge_wrong_solutions(checkout, tasks, folder, options):
         "cuda:0" if on_gpu else "cpu",
         *pairs,
     ]
-    printed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    theirs = {
-        Path(line.split()[1]).stem: line.split()[2:] for line in printed.splitlines() if line.startswith("verdict ")
-    }
-    caught = collections.Counter()
+    printed = subprocess.run(command, stdout=subprocess.PIPE, text=True).stdout
+    verdicts = [line.split(maxsplit=2) for line in printed.splitlines() if line.startswith("verdict ")]
+    theirs = {Path(path).stem: verdict for _, path, verdict in verdicts}
+    counts = collections.Counter()
     for cell in report["cells"]:
         name, case = cell["op"], (cell["failure"] or {}).get("case_id", "")
-        is_accepted, *error = theirs[name]
-        print(f"{name:10} {rows[name]:46} theirs: {'passed' if is_accepted == 'True' else 'failed'}", *error, end="")
-        print(f"  ours: {cell['status']} {case[12:]} {cell['reason'][:70]!r}")
-        caught.update(
-            {f"{name[-5:]}s, theirs": is_accepted != "True", f"{name[-5:]}s, ours": cell["status"] == "failed"}
+        cell["their_verdict"] = verdict = theirs.get(name, "not run")
+        print(
+            f"{name:10} {rows[name]:46} theirs: {verdict}  ours: {cell['status']} {case[12:]} {cell['reason'][:70]!r}"
         )
-    print(f"caught, of {len(rows) // 2} each:", dict(caught))
+        counts[f"{name[-5:]}s: theirs {verdict}, ours {cell['status']}"] += 1
+    print(*(f"{count:3} {what}" for what, count in sorted(counts.items())), sep="\n")
     return report
 
 

@@ -33,6 +33,7 @@ FAULTS = {
     95: ("subtracts no maximum", "return (x.exp().sum(1).log() - x.gather(1, y[:, None])[:, 0]).mean()"),
     96: ("has no linear part", "return F.mse_loss(x, y) / 2"),
     100: ("does not clamp", "return (1 - x * y).mean()"),
+    29: ("overflows", "return x.exp().log1p_()"),
 }
 
 # `right` computes the Model's result.

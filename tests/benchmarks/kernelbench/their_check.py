@@ -1,5 +1,6 @@
-"""Runs KernelBench's own check, from a checkout, on one solution. It prints True if that is found correct."""
+"""Runs KernelBench's own check, from a checkout, on pairs of a task and a solution."""
 
+import gc
 import importlib
 import sys
 import types
@@ -33,8 +34,12 @@ def main():
             result = evaluation.eval_kernel_against_ref(
                 Path(task).read_text(), Path(solution).read_text(), num_correct_trials=5, device=device
             )
-        print("\nverdict", solution, result.correctness, result.metadata.get("runtime_error_name", ""), flush=True)
+        # An exception says nothing of the solution: it may be for want of memory, or the task's own.
+        error = result.metadata.get("runtime_error_name") or result.metadata.get("compilation_error_name")
+        verdict = f"raised {error}" if error else "passed" if result.correctness else "failed"
+        print("\nverdict", solution, verdict, flush=True)
         del result
+        gc.collect()  # An exception's frames hold gigabytes.
         torch.cuda.empty_cache()
 
 
