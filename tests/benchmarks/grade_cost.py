@@ -54,7 +54,7 @@ def confirm(run, project, grade, kernel, spoil):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("project", type=Path, help="with a fleet.toml")
+    parser.add_argument("project", type=lambda path: Path(path).resolve(), help="with a fleet.toml")
     parser.add_argument("--confirm", type=int, default=5, help="how many findings to check")
     parser.add_argument("--warm-home", type=Path, help="a FLEET_HOME that has the kernels compiled already")
     arguments = parser.parse_args()

@@ -61,12 +61,13 @@ def test_a_python_op_is_sanitized(fleetctl, project):
 
 
 def test_a_suite_is_sanitized(fleetctl, project):
+    """The stray values go into a maximum, or the compiler would not read them."""
     tests = """
         import torch, triton, triton.language as tl
         @triton.jit
         def copy(source, target, size, BLOCK: tl.constexpr):
             at = tl.arange(0, BLOCK)
-            tl.store(target + at, tl.load(source + at), at < size)
+            tl.store(target + at, tl.minimum(tl.max(tl.load(source + at)), 1), at < size)
         def check(size):
             source, target = torch.ones(size, device="cuda"), torch.zeros(size, device="cuda")
             copy[(1,)](source, target, size, 128)
@@ -79,7 +80,7 @@ def test_a_suite_is_sanitized(fleetctl, project):
     folder = project({"fleet.toml": config, "test_copy.py": tests})
     assert fleetctl("run", folder).code == 0
     outcome = fleetctl("run", folder, "--json", "--sanitize", "memcheck")
-    assert outcome.statuses == {"sound": "passed", "overrun": "failed", "host": "passed"}, outcome
+    assert outcome.statuses == {"sound": "passed", "overrun": "failed", "host": "passed"}, fleetctl("logs")
     assert outcome.cell("sound")["notes"][0] == "memcheck found nothing"
     assert outcome.cell("overrun")["failure"]["location"] == {"path": "test_copy.py", "line": 5}, outcome
 
