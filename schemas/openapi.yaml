@@ -202,6 +202,10 @@ paths:
       parameters:
         - { name: after, in: query, description: Only cells changed since this revision, schema: { type: integer } }
         - { name: wait, in: query, description: Seconds to wait for a change, schema: { type: integer, maximum: 50 } }
+        - name: tests
+          in: query
+          description: With notable, suites leave out the tests that passed and are not quarantined
+          schema: { enum: [all, notable] }
       responses:
         "200": { $ref: "#/components/responses/Run" }
         default: { $ref: "#/components/responses/Error" }

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <thread>
 
 #include "agent/system/processes.hpp"
 #include "shared/arch/selector.hpp"
@@ -17,6 +18,8 @@ namespace {
 
 constexpr int kCommandNotFound = 127;
 constexpr std::size_t kLongestLine = std::size_t{1} << 20U;
+constexpr std::int64_t kTrickleBytes = 16384;
+constexpr std::chrono::milliseconds kNap{4};
 
 class OutputReader {
  public:
@@ -118,11 +121,14 @@ CommandEnd run_kept_command(KeptCommand kept, const UserCommand& command, JobLog
 
   CommandEnd end;
   OutputReader reader(command, log, end.output);
+  std::int64_t bytes_before = 0;
   for (Deadline deadline = after(command.patience); !end.status && reader.sign != Sign::enough;) {
     if (stop.stop_requested()) throw Stopped();
     if (std::exchange(reader.sign, Sign::none) == Sign::progress) deadline = after(command.patience);
     end.has_timed_out = Clock::now() > deadline;
     if (end.has_timed_out) break;
+    // Waking for each short line would cost a suite of quick tests more than reading them does.
+    if (reader.bytes - std::exchange(bytes_before, reader.bytes) < kTrickleBytes) std::this_thread::sleep_for(kNap);
     pollfd readable{output.read.get(), POLLIN};
     poll(&readable, 1, 10);
     end.status = process.poll();

@@ -87,11 +87,14 @@ int answer(const Console& console, const Json& document, const std::vector<Table
 
 RunReport follow(Coordinator& coordinator, RunReport run, const Console& console, bool shown) {
   Progress progress(text_descriptor(console));
+  const bool is_only_read = shown && !console.json && console.junit.empty() && !console.tell;
+  const std::string detail = name_of(is_only_read ? TestDetail::notable : TestDetail::all);
   for (Clock::time_point last_heard = Clock::now(); !is_final(run.status);) {
     if (!sleep_for(kPace + kPacePerCell * run.cells.size(), console.stop)) throw Stopped();
     coordinator.check_alive();
     try {
-      merge(run, coordinator.api().get(fmt::format("/runs/{}?after={}&wait=1", run.id, run.revision)).get<RunReport>());
+      const std::string route = fmt::format("/runs/{}?after={}&wait=1&tests={}", run.id, run.revision, detail);
+      merge(run, coordinator.api().get(route).get<RunReport>());
       last_heard = Clock::now();
     } catch (const ApiError& error) {
       if (!error.is_transient() || since(last_heard) > kLongestOutage) throw;

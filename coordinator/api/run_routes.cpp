@@ -15,13 +15,13 @@ namespace {
 
 constexpr std::int64_t kAny = std::numeric_limits<std::int64_t>::max();
 
-Response answer_with_run(const Call& call, std::int64_t id, int status = 200, std::int64_t after = 0,
-                         Seconds wait = {}) {
+Response answer_with_run(const Call& call, std::int64_t id, int status = 200, std::int64_t after = 0, Seconds wait = {},
+                         TestDetail detail = TestDetail::all) {
   return call.database.transact([&](Transaction& transaction) {
     // The run is read first, so its revision is never ahead of its cells.
     const RunReport run = load_summary(transaction, id, call.settings.no_agent_timeout);
     return Response{.status = status,
-                    .body = write_run(transaction, run, after),
+                    .body = write_run(transaction, run, after, detail),
                     .hold = run.revision <= after && !is_final(run.status) ? wait : Seconds(0)};
   });
 }
@@ -66,7 +66,8 @@ Response accept(const Call& call) {
 Response show_run(const Call& call) {
   const std::int64_t after = call.query_number("after", 0, kAny);
   const Seconds wait(static_cast<double>(call.query_number("wait", 0, 50)));
-  return answer_with_run(call, call.run(), 200, after, wait);
+  const auto detail = parse_name<TestDetail>("tests", call.query("tests").value_or("all"));
+  return answer_with_run(call, call.run(), 200, after, wait, detail);
 }
 
 Response show_runs(const Call& call) {

@@ -59,8 +59,10 @@ WHERE cells.run = $1 AND is_split AND result IS NULL
   AND NOT EXISTS (SELECT 1 FROM cells AS own WHERE whole = cells.id AND result IS NULL);
 
 -- name: tests
+-- Unless $2, without those that simply passed.
 SELECT coalesce(json_agg(tests.result ORDER BY position), '[]') AS tests
-FROM cells JOIN tests ON cell = coalesce(origin, id) WHERE id = $1;
+FROM cells JOIN tests ON cell = coalesce(origin, id)
+WHERE id = $1 AND ($2 OR NOT tests.result @> '{"status": "passed"}' OR tests.result -> 'quarantine' <> 'null');
 
 -- name: copy_kept_tests
 INSERT INTO tests (cell, key, position, result, is_kept)

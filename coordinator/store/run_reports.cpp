@@ -93,12 +93,13 @@ std::vector<WaitingCells> explain_waits(Transaction& transaction, std::int64_t r
 }
 
 void for_each_cell(Transaction& transaction, std::int64_t run, std::int64_t after, std::optional<std::int64_t> only,
-                   const std::function<void(CellReport)>& take) {
+                   TestDetail detail, const std::function<void(CellReport)>& take) {
   transaction.run("cells.open_changed", {run, after, only});
   for (Rows rows; !(rows = transaction.run("cells.fetch_changed")).empty();) {
     for (const Row& row : rows) {
       CellReport cell = cell_of(row);
-      if (row.boolean("is_suite") && is_final(cell.result.status)) cell.result.tests = load_tests(transaction, cell.id);
+      if (row.boolean("is_suite") && is_final(cell.result.status))
+        cell.result.tests = load_tests(transaction, cell.id, detail);
       take(std::move(cell));
     }
   }
@@ -142,17 +143,18 @@ RunReport load_run(Transaction& transaction, std::int64_t id, std::int64_t after
 std::vector<CellReport> load_cells(Transaction& transaction, std::int64_t run, std::int64_t after,
                                    std::optional<std::int64_t> only) {
   std::vector<CellReport> cells;
-  for_each_cell(transaction, run, after, only, [&](CellReport cell) { cells.push_back(std::move(cell)); });
+  for_each_cell(transaction, run, after, only, TestDetail::all,
+                [&](CellReport cell) { cells.push_back(std::move(cell)); });
   return cells;
 }
 
-std::string write_run(Transaction& transaction, const RunReport& summary, std::int64_t after) {
+std::string write_run(Transaction& transaction, const RunReport& summary, std::int64_t after, TestDetail detail) {
   Json head = summary;
   head.erase("cells");
   std::string text = dump_json(head);
   text.replace(text.size() - 1, 1, R"(,"cells":[)");
   if (summary.revision > after) {
-    for_each_cell(transaction, summary.id, after, std::nullopt, [&](const CellReport& cell) {
+    for_each_cell(transaction, summary.id, after, std::nullopt, detail, [&](const CellReport& cell) {
       if (text.back() != '[') text += ',';
       text += json_param(cell);
     });

@@ -25,7 +25,7 @@ RunReport load_run(Transaction& transaction, std::int64_t id, std::int64_t after
 std::vector<CellReport> load_cells(Transaction& transaction, std::int64_t run, std::int64_t after,
                                    std::optional<std::int64_t> only = std::nullopt);
 /// load_run() in JSON, which holds few cells in memory at a time.
-std::string write_run(Transaction& transaction, const RunReport& summary, std::int64_t after);
+std::string write_run(Transaction& transaction, const RunReport& summary, std::int64_t after, TestDetail detail);
 
 struct RunFilter {
   std::int64_t before = 0;

@@ -43,8 +43,9 @@ void store_tests(Transaction& transaction, const LockedRun& run, const OpenAttem
     transaction.run("suites.record_durations", {attempt.whole, tests, run.project(), was_apart});
 }
 
-std::vector<TestResult> load_tests(Transaction& transaction, std::int64_t cell) {
-  return json_column<std::vector<TestResult>>(transaction.run("suites.tests", {cell}).at(0), "tests");
+std::vector<TestResult> load_tests(Transaction& transaction, std::int64_t cell, TestDetail detail) {
+  const Rows rows = transaction.run("suites.tests", {cell, detail == TestDetail::all});
+  return json_column<std::vector<TestResult>>(rows.at(0), "tests");
 }
 
 void split_suite(Transaction& transaction, const LockedRun& run, std::int64_t cell, const CellResult& listing,

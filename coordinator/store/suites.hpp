@@ -9,7 +9,7 @@ void validate(const std::vector<TestResult>& tests);
 
 /// Takes the tests out of an attempt's result, and stores them with its whole cell.
 void store_tests(Transaction& transaction, const LockedRun& run, const OpenAttempt& attempt, CellResult& result);
-std::vector<TestResult> load_tests(Transaction& transaction, std::int64_t cell);
+std::vector<TestResult> load_tests(Transaction& transaction, std::int64_t cell, TestDetail detail = TestDetail::all);
 
 /// Queues parts for the tests that `listing` has yet to run.
 void split_suite(Transaction& transaction, const LockedRun& run, std::int64_t cell, const CellResult& listing,

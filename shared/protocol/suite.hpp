@@ -74,6 +74,9 @@ inline bool has_failed(const TestResult& test) {
   return is_failure(test.status);
 }
 
+/// Which of a suite's tests a report holds. `notable` leaves out those that passed, unless they are quarantined.
+FLEET_ENUM(TestDetail, all, notable);
+
 struct TestPlace {
   std::string name;
   std::string file;

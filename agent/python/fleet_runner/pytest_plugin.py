@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +23,7 @@ def pytest_addhooks(pluginmanager: Any) -> None:
         return
     # A pytest that a test starts is the test's own.
     os.environ["PYTEST_PLUGINS"] = ",".join(name for name in plugins if name != __name__)
+    atexit.register(gc.freeze)  # Or Python would search all tests for garbage as it ends.
     request, output = take_request(), os.dup(1)
     news = News(request, output)
     collection = Collection(news, tells=request["tests"] is None)
