@@ -87,6 +87,8 @@ struct Subcommand {
     app.add_option("--baseline", args.baseline, "Compare them with this baseline")
         ->type_name("NAME")
         ->excludes("--base");
+    app.add_flag("--reuse,!--no-reuse", args.selection.reuse,
+                 "Reuse the verdicts that rest on nothing which has changed");
     app.add_option("--branch", args.branch, "The branch whose history this run joins, if git does not say");
     for (const auto& [flag, key, help] :
          {std::tuple{"--sanitize", "tools.sanitizers=", "Of memcheck, racecheck, initcheck and synccheck, with commas"},

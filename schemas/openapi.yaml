@@ -880,6 +880,63 @@ paths:
       responses:
         "200": { $ref: "#/components/responses/Empty" }
         default: { $ref: "#/components/responses/Error" }
+  /agent/runs/{id}/precedents:
+    parameters: [{ $ref: "#/components/parameters/Run" }]
+    post:
+      summary: Earlier cells of one setup, with what their passes rest on
+      description: Like all routes under /agent/runs, 403 unless the agent holds a shard of the run.
+      x-role: agent
+      requestBody: { content: { application/json: { schema: { type: object } } } }
+      responses:
+        "200": { description: The cells, content: { application/json: { schema: { type: object } } } }
+        default: { $ref: "#/components/responses/Error" }
+  /agent/runs/{id}/differences:
+    parameters: [{ $ref: "#/components/parameters/Run" }]
+    post:
+      summary: How a precedent's snapshot differs from a leased one
+      x-role: agent
+      requestBody: { content: { application/json: { schema: { type: object } } } }
+      responses:
+        "200": { description: The files, content: { application/json: { schema: { type: object } } } }
+        default: { $ref: "#/components/responses/Error" }
+  /agent/runs/{id}/recipes:
+    parameters: [{ $ref: "#/components/parameters/Run" }]
+    post:
+      summary: The Triton kernels that a cell has asked for before
+      x-role: agent
+      requestBody: { content: { application/json: { schema: { type: object } } } }
+      responses:
+        "200": { description: The recipes, content: { application/json: { schema: { type: object } } } }
+        default: { $ref: "#/components/responses/Error" }
+  /agent/runs/{id}/compiled:
+    parameters:
+      - { $ref: "#/components/parameters/Run" }
+      - { name: arch, in: query, required: true, schema: { type: string } }
+    get:
+      summary: What the project's agents have compiled
+      x-role: agent
+      responses:
+        "200": { description: The entries, content: { application/json: { schema: { type: object } } } }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      summary: Store entries, each as its name and its content
+      description: 403 for an untrusted run.
+      x-role: agent
+      requestBody: { content: { application/x-gpufleet-pack: {} } }
+      responses:
+        "200": { description: How many, content: { application/json: { schema: { type: object } } } }
+        default: { $ref: "#/components/responses/Error" }
+  /agent/runs/{id}/compiled/fetch:
+    parameters:
+      - { $ref: "#/components/parameters/Run" }
+      - { name: arch, in: query, required: true, schema: { type: string } }
+    post:
+      summary: The contents of the named entries
+      x-role: agent
+      requestBody: { content: { application/json: { schema: { type: object } } } }
+      responses:
+        "200": { description: Empty for one that is gone, content: { application/x-gpufleet-pack: {} } }
+        default: { $ref: "#/components/responses/Error" }
   /agent/leave:
     post:
       summary: End a session, and hand its cells back
@@ -977,6 +1034,7 @@ components:
             tags: { $ref: "#/components/schemas/Strings" }
             environments: { $ref: "#/components/schemas/Strings" }
             event: { $ref: "config.schema.json#/$defs/event" }
+            reuse: { type: [boolean, "null"], description: "Whether earlier verdicts may stand in. Null: in a pull request" }
             only_case: { type: string, description: "The id of the one case to run, whose tensors become artifacts" }
             tests: { $ref: "#/components/schemas/Strings" }
         source: { $ref: "report.schema.json#/$defs/source" }

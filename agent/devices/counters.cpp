@@ -35,6 +35,13 @@ ErrorCounters read_error_counters(const Device& device) {
   return read_nvidia_errors(device);
 }
 
+std::optional<double> read_load(const Device& device) {
+  if (!device.id.starts_with("hip:")) return read_nvidia_load(device);
+  std::ifstream file(fs::path("/sys/bus/pci/devices") / device.pci / "gpu_busy_percent");
+  double percent = 0;
+  return file >> percent ? std::optional(percent / 100) : std::nullopt;
+}
+
 std::optional<std::uint64_t> read_amd_uncorrected(const fs::path& folder) {
   std::optional<std::uint64_t> sum;
   std::error_code error;

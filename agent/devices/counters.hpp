@@ -24,6 +24,9 @@ ErrorCounters read_error_counters(const Device& device);
 /// The sum over the blocks in an AMD card's `ras` folder.
 std::optional<std::uint64_t> read_amd_uncorrected(const fs::path& folder);
 
+/// The share of the last moment in which the card was busy, from 0 to 1. Unset where its driver does not tell.
+std::optional<double> read_load(const Device& device);
+
 /// Tells each piece of evidence once.
 class ErrorLedger {
  public:

@@ -93,9 +93,13 @@ Occupancy read_occupancy(const Device& device) {
   unsigned room = 0;
   if (ask(device, "nvmlDeviceGetComputeRunningProcesses_v3", &room, nullptr) != kInsufficientSize)
     return Occupancy::vacant;
+  return read_nvidia_load(device).value_or(1) > 0 ? Occupancy::busy : Occupancy::idle;
+}
+
+std::optional<double> read_nvidia_load(const Device& device) {
   std::array<unsigned, 2> percent_busy{};
-  const bool known = ask(device, "nvmlDeviceGetUtilizationRates", percent_busy.data()) == kSuccess;
-  return known && percent_busy.front() == 0 ? Occupancy::idle : Occupancy::busy;
+  if (ask(device, "nvmlDeviceGetUtilizationRates", percent_busy.data()) != kSuccess) return std::nullopt;
+  return percent_busy.front() / 100.0;
 }
 
 ErrorCounters read_nvidia_errors(const Device& device) {

@@ -19,6 +19,8 @@ constexpr Seconds kLongestSilence{60};
 void turn_into_fault(AttemptReport& report, const std::string& refusal) {
   report.log.clear();
   report.recordings.clear();
+  report.footprint.reset();
+  report.recipes.clear();
   report.log_offset = 0;
   report.machine_fault = report.result.has_value();
   if (report.result) report.result = {CellStatus::error, "the coordinator refused the result: " + refusal};
@@ -29,6 +31,8 @@ std::size_t estimate_size(const AttemptReport& report) {
   constexpr std::size_t kBytesPerTest = 500;
   std::size_t bytes = report.log.size();
   if (report.result) bytes += kBytesPerTest * report.result->tests.size();
+  if (report.footprint) bytes += kBytesPerTest * (report.footprint->outside.size() + report.footprint->touches.size());
+  for (const CompileRecipe& recipe : report.recipes) bytes += kBytesPerProcess * recipe.specialisations.size();
   for (const Recording& recording : report.recordings) bytes += kBytesPerProcess * recording.processes.size();
   return bytes;
 }

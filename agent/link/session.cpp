@@ -54,7 +54,7 @@ struct Premises {
   Janitor janitor{host};
   Workspaces workspaces{host, coordinator, [this](const fs::path& root) { runners.end_idle_runners(root); }};
   RunnerPool runners{host};
-  Machine machine{host, runners, [this](const Revision& revision, const Station& at) {
+  Machine machine{host, runners, coordinator, [this](const Revision& revision, const Station& at) {
                     return workspaces.acquire(revision, at.device, at.log, at.stop);
                   }};
   /// Only the session's reporter may touch them.

@@ -10,6 +10,7 @@
 #include "shared/judge/draws.hpp"
 #include "shared/judge/finding.hpp"
 #include "shared/perf/benchmark.hpp"
+#include "shared/protocol/usage.hpp"
 #include "shared/spec/op_spec.hpp"
 
 namespace fleet::message {
@@ -334,6 +335,13 @@ struct Measured {
   FLEET_MEMBERS(flops_per_second, bytes_per_second);
 };
 
+/// No reply by itself, but any number of these may come before one.
+struct Used {
+  static constexpr const char* kTag = "used";
+  Usage usage;
+  FLEET_MEMBERS(usage);
+};
+
 /// A runner's last reply. The members are a RunnerFault's.
 struct Faulted {
   static constexpr const char* kTag = "faulted";
@@ -347,6 +355,6 @@ struct Faulted {
   FLEET_MEMBERS(kind, message, trace, exception, statement, see_output);
 };
 
-using Reply = std::variant<Ready, Loaded, Returned, Refused, Made, Checked, Drawn, Timed, Measured, Faulted>;
+using Reply = std::variant<Ready, Loaded, Returned, Refused, Made, Checked, Drawn, Timed, Measured, Used, Faulted>;
 
 }  // namespace fleet::message

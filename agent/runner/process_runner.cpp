@@ -86,6 +86,7 @@ void ProcessRunner::send(const message::Request& request) {
 }
 
 message::Reply ProcessRunner::receive(Seconds& budget, JobLog& log, const std::stop_token& stop) {
+  const Clock::time_point asked = Clock::now();
   if (!started_) {
     try {
       await(after(kStartUp), log, stop);
@@ -106,6 +107,7 @@ message::Reply ProcessRunner::receive(Seconds& budget, JobLog& log, const std::s
   const Clock::time_point start = Clock::now();
   message::Reply reply = await(after(budget), log, stop);
   budget -= since(start);
+  if (std::holds_alternative<message::Loaded>(reply)) start_up += since(asked);
   require_modest_output();
   --open_requests_;
   printed_bytes_ += std::exchange(tail_, {}).total_bytes();
@@ -120,8 +122,16 @@ message::Reply ProcessRunner::await(Deadline deadline, JobLog& log, const std::s
     if (watched[2].revents != 0) printing = drain_output(output_.get(), log, tail_);
     if (stop.stop_requested()) throw Stopped();
     require_modest_output();
-    if (watched[0].revents != 0) return read_reply(log);
-    if (watched[1].revents != 0 && !is_readable(control_)) fail_dead(log);
+    if (watched[0].revents != 0) {
+      message::Reply reply = read_reply(log);
+      auto* used = std::get_if<message::Used>(&reply);
+      if (used == nullptr) return reply;
+      if (workspace_->opens) workspace_->opens->explain(std::exchange(used->usage.opens, {}));
+      if (!workspace_->opens) used->usage = {.compiling_seconds = used->usage.compiling_seconds};
+      usage.add(std::move(used->usage));
+    } else if (watched[1].revents != 0 && !is_readable(control_)) {
+      fail_dead(log);
+    }
     if (Clock::now() > deadline) fail_hung(log);
   }
 }

@@ -67,6 +67,11 @@ class Runner {
 
   /// What it has run, in order.
   std::vector<PastCell> history;
+  /// What it has told of. The modules, touches and outside paths are of its whole life, since any cell's may have left
+  /// something behind; a cell takes the rest.
+  Usage usage;
+  /// Spent waiting for it to start and to load code, since a cell last took this.
+  Seconds start_up{0};
 };
 
 /// Where runners come from. Safe to share between threads.

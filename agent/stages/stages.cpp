@@ -1,8 +1,10 @@
 #include "agent/stages/stages.hpp"
 
 #include "agent/stages/base/accuracy.hpp"
+#include "agent/stages/build/compile_ahead.hpp"
 #include "agent/stages/build/kernel.hpp"
 #include "agent/stages/grade/grading.hpp"
+#include "agent/stages/reuse/reuse.hpp"
 #include "agent/stages/suite/attempt.hpp"
 #include "agent/stages/timing/benchmarks.hpp"
 #include "agent/stages/tools/tools.hpp"
@@ -24,6 +26,7 @@ class Attempt {
  public:
   Attempt(const Shard& shard, const CellAssignment& cell, const OpSpec& op, const Station& at, const Workshop& workshop)
       : shard_(shard),
+        assignment_(cell),
         workshop_(workshop),
         op_(as_run_by(op, arch_of(at.device).vendor)),
         cell_{{op_, shard.settings}, cell.dtype, at},
@@ -36,12 +39,7 @@ class Attempt {
 
   Outcome run() {
     if (build()) {
-      run_cases();
-      if (is_failure(result_.status)) look_at_base([&](Base& base) { return base.shares(errand_, outcome_); });
-      if (is_failure(result_.status) && !result_.fails_at_base && !errand_.only_case) explain_failure(cell_, outcome_);
-      if (has_passed() || result_.status == CellStatus::failed) sanitize();
-      if (has_passed()) compare_accuracy_with_base();
-      if (is_right() && !result_.simulated) measure();
+      test_or_reuse();
       if (has_passed() && !unchecked_.empty()) {
         result_.status = CellStatus::not_tested;
         result_.reason = "its cases passed, but " + unchecked_;
@@ -60,6 +58,27 @@ class Attempt {
  private:
   bool has_passed() const { return result_.status == CellStatus::passed; }
   bool is_right() const { return has_passed() || result_.regressed; }
+
+  void test_or_reuse() {
+    Reuse reuse(shard_, assignment_, cell_, workshop_);
+    if (std::optional<CellResult> earlier = reuse.is_on() ? reuse.find_whole() : std::nullopt) {
+      result_ = std::move(*earlier);
+      return;
+    }
+    if (!errand_.only_case) compile_ahead(cell_, op_.variables, workshop_, [](const auto& /*unit*/) { return true; });
+    run_cases();
+    // The base's runners are no part of it.
+    std::optional<Footprint> footprint = has_passed() ? reuse.record({{}}, true, false) : std::nullopt;
+    std::vector<CompileRecipe> recipes = recipes_of(cell_.at.ledger->usage, cell_.workspace->manifest);
+    if (is_failure(result_.status)) look_at_base([&](Base& base) { return base.shares(errand_, outcome_); });
+    if (is_failure(result_.status) && !result_.fails_at_base && !errand_.only_case) explain_failure(cell_, outcome_);
+    if (has_passed() || result_.status == CellStatus::failed) sanitize();
+    if (has_passed()) compare_accuracy_with_base();
+    if (is_right() && !result_.simulated) measure();
+    if (reuse.is_audited() && is_failure(result_.status)) note_misses(reuse.find_whole() ? 1 : 0, result_);
+    if (has_passed()) outcome_.footprint = std::move(footprint);
+    outcome_.recipes = std::move(recipes);
+  }
 
   /// False if there is nothing to launch, and the outcome says why.
   bool build() {
@@ -170,6 +189,7 @@ class Attempt {
   }
 
   const Shard& shard_;
+  const CellAssignment& assignment_;
   const Workshop& workshop_;
   OpSpec op_;
   Cell cell_;

@@ -13,4 +13,12 @@ namespace fleet {
 std::optional<std::string> stamp_software(const Strings& readable, const std::vector<fs::path>& hidden,
                                           const std::stop_token& stop);
 
+/// When one of those files last changed, came or went, in seconds since 1970. Throws Stopped.
+double find_last_change(const Strings& readable, const std::vector<fs::path>& hidden, const std::stop_token& stop);
+
+/// Of a file, or of all under a folder, by names and sizes. Machines from one image agree on it. Throws Stopped.
+std::string stamp_tree(const fs::path& path, bool with_times, const std::stop_token& stop);
+/// Of the names in a folder.
+std::string stamp_listing(const fs::path& folder);
+
 }  // namespace fleet

@@ -26,6 +26,13 @@ Callee::Callee(const Cell& cell, const Casting& casting, Role role, Framework fr
 }
 
 Callee::~Callee() {
+  Ledger& ledger = *cell_.at.ledger;
+  Usage& usage = runner_->usage;
+  ledger.start_up += std::exchange(runner_->start_up, {});
+  ledger.usage.add(usage);
+  usage.roots.clear();
+  usage.specialisations.clear();
+  usage.compiling_seconds = 0;
   if (is_under_tool_) runner_->finish(std::max(budget_, Seconds(0)), cell_.at.log, cell_.at.stop);
   if (!has_children_ && reusable_) cell_.at.runners.give_back(loading_.kind, std::move(runner_));
 }

@@ -4,6 +4,7 @@
 
 #include "agent/runner/runner.hpp"
 #include "agent/system/slot_gate.hpp"
+#include "agent/trial/card_meter.hpp"
 #include "shared/kernels/build.hpp"
 #include "shared/perf/roofline.hpp"
 
@@ -11,7 +12,7 @@ namespace fleet {
 
 /// What the cells on one device share.
 struct DeviceShare {
-  explicit DeviceShare(int slot_count) : slots(slot_count) {}
+  explicit DeviceShare(const Device& device) : slots(device.slots), meter(device) {}
 
   /// Held while an op executes.
   SlotGate slots;
@@ -19,6 +20,20 @@ struct DeviceShare {
   SlotGate presence{std::numeric_limits<int>::max()};
   /// By environment and dtype. Only who holds all of `presence` may touch them.
   std::map<std::pair<std::string, DType>, Peaks> peaks;
+  CardMeter meter;
+};
+
+/// What one attempt has spent and used.
+struct Ledger {
+  /// For how long it was on its device, and its share of that time.
+  Seconds present{0};
+  CardMeter::Reading share;
+  Seconds start_up{0};
+  Usage usage;
+  /// Of pytest.
+  int begun_sessions = 0;
+  /// Something failed and was tried again.
+  bool is_unsteady = false;
 };
 
 /// The device on which a run's cell is tried, and where its output goes.
@@ -33,10 +48,13 @@ struct Station {
   std::vector<const Device*> companions;
   /// Those that its op names.
   Variables secrets;
+  std::shared_ptr<Ledger> ledger = std::make_shared<Ledger>();
 
   /// Null on the CPU.
   const Device* gpu() const { return device.is_gpu() ? &device : nullptr; }
-  Station logging_to(JobLog& other) const { return {run, device, runners, share, other, stop, companions, secrets}; }
+  Station logging_to(JobLog& other) const {
+    return {run, device, runners, share, other, stop, companions, secrets, ledger};
+  }
 };
 
 /// An op in one snapshot.

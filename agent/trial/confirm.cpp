@@ -35,6 +35,7 @@ Outcome run_confirmed(const Cell& cell, const Errand& errand, Framework framewor
   TrialOutcome trial = run_trial(cell, errand, framework, conditions);
   while (trial.confirm && *trial.confirm != conditions && !conditions.alone) {
     conditions = *trial.confirm;
+    cell.at.ledger->is_unsteady = true;
     const char* setting = conditions.alone ? "alone on the device" : "in a fresh process";
     cell.at.log.remark(fmt::format("trying again {}", setting));
     TrialOutcome doubted = std::exchange(trial, run_trial(cell, errand, framework, conditions));

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "shared/cases/shrink.hpp"
-#include "shared/protocol/result.hpp"
+#include "shared/protocol/reuse.hpp"
 
 namespace fleet {
 
@@ -17,6 +17,9 @@ struct Outcome {
   Variables files;
   /// Above 0, the result only lists a suite's tests.
   int most_parts = 0;
+  /// These two are for later runs.
+  std::optional<Footprint> footprint;
+  std::vector<CompileRecipe> recipes;
 };
 
 }  // namespace fleet

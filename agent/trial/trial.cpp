@@ -8,6 +8,7 @@
 #include "agent/trial/constancy.hpp"
 #include "agent/trial/dtype_notes.hpp"
 #include "agent/trial/prepared_case.hpp"
+#include "agent/trial/presence.hpp"
 #include "agent/trial/repeats.hpp"
 #include "agent/trial/tally.hpp"
 #include "shared/tensor/npy.hpp"
@@ -405,7 +406,7 @@ Agenda agenda_of(const Cell& cell, const Errand& errand) {
 
 TrialOutcome run_trial(const Cell& cell, const Errand& errand, Framework framework, Conditions conditions) {
   const Station& at = cell.at;
-  const SlotGate::Hold present(at.share.presence, false, at.stop);
+  const Presence present(at);
   std::optional<SlotGate::Hold> whole_device;
   if (conditions.alone) {
     whole_device.emplace(at.share.slots, true, at.stop);

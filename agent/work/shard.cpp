@@ -6,14 +6,19 @@
 #include <list>
 
 #include "agent/stages/stages.hpp"
+#include "agent/trial/presence.hpp"
 #include "agent/work/counters.hpp"
 #include "agent/work/secrets.hpp"
+#include "agent/workspace/compiled.hpp"
+#include "shared/base/json.hpp"
 #include "shared/base/names.hpp"
 #include "shared/daemon/logging.hpp"
 #include "shared/judge/likeness.hpp"
 
 namespace fleet {
 namespace {
+
+constexpr Seconds kLongestSilence{60};
 
 template <typename T>
 const T& find_named(const std::vector<T>& items, const std::string& name, std::string T::* member) {
@@ -131,7 +136,9 @@ class ShardRun {
                    .result = std::move(outcome.result),
                    .machine_fault = outcome.machine_fault,
                    .recordings = std::move(outcome.recordings),
-                   .most_parts = outcome.most_parts},
+                   .most_parts = outcome.most_parts,
+                   .footprint = std::move(outcome.footprint),
+                   .recipes = std::move(outcome.recipes)},
                   ailment);
   }
 
@@ -139,8 +146,59 @@ class ShardRun {
     if (!running_since_) running_since_ = Clock::now();
     if (!std::exchange(has_announced_, true)) send({shard_.token, cell.attempt, ShardPhase::running});
     // Others may have begun on them while its environment was being made.
-    for (const auto& id : shard_.companions)
+    for (const auto& id : companions_held_.empty() ? shard_.companions : Strings{})
       companions_held_.emplace_back(machine_.shares.at(id).presence, true, stop_);
+  }
+
+  void announce_building(const CellAssignment& cell) {
+    has_announced_ = false;
+    companions_held_.clear();
+    send({shard_.token, cell.attempt, ShardPhase::building});
+  }
+
+  ApiClient& api() {
+    if (!api_) api_.emplace(machine_.coordinator, CallOptions{.stop = stop_, .silence = kLongestSilence});
+    return *api_;
+  }
+
+  Workshop make_workshop(const CellAssignment& cell, const OpSpec& op, const Station& at) {
+    return {
+        .host = machine_.host,
+        .check_out =
+            [&](const Revision& revision) {
+              auto workspace = machine_.check_out(with_rights(revision, op), at);
+              if (revision.snapshot == shard_.snapshot) workspace_ = workspace;
+              return workspace;
+            },
+        .keep =
+            [&](const std::string& name, const std::string& content) {
+              reports_.upload(shard_.token, cell.attempt, storable(masker_.mask(name)), masker_.mask(content), stop_);
+            },
+        .announce_running = [&] { announce_running(cell); },
+        .masker = masker_,
+        .announce_building = [&] { announce_building(cell); },
+        .announce_failure =
+            [&, has_told = false](const std::string& test) mutable {
+              if (std::exchange(has_told, true)) return;
+              send(
+                  {.token = shard_.token, .attempt = cell.attempt, .first_failure = abridged(masker_.mask(test), 300)});
+            },
+        .ask = [&](const std::string& route,
+                   const Json& body) { return api().post(fmt::format("/agent/runs/{}{}", shard_.run, route), body); }};
+  }
+
+  /// What has had a secret in reach stays on this machine.
+  void hand_on(const OpSpec& op, const Station& at, Outcome& outcome) {
+    if (!shard_.trusted || !op.secrets.empty()) outcome.recipes.clear();
+    if (outcome.footprint && !masker_.is_empty()) {
+      if (const std::string text = dump_json(outcome.footprint); masker_.mask(text) != text) outcome.footprint.reset();
+    }
+    const bool has_built = !shard_.settings.build_command.empty() && !std::exchange(has_given_build_, true);
+    if (!shard_.trusted || !workspace_ || !(has_built || op.is<SuiteSpec>() || at.ledger->usage.compiling_seconds > 0))
+      return;
+    // A local run's agent has nobody to share with.
+    const bool shares = op.secrets.empty() && !machine_.host.settings().has_own_secrets;
+    give_compiled(*workspace_->scope, {api(), shard_.run, at.device.arch, at.log}, shares);
   }
 
   void count(const Outcome& outcome) const {
@@ -174,16 +232,10 @@ class ShardRun {
       for (const auto& id : shard_.companions)
         at.companions.push_back(&find_named(machine_.host.profile().devices, id, &Device::id));
       for (const auto& name : op.secrets) at.secrets[name] = secrets_.at(name);
-      const auto check_out = [&](const Revision& revision) {
-        auto workspace = machine_.check_out(with_rights(revision, op), at);
-        if (revision.snapshot == shard_.snapshot) workspace_ = workspace;
-        return workspace;
-      };
-      const auto keep = [&](const std::string& name, const std::string& content) {
-        reports_.upload(shard_.token, cell.attempt, storable(masker_.mask(name)), masker_.mask(content), stop_);
-      };
-      return run_stages(shard_, cell, op, at,
-                        {machine_.host, check_out, keep, [&] { announce_running(cell); }, masker_});
+      Outcome outcome = run_stages(shard_, cell, op, at, make_workshop(cell, op, at));
+      if (device.is_gpu()) outcome.result.gpu_seconds = split_gpu_seconds(*at.ledger, 1 + at.companions.size());
+      hand_on(op, at, outcome);
+      return outcome;
     } catch (const Stopped&) {
       throw;
     } catch (const std::exception& error) {
@@ -206,16 +258,21 @@ class ShardRun {
   /// From the end of the build, if there is one.
   std::optional<Clock::time_point> running_since_;
   bool has_announced_ = false;
+  bool has_given_build_ = false;
+  std::optional<ApiClient> api_;
   /// Why its device is to run no more of it; empty if it may.
   std::string distrust_;
 };
 
 }  // namespace
 
-Machine::Machine(Host& own_host, Runners& own_runners, CheckOut own_check_out)
-    : host(own_host), runners(own_runners), check_out(std::move(own_check_out)) {
+Machine::Machine(Host& own_host, Runners& own_runners, Endpoint own_coordinator, CheckOut own_check_out)
+    : host(own_host),
+      runners(own_runners),
+      coordinator(std::move(own_coordinator)),
+      check_out(std::move(own_check_out)) {
   for (const Device& device : host.profile().devices) {
-    DeviceShare& share = shares.try_emplace(device.id, device.slots).first->second;
+    DeviceShare& share = shares.try_emplace(device.id, device).first->second;
     health.try_emplace(device.id, device, host, share.presence);
   }
 }

@@ -11,10 +11,11 @@ using CheckOut = std::function<std::shared_ptr<const Workspace>(const Revision&,
 
 /// What shards share.
 struct Machine {
-  Machine(Host& own_host, Runners& own_runners, CheckOut own_check_out);
+  Machine(Host& own_host, Runners& own_runners, Endpoint own_coordinator, CheckOut own_check_out);
 
   Host& host;
   Runners& runners;
+  Endpoint coordinator;
   CheckOut check_out;
   /// By device id.
   std::map<std::string, DeviceShare> shares;

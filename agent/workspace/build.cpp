@@ -3,13 +3,16 @@
 #include <fmt/core.h>
 
 #include "agent/system/user_command.hpp"
+#include "agent/workspace/ccache.hpp"
 
 namespace fleet {
 
 void run_build(Host& host, const Confinement& confinement, const RunSettings& settings, const Device& device,
-               const fs::path& directory, JobLog& log, const std::stop_token& stop) {
-  UserCommand command{settings.build_command, settings.build_variables, directory, Seconds(settings.build_timeout)};
+               const fs::path& root, JobLog& log, const std::stop_token& stop) {
+  UserCommand command{settings.build_command, settings.build_variables, root / settings.directory,
+                      Seconds(settings.build_timeout)};
   command.variables.merge(arch_variables(device, settings.facts.archs));
+  command.variables.merge(ccache_variables(*confinement.environment, root));
   log.remark(fmt::format("building for {}: {}", device.arch, join(settings.build_command, " ")));
   const CommandEnd end = run_user_command(host, confinement, command, log, stop);
   if (end.ok()) return;

@@ -6,8 +6,8 @@
 
 namespace fleet {
 
-/// Runs the `[build] command` for a device's arch in `directory`. Throws BuildFailure or Stopped.
+/// Runs the `[build] command` for a device's arch, in the workspace at `root`. Throws BuildFailure or Stopped.
 void run_build(Host& host, const Confinement& confinement, const RunSettings& settings, const Device& device,
-               const fs::path& directory, JobLog& log, const std::stop_token& stop);
+               const fs::path& root, JobLog& log, const std::stop_token& stop);
 
 }  // namespace fleet

@@ -32,7 +32,7 @@ void provide_caches(const Scope& scope) {
 
 std::string list_products_in_caches(const Scope& scope, std::int64_t since) {
   return list_written_since(scope.home() / ".cache", since,
-                            split("ccache sccache uv pip rattler torchinductor torch_extensions", ' '));
+                            split("ccache sccache uv pip pycache rattler torchinductor torch_extensions", ' '));
 }
 
 }  // namespace fleet

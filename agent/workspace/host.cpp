@@ -153,6 +153,12 @@ std::optional<std::string> Host::stamp_software(const Environment& environment, 
   return fleet::stamp_software(readable, secrets_, stop);
 }
 
+double Host::find_last_change(const Environment& environment, const std::stop_token& stop) const {
+  Strings readable = environment.python.folders;
+  readable.insert(readable.end(), settings_.share.begin(), settings_.share.end());
+  return fleet::find_last_change(readable, secrets_, stop);
+}
+
 std::shared_ptr<const Scope> Host::scope_at(const fs::path& root) const {
   const std::scoped_lock lock(scopes_mutex_);
   if (!trusted_scopes_.contains(root)) trusted_scopes_.emplace(root, std::make_shared<Scope>(root, std::nullopt));
@@ -216,6 +222,7 @@ KeptCommand Host::confine(const Confinement& confinement, const Strings& argv, c
                     {"OMP_NUM_THREADS", threads},
                     {"XLA_PYTHON_CLIENT_PREALLOCATE", "false"},
                     {"TF_FORCE_GPU_ALLOW_GROWTH", "true"},
+                    {"TRITON_CACHE_DIR", scope.home() / ".triton/cache"},
                     {"TORCHINDUCTOR_CACHE_DIR", scope.home() / ".cache/torchinductor"}});
   for (const auto& [name, value] : show_only(confinement.gpu, confinement.companions)) variables[name] = value;
   if (confinement.gpu == nullptr) variables["JAX_PLATFORMS"] = "cpu";

@@ -69,6 +69,8 @@ class Host {
   Interpreter usual_interpreter();
   /// See stamp_software().
   std::optional<std::string> stamp_software(const Environment& environment, const std::stop_token& stop) const;
+  /// See find_last_change().
+  double find_last_change(const Environment& environment, const std::stop_token& stop) const;
   std::shared_ptr<const Scope> trusted_scope(const std::string& realm) const;
   std::shared_ptr<const Scope> untrusted_scope(std::int64_t run);
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "agent/workspace/checkout.hpp"
+#include "agent/workspace/compiled.hpp"
 #include "agent/workspace/homes.hpp"
 #include "agent/workspace/importables.hpp"
 #include "agent/workspace/inventory.hpp"
@@ -106,6 +107,16 @@ std::optional<std::string> Workspaces::stamp_software(std::int64_t run, const En
   return stamps_.at(key);
 }
 
+std::set<std::string> Workspaces::stock_up(const Scope& scope, std::int64_t run, const Device& device, JobLog& log,
+                                           const std::stop_token& stop) {
+  const std::scoped_lock lock(stocks_mutex_);
+  const Key key{run, scope.home().string() + device.arch};
+  if (stocks_.size() > kKeptFailures) stocks_.erase(stocks_.begin());
+  if (stocks_.contains(key)) return stocks_.at(key);
+  ApiClient api(coordinator_, {.stop = stop, .silence = kFetchSilence});
+  return stocks_[key] = take_compiled(scope, {api, run, device.arch, log});
+}
+
 std::shared_ptr<const Workspace> Workspaces::acquire(const Revision& revision, const Device& device, JobLog& log,
                                                      const std::stop_token& stop) {
   const std::set<std::string> secrets(revision.own_secrets.begin(), revision.own_secrets.end());
@@ -138,6 +149,7 @@ std::shared_ptr<const Workspace> Workspaces::acquire(const Revision& revision, c
   if (revision.trusted)
     workspace->built_with = software.value_or("") + (environment->is_declared() ? environment->id : "");
   provide_caches(*scope);
+  workspace->ops_with_recipes = stock_up(*scope, revision.run, device, log, stop);
   const fs::path ready = record(*scope, name, ".ready");
   let_go_(workspace->root);
   // Untrusted files serve one run only, and their links could lead a restoration anywhere.
@@ -154,6 +166,7 @@ std::shared_ptr<const Workspace> Workspaces::acquire(const Revision& revision, c
   fs::last_write_time(ready, fs::file_time_type::clock::now());
   workspace->in_use.lock_shared();
   if (fs::exists(fs::symlink_status(home_of_build(*workspace)))) workspace->home = home_of_build(*workspace);
+  if (scope->trusted()) workspace->opens = std::make_unique<OpenWatch>(workspace->root);
 
   const std::scoped_lock lock(mutex_);
   std::erase_if(live_, [](const auto& entry) { return entry.second.expired(); });
@@ -182,7 +195,7 @@ void Workspaces::prepare(const Workspace& workspace, const Revision& revision, c
                .environment = workspace.environment,
                .gpu = device.is_gpu() ? &device : nullptr,
                .home = home_of_build(workspace)},
-              revision.settings, device, workspace.root / revision.settings.directory, log, stop);
+              revision.settings, device, workspace.root, log, stop);
   } catch (BuildFailure& failure) {
     failure.location = locate_fault(failure.output(), workspace.manifest, workspace.root, revision.settings.directory);
     if (!host_.disk().explains(failure.output(), start)) remember_failure({revision.run, name}, failure);

@@ -5,12 +5,23 @@
 #include <memory>
 #include <mutex>
 
+#include "agent/system/memo.hpp"
+#include "agent/system/open_watch.hpp"
 #include "agent/workspace/build.hpp"
 #include "agent/workspace/environments.hpp"
 #include "shared/http/client.hpp"
+#include "shared/protocol/reuse.hpp"
 #include "shared/snapshot/manifest.hpp"
 
 namespace fleet {
+
+/// What a run's cells find out about their workspace and machine, once for all of them.
+struct WorkspaceFacts {
+  Memo<std::string> stamps;
+  /// By the earlier snapshot.
+  Memo<Differences> differences;
+  Memo<double> last_change;
+};
 
 /// A snapshot's files, built. No agent removes or rebuilds them while this object lives.
 struct Workspace {
@@ -27,6 +38,11 @@ struct Workspace {
   std::string built_with;
   /// The one that its build has put something in. Empty: the scope's.
   fs::path home;
+  /// From the end of its build on. Null in an untrusted run.
+  std::unique_ptr<OpenWatch> opens;
+  /// The run's ops whose kernels can be compiled ahead.
+  std::set<std::string> ops_with_recipes;
+  std::unique_ptr<WorkspaceFacts> facts = std::make_unique<WorkspaceFacts>();
 };
 
 /// In seconds since 1970; 0 for one that was never finished.
@@ -59,6 +75,9 @@ class Workspaces {
   /// Once for each run. Nothing if it cannot be told.
   std::optional<std::string> stamp_software(std::int64_t run, const Environment& environment,
                                             const std::stop_token& stop);
+  /// Once for each run, scope and arch. Returns as take_compiled() does.
+  std::set<std::string> stock_up(const Scope& scope, std::int64_t run, const Device& device, JobLog& log,
+                                 const std::stop_token& stop);
   std::shared_ptr<const Workspace> recall(const Key& key);
   void remember_failure(const Key& key, const BuildFailure& failure);
 
@@ -69,6 +88,8 @@ class Workspaces {
   std::mutex stamps_mutex_;
   /// By run and environment.
   std::map<Key, std::optional<std::string>> stamps_;
+  std::mutex stocks_mutex_;
+  std::map<Key, std::set<std::string>> stocks_;
   std::mutex mutex_;
   std::map<Key, std::weak_ptr<const Workspace>> live_;
   /// So that a run's other cells do not build again. A later run does.

@@ -50,14 +50,15 @@ const BaseChoice& CommitSearch::uploaded(std::size_t commit) {
 }
 
 RunReport CommitSearch::run(std::size_t commit, const Selection& selection, std::optional<std::size_t> base) {
-  const RunRequest request{.snapshot = uploaded(commit).snapshot,
-                           .config = uploaded(commit).config,
-                           .gpuemu_defaults = project_.file.is_gpuemu,
-                           .overrides = overrides_,
-                           .selection = selection,
-                           .placement = coordinator_.placement(args_.pool, ""),
-                           .source = {commits_[commit]},
-                           .base = base ? std::optional(uploaded(*base)) : std::nullopt};
+  RunRequest request{.snapshot = uploaded(commit).snapshot,
+                     .config = uploaded(commit).config,
+                     .gpuemu_defaults = project_.file.is_gpuemu,
+                     .overrides = overrides_,
+                     .selection = selection,
+                     .placement = coordinator_.placement(args_.pool, ""),
+                     .source = {commits_[commit]},
+                     .base = base ? std::optional(uploaded(*base)) : std::nullopt};
+  request.selection.reuse = false;
   RunReport run;
   try {
     run = coordinator_.steadfast_api().post("/runs", request).get<RunReport>();

@@ -14,6 +14,10 @@ constexpr std::size_t kPanelLines = 6;
 /// Cells always wait a little; it is worth a line only once nothing else has happened for a while.
 constexpr Seconds kQuiet{2};
 
+std::string describe_reuse(const CellResult& result) {
+  return result.reused_from ? fmt::format(", reused from run {}", *result.reused_from) : "";
+}
+
 }  // namespace
 
 Progress::Progress(int fd) : fd_(fd), live_(is_terminal(fd)), paint_(Painter::for_descriptor(fd)) {}
@@ -44,11 +48,16 @@ std::string Progress::news(const RunReport& run) {
     if (!is_final(result.status) || !told_.insert(cell.id).second) continue;
     last_news_ = Clock::now();
     if (live_ && !is_failure(result.status) && result.status != CellStatus::error) continue;
-    const std::string detail = is_pass(result.status) ? count_of(static_cast<std::size_t>(result.cases), "case")
-                                                      : join(split(result.reason, '\n'), " ");
+    const std::string detail = is_pass(result.status)
+                                   ? count_of(static_cast<std::size_t>(result.cases), "case") + describe_reuse(result)
+                                   : join(split(result.reason, '\n'), " ");
     text += paint_({fmt::format("{:<11}", name_of(result.status)), tone_of(result.status)}) +
             paint_(fmt::format(" {}: {}\n", title_of(cell), detail));
   }
+  const auto has_failed = [](const CellReport& cell) { return is_failure(cell.result.status); };
+  if (!run.first_failure.empty() && !std::exchange(has_told_failure_, true) &&
+      std::ranges::none_of(run.cells, has_failed))
+    text += paint_({"failing    ", tone_of(CellStatus::failed)}) + paint_(" " + run.first_failure) + '\n';
   for (const WaitingCells& waiting : run.waiting) {
     if (live_ || since(last_news_) < kQuiet || contains(told_waits_, waiting.reason)) continue;
     told_waits_.push_back(waiting.reason);

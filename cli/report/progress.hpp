@@ -28,6 +28,7 @@ class Progress {
   Painter paint_;
   std::set<std::int64_t> told_;
   Strings told_waits_;
+  bool has_told_failure_ = false;
   Clock::time_point last_news_ = Clock::now();
   std::size_t panel_lines_ = 0;
 };

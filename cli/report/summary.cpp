@@ -10,6 +10,7 @@
 #include "cli/report/kernels.hpp"
 #include "cli/report/suites.hpp"
 #include "cli/report/tasks.hpp"
+#include "shared/report/savings.hpp"
 
 namespace fleet {
 namespace {
@@ -41,7 +42,8 @@ std::string describe(const WaitingCells& waiting) {
 }
 
 Styled style_status(const CellResult& result) {
-  return {name_of(result.status) + (result.simulated ? " (simulated)" : ""), tone_of(result.status)};
+  return {name_of(result.status) + (result.simulated ? " (simulated)" : "") + (result.reused_from ? " (reused)" : ""),
+          tone_of(result.status)};
 }
 
 std::string format_matrix(const std::vector<CellReport>& cells, const Painter& paint) {
@@ -108,6 +110,9 @@ std::string format_run(const RunReport& run, const Painter& paint) {
   text += format_grade(run, paint);
   if (!benchmarks.empty()) text += paint(fmt::format("Benchmarks{}: {}\n", name_base(run.base), tally(benchmarks)));
   for (const WaitingCells& waiting : run.waiting) text += paint(describe(waiting)) + '\n';
+  if (const std::string reuse = describe_reuse(run, [](std::int64_t id) { return std::to_string(id); }); !reuse.empty())
+    text += paint(reuse) + '\n';
+  if (run.gpu_seconds.total() > 0) text += paint(describe(run.gpu_seconds)) + '\n';
   std::size_t cases = 0;
   for (const CellReport& cell : run.cells) cases += static_cast<std::size_t>(cell.result.cases);
   text += paint({fmt::format("Run {} {}", run.id, name_of(run.status)), tone_of(run.status)});

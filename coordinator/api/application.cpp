@@ -29,7 +29,7 @@ Routes all_routes() {
   Routes routes = operations_routes();
   for (const Routes& group :
        {own, session_routes(), snapshot_routes(), run_routes(), view_routes(), history_routes(), github_routes(),
-        artifact_routes(), secret_routes(), agent_routes(), fleet_routes(), flaky_routes()}) {
+        artifact_routes(), secret_routes(), agent_routes(), fleet_routes(), flaky_routes(), reuse_routes()}) {
     for (const Route& route : group) routes.emplace_back(route).path.insert(0, "/api/v1");
   }
   return routes;

@@ -91,6 +91,7 @@ Routes flaky_routes();
 Routes fleet_routes();
 Routes github_routes();
 Routes history_routes();
+Routes reuse_routes();
 Routes run_routes();
 Routes secret_routes();
 Routes session_routes();

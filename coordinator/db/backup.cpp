@@ -49,7 +49,8 @@ void back_up(Database& database, const fs::path& file, const std::stop_token& st
   const Fd created(open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
                    "cannot write " + file.string());
   try {
-    const Captured done = run_client(database, {"pg_dump", "--format=custom", "--file=" + partial.string()}, stop);
+    const Captured done = run_client(
+        database, {"pg_dump", "--format=custom", "--exclude-table-data=compiled", "--file=" + partial.string()}, stop);
     if (!done.status.ok()) throw std::runtime_error("no backup was made: " + done.err);
     fs::rename(partial, file);
   } catch (...) {

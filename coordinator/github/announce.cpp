@@ -113,7 +113,9 @@ void enqueue_comment(Transaction& transaction, const Settings& settings, const J
 
 void announce_job(Transaction& transaction, const Settings& settings, Job& job) {
   const Standing standing = find_standing(transaction, settings, job);
-  if (job.announced != CheckStatus::completed && std::exchange(job.announced, standing.status) != standing.status &&
+  const bool has_begun_to_fail = standing.is_failing && !std::exchange(job.notes.has_told_of_failure, true);
+  if (job.announced != CheckStatus::completed &&
+      (std::exchange(job.announced, standing.status) != standing.status || has_begun_to_fail) &&
       !would_hide_a_verdict(transaction, job)) {
     settings.is_app() ? enqueue_check(transaction, settings, job, standing)
                       : enqueue_status(transaction, settings, job, standing);

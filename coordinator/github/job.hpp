@@ -66,10 +66,11 @@ struct JobNotes {
   std::string refusal;
   /// By dtype, the ops that a quick run does not test in it.
   std::map<std::string, Strings> dtypes_left_out;
+  bool has_told_of_failure = false;
 
   /// For another job of the same cells.
   JobNotes of_run() const { return {left_out, notices, "", dtypes_left_out}; }
-  FLEET_MEMBERS(left_out, notices, refusal, dtypes_left_out);
+  FLEET_MEMBERS(left_out, notices, refusal, dtypes_left_out, has_told_of_failure);
 };
 
 /// As GitHub names them. `none` is that of a job of which it has not been told.

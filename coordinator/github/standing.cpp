@@ -20,6 +20,10 @@ Standing under_way(const Job& job, const std::optional<RunReport>& run) {
   Standing standing{.status = has_begun ? CheckStatus::in_progress : CheckStatus::queued,
                     .title = has_begun ? "Running " + count_of(run->cells.size(), "cell") : "Queued"};
   standing.markdown = fmt::format("### \u23F3 Testing {}\n\n", code_span(short_commit(job.spec.commit)));
+  if (!has_begun || run->first_failure.empty()) return standing;
+  standing.is_failing = true;
+  standing.title += ", and one has failed";
+  standing.markdown += fmt::format("{} has failed.\n\n", code_span(run->first_failure, 400));
   return standing;
 }
 

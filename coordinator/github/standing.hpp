@@ -27,6 +27,8 @@ struct Standing {
   std::string url;
   std::vector<Annotation> annotations;
   std::vector<Button> buttons;
+  /// It is still running.
+  bool is_failing = false;
 
   bool is_green() const { return conclusion == Conclusion::success || conclusion == Conclusion::skipped; }
 };

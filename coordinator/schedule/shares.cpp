@@ -22,11 +22,11 @@ struct Tally {
 
 }  // namespace
 
-std::size_t choose_claimant(std::span<const Claimant* const> waiting, std::span<const Usage* const> usage) {
+std::size_t choose_claimant(std::span<const Claimant* const> waiting, std::span<const UsedShare* const> usage) {
   Tally<Priority> priorities;
   Tally<std::tuple<Priority, std::string_view>> projects;
   Tally<std::tuple<Priority, std::string_view, std::string_view>> people;
-  for (const Usage* used : usage) {
+  for (const UsedShare* used : usage) {
     const auto& [priority, project, owner] = used->claimant;
     priorities.seconds[priority] += used->seconds;
     projects.seconds[{priority, project}] += used->seconds;

@@ -17,7 +17,7 @@ struct Claimant {
 };
 
 /// The device seconds that a claimant has lately been given, for cells of one selector.
-struct Usage {
+struct UsedShare {
   Claimant claimant;
   std::string target;
   double seconds = 0;
@@ -25,6 +25,6 @@ struct Usage {
 
 /// Which of those that wait is served next. Priorities share a device 64 to 8 to 1, projects share a priority's part
 /// equally, and people a project's. Among equals, the first wins. `waiting` is not empty.
-std::size_t choose_claimant(std::span<const Claimant* const> waiting, std::span<const Usage* const> usage);
+std::size_t choose_claimant(std::span<const Claimant* const> waiting, std::span<const UsedShare* const> usage);
 
 }  // namespace fleet

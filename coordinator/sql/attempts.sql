@@ -27,11 +27,12 @@ WITH news AS (
       attempts = attempts + starts::integer, ran_on = $3, revision = $2,
       dispute = CASE WHEN news.result IS NULL THEN dispute END
   FROM news WHERE id = ANY (ARRAY(SELECT cell FROM news)) AND id + 0 = cell
-  RETURNING op, dtype, arch, part, status, estimate, (news.result -> 'seconds')::float AS seconds
+  RETURNING op, dtype, arch, part, status, estimate, (news.result -> 'seconds')::float AS seconds,
+            news.result ->> 'reused_from' IS NOT NULL AS is_reused
 )
 INSERT INTO durations (project, op, dtype, arch, seconds)
 SELECT $4, op, dtype, arch, seconds FROM changed
-WHERE $4::text IS NOT NULL AND part = 0 AND status IN ('passed', 'xfailed') AND abs(seconds - estimate) > 0.1 * estimate
+WHERE $4::text IS NOT NULL AND part = 0 AND NOT is_reused AND status IN ('passed', 'xfailed') AND abs(seconds - estimate) > 0.1 * estimate
 ORDER BY op, dtype, arch
 ON CONFLICT (project, op, dtype, arch) DO UPDATE SET seconds = (durations.seconds + excluded.seconds) / 2;
 

@@ -25,13 +25,13 @@ ORDER BY id
 RETURNING status;
 
 -- name: waiting (prepared)
--- Up to $3 from the queues in $2, by their rank, and the longest first.
+-- Up to $3 from the queues in $2, the urgent ones first, then by their rank, and the longest first.
 SELECT id, estimate, faults, number AS queue
 FROM json_to_recordset($2) AS wanted (number integer, rank integer),
-LATERAL (SELECT id, estimate, nullif(faults, '[]') AS faults FROM cells
+LATERAL (SELECT id, estimate, is_urgent, nullif(faults, '[]') AS faults FROM cells
          WHERE run = $1 AND queue = number AND status = 'queued' AND NOT leased
-         ORDER BY estimate DESC, id LIMIT $3) AS longest
-ORDER BY rank, estimate DESC, id
+         ORDER BY is_urgent DESC, estimate DESC, id LIMIT $3) AS longest
+ORDER BY is_urgent DESC, rank, estimate DESC, id
 LIMIT $3;
 
 -- name: holds_suspect

@@ -30,7 +30,9 @@ UPDATE github_jobs SET attempts = attempts + $2, not_before = clock_timestamp() 
 
 -- name: to_announce
 SELECT github_jobs.id FROM github_jobs JOIN runs ON runs.id = run
-WHERE announced <> 'completed' AND (finished_at IS NOT NULL OR (status = 'running' AND announced <> 'in_progress'))
+WHERE announced <> 'completed'
+  AND (finished_at IS NOT NULL OR (status = 'running' AND announced <> 'in_progress')
+       OR (status = 'running' AND first_failure <> '' AND NOT notes @> '{"has_told_of_failure": true}'))
 ORDER BY github_jobs.id;
 
 -- name: of_other_pulls

@@ -31,7 +31,8 @@ INSERT INTO run_ops (run, name, spec, base_spec) SELECT $1, name, spec, base_spe
 -- name: lock (prepared)
 -- The advisory lock is the line to wait in: on the row alone, each commit would wake all who wait.
 -- A coordinator that froze while it held this lock would stop the run, so Postgres then ends its session.
-SELECT project, pool, parallel_jobs, revision, trusted, accepted_by, settings ->> 'fail_on' AS fail_on, snapshot,
+SELECT project, pool, parallel_jobs, revision, trusted, accepted_by, gpu_seconds, first_failure,
+       settings ->> 'fail_on' AS fail_on, snapshot,
        base_code ->> 'snapshot' AS base_snapshot, finished_at IS NOT NULL AS finished,
        jsonb_array_length(settings -> 'build_command') > 0 OR settings @> '{"facts": {"prepares": true}}' AS builds,
        settings ->> 'directory' AS directory, base_code #>> '{settings,directory}' AS base_directory,
@@ -53,7 +54,9 @@ WITH closed AS (
     AND NOT EXISTS (SELECT 1 FROM attempts WHERE shard = shards.id AND finished_at IS NULL OFFSET 0)
   RETURNING (SELECT pg_notify('gpufleet', $7 || session_hash) FROM agents WHERE id = agent AND session_hash IS NOT NULL)
 )
-UPDATE runs SET revision = $2, spent_seconds = spent_seconds + $3, spent_estimate = spent_estimate + $4 WHERE id = $1
+UPDATE runs SET revision = $2, spent_seconds = spent_seconds + $3, spent_estimate = spent_estimate + $4,
+                gpu_seconds = coalesce(nullif($8::jsonb, 'null'), gpu_seconds)
+WHERE id = $1
 RETURNING pg_notify('gpufleet', $6), EXISTS (SELECT 1 FROM closed) AS has_closed,
           EXISTS (SELECT 1 FROM cells WHERE run = $1 AND is_split AND result IS NULL) AS awaits_parts,
           EXISTS (SELECT 1 FROM queues WHERE run = $1 AND is_blocked) AS has_blocked,
@@ -61,6 +64,13 @@ RETURNING pg_notify('gpufleet', $6), EXISTS (SELECT 1 FROM closed) AS has_closed
           OR EXISTS (SELECT 1 FROM attempts WHERE finished_at IS NULL
                      AND shard = (SELECT id FROM shards WHERE run = $1 AND closed_at IS NULL LIMIT 1))
           OR EXISTS (SELECT 1 FROM cells WHERE run = $1 AND result IS NULL) AS unfinished;
+
+-- name: note_failure
+-- Of cell $2, and of its test $3 unless that is empty. The base may yet excuse a test.
+UPDATE runs SET first_failure = concat_ws(' ', op, dtype, arch) || coalesce(': ' || nullif($3, ''), '')
+FROM cells
+WHERE runs.id = $1 AND cells.id = $2 AND first_failure = '' AND NOT optional
+  AND ($3 = '' OR base_code IS NULL OR settings ->> 'fail_on' = 'all');
 
 -- name: count_unfinished
 SELECT count(*) AS runs FROM runs WHERE finished_at IS NULL AND submitted_by = $1;
@@ -84,7 +94,7 @@ SELECT project, pool, is_thinned FROM runs WHERE id = $1;
 -- name: list
 -- $3 to $7 narrow them to a project, a repository, a branch, a pull request and a status.
 SELECT id, project, version, status, reason, submitted_by, snapshot, rerun_of, revision, notices, pool, source, base,
-       config, overrides, accepted_by, priority, untested, coalesce(tally, tally_of(id)) AS tally,
+       config, overrides, accepted_by, priority, untested, gpu_seconds, first_failure, coalesce(tally, tally_of(id)) AS tally,
        to_char(created_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"') AS created_at,
        extract(epoch FROM coalesce(finished_at, now()) - created_at) AS seconds
 FROM (SELECT * FROM runs

@@ -6,13 +6,13 @@ WITH shard AS (
           ARRAY(SELECT json_array_elements_text($14)))
   RETURNING id
 ), taken AS (
-  UPDATE cells SET leased = true WHERE id = ANY ($7::bigint[]) RETURNING id, whole, estimate
+  UPDATE cells SET leased = true WHERE id = ANY ($7::bigint[]) RETURNING id, whole, estimate, is_urgent
 ), revised AS (
   UPDATE runs SET status = 'running', started_at = coalesce(started_at, now()), revision = $10 WHERE id = $2
   RETURNING pg_notify('gpufleet', $11)
 )
 INSERT INTO attempts (cell, whole, shard)
-SELECT taken.id, coalesce(whole, taken.id), shard.id FROM taken, shard ORDER BY estimate DESC, taken.id;
+SELECT taken.id, coalesce(whole, taken.id), shard.id FROM taken, shard ORDER BY is_urgent DESC, estimate DESC, taken.id;
 
 -- name: of_agent (prepared)
 SELECT id, token, run, device, phase, is_alone, array_to_string(companions, ' ') AS companions

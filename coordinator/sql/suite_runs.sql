@@ -48,6 +48,16 @@ SELECT suite, base_suite, is_narrowed, this.snapshot, this.base, coalesce(rank =
 FROM this LEFT JOIN yardstick ON true LEFT JOIN cells ON cells.id = cell
 LEFT JOIN run_ops ON (run_ops.run, name) = (cells.run, cells.op);
 
+-- name: count_xfailed
+SELECT count(*) AS tests FROM tests WHERE cell = $1 AND result ->> 'status' = 'xfailed';
+
+-- name: unknown_tests
+-- Those that run $1 asks for by name, and that none of its suites has.
+SELECT name FROM runs, jsonb_array_elements_text(coalesce(settings -> 'only_tests', '[]')) AS name
+WHERE id = $1 AND NOT EXISTS (
+  SELECT FROM cells JOIN tests ON cell = coalesce(origin, id), unnest(ARRAY['', '::*', ' :: *', '[*', '/*', '.*', ' (*']) AS rest
+  WHERE run = $1 AND tests.result ->> 'name' LIKE pattern_of_glob(rtrim(name, '/') || rest));
+
 -- name: surveys
 -- A run of chosen tests leaves the others out on purpose.
 SELECT result #> '{survey,files}' AS files FROM run_ops JOIN runs ON runs.id = run_ops.run,

@@ -20,14 +20,15 @@ WITH sittings AS MATERIALIZED (
            WHERE cell = own.cell AND result ->> 'status' IN ('flaky', 'failed', 'timed_out', 'quarantined') OFFSET 0) AS failed
   WHERE result ->> 'status' = 'flaky'
      OR EXISTS (SELECT FROM sittings AS twin JOIN tests USING (cell)
-                WHERE twin.code = own.code AND tests.key = failed.key AND tests.result ->> 'status' IN ('passed', 'flaky'))
+                WHERE twin.code = own.code AND tests.key = failed.key AND tests.result ->> 'status' IN ('passed', 'flaky')
+                  AND tests.result ->> 'reused_from' IS NULL)
 ), trials AS (
   -- What a rerun has kept did not run again.
   SELECT op, arch, key, run, cell, result, status = 'flaky' AS was_retried,
          status <> 'passed' AND bool_or(status IN ('passed', 'flaky')) OVER (PARTITION BY code, key) AS is_flake
   FROM suspects JOIN sittings USING (op, arch),
   LATERAL (SELECT result, result ->> 'status' AS status FROM tests WHERE (cell, key) = (sittings.cell, suspects.key) OFFSET 0) AS own
-  WHERE status IN ('passed', 'flaky', 'failed', 'timed_out', 'quarantined')
+  WHERE status IN ('passed', 'flaky', 'failed', 'timed_out', 'quarantined') AND result ->> 'reused_from' IS NULL
     AND NOT EXISTS (SELECT FROM tests AS kept WHERE (kept.cell, kept.key) = (continued, suspects.key) AND is_kept AND kept.result = own.result)
 ), rates AS (
   SELECT op, arch, min(result ->> 'name') AS test, count(*) AS runs, count(*) FILTER (WHERE is_flake) AS flakes,

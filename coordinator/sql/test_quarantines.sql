@@ -28,6 +28,7 @@ RETURNING id;
 -- Among the tests of the project's latest runs with suites.
 SELECT count(DISTINCT key) AS tests
 FROM (SELECT id FROM runs WHERE project = $1 AND EXISTS (SELECT FROM cells JOIN tests ON cell = cells.id WHERE run = runs.id)
+        AND coalesce(settings -> 'only_tests', '[]') = '[]'
       ORDER BY id DESC LIMIT 5) AS latest
 JOIN cells ON run = latest.id JOIN tests ON cell = cells.id
 WHERE tests.result ->> 'name' LIKE pattern_of_glob($2);

@@ -67,7 +67,7 @@ class Dealer::Grant {
       : dealer_(dealer), transaction_(transaction), asker_(asker), device_(device), here_{asker.name, device.id} {}
 
   /// Leaves the run's offers as they stand afterwards.
-  std::vector<Usage> make(std::int64_t run_id, std::optional<int> team_queue, std::vector<Offer>& offers) {
+  std::vector<UsedShare> make(std::int64_t run_id, std::optional<int> team_queue, std::vector<Offer>& offers) {
     agent_ = hold_agent(transaction_, asker_.key);
     transaction_.run("agents.take_turn", {agent_.id});
     asker_.shards = load_open_shards(transaction_, agent_.id);
@@ -166,8 +166,8 @@ class Dealer::Grant {
     return cells;
   }
 
-  std::vector<Usage> open_shard(const LockedRun& run, const std::vector<ChosenCell>& cells, const std::string& snapshot,
-                                std::vector<Offer>& offers) {
+  std::vector<UsedShare> open_shard(const LockedRun& run, const std::vector<ChosenCell>& cells,
+                                    const std::string& snapshot, std::vector<Offer>& offers) {
     const Whereabouts where{asker_.name,  device_.id,      device_.arch,  device_.family,
                             device_.card, device_.product, device_.driver};
     const OpenShard shard{.token = random_hex(16),
@@ -183,11 +183,11 @@ class Dealer::Grant {
                                      json_param(companions_), json_param(companion_cards_)});
     asker_.shards.push_back(shard);
 
-    std::vector<Usage> charges;
+    std::vector<UsedShare> charges;
     for (Offer& offer : offers) {
       WaitingQueue& queue = offer.queue;
       const int before = queue.cells;
-      Usage charge{queue.claimant, queue.demand.target};
+      UsedShare charge{queue.claimant, queue.demand.target};
       for (const ChosenCell& cell : cells) {
         if (cell.queue != queue.number) continue;
         charge.seconds += cell.estimate * queue.pace * static_cast<double>(1 + companions_.size());
@@ -295,7 +295,7 @@ bool Dealer::suits(const Offer& offer, const Asker& asker, const Device& device,
   return has_room(device, shards, here, with_loads(*offer.candidates, loads_[queue.pool]));
 }
 
-std::vector<Usage>& Dealer::usage_in(const std::string& pool) {
+std::vector<UsedShare>& Dealer::usage_in(const std::string& pool) {
   if (!usage_.contains(pool)) usage_[pool] = database_.transact(load_usage, pool);
   return usage_[pool];
 }
@@ -316,8 +316,8 @@ std::int64_t Dealer::choose_run(const Asker& asker, const Device& device, const 
 std::size_t Dealer::choose_among(const std::vector<const Claimant*>& claimants, const Asker& asker,
                                  const Device& device) {
   // What a claimant has had of other kinds of device is not held against it here.
-  std::vector<const Usage*> usage;
-  for (const Usage& used : usage_in(asker.pool)) {
+  std::vector<const UsedShare*> usage;
+  for (const UsedShare& used : usage_in(asker.pool)) {
     if (answers_to({used.target}, device)) usage.push_back(&used);
   }
   return choose_claimant(claimants, usage);
@@ -325,7 +325,7 @@ std::size_t Dealer::choose_among(const std::vector<const Claimant*>& claimants, 
 
 bool Dealer::deal_from(std::int64_t run, Asker& asker, const Device& device, std::optional<int> team_queue) {
   std::vector<Offer> offers;
-  const std::vector<Usage> charges = database_.transact(
+  const std::vector<UsedShare> charges = database_.transact(
       [&](Transaction& transaction) { return Grant(*this, transaction, asker, device).make(run, team_queue, offers); });
   const auto old = std::ranges::equal_range(offers_, run, {}, [](const Offer& offer) { return offer.queue.run; });
   offers_.insert(offers_.erase(old.begin(), old.end()), offers.begin(), offers.end());

@@ -46,14 +46,14 @@ class Dealer {
   std::size_t choose_among(const std::vector<const Claimant*>& claimants, const Asker& asker, const Device& device);
   /// With `team_queue`, only from that queue, whose cells need several devices.
   bool deal_from(std::int64_t run, Asker& asker, const Device& device, std::optional<int> team_queue = std::nullopt);
-  std::vector<Usage>& usage_in(const std::string& pool);
+  std::vector<UsedShare>& usage_in(const std::string& pool);
 
   Database& database_;
   Clock::time_point refreshed_;
   std::shared_ptr<const Roster> roster_;
   std::vector<Offer> offers_;
   // These are read when first needed, by pool.
-  std::map<std::string, std::vector<Usage>> usage_;
+  std::map<std::string, std::vector<UsedShare>> usage_;
   std::map<std::string, Loads> loads_;
 };
 

@@ -98,11 +98,23 @@ void LockedRun::report(const OpenAttempt& attempt, CellResult result) {
     log_on_commit(transaction_, {id_, attempt.id},
                   fmt::format("{} on {}", name_of(result.status), attempt.where.agent));
   spent_seconds_ += result.seconds;
-  spent_estimate_ += attempt.estimate;
+  spent_estimate_ += result.reused_from ? 0 : attempt.estimate;
   store_tests(transaction_, *this, attempt, result);
   if (row_.boolean("has_wrong_results")) recall_wrong_result(transaction_, attempt.cell, attempt.where, result);
   if (!attempt.is_part()) conclude(attempt.cell, attempt.where.arch, result);
   progress_of(attempt).result = json_param(result);
+}
+
+void LockedRun::spend(const GpuSeconds& seconds, const std::string& arch) {
+  if (!gpu_seconds_) gpu_seconds_ = json_column<GpuSeconds>(row_, "gpu_seconds");
+  *gpu_seconds_ += seconds;
+  seconds.for_each_member([&](std::string_view part, double value) {
+    count_on_commit(transaction_, "fleet_gpu_seconds_total", value, {{"arch", arch}, {"part", std::string(part)}});
+  });
+}
+
+void LockedRun::note_failure(std::int64_t cell, const std::string& test) {
+  if (row_.text("first_failure").empty()) transaction_.run("runs.note_failure", {id_, cell, test});
 }
 
 void LockedRun::conclude(std::int64_t cell, const std::string& arch, CellResult& result) {
@@ -111,6 +123,9 @@ void LockedRun::conclude(std::int64_t cell, const std::string& arch, CellResult&
   if (excuses(result)) result.excuse = "the base fails too";
   if (result.regressed && !row_.text("accepted_by").empty()) result.excuse = excuse_by(row_.text("accepted_by"));
   count_settled(result.status, 1);
+  if (is_failure(result.status) && result.excuse.empty()) note_failure(cell, "");
+  if (result.reused_from) count_on_commit(transaction_, "fleet_reused_cells_total", 1);
+  if (result.missed_by_reuse > 0) count_on_commit(transaction_, "fleet_reuse_misses_total", result.missed_by_reuse);
   record_wrong_result(transaction_, cell, result);
   const std::string failed_case =
       is_failure(result.status) && result.failure && result.failed_cases > 0 ? result.failure->case_id : "";
@@ -180,7 +195,7 @@ void LockedRun::uphold(const OpenAttempt& attempt, CellStatus status, const std:
 void LockedRun::uphold(std::int64_t cell, std::int64_t whole, Dispute dispute, const std::string& note) {
   CellResult& failure = dispute.failure;
   failure.notes.push_back(note);
-  store_tests(transaction_, *this, {.cell = cell, .whole = whole}, failure);
+  store_tests(transaction_, *this, {.cell = cell, .whole = whole, .where = dispute.where}, failure);
   if (cell == whole) conclude(cell, dispute.where.arch, failure);
   transaction_.run("disputes.uphold",
                    {cell, revision(), json_param(failure), json_param(dispute.where), dispute.attempt});
@@ -235,7 +250,11 @@ void LockedRun::give_verdict() {
                       row.boolean("is_excused"), row.boolean("regressed"),
                       static_cast<std::size_t>(row.integer("cells"))});
   }
-  const Verdict verdict = decide_verdict_of_groups(groups);
+  Verdict verdict = decide_verdict_of_groups(groups);
+  Strings unknown;
+  for (const Row& row : transaction_.run("suite_runs.unknown_tests", {id_})) unknown.push_back(row.text("name"));
+  if (verdict.status == RunStatus::passed && !unknown.empty())
+    verdict = {RunStatus::incomplete, "no suite has a test called " + some_of(unknown)};
   if (!finished()) record_untested(transaction_, *this);
   const Rows ended = transaction_.run("runs.finish", {id_, verdict.status, verdict.reason});
   log_on_commit(transaction_, {id_}, "the verdict is " + name_of(verdict.status));
@@ -249,7 +268,7 @@ bool LockedRun::conclude_suites() {
   for (auto& [cell, arch, result] : suites.results) {
     conclude(cell, arch, result);
     transaction_.run("cells.settle", {cell, revision(), json_param(result)});
-    if (is_pass(result.status) && trusted())
+    if (is_pass(result.status) && trusted() && !result.reused_from)
       transaction_.run("cells.record_duration", {cell, project(), result.seconds});
   }
   offers_work_ = offers_work_ || suites.has_queued_more;
@@ -268,9 +287,9 @@ bool LockedRun::advance_stages() {
 
 Row LockedRun::revise() {
   const std::vector<std::int64_t> shards(touched_shards_.begin(), touched_shards_.end());
-  Rows rows =
-      transaction_.run("runs.revise", {id_, revision(), std::exchange(spent_seconds_, 0),
-                                       std::exchange(spent_estimate_, 0), shards, run_topic(id_), session_topic("")});
+  Rows rows = transaction_.run(
+      "runs.revise", {id_, revision(), std::exchange(spent_seconds_, 0), std::exchange(spent_estimate_, 0), shards,
+                      run_topic(id_), session_topic(""), json_param(gpu_seconds_)});
   offers_work_ = offers_work_ || (rows.at(0).boolean("has_closed") && parallel_jobs());
   return std::move(rows.front());
 }

@@ -66,6 +66,10 @@ class LockedRun {
                                          const std::optional<std::vector<std::int64_t>>& only = std::nullopt);
   void start(OpenAttempt& attempt);
   void report(const OpenAttempt& attempt, CellResult result);
+  /// Counts what an attempt has had of its cards, however it ends.
+  void spend(const GpuSeconds& seconds, const std::string& arch);
+  /// Keeps the run's first failure that may block it. `test` may be empty.
+  void note_failure(std::int64_t cell, const std::string& test);
   /// Ends an attempt that has listed a suite's tests. Its cell runs on until their parts have ended.
   void split(const OpenAttempt& attempt, const CellResult& listing, int most_parts);
   /// Ends an attempt that gave no answer. Its cell is tried again, or becomes an error, or is blamed for the harm.
@@ -119,6 +123,7 @@ class LockedRun {
   std::set<std::int64_t> touched_shards_;
   double spent_seconds_ = 0;
   double spent_estimate_ = 0;
+  std::optional<GpuSeconds> gpu_seconds_;
   /// Agents may find work that they did not before.
   bool offers_work_ = false;
   bool accepted_ = false;

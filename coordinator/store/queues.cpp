@@ -41,8 +41,8 @@ std::vector<WaitingQueue> load_waiting_queues(Transaction& transaction, std::opt
   return queues;
 }
 
-std::vector<Usage> load_usage(Transaction& transaction, const std::string& pool) {
-  std::vector<Usage> usage;
+std::vector<UsedShare> load_usage(Transaction& transaction, const std::string& pool) {
+  std::vector<UsedShare> usage;
   for (const Row& row : transaction.run("queues.usage", {pool}))
     usage.push_back({claimant_of(row), row.text("target"), row.real("seconds")});
   return usage;

@@ -11,7 +11,7 @@ namespace fleet {
 
 /// The oldest run's first. Without a run, those of all.
 std::vector<WaitingQueue> load_waiting_queues(Transaction& transaction, std::optional<std::int64_t> run = std::nullopt);
-std::vector<Usage> load_usage(Transaction& transaction, const std::string& pool);
+std::vector<UsedShare> load_usage(Transaction& transaction, const std::string& pool);
 
 /// Whether review_queues() would change anything for this queue.
 bool needs_review(Transaction& transaction, WaitingQueue queue, const Roster& roster, double no_agent_timeout);

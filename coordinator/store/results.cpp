@@ -4,6 +4,7 @@
 
 #include "coordinator/db/events.hpp"
 #include "coordinator/store/quarantines.hpp"
+#include "coordinator/store/reuse.hpp"
 #include "coordinator/store/second_opinions.hpp"
 #include "coordinator/store/suites.hpp"
 #include "coordinator/store/timings.hpp"
@@ -27,6 +28,9 @@ void validate_report(const AttemptReport& report) {
     throw InputError("a suite in which a test failed cannot pass");
   fleet::validate(result.tests);
   fleet::validate(report.recordings);
+  result.gpu_seconds.value_or(GpuSeconds{}).for_each_member([](std::string_view /*part*/, double seconds) {
+    if (seconds < 0 || seconds > 1e9) throw InputError("a cell's GPU seconds must lie from 0 to 1e9");
+  });
   if (result.seconds < 0 || result.seconds > 1e9) throw InputError("a cell's seconds must lie from 0 to 1e9");
 }
 
@@ -77,11 +81,16 @@ class ShardRecorder {
       announce(transaction_, session_topic(key_.session));
       changed_ = true;
     }
+    if (!report.first_failure.empty()) {
+      run_.note_failure(attempt.whole, abridged(report.first_failure, 300));
+      changed_ = true;
+    }
     if (!report.log.empty())
       transaction_.run("attempts.append_log", {attempt.id, report.log_offset, storable(report.log)});
   }
 
   void end(const OpenAttempt& attempt, const AttemptReport& report, CellResult result) {
+    if (result.gpu_seconds) run_.spend(*result.gpu_seconds, attempt.where.arch);
     if (report.machine_fault) {
       run_.fault(attempt, std::move(result));
       transaction_.run("agents.count_fault", {agent_, shard_.device});
@@ -91,6 +100,7 @@ class ShardRecorder {
       run_.split(attempt, result, report.most_parts);
     } else if (!weigh_result(transaction_, run_, attempt, result)) {
       run_.report(attempt, std::move(result));
+      if (run_.trusted()) store_legacy(transaction_, attempt, report);
       if (report.recordings.empty()) return;
       run_.flush();
       store_recordings(transaction_, attempt.whole, report.recordings);

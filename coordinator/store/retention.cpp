@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "coordinator/store/audit.hpp"
+#include "coordinator/store/reuse.hpp"
 #include "shared/base/error.hpp"
 #include "shared/base/text.hpp"
 
@@ -51,6 +52,7 @@ Pruned prune(Database& database, double days, const std::stop_token& stop) {
     transaction.run("retention.expire_snapshots", {days});
     transaction.run("retention.delete_snapshots");
     transaction.run("retention.delete_leftovers", {days});
+    transaction.run("reuse.forget", {kDaysOfReuse});
   });
   const auto delete_blobs = [&](Transaction& transaction) { return transaction.run("retention.delete_blobs", {days}); };
   for (Rows blobs; !(blobs = take_step(database, stop, delete_blobs)).empty();) {

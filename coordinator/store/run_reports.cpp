@@ -48,7 +48,9 @@ RunReport summary_of(const Row& row) {
           .overrides = assignments,
           .withheld_overrides = keys,
           .priority = row.named<Priority>("priority"),
-          .untested = json_column<std::optional<Untested>>(row, "untested")};
+          .untested = json_column<std::optional<Untested>>(row, "untested"),
+          .gpu_seconds = json_column<GpuSeconds>(row, "gpu_seconds"),
+          .first_failure = row.text("first_failure")};
 }
 
 CellReport cell_of(const Row& row) {

@@ -83,6 +83,20 @@ std::string describe_narrowing(const RunRequest& request) {
   return join(words);
 }
 
+/// What is to be merged, or has been, is tested whole, which also shows whether reuse can be trusted.
+ReuseMode choose_reuse(const Selection& selection, const Config& config) {
+  if (selection.event != RunEvent::manual && selection.event != RunEvent::pull_request) return ReuseMode::audit;
+  const bool is_usual = selection.event == RunEvent::pull_request && config.reuses;
+  return selection.reuse.value_or(is_usual) ? ReuseMode::on : ReuseMode::off;
+}
+
+void urge_cells(Transaction& transaction, const LockedRun& run, const Manifest& manifest, const RunBase& base) {
+  std::set<std::string> changed;
+  if (base.code && base.code->fault.empty())
+    changed = find_changed_files(manifest, load_manifest(transaction, base.code->snapshot));
+  transaction.run("reuse.urge_cells", {run.id(), json_param(changed)});
+}
+
 void add_ops(Transaction& transaction, const LockedRun& run, const Config& config, const RunBase& base) {
   std::map<std::string_view, const OpSpec*> at_base;
   if (base.code) {
@@ -160,6 +174,7 @@ std::int64_t submit_run(Transaction& transaction, const RunRequest& request, con
   Plan plan = make_plan(config, request.selection, context);
   config.settings.only_case = request.selection.only_case;
   config.settings.only_tests = request.selection.tests;
+  config.settings.reuse = choose_reuse(request.selection, config);
   config.settings.benchmarks = benchmarks_for(request.selection);
   config.settings.benchmark_count = plan.count_benchmarks();
   const RunBase base = resolve_base(transaction, request, config, plan);
@@ -193,6 +208,7 @@ std::int64_t submit_run(Transaction& transaction, const RunRequest& request, con
   transaction.run("runs.allow_long_work");
   add_ops(transaction, run, config, base);
   add_cells(transaction, run, plan);
+  urge_cells(transaction, run, manifest, base);
   return launch(transaction, run, submitter);
 }
 

@@ -59,7 +59,7 @@ std::vector<Yardstick> find_yardsticks(Transaction& transaction, const Row& sett
     run.name = fmt::format("{}run {}", setting.boolean("is_of_base") ? "the base's " : "", setting.integer("run"));
     run.is_ancestor = setting.boolean("is_ancestor");
     for (const TestResult& test : load_tests(transaction, setting.integer("cell"))) {
-      if (has_run(test)) run.tests.push_back({test.name, test.file});
+      if (has_counted(test)) run.tests.push_back({test.name, test.file});
     }
   }
   return yardsticks;
@@ -112,14 +112,15 @@ void weigh_coverage(Transaction& transaction, std::int64_t cell, const std::stri
   const auto at_base = std::exchange(survey.at_base, std::nullopt);
   const Row setting = transaction.run("suite_runs.setting", {cell, arch}).at(0);
   if (setting.boolean("is_narrowed")) return;
+  const int counted = result.cases - transaction.run("suite_runs.count_xfailed", {cell}).at(0).count("tests");
   if (!survey.falls_short) {
-    for (const Yardstick& yardstick : find_yardsticks(transaction, setting, result.cases, at_base)) {
+    for (const Yardstick& yardstick : find_yardsticks(transaction, setting, counted, at_base)) {
       compare_coverage(load_tests(transaction, cell), json_column<SuiteSpec>(setting, "suite"), yardstick, result);
       if (survey.falls_short) break;
     }
   }
   transaction.run("suite_runs.record",
-                  {cell, arch, result.cases, survey.falls_short, survey.order, survey.gains_from_parts});
+                  {cell, arch, counted, survey.falls_short, survey.order, survey.gains_from_parts});
 }
 
 }  // namespace fleet

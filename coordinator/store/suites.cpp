@@ -5,6 +5,7 @@
 #include "coordinator/db/json_columns.hpp"
 #include "coordinator/schedule/parts.hpp"
 #include "coordinator/schedule/policy.hpp"
+#include "coordinator/store/reuse.hpp"
 #include "coordinator/store/suite_runs.hpp"
 #include "coordinator/store/test_ages.hpp"
 #include "shared/suites/conclusion.hpp"
@@ -16,7 +17,7 @@ namespace {
 Strings find_skipped(const std::vector<TestResult>& tests) {
   Strings names;
   for (const TestResult& test : tests) {
-    if (!has_run(test)) names.push_back(test.name);
+    if (!has_counted(test)) names.push_back(test.name);
   }
   return names;
 }
@@ -32,11 +33,13 @@ void validate(const std::vector<TestResult>& tests) {
 }
 
 void store_tests(Transaction& transaction, const LockedRun& run, const OpenAttempt& attempt, CellResult& result) {
-  if (result.tests.empty()) return;
+  if (result.tests.empty()) return run.trusted() ? store_setbacks(transaction, attempt, result) : void();
   mark_new_failures(transaction, run.id(), attempt.whole, result);
-  const std::string tests = json_param(std::exchange(result.tests, {}));
+  const std::string tests = json_param(result.tests);
   const bool is_kept = attempt.is_part() && is_pass(result.status);
   transaction.run("suites.record_tests", {attempt.whole, tests, is_kept});
+  if (run.trusted()) store_setbacks(transaction, attempt, result);
+  result.tests = {};
   const bool may_be_split = attempt.is_part() || (result.survey && result.survey->gains_from_parts);
   const bool was_apart = attempt.is_part() && !(result.survey && result.survey->order == FileOrder::matters);
   if (may_be_split && run.trusted())
@@ -66,6 +69,7 @@ void split_suite(Transaction& transaction, const LockedRun& run, std::int64_t ce
     parts.push_back(
         {{"tests", part.tests}, {"is_untried", part.is_untried}, {"seconds", part.seconds + listing.seconds}});
   transaction.run("suites.add_parts", {cell, dump_json(parts), queue.integer("queue")});
+  transaction.run("reuse.urge_parts", {cell});
 }
 
 AdvancedSuites advance_suites(Transaction& transaction, const LockedRun& run) {

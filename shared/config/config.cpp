@@ -56,9 +56,10 @@ void read_matrix(const Node* node, Config& config) {
 }
 
 void read_ci(const Node* node, Config& config) {
-  const Table table(
-      node, "[ci]",
-      {"quick_dtypes", "parallel_jobs", "thorough_timeout", "build_timeout", "test_timeout", "no_agent_timeout"});
+  const Table table(node, "[ci]",
+                    {"quick_dtypes", "parallel_jobs", "thorough_timeout", "build_timeout", "test_timeout",
+                     "no_agent_timeout", "reuse"});
+  table.read("reuse", config.reuses, as_boolean);
   table.read("quick_dtypes", config.quick_dtypes, as_dtypes);
   table.read("parallel_jobs", config.parallel_jobs, as_positive_count);
   table.read("thorough_timeout", config.run_timeout, as_seconds);

@@ -73,6 +73,8 @@ struct Config {
   /// Unset in a fleet.toml that does not give them.
   std::optional<std::vector<DType>> quick_dtypes;
   std::optional<int> parallel_jobs;
+  /// In pull requests.
+  bool reuses = true;
   double run_timeout = 3600;
   /// Unset: the coordinator's.
   std::optional<double> no_agent_timeout;

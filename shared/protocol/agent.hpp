@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "shared/arch/device.hpp"
-#include "shared/protocol/result.hpp"
+#include "shared/protocol/reuse.hpp"
 #include "shared/spec/op_spec.hpp"
 #include "shared/spec/run_settings.hpp"
 
@@ -163,7 +163,13 @@ struct AttemptReport {
   int most_parts = 0;
   /// Why the cell goes back to the queue, with nothing held against it or the machine; empty if it does not.
   std::string handed_back;
-  FLEET_MEMBERS(token, attempt, phase, log_offset, log, result, machine_fault, recordings, most_parts, handed_back);
+  /// A test that has failed in a suite that is still running; may be empty.
+  std::string first_failure;
+  /// These two come with the result.
+  std::optional<Footprint> footprint;
+  std::vector<CompileRecipe> recipes;
+  FLEET_MEMBERS(token, attempt, phase, log_offset, log, result, machine_fault, recordings, most_parts, handed_back,
+                first_failure, footprint, recipes);
 };
 
 /// What shows that a device cannot be trusted.

@@ -35,6 +35,20 @@ struct Failure {
   FLEET_MEMBERS(case_id, inputs, mismatch, trace, location, smallest_case, condition, is_lasting);
 };
 
+/// For how long a card was held, by what went on. Cells that hold it together share those seconds.
+struct GpuSeconds {
+  /// Starting processes, importing, and collecting tests.
+  double start_up = 0;
+  double compiling = 0;
+  /// The card was idle while the host worked.
+  double waiting = 0;
+  double kernels = 0;
+
+  double total() const { return start_up + compiling + waiting + kernels; }
+  GpuSeconds& operator+=(const GpuSeconds& more);
+  FLEET_MEMBERS(start_up, compiling, waiting, kernels);
+};
+
 struct CellResult {
   CellStatus status = CellStatus::queued;
   std::string reason;
@@ -75,12 +89,18 @@ struct CellResult {
   std::string built_with;
   /// Set for a suite that was graded.
   std::optional<Grade> grade;
+  /// Unset on the CPU.
+  std::optional<GpuSeconds> gpu_seconds;
+  /// Nothing ran: the verdict is that of this run.
+  std::optional<std::int64_t> reused_from;
+  /// In a run that reuses nothing: how many of its failures a pull request would not have seen.
+  int missed_by_reuse = 0;
 
   /// Fails a cell that passed, or adds to the reason of one that has regressed already.
   void add_regression(const std::string& what);
   FLEET_MEMBERS(status, reason, cases, failed_cases, refused_cases, worst_error, seconds, failure, findings, notes,
                 regressed, accuracy, benchmarks, timing_seconds, fails_at_base, excuse, simulated, kernel, tests,
-                survey, built_with, grade);
+                survey, built_with, grade, gpu_seconds, reused_from, missed_by_reuse);
 };
 FLEET_DECLARE_JSON(CellResult);
 

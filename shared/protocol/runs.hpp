@@ -29,7 +29,9 @@ struct Selection {
   RunEvent event = RunEvent::manual;
   /// The names of the only tests of suites to run.
   Strings tests;
-  FLEET_MEMBERS(quick, ops, dtypes, archs, benchmarks, only_case, tags, environments, event, tests);
+  /// Whether earlier verdicts may stand in. Unset: in a pull request.
+  std::optional<bool> reuse;
+  FLEET_MEMBERS(quick, ops, dtypes, archs, benchmarks, only_case, tags, environments, event, tests, reuse);
 };
 
 FLEET_ENUM(Priority, merge_queue, pull_request, nightly);
@@ -166,9 +168,13 @@ struct RunReport {
   Priority priority = Priority::pull_request;
   /// Set once a run with suites has ended.
   std::optional<Untested> untested;
+  /// Of all attempts that were reported.
+  GpuSeconds gpu_seconds;
+  /// The first cell or test that failed, known before its suite or the run has ended; may be empty.
+  std::string first_failure;
   FLEET_MEMBERS(id, project, version, status, reason, submitted_by, created_at, seconds, snapshot, rerun_of, revision,
                 notices, waiting, cells, source, base, config, accepted_by, tally, overrides, withheld_overrides,
-                priority, untested);
+                priority, untested, gpu_seconds, first_failure);
 };
 FLEET_DECLARE_JSON(RunReport);
 

@@ -67,7 +67,9 @@ struct TestResult {
   /// neither is known.
   std::optional<bool> is_new;
   std::optional<TestQuarantine> quarantine;
-  FLEET_MEMBERS(name, status, message, trace, seconds, location, phase, file, output, is_new, quarantine);
+  /// It did not run: its result is that of this run.
+  std::optional<std::int64_t> reused_from;
+  FLEET_MEMBERS(name, status, message, trace, seconds, location, phase, file, output, is_new, quarantine, reused_from);
 };
 
 inline bool has_failed(const TestResult& test) {

@@ -93,7 +93,8 @@ std::vector<GradeRemark> remarks_on(const Grade& grade) {
       {"Tests that launch nothing", with(TestFlaw::launches_nothing)},
       {"Kernels that no passing test launches", grade.unlaunched},
       {"Not graded, since they launch none of the kernels that were found", in(GradeState::no_kernel)},
-      {"Not graded, since no spoil changes what their kernels write", in(GradeState::nothing_to_spoil)},
+      {"Not graded, since their kernels did not run again, or wrote nothing that a spoil changes",
+       in(GradeState::nothing_to_spoil)},
       {"Not graded, since they work in other processes", in(GradeState::other_process)},
       {"Not graded, since they fail when they run again unspoiled", in(GradeState::unrepeatable)},
       {"Not graded, for lack of time", in(GradeState::out_of_time)},
@@ -110,7 +111,7 @@ std::string summarise(const Grade& grade) {
     weak += test.misses.empty() ? 0 : 1;
     for (const KernelTrials& trials : test.kernels) {
       tried += trials.notices.size() + trials.misses.size();
-      untried += trials.untried.size();
+      untried += test.state == GradeState::unrepeatable ? 0 : trials.untried.size();
     }
   }
   return fmt::format("Graded {} of {}, and {} missed something; {} tried{}",

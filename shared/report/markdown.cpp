@@ -11,6 +11,7 @@
 #include "shared/report/grades.hpp"
 #include "shared/report/markdown_matrix.hpp"
 #include "shared/report/markdown_text.hpp"
+#include "shared/report/savings.hpp"
 #include "shared/report/wording.hpp"
 
 namespace fleet {
@@ -205,6 +206,16 @@ std::string format_opening(const RunReport& run, const MarkdownContext& context)
                                              : text;
 }
 
+std::string format_savings(const RunReport& run, const MarkdownContext& context) {
+  const auto link = [&](std::int64_t id) {
+    const std::string runs = context.run_url.substr(0, context.run_url.rfind('/'));
+    return runs.empty() ? std::to_string(id) : fmt::format("[{0}](<{1}/{0}>)", id, runs);
+  };
+  const std::string reuse = describe_reuse(run, link);
+  return (reuse.empty() ? "" : reuse + ".\n\n") +
+         (run.gpu_seconds.total() > 0 ? describe(run.gpu_seconds) + ".\n\n" : "");
+}
+
 std::string format_dtypes_left_out(const MarkdownContext& context) {
   std::string text;
   for (const auto& [dtype, ops] : context.dtypes_left_out)
@@ -243,6 +254,7 @@ std::string format_markdown(const RunReport& run, const MarkdownContext& context
       format_opening(run, context),
       format_dtypes_left_out(context),
       format_markdown_matrix(run.cells),
+      format_savings(run, context),
       format_new_failures(run),
       format_regressions(run, context),
       format_resource_changes(run),

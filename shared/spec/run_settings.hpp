@@ -18,6 +18,9 @@ constexpr auto enum_names(FailOn /*tag*/) {
 /// What started a run.
 FLEET_ENUM(RunEvent, manual, pull_request, merge_group, push, nightly);
 
+/// Under `audit` everything runs, and it is then asked whether a failure would have been passed over.
+FLEET_ENUM(ReuseMode, off, on, audit);
+
 /// What the coordinator knows of a run, beyond its config.
 struct RunFacts {
   /// Whose files and secrets it has: its project's name, unless its repository has no right to that.
@@ -60,9 +63,10 @@ struct RunSettings {
   std::size_t benchmark_count = 0;
   RunFacts facts;
   GradeSpec grade;
+  ReuseMode reuse = ReuseMode::off;
   FLEET_MEMBERS(directory, python_path, build_command, build_variables, build_timeout, test_timeout, fail_on,
                 fail_on_regression, warn_threshold, sanitizers, profilers, only_case, only_tests, benchmarks,
-                benchmark_count, facts, grade);
+                benchmark_count, facts, grade, reuse);
 };
 FLEET_DECLARE_JSON(RunSettings);
 

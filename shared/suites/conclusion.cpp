@@ -39,8 +39,30 @@ void add_notes(const std::vector<TestResult>& tests, CellResult& result) {
   }
   if (!skipped.empty() && (result.cases > 0 || result.status == CellStatus::unsupported))
     result.notes.push_back(fmt::format("it skipped {}: {}", count_of(skipped.size(), "test"), describe_skips(skipped)));
+  if (result.survey && result.survey->order == FileOrder::matters)
+    result.notes.emplace_back(
+        "one of its files changes the outcome of another, so a test may end otherwise when run alone");
   if (result.survey && !result.survey->deselected.empty())
     result.notes.push_back("its command deselects " + count_of(result.survey->deselected.size(), "test"));
+}
+
+/// A cell counts as reused if all its tests are.
+void add_reuse(const std::vector<TestResult>& tests, CellResult& result) {
+  std::set<std::int64_t> runs;
+  std::size_t reused = 0;
+  for (const TestResult& test : tests) {
+    if (test.reused_from) runs.insert(*test.reused_from);
+    reused += test.reused_from || test.phase == TestPhase::collection ? 1 : 0;
+  }
+  if (runs.empty()) return;
+  if (reused == tests.size() && is_pass(result.status)) {
+    result.reused_from = *runs.rbegin();
+    return;
+  }
+  Strings numbers;
+  for (const std::int64_t run : runs) numbers.push_back(std::to_string(run));
+  result.notes.push_back(fmt::format("{} of its {} are reused from {} {}", reused, count_of(tests.size(), "test"),
+                                     runs.size() > 1 ? "runs" : "run", some_of(numbers)));
 }
 
 /// The first is the suite's own, and parts add what they have found out.
@@ -53,6 +75,8 @@ void add_survey(CellResult& result, const SuiteSurvey& survey) {
 void add_part(CellResult& result, const CellResult& part, Strings& reasons) {
   result.seconds += part.seconds;
   result.timing_seconds += part.timing_seconds;
+  if (part.gpu_seconds) result.gpu_seconds = result.gpu_seconds.value_or(GpuSeconds{}) += *part.gpu_seconds;
+  result.missed_by_reuse += part.missed_by_reuse;
   result.regressed = result.regressed || part.regressed;
   std::ranges::copy(part.findings, std::back_inserter(result.findings));
   std::ranges::copy(part.benchmarks, std::back_inserter(result.benchmarks));
@@ -97,6 +121,7 @@ CellResult conclude_suite(std::vector<TestResult> tests, const std::vector<CellR
   }
   result.reason = join(reasons, "\n");
   add_notes(tests, result);
+  add_reuse(tests, result);
 
   const auto is_troubled = [](const CellResult& part) { return !part.reason.empty() && !part.regressed; };
   const bool is_complete = gap.empty() && unrun.empty() && std::ranges::none_of(tests, is_unloaded);

@@ -19,6 +19,14 @@ bool proves_nothing(const TestResult& test) {
          test.status == TestStatus::quarantined;
 }
 
+/// Code or data, and no document, that has the word "test" in its path.
+bool is_helper_of_tests(const std::string& path) {
+  std::string words = lower(path);
+  std::ranges::replace_if(words, [](unsigned char c) { return std::isalpha(c) == 0; }, ' ');
+  const auto is_of_tests = [](const std::string& word) { return word.starts_with("test") || word == "conftest"; };
+  return !path.ends_with(".md") && !path.ends_with(".rst") && std::ranges::any_of(split(words, ' '), is_of_tests);
+}
+
 /// Tells the tests that a change has removed from those that have vanished.
 class Removals {
  public:
@@ -38,7 +46,7 @@ class Removals {
           contains({"Makefile", "tox.ini", "noxfile.py"}, name) || command.find(name) != std::string::npos;
       takes_any_ = takes_any_ || name == "pytest.ini" || (!command.empty() && starts_tests);
       has_new_options_ = has_new_options_ || contains({"pyproject.toml", "setup.cfg", "tox.ini", "pytest.toml"}, name);
-      has_new_helper_ = has_new_helper_ || lower(path).find("test") != std::string::npos;
+      has_new_helper_ = has_new_helper_ || is_helper_of_tests(path);
     }
   }
 
@@ -62,6 +70,10 @@ class Removals {
 
 bool has_run(const TestResult& test) {
   return test.status != TestStatus::skipped && test.status != TestStatus::not_run;
+}
+
+bool has_counted(const TestResult& test) {
+  return has_run(test) && test.status != TestStatus::xfailed;
 }
 
 bool is_unloaded(const TestResult& test) {
@@ -128,13 +140,16 @@ void compare_coverage(const std::vector<TestResult>& tests, const SuiteSpec& sui
   std::size_t due = yardstick.tests.size();
   for (const TestPlace& before : yardstick.tests) {
     const TestResult* now = by_name[before.name] != nullptr ? by_name[before.name] : skipped_modules[before.file];
-    if (now != nullptr && has_run(*now)) continue;
+    if (now != nullptr && has_counted(*now)) continue;
     const bool is_meant = now != nullptr ? expected.cover(before.name, now->message)
                                          : expected.cover(before.name) || removals.explain(before);
     due -= is_meant ? 1 : 0;
     if (!is_meant) lost.push_back(abridged(before.name, 150));
   }
-  const auto run = static_cast<std::size_t>(std::ranges::count_if(tests, has_run));
+  const auto run = static_cast<std::size_t>(std::ranges::count_if(tests, has_counted));
+  if (run >= due && run < yardstick.tests.size() && yardstick.is_ancestor)
+    result.notes.push_back(fmt::format("it ran {}, and {} ran {}; the change is taken to mean that",
+                                       count_of(run, "test"), yardstick.name, yardstick.tests.size()));
   if (run >= due) return;
   const std::string loss = fmt::format("it ran {}, and {} ran {}; the change does not remove {}", count_of(run, "test"),
                                        yardstick.name, yardstick.tests.size(), some_of(lost));

@@ -10,6 +10,8 @@
 namespace fleet {
 
 bool has_run(const TestResult& test);
+/// It has run, and was not expected to fail.
+bool has_counted(const TestResult& test);
 /// It stands for a file that could not be collected.
 bool is_unloaded(const TestResult& test);
 /// What keeps it with others when a suite is split: its file, or else the start of its name.

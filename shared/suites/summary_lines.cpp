@@ -22,12 +22,15 @@ void SummaryLines::read(std::string_view line) {
   static const std::regex colours("\x1b\\[[0-9;]{0,20}m");
   static const std::regex pytests(
       R"(=* ?(no tests ran|(?:\d+ (?:passed|failed|skipped|deselected|xfailed|xpassed|errors?|warnings?|rerun|subtests \w+)(?:, )?)+) in [\d.]+s(?: \([\d:]+\))? ?=*)");
+  static const std::regex listings(R"(=* ?(no|[\d/]+) tests? collected( \(\d+ deselected\))? in [\d.]+s ?=*)");
   static const std::regex unittests(R"(Ran (\d+) tests? in [\d.]+s)");
   const std::string text = std::regex_replace(std::string(trim(line)), colours, "");
   if (text.empty()) return;
   if (std::exchange(awaits_unittests_verdict_, false)) return read_unittests(text);
   if (std::smatch match; std::regex_match(text, match, pytests)) {
     read_pytests(match.str(1));
+  } else if (std::regex_match(text, listings)) {
+    has_any_ = true;
   } else if (std::regex_match(text, match, unittests)) {
     total_ += as_count(match.str(1));
     has_any_ = awaits_unittests_verdict_ = true;

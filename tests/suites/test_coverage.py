@@ -127,6 +127,21 @@ def test_what_the_change_removes_and_a_small_loss_do_not_count(change):
     assert change({"test_a.py": "def test_one(): pass"})["status"] == "passed"
 
 
+def test_a_document_excuses_no_loss_and_a_new_xfail_is_one(change):
+    fewer = {"kernels.py": "SHAPES, BUILT = 4, True", "latest_news.md": "", "tests/README.md": ""}
+    assert change(fewer, "--base", "HEAD")["status"] == "not_tested"
+    gives_up = "import sys, pytest; sys.path.append('sizes')\ndef pytest_runtest_call(item):\n"
+    gives_up += "    if 'other' in item.name: pytest.xfail('inexact')"
+    cell = change({"kernels.py": "SHAPES, BUILT = 10, True", "conftest.py": gives_up}, "--base", "HEAD")
+    assert (cell["status"], "test_other[0]" in cell["reason"]) == ("not_tested", True), cell
+
+
+def test_an_unknown_name_beside_a_known_one_makes_a_run_incomplete(fleetctl, project):
+    folder = project({"fleet.toml": CPU_ONLY + suite("unit"), "test_a.py": "def test_a(): pass"})
+    outcome = fleetctl("run", folder, "--json", "--test=test_a.py::test_a", "--test=test_a.py::test_b")
+    assert (outcome.code, outcome.json["reason"]) == (3, "no suite has a test called test_a.py::test_b"), outcome
+
+
 def test_a_file_that_a_hook_hides_is_not_removed(change):
     hook = "import sys; sys.path.append('sizes'); collect_ignore = ['test_b.py']"
     assert change({"conftest.py": hook}, "--base", "HEAD")["status"] == "not_tested"

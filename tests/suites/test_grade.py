@@ -1,12 +1,12 @@
 """Grading: what a suite's tests do not notice when the outputs of its kernels are spoiled."""
 
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.support.configs import CPU_ONLY, DOUBLE, op, suite
 from tests.support.schemas import validate
+from tests.support.triton_suites import triton_suite
 
 ALL = ["zeros", "one_element", "tail", "scale_1_percent", "scale_10_percent", "lower_precision", "nan"]
 KERNELS = """
@@ -212,6 +212,28 @@ def test_a_grading_that_breaks_blocks_only_if_it_was_to_block(run):
     assert run(config + 'fail_on = "zeros"\n', files).cell()["status"] == "not_tested"
 
 
+@pytest.mark.parametrize(
+    ("body", "command", "status"),
+    [
+        ("np.allclose(scale(X), 3 * X) or pytest.xfail()", "python3 -m pytest", "failed"),
+        ("SEEN.append(scale(X)); assert len(SEEN) == 1", "python3 -m pytest", "not_tested"),
+        ("assert EARLY is not None", "python3 -m pytest", "not_tested"),
+        ("scale(X)", "python3 -m unittest", "not_tested"),
+    ],
+)
+def test_what_escapes_grading_does_not_pass_where_grading_is_to_block(run, body, command, status):
+    tests = f"""
+        import numpy as np, pytest, unittest
+        from kernels import scale
+        X, SEEN = np.ones(9), []
+        EARLY = scale(X)
+        class Test(unittest.TestCase):
+            def test_a(self): {body}
+    """
+    config = suite("unit", command) + '[grade]\nscope = "all"\nsubjects = ["kernels:scale"]\nfail_on = "zeros"\n'
+    assert run(config, {"kernels.py": KERNELS, "test_a.py": tests}).cell()["status"] == status
+
+
 def test_a_change_is_graded_on_the_kernels_and_tests_that_it_touches(fleetctl, repository):
     def test_of(module):
         return f"import {module}\ndef test_{module}(): assert {module}.f() is not None\n"
@@ -327,15 +349,10 @@ TORCH_TESTS = """
         assert torch.allclose(out.cpu(), before.cpu(), equal_nan=True)
     def test_stock(x): assert_close(torch.ops.aten.neg(x), -x)
 """
-# That Python has no pytest of its own.
-BORROWED_PYTEST = (
-    f"import sys; sys.path.append({str(Path(pytest.__file__).parents[1])!r}); import pytest; sys.exit(pytest.main())"
-)
 
 
 def test_triton_kernels_and_custom_ops_are_found_by_themselves(grade, current_torch):
-    variables = {"TRITON_INTERPRET": "1", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    config = suite("unit", ["python3", "-c", BORROWED_PYTEST], runner="pytest", parts=1, variables=variables)
+    config = triton_suite("unit", {"TRITON_INTERPRET": "1"}, parts=1)
     orphan = "import triton\n@triton.jit\ndef orphan(x): pass\n"
     files = {"kernels.py": TRITON, "old.py": orphan, "test_a.py": TORCH_TESTS}
     outcome = grade(files, "--thorough", config=config, env=current_torch)

@@ -39,6 +39,11 @@ def test_pytest_is_seen_however_it_is_started(run):
         "own_path": (f"PYTHONPATH=src {PYTEST} -k 'fine or gated'", "not_tested"),
         "own_path_fine": (f"PYTHONPATH=src {PYTEST} -k fine", "passed"),
         "own_path_piped": (f"PYTHONPATH=src {PYTEST} -k wrong | cat", "failed"),
+        "unseen_step": (f"PYTHONPATH=src {PYTEST} -k wrong; {PYTEST} -k fine", "failed"),
+        "no_such_file": (f"{PYTEST} test_gone.py; {PYTEST} -k fine", "failed"),
+        "bad_option": (f"{PYTEST} --gone; {PYTEST} -k fine", "failed"),
+        "version": (f"{PYTEST} --version; {PYTEST} --co -q; {PYTEST} -k fine", "passed"),
+        "only_lists": (f"{PYTEST} --collect-only", "not_tested"),
         "unittest": ("python3 -m unittest discover -p 'absent*.py' || true", "not_tested"),
     }
     files = {"test_a.py": TESTS, "tox.ini": TOX, "Makefile": f"pytest:\n\t{PYTEST} -k 'fine or wrong'\n"}

@@ -92,7 +92,7 @@ class FakeAgent : public testing::Test, Reports {
   std::map<std::string, std::shared_ptr<const Workspace>> workspaces_;
   Variables broken_builds_;
   FakeRunners runners_;
-  Machine machine_{host_, runners_,
+  Machine machine_{host_, runners_, Endpoint{},
                    [this](const Revision& revision, const auto& /*at*/) { return check_out(revision.snapshot); }};
   std::vector<AttemptReport> endings_;
 };

@@ -127,13 +127,13 @@ TEST(Dispute, StrikesCountAgainstACardOnlyBeyondItsShareOfTheWork) {
 
 /// How many of `shards` shards of ten seconds each claimant is given, if all of them always wait.
 std::vector<int> share_out(const std::vector<Claimant>& claimants, int shards) {
-  std::vector<Usage> usage;
+  std::vector<UsedShare> usage;
   usage.reserve(claimants.size());
   std::vector<const Claimant*> waiting;
-  std::vector<const Usage*> used;
+  std::vector<const UsedShare*> used;
   for (const Claimant& claimant : claimants) {
     waiting.push_back(&claimant);
-    used.push_back(&usage.emplace_back(Usage{claimant}));
+    used.push_back(&usage.emplace_back(UsedShare{claimant}));
   }
   std::vector<int> given(claimants.size());
   for (int shard = 0; shard < shards; ++shard) {

@@ -14,6 +14,7 @@ import sys
 import warnings
 
 from . import channel, keeper, server
+from .bytecode import keep_bytecode
 from .frameworks import PRELOADS
 from .messages import Start
 
@@ -55,6 +56,7 @@ def become(start: Start, control: int, arena: int) -> None:
 def main() -> None:
     agent = socket.socket(fileno=AGENT_FD)
     agent.set_inheritable(False)
+    keep_bytecode()
     preload(sys.argv[1])
     warnings.filterwarnings("ignore", message=r".*fork\(\).*")
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)

@@ -212,7 +212,8 @@ class Course:
             return
         if has_passed is False:
             outcome = NOTICED
-        elif has_passed and sighting.has_spoiled and not sighting.was_hindered:
+        # A test that skips on a wrong result has not failed either.
+        elif sighting.has_spoiled and not sighting.was_hindered:
             outcome = MISSED
         elif has_passed and not sighting.has_output:
             spoils = [each for each in SPOILS if record.outcome(kernel, each) is None]

@@ -17,7 +17,10 @@ from typing import Any
 import pytest
 from _pytest.runner import runtestprotocol
 
+from .after_import import after_import
+from .bytecode import keep_bytecode
 from .grade_course import Course, Request, Test
+from .triton_keys import sharpen_keys
 
 Hook = Generator[None, Any, None]
 
@@ -31,6 +34,8 @@ def pytest_addhooks(pluginmanager: Any) -> None:
         return
     # A pytest that a test starts is the test's own.
     os.environ["PYTEST_PLUGINS"] = ",".join(name for name in plugins if name != __name__)
+    keep_bytecode()
+    after_import({"triton.compiler": sharpen_keys})
     with open(os.environ.pop("FLEET_GRADE_REQUEST")) as file:
         pluginmanager.register(Grader(Request(**json.load(file))), "fleet-grader")
 

@@ -240,6 +240,10 @@ class Measured(NamedTuple):
     bytes_per_second: float = 0
 
 
+class Used(NamedTuple):
+    usage: dict[str, Any]
+
+
 class Faulted(NamedTuple):
     kind: FaultKind
     message: str
@@ -252,7 +256,7 @@ class Faulted(NamedTuple):
 Request = Union[
     Load, Call, MakeInputs, MakeWeights, Check, SpoilUnused, Disturb, Rehearse, Time, ProbeStreams, MeasurePeaks
 ]
-Reply = Union[Ready, Loaded, Returned, Refused, Made, Checked, Drawn, Timed, Measured, Faulted]
+Reply = Union[Ready, Loaded, Returned, Refused, Made, Checked, Drawn, Timed, Measured, Used, Faulted]
 
 
 def tag_of(kind: type) -> str:

@@ -14,6 +14,7 @@ from typing import Any
 
 from .faults import FaultError
 from .messages import EntryPoint, Start
+from .usage import Usage
 
 HOW_TO_FIX = "add its folder to project.python_path, or set external = true if the installed copy is meant"
 
@@ -31,6 +32,7 @@ class Project:
         # PyTorch builds an extension in a folder of its name, where two snapshots would overwrite each other's.
         extensions = Path.home() / ".cache/torch_extensions" / os.path.basename(self.root)
         os.environ.setdefault("TORCH_EXTENSIONS_DIR", str(extensions))
+        self.usage = Usage(self.root)
 
     def find_file(self, location: str) -> Path:
         path = Path(os.path.normpath(self.directory / location))
@@ -39,6 +41,7 @@ class Project:
         return path
 
     def import_file(self, path: Path) -> ModuleType:
+        self.usage.add_root(str(path))
         return _import_file(path)
 
     def load(self, entry: EntryPoint, op: str, external: bool) -> Callable[..., Any]:
@@ -47,6 +50,7 @@ class Project:
             module = _import_file(self.find_file(location))
         else:
             module, function = _import_module(location, function)
+        self.usage.add_root(getattr(module, "__file__", None), (function or op).partition(".")[0])
         if not external:
             self._refuse_outside(module)
             self.refuse_installed_copies()

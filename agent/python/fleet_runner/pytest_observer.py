@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import fnmatch
 import json
 import os
@@ -39,12 +40,23 @@ class Observer:
         self._is_idle = True
         self._has_workers = False
         self._names: dict[str, str] = {}
+        self._has_ended_in_order = False
+        atexit.register(self._tell_of_false_start, os.getpid())
+
+    def _tell_of_false_start(self, process: int) -> None:
+        """The command may ignore pytest's status."""
+        if self._has_ended_in_order or os.getpid() != process:
+            return
+        message = "pytest could not start: a conftest.py does not import, or an argument is wrong"
+        self._news.tell(session=True)
+        self._news.tell(listed=[{"name": "the session", "status": "failed", "phase": "collect", "message": message}])
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: Any) -> Hook:
         if self._news.request["only"] and hasattr(config.option, "numprocesses"):  # Workers would run them all.
             config.option.numprocesses, config.option.dist, config.option.tx = 0, "no", []
-        yield
+        outcome = yield
+        self._has_ended_in_order = not outcome.excinfo
         os.environ[FOLDER] = self._folder
 
     def pytest_sessionstart(self, session: Any) -> None:

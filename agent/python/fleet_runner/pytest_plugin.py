@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from fleet_runner.bytecode import keep_bytecode
 from fleet_runner.pytest_reports import Collection, Progress
+from fleet_runner.pytest_usage import UsageReporter, leave_out_reused
 from fleet_runner.suite_news import News, Supervisor, take_request
 
 if TYPE_CHECKING:
@@ -26,6 +28,8 @@ def pytest_addhooks(pluginmanager: Any) -> None:
     atexit.register(gc.freeze)  # Or Python would search all tests for garbage as it ends.
     request, output = take_request(), os.dup(1)
     news = News(request, output)
+    keep_bytecode()
+    pluginmanager.register(UsageReporter(news), "fleet-usage")
     collection = Collection(news, tells=request["tests"] is None)
     pluginmanager.register(collection, "fleet-collection")
     pluginmanager.register(Driver(news, collection, Supervisor(news, output)), "fleet-driver")
@@ -59,6 +63,8 @@ class Driver:
         if self._wanted is not None:
             wanted = set(self._wanted)
             items[:] = [item for item in items if self._collection.name(item) in wanted]
+        else:
+            leave_out_reused(items, self._collection, self._news)
 
     def pytest_collection_finish(self, session: Any) -> None:
         if self._wanted is None:

@@ -16,6 +16,7 @@ from .allocations import Allocations
 from .arena import DTYPES, Arena, Tensor
 from .calls import WatchedCall
 from .checks import run_check
+from .compiling import Compiling
 from .draws import Draw, Drawn
 from .envelope import Envelope
 from .faults import FaultError
@@ -51,6 +52,7 @@ class Server:
         if isinstance(self._framework, PyTorch):
             take_instruments()
         self._project = Project(start)
+        self._compiling = Compiling(self._project.root)
         self._gpu_watch = GpuWatch() if start.on_gpu and type(self._framework) is Numpy else None
         self._simulation = Simulation(start, self._project.root)
         self._code: Script | Subject | None = None
@@ -76,6 +78,9 @@ class Server:
         if isinstance(self._code, Task):
             self._framework.release_memory()  # The other side may need all of the card.
         return reply
+
+    def usage(self) -> list[messages.Used]:
+        return [messages.Used(each) for each in (*self._compiling.reports(), *self._project.usage.reports())]
 
     def load(self, request: messages.Load) -> messages.Loaded:
         self._load, self._code = request, None
@@ -277,7 +282,9 @@ def serve(start: Start, control_fd: int, arena_fd: int) -> None:
         server = Server(start, arena_fd)
         _answer(agent, messages.Ready())
         while message := channel.receive(agent):
-            _answer(agent, server.answer(_read(message)))
+            reply = server.answer(_read(message))
+            for each in (*server.usage(), reply):
+                _answer(agent, each)
     except BaseException as error:
         may_need_gpu = not start.on_gpu and not start.is_reference
         fault = (faults.describe_without_gpu if may_need_gpu else faults.describe)(error, start.root)

@@ -19,6 +19,12 @@ struct Workshop {
   std::function<void()> announce_running;
   /// What `keep` and every report go through.
   const Masker& masker;
+  /// Tells that the device is not needed until announce_running().
+  std::function<void()> announce_building;
+  /// Tells of a test's failure before its suite has ended.
+  std::function<void(const std::string&)> announce_failure;
+  /// Posts to a route under /agent/runs/{id}. Throws ApiError or Stopped.
+  std::function<Json(const std::string& route, const Json& body)> ask;
 };
 
 }  // namespace fleet

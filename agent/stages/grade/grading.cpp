@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "agent/stages/suite/built_suite.hpp"
+#include "agent/trial/presence.hpp"
 #include "shared/base/json.hpp"
 #include "shared/suites/grades.hpp"
 
@@ -58,7 +59,7 @@ class Grading {
   /// A spoil that ends the process costs one rerun: the next process goes on from the plugin's journal.
   Grade run(const Strings& names, double their_seconds) {
     const Station& at = built_.cell().at;
-    const SlotGate::Hold present(at.share.presence, false, at.stop);
+    const Presence present(at);
     const SlotGate::Hold slot(at.share.slots, false, at.stop);
     const Clock::time_point start = Clock::now();
     leave_request(names, their_seconds);
@@ -129,21 +130,36 @@ class Grading {
   const GradeSpec& spec_;
 };
 
-void enforce(const Spoils& fail_on, const Grade& grade, CellResult& result) {
+/// Such a suite has Python tests that `fail_on` is meant for.
+bool hides_its_tests(const SuiteSpec& suite) {
+  return suite.runner == TestRunner::unittest ||
+         (!suite.results.empty() && join(suite.command, " ").find("pytest") != std::string::npos);
+}
+
+/// Why a grading proves less than `fail_on` asks.
+Strings find_gaps(const Grade& grade, bool is_of_all_tests) {
+  Strings gaps = grade.troubles;
+  const auto has = [&](GradeState state) { return std::ranges::count(grade.tests, state, &TestGrade::state) > 0; };
+  if (has(GradeState::out_of_time)) gaps.emplace_back("some tests were left for lack of time");
+  if (has(GradeState::unrepeatable)) gaps.emplace_back("some tests fail when they run again");
+  if (gaps.empty() && is_of_all_tests && !grade.kernels.empty() && !has(GradeState::graded))
+    gaps.emplace_back("no test launches a kernel that could be spoiled");
+  return gaps;
+}
+
+void enforce(const Spoils& fail_on, const Grade& grade, const Strings& gaps, CellResult& result) {
   const auto has_any = [&](const Spoils& spoils) {
     return std::ranges::find_first_of(spoils, fail_on) != spoils.end();
   };
   Strings blind;
-  bool is_whole = grade.troubles.empty();
   for (const TestGrade& test : grade.tests) {
     if (has_any(test.misses)) blind.push_back(abridged(test.name, 150));
-    is_whole = is_whole && test.state != GradeState::out_of_time;
   }
-  if (blind.empty() && (is_whole || !is_pass(result.status))) return;
+  if (blind.empty() && (gaps.empty() || !is_pass(result.status))) return;
   result.status = blind.empty() ? CellStatus::not_tested : CellStatus::failed;
   result.fails_at_base = false;
   result.reason += result.reason.empty() ? "" : "\n";
-  result.reason += blind.empty() ? "grade.fail_on is set, and grading did not finish: " + join(grade.troubles, "; ")
+  result.reason += blind.empty() ? "grade.fail_on is set, and grading did not finish: " + join(gaps, "; ")
                                  : "these tests miss what grade.fail_on names: " + some_of(blind);
 }
 
@@ -154,6 +170,8 @@ void grade_suite(const Shard& shard, const OpSpec& op, const CellAssignment& cel
   const GradeSpec& spec = shard.settings.grade;
   if (spec.scope == GradeScope::none || (spec.scope == GradeScope::changes && !shard.base)) return;
   const Strings names = find_tests_to_grade(op, result);
+  if (hides_its_tests(std::get<SuiteSpec>(op.body)) && !spec.fail_on.empty())
+    enforce(spec.fail_on, {}, {"only pytest can be graded, and only without 'results'"}, result);
   if (names.empty()) return;
   at.log.remark("grading " + count_of(names.size(), "test") + ", with the outputs of their kernels spoiled");
   Grade grade;
@@ -170,7 +188,8 @@ void grade_suite(const Shard& shard, const OpSpec& op, const CellAssignment& cel
     grade.troubles = {std::string("it could not be graded: ") + error.what()};
   }
   make_storable(grade);
-  if (!spec.fail_on.empty()) enforce(spec.fail_on, grade, result);
+  if (!spec.fail_on.empty())
+    enforce(spec.fail_on, grade, find_gaps(grade, spec.scope == GradeScope::all && !cell.part), result);
   result.grade = std::move(grade);
   if (!cell.part) result.grade = merge_grades({&result}, names.size());
 }

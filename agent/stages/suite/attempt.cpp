@@ -6,9 +6,11 @@
 #include <functional>
 #include <set>
 
+#include "agent/stages/build/compile_ahead.hpp"
 #include "agent/stages/suite/examination.hpp"
 #include "agent/stages/suite/harvest.hpp"
 #include "agent/stages/suite/order.hpp"
+#include "agent/stages/suite/reused_tests.hpp"
 #include "agent/stages/suite/sanitizing.hpp"
 #include "agent/stages/suite/timing.hpp"
 #include "shared/suites/conclusion.hpp"
@@ -42,34 +44,52 @@ SuiteSurvey survey_of(const Sitting& sitting, double seconds) {
 
 class SuiteAttempt {
  public:
-  SuiteAttempt(const Shard& shard, const OpSpec& op, DType dtype, const Station& at, const Workshop& workshop)
+  SuiteAttempt(const Shard& shard, const OpSpec& op, const CellAssignment& cell, const Station& at,
+               const Workshop& workshop)
       : shard_(shard),
         workshop_(workshop),
-        head_(op, revision_of(shard.run, shard.trusted, shard.snapshot, shard.settings, op), dtype, at, workshop) {}
+        head_(op, revision_of(shard.run, shard.trusted, shard.snapshot, shard.settings, op), cell.dtype, at, workshop),
+        reused_(shard, cell, head_, workshop) {
+    head_.quarantines = cell.quarantines;
+    head_.on_failure = [this](const TestResult& test) {
+      if (head_.suite().retries == 0 && head_.quarantine_of(test) == nullptr) workshop_.announce_failure(test.name);
+    };
+  }
 
   Outcome run(const CellAssignment& cell) {
-    head_.quarantines = cell.quarantines;
+    if (std::optional<CellResult> earlier = cell.part ? std::nullopt : reused_.begin()) return {std::move(*earlier)};
+    const bool lists = !cell.part && cell.mode == SuiteMode::split && examination_.can_list();
+    if (!lists) compile_ahead_for(cell.part);
+    workshop_.announce_running();
     const Harvest artifacts(head_, head_.suite().artifacts, false);
-    Outcome outcome;
-    if (cell.part) {
-      outcome = run_part(*cell.part);
-    } else {
-      outcome = cell.mode == SuiteMode::split && examination_.can_list() ? list(cell) : run_whole(cell);
-    }
+    Outcome outcome = cell.part ? run_part(*cell.part) : (lists ? list(cell) : run_whole(cell));
     keep_artifacts(artifacts, cell.part.has_value(), outcome);
+    outcome.recipes = recipes_of(head_.cell().at.ledger->usage, head_.workspace().manifest);
     return outcome;
   }
 
  private:
+  void compile_ahead_for(const std::optional<SuitePart>& part) {
+    std::set<std::string> files;
+    for (const auto& name : part ? part->tests : Strings{})
+      files.insert(head_.find_file(name.substr(0, name.find("::"))));
+    if (!shard_.settings.only_tests.empty()) return;
+    compile_ahead(head_.cell(), head_.command({}).variables, workshop_,
+                  [&](const std::string& file) { return part ? files.contains(file) : reused_.may_run(file); });
+  }
+
   Outcome list(const CellAssignment& cell) {
     Sitting listing = examination_.list();
+    std::ranges::move(reused_.take(listing), std::back_inserter(listing.tests));
     CellResult result = listing.trouble.value_or(CellResult{CellStatus::not_tested});
     result.seconds = examination_.spent().count();
     result.survey = survey_of(listing, result.seconds);
     const Strings names = names_of(listing.tests, is_waiting);
     if (names.empty()) {
       result.findings = findings_of(listing.tests);
-      return {conclude_suite(std::move(listing.tests), {result}, head_.suite())};
+      Outcome outcome{conclude_suite(std::move(listing.tests), {result}, head_.suite())};
+      if (!listing.trouble) outcome.footprint = reused_.record(outcome.result.tests, outcome.result);
+      return outcome;
     }
     // The coordinator hands parts their tests by name, and would know these only masked.
     if (const std::string all = join(names, "\n"); listing.is_indivisible || workshop_.masker.mask(all) != all)
@@ -91,21 +111,23 @@ class SuiteAttempt {
     // Names that vary from process to process cannot be handed out.
     const bool has_other_names = !sitting.trouble && std::ranges::any_of(sitting.tests, is_waiting);
     Outcome outcome = judge(std::move(sitting));
+    // Each of several parts would stand for the whole cell.
+    if (outcome.footprint && !outcome.footprint->has_collected) outcome.footprint.reset();
     if (was_the_split || has_other_names) outcome.result.survey = SuiteSurvey{.order = FileOrder::matters};
     return outcome;
   }
 
   Outcome run_whole(const CellAssignment& cell) {
     Sitting sitting = examination_.run_all();
-    SuiteSurvey survey = survey_of(sitting, examination_.spent().count());
+    const double seconds = examination_.spent().count();
+    std::vector<TestResult> reused = reused_.take(sitting);
     const bool is_sound = !sitting.trouble && std::ranges::none_of(sitting.tests, is_unloaded);
-    if (is_sound && is_pass(status_of(sitting.tests))) {
-      survey.order = FileOrder::harmless;
-    } else if (is_sound && cell.mode == SuiteMode::order_check) {
-      survey.order = check_order(examination_, sitting.tests);
-    }
+    const FileOrder order = is_sound ? weigh_order(sitting.tests, cell.mode, !reused.empty()) : FileOrder::unknown;
+    std::ranges::move(reused, std::back_inserter(sitting.tests));
+    SuiteSurvey survey = survey_of(sitting, seconds);
+    survey.order = order;
     if (is_sound && cell.counts_base && examination_.can_list())
-      survey.at_base = count_base(names_of(sitting.tests, std::not_fn(has_run)));
+      survey.at_base = count_base(names_of(sitting.tests, std::not_fn(has_counted)));
 
     Outcome tested = judge(std::move(sitting));
     if (tested.machine_fault) return {{CellStatus::error, tested.result.reason}, true};
@@ -115,7 +137,16 @@ class SuiteAttempt {
                           shard_.settings.only_tests.empty() && stands(tested.result);
     Outcome outcome = is_timed ? time() : Outcome{};
     outcome.result = conclude_suite(std::move(tests), {tested.result, outcome.result}, head_.suite());
+    outcome.footprint = std::move(tested.footprint);
     return outcome;
+  }
+
+  /// Where tests were left out, it may mend the results of those that needed them.
+  FileOrder weigh_order(std::vector<TestResult>& tests, SuiteMode mode, bool is_partial) {
+    if (!is_failure(status_of(tests)))
+      return !is_partial && is_pass(status_of(tests)) ? FileOrder::harmless : FileOrder::unknown;
+    if (is_partial) return recover_from_split(examination_, tests) ? FileOrder::matters : FileOrder::unknown;
+    return mode == SuiteMode::order_check ? check_order(examination_, tests) : FileOrder::unknown;
   }
 
   /// Whether nothing in it blocks.
@@ -129,6 +160,8 @@ class SuiteAttempt {
     CellResult& result = outcome.result;
     result.cases = static_cast<int>(sitting.tests.size());
     result.seconds = examination_.spent().count();
+    if (!sitting.trouble) outcome.footprint = reused_.record(sitting.tests, result);
+    reused_.audit(sitting.tests, result);
     result.fails_at_base = !sitting.trouble && is_failure(result.status) && base_fails_alike(sitting.tests);
     result.findings = findings_of(sitting.tests);
     result.tests = std::move(sitting.tests);
@@ -205,7 +238,7 @@ class SuiteAttempt {
       if (!tried.empty()) fill_in(tests, base.run_once(tried).tests);
       std::vector<TestPlace>& found = places.emplace();
       for (const TestResult& test : tests) {
-        if (test.status != TestStatus::skipped && !is_unloaded(test)) found.push_back({test.name, test.file});
+        if ((is_waiting(test) || has_counted(test)) && !is_unloaded(test)) found.push_back({test.name, test.file});
       }
     });
     return places;
@@ -268,6 +301,7 @@ class SuiteAttempt {
   const Shard& shard_;
   const Workshop& workshop_;
   BuiltSuite head_;
+  ReusedTests reused_;
   Examination examination_{head_};
   OpSpec base_op_;
   std::optional<BuiltSuite> base_;
@@ -278,9 +312,7 @@ class SuiteAttempt {
 Outcome attempt_suite(const Shard& shard, const OpSpec& op, const CellAssignment& cell, const Station& at,
                       const Workshop& workshop) {
   try {
-    SuiteAttempt attempt(shard, op, cell.dtype, at, workshop);
-    workshop.announce_running();
-    return attempt.run(cell);
+    return SuiteAttempt(shard, op, cell, at, workshop).run(cell);
   } catch (const BuildFailure& failure) {
     return {failure.as_result(), failure.is_of_machine()};
   }

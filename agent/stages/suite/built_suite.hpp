@@ -7,6 +7,14 @@
 
 namespace fleet {
 
+/// What is reused only as a whole.
+FLEET_ENUM(Together, test, file, suite);
+
+struct Reusable {
+  Strings tests;
+  Together together = Together::file;
+};
+
 /// A suite in one snapshot, built, and ready for its commands.
 class BuiltSuite {
  public:
@@ -41,6 +49,10 @@ class BuiltSuite {
   const TestQuarantine* quarantine_of(const TestResult& test) const;
 
   std::vector<TestQuarantine> quarantines;
+  /// pytest leaves these out when it is asked for all its tests.
+  Reusable reusable;
+  /// If set, it hears of each failure as it happens.
+  std::function<void(const TestResult&)> on_failure;
   /// If set, it gives the words to put before each command.
   std::function<Strings()> launcher;
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "agent/trial/presence.hpp"
 #include "shared/judge/likeness.hpp"
 #include "shared/suites/coverage.hpp"
 #include "shared/suites/test_names.hpp"
@@ -103,7 +104,7 @@ Examination::Examination(const BuiltSuite& built) : built_(built), harness_(harn
 
 Sitting Examination::list() {
   const Station& at = built_.cell().at;
-  const SlotGate::Hold present(at.share.presence, false, at.stop);
+  const Presence present(at);
   const Clock::time_point start = Clock::now();
   Sitting listing = harness_.list(built_);
   spent_ += since(start);
@@ -149,7 +150,7 @@ void Examination::mark_new_failures(std::vector<TestResult>& tests) {
 
 Sitting Examination::sit(const std::optional<Strings>& names, bool alone) {
   const Station& at = built_.cell().at;
-  const SlotGate::Hold present(at.share.presence, false, at.stop);
+  const Presence present(at);
   const SlotGate::Hold slot(at.share.slots, alone, at.stop);
   if (alone) at.runners.end_idle_runners(at.device);
   const Clock::time_point start = Clock::now();

@@ -68,7 +68,7 @@ Sitting run_gtests(const BuiltSuite& built, const Strings& names) {
   UserCommand command =
       gtest_with(built, {"--gtest_color=no", "--gtest_brief=0", "--gtest_print_time=1", "--gtest_flagfile=/dev/stdin"});
   command.input = "--gtest_filter=" + join(names, ":") + '\n';
-  Witness witness;
+  Witness witness(built);
   std::string stray_failure;
   command.watch = [&](const std::string& line) {
     if (!witness.is_in_test() && line.ends_with(": Failure\n")) stray_failure = line;

@@ -80,6 +80,7 @@ void Witness::start(std::string name, TestPhase phase) {
 
 void Witness::add(TestResult test) {
   running_.reset();
+  if (has_failed(test) && built_.on_failure) built_.on_failure(test);
   tests_.push_back(std::move(test));
 }
 

@@ -13,6 +13,8 @@ struct Sitting {
   bool is_indivisible = false;
   /// Those that the command leaves out.
   std::vector<TestPlace> deselected;
+  /// Those that were left out as BuiltSuite::reusable allows.
+  std::vector<TestResult> reused;
 };
 
 /// How one kind of runner is asked for its tests. The calls throw as BuiltSuite::run() does.
@@ -50,6 +52,8 @@ Findings findings_of(const std::vector<TestResult>& tests);
 /// Follows a process that says when each test starts and ends, so that a crash or a hang falls on the right one.
 class Witness {
  public:
+  explicit Witness(const BuiltSuite& built) : built_(built) {}
+
   bool is_in(std::string_view name) const { return running_ == name; }
   bool is_in_test() const { return running_.has_value(); }
   void start(std::string name, TestPhase phase = TestPhase::body);
@@ -64,6 +68,7 @@ class Witness {
   Sitting finish(const BuiltSuite& built, const CommandEnd& end, const std::string& subject);
 
  private:
+  const BuiltSuite& built_;
   std::vector<TestResult> tests_;
   std::optional<std::string> running_;
   TestPhase phase_ = TestPhase::body;

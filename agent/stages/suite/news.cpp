@@ -21,6 +21,9 @@ Json news_request(const BuiltSuite& built, const std::string& mark) {
   return {{"mark", mark},
           {"timeout", built.test_timeout()},
           {"root", built.workspace().root.string()},
+          {"records", built.workspace().opens != nullptr},
+          {"reusable", built.reusable.tests},
+          {"together", built.reusable.together},
           {"packages", built.op().external ? Variables{} : built.workspace().packages}};
 }
 
@@ -42,6 +45,10 @@ void News::take(const Json& event) {
   if (event.contains("listed")) {
     for (const Json& test : list_in(event, "listed")) list(read_test(test));
   }
+  if (event.contains("usage")) note(event.at("usage").get<Usage>());
+  if (event.contains("reused")) {
+    for (const Json& test : list_in(event, "reused")) reused_.push_back(read_test(test));
+  }
   if (event.contains("deselected") && !repeats_failures_) {
     for (const Json& test : list_in(event, "deselected")) deselected_.push_back(test.get<TestPlace>());
   }
@@ -52,12 +59,19 @@ void News::take(const Json& event) {
   witness_.add(std::move(test));
 }
 
+void News::note(Usage usage) {
+  const std::unique_ptr<OpenWatch>& opens = built_.workspace().opens;
+  if (opens) opens->explain(std::exchange(usage.opens, {}));
+  built_.cell().at.ledger->usage.add(opens ? std::move(usage) : Usage{.compiling_seconds = usage.compiling_seconds});
+}
+
 void News::begin_session(bool repeats_failures) {
   if (witness_.is_in_test()) {
     for (TestResult& test : witness_.take_tests("its process ended", TestStatus::failed, FindingKind::crash))
       witness_.add(std::move(test));
   }
   ++sessions_;
+  ++built_.cell().at.ledger->begun_sessions;
   repeats_failures_ = repeats_failures;
   renamed_.clear();
 }
@@ -77,7 +91,8 @@ std::string News::name_in_session(const std::string& name) const {
 Sitting News::complete(Sitting witnessed) {
   // One session may run what another leaves out.
   std::erase_if(deselected_, [&](const TestPlace& test) { return uses_[test.name]++ > 0; });
-  Sitting sitting{std::move(listed_), std::move(witnessed.trouble), sessions_ > 1, std::move(deselected_)};
+  Sitting sitting{std::move(listed_), std::move(witnessed.trouble), sessions_ > 1, std::move(deselected_),
+                  std::move(reused_)};
   fill_in(sitting.tests, std::move(witnessed.tests));
   for (TestResult& test : sitting.tests) {
     if (has_failed(test) && contains(passed_again_, test.name)) test.status = TestStatus::flaky;

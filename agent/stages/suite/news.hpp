@@ -11,6 +11,8 @@ Json news_request(const BuiltSuite& built, const std::string& mark);
 /// Reads what fleet_runner/suite_news.py tells of the sessions of pytest or unittest that one command starts.
 class News {
  public:
+  explicit News(const BuiltSuite& built) : built_(built), witness_(built) {}
+
   /// A line without its mark.
   void read(std::string_view line);
   Witness& witness() { return witness_; }
@@ -23,9 +25,12 @@ class News {
   void take(const Json& event);
   void begin_session(bool repeats_failures);
   void list(TestResult test);
+  void note(Usage usage);
   std::string name_in_session(const std::string& name) const;
 
+  const BuiltSuite& built_;
   Witness witness_;
+  std::vector<TestResult> reused_;
   std::vector<TestResult> listed_;
   std::vector<TestPlace> deselected_;
   std::map<std::string, int> uses_;

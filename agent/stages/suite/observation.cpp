@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 #include "agent/stages/suite/news.hpp"
@@ -30,7 +31,7 @@ Sitting Observation::finish(const CommandEnd& end) const {
   for (const auto& entry : fs::directory_iterator(folder_.path())) {
     if (entry.path().extension() == ".news") sessions.insert(entry.path());
   }
-  News news;
+  News news(built_);
   for (const fs::path& session : sessions) {
     const std::optional<std::string> text = read_file_within(folder_.path(), session);
     if (!text) return {.trouble = CellResult{CellStatus::error, "what its pytest told of its tests cannot be read"}};
@@ -45,6 +46,12 @@ Sitting Observation::finish(const CommandEnd& end) const {
       {news.witness().take_tests(fate, status, end.has_timed_out ? FindingKind::timeout : FindingKind::crash)});
   if (sitting.tests.empty() && !sitting.trouble && end.ok())
     sitting.trouble = {CellStatus::not_tested, "the pytest that it starts has no test"};
+  // Another step of it may have run tests unobserved.
+  const auto has_gone_wrong = [](const TestResult& test) {
+    return has_failed(test) || test.status == TestStatus::flaky;
+  };
+  if (!sitting.trouble && end.ok() && summaries_.failed() > 0 && std::ranges::none_of(sitting.tests, has_gone_wrong))
+    sitting.trouble = judge_summaries();
   return sitting;
 }
 

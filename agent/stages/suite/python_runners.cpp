@@ -32,16 +32,20 @@ Sitting follow_session(const BuiltSuite& built, const std::optional<Strings>& na
   Json request = news_request(built, mark);
   request.update({{"tests", names}, {"only_lists", only_lists}});
   command.input = dump_json(request);
-  News news;
+  News news(built);
+  const Clock::time_point start = Clock::now();
+  std::optional<Seconds> start_up;
   command.watch = [&](std::string& line) {
     const std::size_t at = line.find(mark);
     news.witness().hear(std::string_view(line).substr(0, at));
     if (at == std::string::npos) return Sign::none;
     news.read(std::string_view(line).substr(at + mark.size()));
     line.resize(at);
+    if (news.has_collected() && !start_up) start_up = since(start);
     return Sign::progress;
   };
   const CommandEnd end = built.run(command);
+  built.cell().at.ledger->start_up += start_up.value_or(since(start));
   Sitting sitting = news.complete(news.witness().finish(built, end, runner));
   if (!news.has_collected() && end.ok()) {
     sitting.trouble = {CellStatus::error, "the command did not run " + runner +

@@ -5,6 +5,7 @@
 #include "agent/stages/timing/rounds.hpp"
 #include "agent/stages/timing/yardsticks.hpp"
 #include "agent/trial/blame.hpp"
+#include "agent/trial/presence.hpp"
 
 namespace fleet {
 namespace {
@@ -40,10 +41,10 @@ class BenchmarkRun {
 
  private:
   std::vector<Measurement> prepare(std::span<const Benchmark>& waiting) {
-    std::optional<SlotGate::Hold> present;
+    std::optional<Presence> present;
     std::optional<SlotGate::Hold> slot;
     if (!cell_.at.device.is_gpu() || cell_.op.reference.on_gpu) {
-      present.emplace(cell_.at.share.presence, false, cell_.at.stop);
+      present.emplace(cell_.at);
       slot.emplace(cell_.at.share.slots, false, cell_.at.stop);
     }
     Callee reference(cell_, {}, true);

@@ -14,7 +14,7 @@ constexpr Seconds kAfterglow{2};
 }  // namespace
 
 ExclusiveUse::ExclusiveUse(const Station& at, const Host& host, Seconds patience)
-    : at_(at), hold_(at.share.presence, true, at.stop), lock_(host.timing_lock(at.device)), patience_(patience) {
+    : at_(at), hold_(at, true), lock_(host.timing_lock(at.device)), patience_(patience) {
   at.runners.end_idle_runners(at.device);
   lock_.lock(at.stop);
   await_quiet();

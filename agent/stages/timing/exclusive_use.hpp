@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/trial/cell.hpp"
+#include "agent/trial/presence.hpp"
 
 namespace fleet {
 
@@ -20,7 +20,7 @@ class ExclusiveUse {
 
  private:
   Station at_;
-  SlotGate::Hold hold_;
+  Presence hold_;
   FileLock lock_;
   Clock::time_point start_;
   Seconds patience_;

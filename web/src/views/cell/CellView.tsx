@@ -7,8 +7,9 @@ import type { CellDetails, Kernel, Resources } from "../../api/types";
 import { bytes, count, duration, integer, percent } from "../../model/format";
 import { isOver, toneOf } from "../../model/status";
 import { ShellCommand } from "../../parts/controls";
+import { GpuTime } from "../../parts/GpuTime";
 import { Card, Facts, Table, Title } from "../../parts/layout";
-import { Origin } from "../../parts/links";
+import { Origin, OuterLink } from "../../parts/links";
 import { Loaded } from "../../parts/Loaded";
 import { StatusBadge } from "../../parts/Status";
 import { Attempts } from "./Attempts";
@@ -84,9 +85,16 @@ function Summary({ details: { run, cell, reproduce } }: { details: CellDetails }
         of={{
           "At the base": cell.fails_at_base && "It fails in the same way",
           "Does not block": cell.excuse,
+          Reused: cell.reused_from !== null && (
+            <>
+              Nothing that it rests on has changed since{" "}
+              <OuterLink href={`/runs/${cell.reused_from}`}>run {cell.reused_from}</OuterLink>
+            </>
+          ),
           "Ran on": cell.ran_on && `${cell.ran_on.product} (${cell.ran_on.agent}, ${cell.ran_on.device})`,
           Driver: cell.ran_on?.driver,
           Ran: cell.cases > 0 && `${counts.filter(Boolean).join(", ")}, in ${duration(cell.seconds)}`,
+          "GPU time": cell.gpu_seconds && <GpuTime seconds={cell.gpu_seconds} />,
           "Worst error": cell.worst_error !== null && `${percent(cell.worst_error)} of the tolerance`,
           Timed: cell.benchmarks.length > 0 && (
             <Link href={`/runs/${run.id}/performance/${cell.id}`}>{count(cell.benchmarks.length, "benchmark")}</Link>

@@ -6,6 +6,7 @@ import type { Matrix, Run } from "../../api/types";
 import { count, duration } from "../../model/format";
 import { isOver } from "../../model/status";
 import { CommandButton } from "../../parts/controls";
+import { GpuTime, totalOf } from "../../parts/GpuTime";
 import { Ago, Card, Paged, Title } from "../../parts/layout";
 import { CommitLink, Origin, OuterLink } from "../../parts/links";
 import { Loaded } from "../../parts/Loaded";
@@ -71,6 +72,11 @@ function Heading({ matrix }: { matrix: Matrix }): JSX.Element {
           by {run.submitted_by}, <Ago time={run.created_at} />
         </span>
         <span>{duration(run.seconds)}</span>
+        {totalOf(run.gpu_seconds) > 0 && (
+          <span>
+            GPU time <GpuTime seconds={run.gpu_seconds} />
+          </span>
+        )}
         {run.rerun_of !== null && (
           <span>
             reruns <OuterLink href={`/runs/${run.rerun_of}`}>run {run.rerun_of}</OuterLink>
@@ -92,6 +98,7 @@ function Results({ matrix }: { matrix: Matrix }): JSX.Element {
   return (
     <>
       {run.status === "incomplete" && <p className="notice doubtful">Incomplete: {run.reason}</p>}
+      {run.status === "running" && run.first_failure && <p className="notice bad">Failed so far: {run.first_failure}</p>}
       <Problems run={run} cells={cells} />
       {run.waiting.length > 0 && (
         <Card title="Why cells wait">

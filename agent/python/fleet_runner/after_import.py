@@ -1,0 +1,40 @@
+"""Lets a library be changed as soon as the user's code imports it, and no sooner."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import sys
+from importlib.machinery import ModuleSpec
+from typing import Any, Callable
+
+
+class _Finder:
+    def __init__(self, changes: dict[str, Callable[[Any], None]]) -> None:
+        self._changes = changes
+
+    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+        change = self._changes.pop(name, None)  # So that the search below passes this finder by.
+        if change is None:
+            return None
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._changes[name] = change
+        loader: Any = spec.loader if spec else None
+        if hasattr(loader, "path"):  # Then it is this module's own.
+            execute = loader.exec_module
+            loader.exec_module = lambda module: (execute(module), _apply(change, module))[0]
+        return spec
+
+
+def _apply(change: Callable[[Any], None], module: Any) -> None:
+    with contextlib.suppress(AttributeError):  # Another version may lack what is changed.
+        change(module)
+
+
+def after_import(changes: dict[str, Callable[[Any], None]]) -> None:
+    for name in changes.keys() & sys.modules.keys():
+        _apply(changes[name], sys.modules[name])
+    finder: Any = _Finder(changes)
+    sys.meta_path.insert(0, finder)

@@ -1,0 +1,57 @@
+"""Tells the agent what a pytest session has used and compiled, and leaves out the tests whose verdicts are reused."""
+
+from __future__ import annotations
+
+import inspect
+import itertools
+import os
+import sys
+from typing import Any
+
+from fleet_runner.compiling import Compiling
+from fleet_runner.pytest_reports import Collection
+from fleet_runner.suite_news import News
+from fleet_runner.usage import Usage
+
+
+class UsageReporter:
+    def __init__(self, news: News) -> None:
+        self._news = news
+        self._compiling = Compiling(news.request["root"])
+        self._usage = Usage(news.request["root"]) if news.request["records"] else None
+        self._collected: list[str] = []
+        self._path: Any = None
+
+    def pytest_collection_finish(self) -> None:
+        self._collected = self._usage.loaded_modules() if self._usage else []
+
+    def pytest_runtest_setup(self, item: Any) -> None:
+        path = getattr(item, "path", None) or item.fspath
+        if path is not self._path:
+            self._path = path
+            self._compiling.unit = os.path.relpath(path, self._news.request["root"])
+
+    def pytest_unconfigure(self, config: Any) -> None:
+        reports = self._compiling.reports()
+        if usage := self._usage:
+            for plugin in config.pluginmanager.get_plugins():
+                module = plugin if inspect.ismodule(plugin) else sys.modules.get(type(plugin).__module__)
+                usage.add_root(getattr(module, "__file__", None))
+            late = [{"late_modules": [path]} for path in set(usage.loaded_modules()).difference(self._collected)]
+            reports = itertools.chain(reports, usage.reports(), late, [{"ended_sessions": 1}])
+        for report in reports:
+            self._news.tell(usage=report)
+
+
+def leave_out_reused(items: list[Any], collection: Collection, news: News) -> None:
+    """Tests that go together are left out only if the earlier run had each of them."""
+    reusable, together = set(news.request["reusable"]), news.request["together"]
+
+    def group_of(item: Any) -> str:
+        return {"test": item.nodeid, "file": item.nodeid.partition("::")[0], "suite": ""}[together]
+
+    if not reusable:
+        return
+    needed = {group_of(item) for item in items if collection.name(item) not in reusable}
+    news.tell_many("reused", [collection.describe(item) for item in items if group_of(item) not in needed])
+    items[:] = [item for item in items if group_of(item) in needed]

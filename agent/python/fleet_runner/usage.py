@@ -1,0 +1,251 @@
+"""Records what a process uses beside the code that it names: modules, files, folders and other processes.
+
+The other side of this is shared/protocol/usage.hpp. It runs in the user's interpreter, so it imports only the standard
+library. What native code opens, the agent sees by itself.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import functools
+import importlib
+import os
+import re
+import resource
+import shutil
+import sys
+import threading
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any, Callable, NamedTuple
+
+from .usage_outside import Outside
+
+Report = dict[str, Any]
+
+ITEMS_IN_A_REPORT = 40
+MOST_TOUCHES = 5000
+# The processes that these start read nothing of the project's.
+PROBES_AND_COMPILERS = re.compile(r"/(triton/|torch/_inductor/|ctypes/util\.py|platform\.py|uuid\.py|cuda/pathfinder/)")
+# These open a module's file only to run it or to show it.
+LOADERS = re.compile(r"<frozen (importlib|zipimport)|/(importlib/|linecache\.py|_pytest/|triton/)")
+
+
+class Origin(NamedTuple):
+    # The project's lines that are under way, as far out as the import of a module.
+    places: tuple[tuple[str, int], ...]
+    # The files of the libraries' frames that lie within the innermost of those.
+    libraries: str
+    # A library does it as it is imported.
+    is_start_up: bool
+
+
+class Usage:
+    def __init__(self, root: str) -> None:
+        self._root = root + os.sep
+        self._outside = Outside(root)
+        self._modules: dict[str, None] = {}
+        self._touches: dict[tuple[str, str, tuple[tuple[str, int], ...]], None] = {}
+        self._roots: list[Report] = []
+        self._opens: collections.Counter[str] = collections.Counter()
+        self._told = {"modules": 0, "touches": 0}
+        self._known_modules: set[str] = set()
+        self._work_of_children = 0
+        self._has_explained_child = False
+        self._thread = threading.local()
+        self._own = functools.cache(self._find_own)
+        self._look_at_modules()
+        for path in list(self._modules):  # What came before us may have done anything.
+            self.add_root(self._root + path)
+        self._listen()
+
+    def _listen(self) -> None:
+        handlers: dict[str, Callable[..., None]] = {
+            "open": self._opened,
+            "exec": self._executed,
+            "os.listdir": self._listed,
+            "os.scandir": self._listed,
+            "pickle.find_class": lambda module, _: self._fetched(sys.modules.get(module) or __import__(module)),
+            "subprocess.Popen": self._started,
+            "socket.connect": lambda *_: self._started(None),
+            **dict.fromkeys(("os.system", "os.fork", "os.forkpty", "os.posix_spawn", "os.exec"), self._forked),
+        }
+
+        def hear(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in handlers:
+                self._guarded(handlers[event], *arguments)
+
+        sys.addaudithook(hear)
+        # Python raises no event for a module that is fetched by its name, nor for multiprocessing's children.
+        machinery: Any = sys.modules["_frozen_importlib"]
+        children: Any = importlib.import_module("_posixsubprocess")
+        import_by_name, fork_exec = machinery._gcd_import, children.fork_exec
+
+        def fetch(*arguments: Any, **keywords: Any) -> Any:
+            module = import_by_name(*arguments, **keywords)
+            if sys._getframe(1).f_code.co_name == "import_module":
+                self._guarded(self._fetched, module)
+            return module
+
+        def spawn(*arguments: Any) -> Any:
+            self._guarded(self._forked)
+            return fork_exec(*arguments)
+
+        machinery._gcd_import, children.fork_exec = fetch, spawn
+
+    def _guarded(self, handler: Callable[..., None], *arguments: Any) -> None:
+        """Nothing that goes wrong here may reach the user's code. A handler takes no lock: its caller may hold it."""
+        if getattr(self._thread, "is_busy", False):
+            return
+        self._thread.is_busy = True
+        try:
+            handler(*arguments)
+        except Exception:
+            self.lose_sight()
+        finally:
+            self._thread.is_busy = False
+
+    def lose_sight(self) -> None:
+        self._touches["everything", "", ()] = None
+
+    def _find_own(self, path: str) -> str | None:
+        """From the snapshot's root. None if it lies elsewhere."""
+        if not os.path.isabs(path):
+            return None
+        real = os.path.realpath(path) + os.sep
+        return real[len(self._root) : -1] if real.startswith(self._root) else None
+
+    def _origin(self) -> Origin:
+        places, libraries = [], []
+        frame: FrameType | None = sys._getframe()
+        while frame:
+            code = frame.f_code
+            if own := self._own(code.co_filename):
+                places.append((own, frame.f_lineno or code.co_firstlineno))
+            elif not places:
+                libraries.append(code.co_filename)
+            if code.co_name == "<module>" and frame.f_globals.get("__name__") != "__main__" and (own or not places):
+                return Origin(tuple(dict.fromkeys(places)), " ".join(libraries), not own)
+            frame = frame.f_back
+        return Origin(tuple(dict.fromkeys(places)), " ".join(libraries), False)
+
+    def _touch(self, kind: str, path: str, origin: Origin) -> None:
+        if len(self._touches) < MOST_TOUCHES:
+            self._touches[kind, path, origin.places] = None
+        else:
+            self.lose_sight()
+
+    def _opened(self, given: Any, _: Any, flags: int) -> None:
+        if isinstance(given, int) or (path := os.path.abspath(os.fsdecode(given))).endswith(".pyc"):
+            return
+        own, reads = self._own(path), flags & os.O_ACCMODE != os.O_WRONLY and not flags & os.O_TRUNC
+        if own is None:
+            if reads:
+                self._outside.add_file(path)
+            return
+        if "__pycache__" in own or os.path.isdir(path):
+            return
+        origin = self._origin()
+        if not own.endswith(".py"):
+            self._opens[own] += 1
+        elif not origin.places or LOADERS.search(origin.libraries):
+            return
+        if reads:
+            self._touch("file", own, origin)
+
+    def _listed(self, given: Any) -> None:
+        if isinstance(given, int):
+            with contextlib.suppress(OSError):
+                self._listed(os.readlink(f"/proc/self/fd/{given}"))
+            return
+        path, origin = os.path.abspath(os.fsdecode(given or ".")), self._origin()
+        if not origin.places or LOADERS.search(origin.libraries):
+            return
+        own = self._own(path)
+        self._outside.add_folder(path) if own is None else self._touch("folder", own, origin)
+
+    def _executed(self, code: Any) -> None:
+        own = self._own(getattr(code, "co_filename", ""))
+        if own and own.endswith(".py"):
+            self._modules[own] = None
+
+    def _fetched(self, module: Any) -> None:
+        path = _attributes_of(module).get("__file__")
+        own = self._own(path) if isinstance(path, str) else None
+        if own and own.endswith(".py") and (origin := self._origin()).places:
+            self._touch("module", own, origin)
+
+    def _forked(self, *_: Any) -> None:
+        self._started(None)
+
+    def _started(self, program: Any, *_: Any) -> None:
+        self._has_explained_child = True
+        origin = self._origin()
+        if not origin.is_start_up and not PROBES_AND_COMPILERS.search(origin.libraries):
+            self._touch("everything", "", origin)
+        elif program and (found := shutil.which(os.fsdecode(program))):
+            self._outside.add_file(os.path.realpath(found))
+
+    def add_root(self, file: str | None, name: str = "") -> None:
+        """Code that runs though no code of the project's names it. Without a name, the whole module."""
+        own = self._own(file or "")
+        if own and own.endswith(".py"):
+            self._roots.append({"path": own, "name": name})
+
+    def _look_at_modules(self) -> None:
+        if len(sys.modules) == len(self._known_modules):
+            return
+        modules = sys.modules.copy()
+        for name in modules.keys() - self._known_modules:
+            attributes = _attributes_of(modules[name])
+            file = attributes.get("__file__")
+            own = self._own(file) if isinstance(file, str) and file.startswith(self._root) else None
+            if own and own.endswith(".py"):
+                self._modules[own] = None
+            elif own is None and isinstance(file, str):
+                self._outside.add_file(file)
+        self._known_modules = set(modules)
+        self._outside.add_surroundings()
+
+    def loaded_modules(self) -> list[str]:
+        self._guarded(self._look_at_modules)
+        return list(self._modules)
+
+    def _look_at_children(self) -> None:
+        work = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+        if work != self._work_of_children and not self._has_explained_child:
+            self.lose_sight()
+        self._work_of_children = work
+
+    def reports(self) -> Iterator[Report]:
+        """What is new since the last call, in pieces that fit a message."""
+        self._guarded(self._look_at_children)
+        modules, touches = self.loaded_modules()[self._told["modules"] :], list(self._touches)[self._told["touches"] :]
+        self._told["modules"] += len(modules)
+        self._told["touches"] += len(touches)
+        folders = (self._own(os.path.abspath(each)) for each in sys.path if modules and isinstance(each, str))
+        opens, self._opens, roots, self._roots = self._opens, collections.Counter(), self._roots, []
+        lists: dict[str, list[Any]] = {
+            "modules": modules,
+            "search_path": [each for each in folders if each is not None],
+            "roots": roots,
+            "outside": self._outside.take_news(),
+            "opens": list(opens.items()),
+            "touches": [
+                {"kind": kind, "path": path, "places": [{"path": file, "line": line} for file, line in places[:20]]}
+                for kind, path, places in touches
+            ],
+        }
+        for first in range(0, max(map(len, lists.values())), ITEMS_IN_A_REPORT):
+            report: Report = {name: items[first : first + ITEMS_IN_A_REPORT] for name, items in lists.items()}
+            yield {**report, "opens": dict(report["opens"])}
+
+
+def _attributes_of(module: Any) -> dict[str, Any]:
+    """Asking a lazy module for one would load it."""
+    try:
+        attributes: dict[str, Any] = object.__getattribute__(module, "__dict__")
+    except AttributeError:
+        return {}
+    return attributes

@@ -1,0 +1,139 @@
+#include "agent/stages/suite/reused_tests.hpp"
+
+#include <algorithm>
+
+#include "shared/suites/conclusion.hpp"
+#include "shared/suites/coverage.hpp"
+
+namespace fleet {
+namespace {
+
+/// A script around pytest may do anything.
+bool is_plain_pytest(const SuiteSpec& suite) {
+  const Strings& command = suite.command;
+  if (suite.runner != TestRunner::pytest || command.empty()) return false;
+  const bool is_for_shell = command.front() == "/bin/sh";
+  if (is_for_shell && std::string(trim(command.back())).find_first_of(";&|`<\n") != std::string::npos) return false;
+  if (is_for_shell && command.back().find("$(") != std::string::npos) return false;
+  const Strings words = is_for_shell ? split(command.back(), ' ') : command;
+  const auto program =
+      std::ranges::find_if(words, [](const auto& word) { return word.find('=') == std::string::npos; });
+  const std::string name = program != words.end() ? *program : "";
+  return name.starts_with("python") || name == "pytest" || name == "py.test";
+}
+
+bool is_sound(const TestResult& test) {
+  const bool has_ended_well =
+      test.status == TestStatus::passed || test.status == TestStatus::skipped || test.status == TestStatus::xfailed;
+  return has_ended_well && !test.quarantine;
+}
+
+/// "test_add" of "tests/test_a.py::test_add[1]".
+std::string definition_of(const std::string& name) {
+  const std::size_t start = name.find("::");
+  return start == std::string::npos ? "" : name.substr(start + 2, name.find_first_of(":[ ", start + 2) - start - 2);
+}
+
+}  // namespace
+
+ReusedTests::ReusedTests(const Shard& shard, const CellAssignment& cell, BuiltSuite& built, const Workshop& workshop)
+    : built_(built), reuse_(shard, cell, built.cell(), workshop), is_followed_(is_plain_pytest(built.suite())) {}
+
+std::string ReusedTests::unit_of(const TestResult& test) const {
+  if (!is_followed_) return "";
+  return built_.suite().split_by == SplitBy::tests ? test.file + "::" + definition_of(test.name) : test.file;
+}
+
+void ReusedTests::gather() {
+  for (const Holding& holding : reuse_.look_back()) {
+    const Precedent& precedent = *holding.precedent;
+    std::set<std::string> units = holding.units;
+    for (const TestResult& test : precedent.result.tests) {
+      if (!is_sound(test) || precedent.barred.contains(test.name) || built_.quarantine_of(test) != nullptr)
+        units.erase(unit_of(test));
+    }
+    for (const TestResult& test : precedent.result.tests) {
+      if (!units.contains(unit_of(test)) || test.reused_from || test.phase == TestPhase::collection) continue;
+      if (const auto [kept, is_new] = tests_.emplace(test.name, test); is_new) kept->second.reused_from = precedent.run;
+    }
+  }
+}
+
+std::optional<CellResult> ReusedTests::find_untouched() {
+  for (const Holding& holding : reuse_.look_back()) {
+    const CellResult& earlier = holding.precedent->result;
+    const auto is_covered = [&](const TestResult& test) {
+      return tests_.contains(test.name) || (test.phase == TestPhase::collection && is_sound(test));
+    };
+    if (!holding.is_untouched || earlier.status != CellStatus::passed || !earlier.survey ||
+        !std::ranges::all_of(earlier.tests, is_covered))
+      continue;
+    std::vector<TestResult> tests = earlier.tests;
+    for (TestResult& test : tests) test = tests_.contains(test.name) ? tests_.at(test.name) : test;
+    CellResult own{.survey = earlier.survey};
+    own.survey->order = FileOrder::unknown;
+    return conclude_suite(std::move(tests), {own}, built_.suite());
+  }
+  return std::nullopt;
+}
+
+std::optional<CellResult> ReusedTests::begin() {
+  if (!reuse_.is_on()) return std::nullopt;
+  if (!is_followed_) return reuse_.find_whole();
+  gather();
+  if (auto whole = find_untouched()) return whole;
+  const SuiteSpec& suite = built_.suite();
+  Together& together = built_.reusable.together;
+  together = suite.split_by == SplitBy::tests ? Together::test : Together::file;
+  if (suite.most_parts == 1 || reuse_.order_matters()) together = Together::suite;
+  for (const auto& [name, test] : tests_) {
+    built_.reusable.tests.push_back(name);
+    if (together == Together::file) files_.insert(test.file);
+  }
+  return std::nullopt;
+}
+
+std::vector<TestResult> ReusedTests::take(const Sitting& sitting) {
+  built_.reusable = {};
+  std::vector<TestResult> results;
+  for (TestResult listed : sitting.reused) {
+    built_.tidy(listed);
+    const auto found = tests_.find(listed.name);
+    results.push_back(found != tests_.end() ? found->second : listed);
+    results.back().location = listed.location;
+  }
+  return results;
+}
+
+std::optional<Footprint> ReusedTests::record(const std::vector<TestResult>& tests, const CellResult& result) const {
+  const Ledger& ledger = *built_.cell().at.ledger;
+  if (!is_followed_) {
+    const bool is_whole = result.status == CellStatus::passed && std::ranges::all_of(tests, is_sound);
+    return is_whole ? reuse_.record({{}}, false, false) : std::nullopt;
+  }
+  // A process that crashed has told of nothing.
+  if (ledger.usage.ended_sessions != ledger.begun_sessions) return std::nullopt;
+  std::map<std::string, CodeRoot> roots;
+  std::set<std::string> unsound;
+  for (const TestResult& test : tests) {
+    const bool is_alone = built_.suite().split_by == SplitBy::tests;
+    if (!test.reused_from) roots.try_emplace(unit_of(test), test.file, is_alone ? definition_of(test.name) : "");
+    if (!is_sound(test) || !test.file.ends_with(".py")) unsound.insert(unit_of(test));
+  }
+  std::vector<ReuseUnit> units;
+  for (const auto& [name, root] : roots) {
+    if (!unsound.contains(name)) units.push_back({name, {root}});
+  }
+  return reuse_.record(std::move(units), true, true);
+}
+
+void ReusedTests::audit(const std::vector<TestResult>& tests, CellResult& result) {
+  if (!reuse_.is_audited() || !is_failure(result.status)) return;
+  if (!is_followed_) return note_misses(reuse_.find_whole() ? 1 : 0, result);
+  gather();
+  const auto was_passed_over = [&](const TestResult& test) { return has_failed(test) && tests_.contains(test.name); };
+  const auto count = static_cast<int>(std::ranges::count_if(tests, was_passed_over));
+  note_misses(count == 0 && find_untouched() ? 1 : count, result);
+}
+
+}  // namespace fleet

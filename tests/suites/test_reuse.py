@@ -1,0 +1,202 @@
+"""Verdicts are reused when, and only when, nothing that they rest on has changed."""
+
+import pytest
+
+from tests.support.configs import CPU_ONLY, op, suite, timed_op
+from tests.support.programs import write_files
+
+KERNELS = """
+    import json, pathlib
+    FACTOR = 2
+    OFFSET = 1
+    def helper(x): return x + 0
+    def double(x): return FACTOR * helper(x)
+    def shift(x): return x + OFFSET
+    def scale(x): return x * json.loads(pathlib.Path("factor.json").read_text())
+"""
+FILES = {
+    "kernels.py": KERNELS,
+    "factor.json": "3",
+    "README.md": "Kernels",
+    "refs.py": "def double(x): return x + x\ndef shift(x): return 1 + x\ndef scale(x): return 3 * x\n",
+    "test_double.py": "from kernels import double\ndef test_double(): assert double(2) == 4",
+    "test_shift.py": "import kernels\ndef test_shift(): assert kernels.shift(2) == 3",
+    "test_scale.py": "from kernels import scale\ndef test_scale(): assert scale(2) == 6",
+}
+NAMES = {"double", "shift", "scale"}
+OPS = "".join(op(name, module=f"kernels:{name}", reference=f"refs:{name}") for name in sorted(NAMES))
+
+
+@pytest.fixture
+def rerun(fleetctl, project, tmp_path):
+    """Writes some files over those before, and runs with --reuse. The project is no other test's."""
+
+    def rerun(files, *flags, config=None, **options):
+        if config is not None:
+            files = files | {"fleet.toml": f'[project]\nname = "{tmp_path.name}"\n{CPU_ONLY}{config}'}
+        return fleetctl("run", project(files), "--json", *(flags or ["--reuse"]), **options)
+
+    return rerun
+
+
+def ran(outcome):
+    """The ops and tests that were not reused."""
+    cells = outcome.json["cells"]
+    items = [test for cell in cells for test in cell["tests"]] or cells
+    return {each.get("op") or each["name"].rpartition("::test_")[2] for each in items if each["reused_from"] is None}
+
+
+@pytest.mark.parametrize("config", [OPS, suite("unit")], ids=["ops", "suite"])
+def test_only_what_a_change_reaches_runs_again(rerun, config):
+    first = rerun(FILES, "--event=manual", config=config)
+    assert (first.code, ran(first)) == (0, NAMES), first
+    same = rerun({"README.md": "Fast kernels"})
+    assert {cell["reused_from"] for cell in same.json["cells"]} == {first.json["id"]}, same
+    assert f"reused from run {first.json['id']}" in same.err
+    assert ran(rerun({"kernels.py": "# A remark\n" + KERNELS.replace("\n    ", "\n")})) == set()
+    for name, change in (
+        ("double", {"kernels.py": KERNELS.replace("x + 0", "x + 1")}),
+        ("shift", {"kernels.py": KERNELS.replace("OFFSET = 1", "OFFSET = 2")}),
+        ("scale", {"factor.json": "4"}),
+    ):
+        assert rerun(FILES).code == 0
+        broken = rerun(change)
+        assert (broken.code, ran(broken)) == (1, {name}), broken
+        again = rerun({})
+        assert (again.code, ran(again)) == (1, {name}), again
+
+
+@pytest.mark.parametrize("config", [OPS, suite("unit")], ids=["ops", "suite"])
+def test_a_module_that_no_longer_imports_fails_though_no_function_has_changed(rerun, config):
+    assert rerun(FILES, config=config).code == 0
+    outcome = rerun({"kernels.py": KERNELS + "    UNUSED = 1 / 0\n"})
+    assert outcome.code == 1, outcome
+    assert [cell for cell in outcome.json["cells"] if cell["status"] == "passed"] == []
+
+
+def test_what_native_code_reads_counts_and_a_child_process_rests_on_everything(rerun):
+    files = {
+        "weights.bin": "7",
+        "notes.txt": "a",
+        "test_native.py": """
+            import ctypes
+            def test_native():
+                libc, byte = ctypes.CDLL(None), ctypes.create_string_buffer(1)
+                libc.read(libc.open(b"weights.bin", 0), byte, 1)
+                assert byte.raw == b"7"
+        """,
+        "test_child.py": "import subprocess\ndef test_child(): subprocess.run(['true'], check=True)",
+    }
+    assert rerun(files, config=suite("unit")).code == 0
+    assert ran(rerun({"notes.txt": "b"})) == {"child"}
+    outcome = rerun({"weights.bin": "8"})
+    assert outcome.test_statuses()["test_native"] == "failed", outcome
+
+
+def test_a_built_library_counts_by_what_it_holds(rerun):
+    files = {
+        "k.c": "int answer(void) { return 42; }",
+        "test_k.py": "import ctypes\ndef test_k(): assert ctypes.CDLL('./libk.so').answer() == 42",
+    }
+    assert rerun(files, config=suite("unit", build="cc -shared -o libk.so k.c")).code == 0
+    assert ran(rerun({"k.c": "/* The answer */ " + files["k.c"]})) == set()
+    assert rerun({"k.c": "int answer(void) { return 41; }"}).code == 1
+
+
+def test_the_machines_packages_and_the_configs_variables_count(rerun, tmp_path):
+    site = write_files(tmp_path / "lib/site-packages", {"library/__init__.py": "ANSWER = 42"})
+    environment = {"PYTHONPATH": str(site)}
+    tests = "import library, os\ndef test_a(): assert library.ANSWER == int(os.environ['WANTED'])"
+    assert rerun({"test_a.py": tests}, config=suite("unit", variables={"WANTED": "42"}), env=environment).code == 0
+    assert ran(rerun({}, env=environment)) == set()
+    assert rerun({}, "--reuse", "--set", "suites.unit.variables.WANTED=41", env=environment).code == 1
+    assert rerun({"README.md": ""}, env=environment).code == 0
+    assert ran(rerun({}, env=environment)) == set()
+    write_files(site, {"library/__init__.py": "ANSWER = 43"})
+    assert rerun({}, env=environment).code == 1
+
+
+def test_a_plain_command_is_reused_only_for_the_same_snapshot(rerun):
+    first = rerun({"a.txt": "a"}, config=suite("check", "test -s a.txt"))
+    assert rerun({}).cell()["reused_from"] == first.json["id"]
+    assert rerun({"README.md": "New"}).cell()["reused_from"] is None
+
+
+def test_flaky_tests_and_benchmarks_are_never_reused(rerun):
+    flaky = """
+        import os, pathlib
+        def test_flaky():
+            mark = pathlib.Path.home() / "has-failed"
+            assert mark.exists() or mark.touch()
+    """
+    timed = timed_op("double", module="kernels:double", reference="refs:double")
+    first = rerun(FILES | {"test_flaky.py": flaky}, config=suite("unit", retries=1) + timed)
+    assert first.test_statuses("unit")["test_flaky"] == "flaky", first
+    for _ in range(2):
+        outcome = rerun({})
+        assert outcome.cell("double")["reused_from"] is None
+        assert [name for name, test in outcome.tests("unit").items() if not test["reused_from"]] == ["test_flaky"]
+
+
+def test_a_test_that_needs_a_reused_one_before_it_does_not_fail_for_that(rerun):
+    files = {
+        "test_a.py": "import os\ndef test_a(): os.environ['READY'] = '1'",
+        "test_b.py": "import os\ndef test_b(): assert os.environ['READY']",
+    }
+    assert rerun(files, config=suite("unit")).code == 0
+    outcome = rerun({"test_b.py": files["test_b.py"] + " == '1'"})
+    assert outcome.code == 0, outcome
+
+
+def test_pull_requests_reuse_and_a_push_runs_everything_and_counts_what_reuse_would_miss(rerun):
+    tests = "import os\ndef test_a(): assert not os.path.exists(os.path.expanduser('~/broken'))"
+    assert rerun({"test_a.py": tests}, "--event=push", config=suite("unit")).code == 0
+    assert ran(rerun({}, "--event=pull_request")) == set()
+    assert ran(rerun({}, "--event=pull_request", "--no-reuse")) == {"a"}
+    assert ran(rerun({}, "--event=pull_request", "--set=ci.reuse=false")) == {"a"}
+    assert ran(rerun({}, "--event=merge_group", "--reuse")) == {"a"}
+    breaker = suite("breaker", ["sh", "-c", "touch ~/broken"])
+    assert rerun({}, "--op=breaker", config=suite("unit") + breaker).code == 0
+    missed = rerun({}, "--event=push", "--op=unit")
+    assert (missed.code, missed.cell()["missed_by_reuse"]) == (1, 1), missed
+    assert rerun({}, "--event=pull_request", "--op=unit").code == 1
+
+
+def test_split_suites_and_other_agents_reuse_but_nothing_of_an_untrusted_run(cluster, project):
+    def submit(files, *flags):
+        return cluster.fleetctl("submit", project(files), "--json", "--reuse", *flags)
+
+    config = "cpu_slots = 2\naccept_untrusted = true\n"
+    agent = cluster.start_agent("a", "--device", "cpu", config=config)
+    assert submit(FILES | {"fleet.toml": CPU_ONLY + suite("unit", split="tests")}, "--untrusted").code == 0
+    assert ran(submit({})) == NAMES
+    agent.stop()
+    cluster.start_agent("b", "--device", "cpu", config=config)
+    assert ran(submit({})) == set()
+    outcome = submit({"kernels.py": KERNELS.replace("x + 0", "0 + x")})
+    assert (outcome.code, ran(outcome), outcome.cell()["cases"]) == (0, {"double"}, 3), outcome
+    assert ran(submit({})) == set()
+
+
+def test_what_failed_lately_runs_first_and_a_failure_is_told_before_its_suite_ends(cluster, project):
+    agent = cluster.start_agent("a", "--device", "cpu", config="cpu_slots = 1")
+    ops = "".join(op(name, module="kernels:double", reference="refs:double") for name in "abc")
+    config = CPU_ONLY + "[ci]\nparallel_jobs = 1\n" + ops + op("z", module="kernels:shift", reference="refs:double")
+    folder = project(FILES | {"fleet.toml": config})
+    assert cluster.await_run(cluster.submit(folder)).code == 1
+    run = cluster.submit(folder)
+    cluster.await_run(run)
+    assert cluster.attempts(run)[0]["op"] == "z"
+
+    waits = """
+        import pathlib, time
+        def test_a(): assert 0
+        def test_b():
+            while not (pathlib.Path.home() / "go").exists(): time.sleep(0.05)
+    """
+    folder = project({"fleet.toml": CPU_ONLY + suite("slow", "python3 -m pytest w.py"), "w.py": waits})
+    process = cluster.fleetctl.start("submit", folder)
+    told = next(line for line in process.stdout if line.startswith("failing"))
+    assert told.split() == ["failing", "slow", "float32", "cpu:", "w.py::test_a"]
+    (agent.box_home / "go").touch()
+    assert cluster.fleetctl.finish(process).code == 1
