@@ -87,8 +87,9 @@ struct Subcommand {
     app.add_option("--baseline", args.baseline, "Compare them with this baseline")
         ->type_name("NAME")
         ->excludes("--base");
-    app.add_flag("--reuse,!--no-reuse", args.selection.reuse,
-                 "Reuse the verdicts that rest on nothing which has changed");
+    app.add_flag_function(
+        "--reuse,!--no-reuse", [into = &args.selection.reuse](std::int64_t count) { *into = count > 0; },
+        "Reuse the verdicts that rest on nothing which has changed");
     app.add_option("--branch", args.branch, "The branch whose history this run joins, if git does not say");
     for (const auto& [flag, key, help] :
          {std::tuple{"--sanitize", "tools.sanitizers=", "Of memcheck, racecheck, initcheck and synccheck, with commas"},

@@ -146,6 +146,19 @@ paths:
             application/json:
               schema: { $ref: "#/components/schemas/Manifest" }
         default: { $ref: "#/components/responses/Error" }
+  /snapshots/{id}/receipt:
+    parameters: [{ $ref: "#/components/parameters/Snapshot" }]
+    get:
+      summary: Whether a snapshot can be run without another offer
+      description: The answer is 404 unless it was offered in the last day.
+      x-role: submitter
+      responses:
+        "200":
+          description: It can
+          content:
+            application/json:
+              schema: { type: object, properties: { id: { type: string } } }
+        default: { $ref: "#/components/responses/Error" }
   /snapshots/{id}/files:
     parameters: [{ $ref: "#/components/parameters/Snapshot" }]
     post:

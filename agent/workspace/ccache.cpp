@@ -33,9 +33,13 @@ Variables ccache_variables(const Environment& environment, const fs::path& root)
                       {"CCACHE_NAMESPACE", processor},
                       {"CMAKE_CUDA_COMPILER_LAUNCHER", "ccache"},
                       {"CMAKE_HIP_COMPILER_LAUNCHER", "ccache"}};
+  // PyTorch and others look for the toolkit beside the nvcc on PATH.
+  const bool hides_toolkit = fs::exists(fs::path(*links) / "nvcc");
+  if (hides_toolkit)
+    variables.insert({{"CMAKE_C_COMPILER_LAUNCHER", "ccache"}, {"CMAKE_CXX_COMPILER_LAUNCHER", "ccache"}});
   std::erase_if(variables, [&](const auto& variable) { return own.contains(variable.first); });
   // Each link runs the next program of its name, so an environment's own compiler is still the one.
-  variables["PATH"] = std::string(*links) + ':' + own.at("PATH");
+  if (!hides_toolkit) variables["PATH"] = std::string(*links) + ':' + own.at("PATH");
   return variables;
 }
 

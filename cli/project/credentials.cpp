@@ -171,20 +171,22 @@ std::string find_secret(std::string_view text) {
   return {};
 }
 
-Variables find_credentials(const fs::path& root, const std::vector<ListedFile>& files, const std::stop_token& stop) {
+Variables find_credentials(const fs::path& root, const std::vector<ListedFile>& files, const KnownFiles& known,
+                           const std::stop_token& stop) {
   Variables found;
   Variables links;
-  std::set<std::string> untracked;
-  for (const auto& [path, is_tracked] : files) {
+  std::set<std::string_view> untracked;
+  for (const ListedFile& file : files) {
     if (stop.stop_requested()) throw Stopped();
-    if (std::error_code broken; fs::is_symlink(root / path)) {
+    const std::string& path = file.path;
+    if (std::error_code broken; file.stamp.is_link())
       links[path] = fs::canonical(root / path, broken).lexically_relative(root);
-    } else if (!is_tracked && is_named_like_credentials(path)) {
-      found[path] = "by its name";
-    } else if (!is_tracked) {
-      untracked.insert(path);
-      if (const std::string kind = find_secret(read_text_to_search(root / path)); !kind.empty()) found[path] = kind;
-    }
+    if (file.stamp.is_link() || file.is_tracked) continue;
+    untracked.insert(untracked.end(), path);
+    if (!known.digest_of(file).empty()) continue;
+    const std::string kind =
+        is_named_like_credentials(path) ? "by its name" : find_secret(read_text_to_search(root / path));
+    if (!kind.empty()) found[path] = kind;
   }
   for (const auto& [link, target] : links) {
     if (untracked.contains(target) && is_named_like_credentials(link))

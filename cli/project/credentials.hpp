@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/project/git.hpp"
+#include "cli/project/known_files.hpp"
 
 namespace fleet {
 
@@ -8,6 +8,8 @@ namespace fleet {
 std::string find_secret(std::string_view text);
 
 /// The untracked files that look like credentials, by name or content, and the links to them; each with the reason.
-Variables find_credentials(const fs::path& root, const std::vector<ListedFile>& files, const std::stop_token& stop);
+/// Those that are `known` have been looked at before.
+Variables find_credentials(const fs::path& root, const std::vector<ListedFile>& files, const KnownFiles& known,
+                           const std::stop_token& stop);
 
 }  // namespace fleet

@@ -32,7 +32,7 @@ std::vector<ListedFile> walk_without_git(const fs::path& root) {
     if (name == ".git") {
       entry.disable_recursion_pending();
     } else if (entry->is_symlink() || entry->is_regular_file()) {
-      files.push_back({entry->path().lexically_relative(root)});
+      files.push_back({entry->path().lexically_relative(root), false, stamp_file(entry->path())});
     }
   }
   return files;
@@ -63,12 +63,12 @@ std::vector<ListedFile> list_files(const fs::path& root) {
   for (const auto& entry : ask_git(root)) {
     std::string path = entry.substr(2);
     if (path.ends_with('/')) path.pop_back();
-    const fs::file_status status = fs::symlink_status(root / path);
-    if (fs::is_symlink(status) || fs::is_regular_file(status)) {
-      files.push_back({std::move(path), !entry.starts_with('?')});
-    } else if (fs::is_directory(status) && fs::exists(root / path / ".git")) {
+    const FileStamp stamp = stamp_file(root.native() + '/' + path);
+    if (stamp.is_link() || stamp.is_file()) {
+      files.push_back({std::move(path), !entry.starts_with('?'), stamp});
+    } else if (stamp.is_folder() && fs::exists(root / path / ".git")) {
       for (const auto& inner : list_files(root / path))
-        files.push_back({fs::path(path) / inner.path, inner.is_tracked});
+        files.push_back({path + '/' + inner.path, inner.is_tracked, inner.stamp});
     }
   }
   return files;

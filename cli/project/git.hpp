@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "cli/project/file_stamp.hpp"
 #include "shared/base/files.hpp"
 #include "shared/base/process.hpp"
 
@@ -16,6 +17,7 @@ struct ListedFile {
   std::string path;
   /// By the repository that it lies in, which may be a submodule.
   bool is_tracked = false;
+  FileStamp stamp;
 };
 
 /// Files and links under `root`, relative to it: what git tracks, and what it would not ignore. Submodules and

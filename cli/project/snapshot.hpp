@@ -11,14 +11,16 @@ namespace fleet {
 /// A project's files as they are on disk now, uncommitted changes included.
 struct LocalSnapshot {
   Manifest manifest;
-  /// Where each digest's content is.
-  std::map<std::string, fs::path> sources;
+  fs::path root;
+  /// By path, where the content is that a Git LFS pointer stands for.
+  std::map<std::string, fs::path> lfs_objects;
   Strings warnings;
+
+  fs::path source_of(const SnapshotFile& file) const;
 };
 
 /// Of these files under `root`. Throws InputError for one that cannot be taken as it is.
-LocalSnapshot snapshot_files(const fs::path& root, const Strings& files, const std::string& config_path,
-                             const std::stop_token& stop = {});
+LocalSnapshot snapshot_files(const fs::path& root, const Strings& files, const std::string& config_path);
 /// Of what git would not ignore, less what lies under `excluded`, and untracked credentials.
 LocalSnapshot take_snapshot(const Project& project, const std::vector<fs::path>& excluded,
                             const std::stop_token& stop = {});

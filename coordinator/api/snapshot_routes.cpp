@@ -24,7 +24,13 @@ Response upload_blobs(const Call& call) {
   return json_response({{"stored", contents.size()}});
 }
 
-Manifest leased_manifest(Transaction& transaction, const Call& call) {
+Response show_receipt(const Call& call) {
+  const std::string& snapshot = call.path_values.at(0);
+  call.database.transact(require_fresh_snapshot, snapshot, call.caller.scope.project);
+  return json_response({{"id", snapshot}});
+}
+
+std::shared_ptr<const Manifest> leased_manifest(Transaction& transaction, const Call& call) {
   const std::string& snapshot = call.path_values.at(0);
   if (call.caller.role != Role::admin && !is_leased_to(transaction, snapshot, call.caller.credential)) {
     throw HttpError(403, "an agent may read only a snapshot of which it holds a shard");
@@ -33,17 +39,17 @@ Manifest leased_manifest(Transaction& transaction, const Call& call) {
 }
 
 Response show_snapshot(const Call& call) {
-  return json_response(call.database.transact(leased_manifest, call));
+  return {.body = text_of(*call.database.transact(leased_manifest, call))};
 }
 
 Response download_files(const Call& call) {
   Strings paths;
   read_member(call.json(), "paths", paths);
   return call.database.transact([&](Transaction& transaction) {
-    const Manifest manifest = leased_manifest(transaction, call);
+    const auto manifest = leased_manifest(transaction, call);
     Response response{.content_type = kPackType};
     for (const auto& path : paths) {
-      const SnapshotFile* file = manifest.resolve(path);
+      const SnapshotFile* file = manifest->resolve(path);
       if (file == nullptr) throw HttpError(404, fmt::format("the snapshot has no file '{}'", abridged(path, 300)));
       if (response.body.size() + static_cast<std::size_t>(file->size) > kMaxPackBytes)
         throw InputError("ask for fewer files at once");
@@ -58,6 +64,7 @@ Response download_files(const Call& call) {
 Routes snapshot_routes() {
   return {{"POST", "/snapshots", Role::submitter, offer, std::size_t{128} << 20U},
           {"POST", "/blobs", Role::submitter, upload_blobs, kMaxPackBytes},
+          {"GET", "/snapshots/{id}/receipt", Role::submitter, show_receipt},
           {"GET", "/snapshots/{id}", Role::agent, show_snapshot},
           {"POST", "/snapshots/{id}/files", Role::agent, download_files, std::size_t{4} << 20U}};
 }

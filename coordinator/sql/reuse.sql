@@ -20,8 +20,14 @@ WITH usable AS NOT MATERIALIZED (
   WHERE realm = $1 AND setup = $2 AND outcome = 'reported' AND result IS NOT NULL AND NOT is_tainted(cells.id)
     AND made_at > now() - $9::integer * interval '1 day'
     AND EXISTS (SELECT FROM snapshots WHERE id = footprints.snapshot AND manifest IS NOT NULL)
+), latest AS (
+  SELECT DISTINCT cell FROM usable WHERE $5 AND line = $3 ORDER BY cell DESC LIMIT 3
 ), chosen AS (
-  (SELECT DISTINCT cell FROM usable WHERE $5 AND line = $3 ORDER BY cell DESC LIMIT 3)
+  TABLE latest
+  -- Those in which the latest cells' reused tests really ran.
+  UNION (SELECT DISTINCT cell FROM usable JOIN cells ON cells.id = cell
+         WHERE run IN (SELECT (result ->> 'reused_from')::bigint FROM tests WHERE cell IN (TABLE latest))
+         ORDER BY cell DESC LIMIT 12)
   UNION (SELECT cell FROM usable WHERE $5 AND line = $3 AND NOT is_partial ORDER BY cell DESC LIMIT 1)
   UNION (SELECT cell FROM usable WHERE $5 AND line NOT LIKE '#%' AND NOT is_partial ORDER BY cell DESC LIMIT 1)
   UNION (SELECT cell FROM usable WHERE snapshot = $4 ORDER BY cell DESC LIMIT 1)

@@ -38,7 +38,10 @@ ON CONFLICT (id) DO UPDATE SET manifest = excluded.manifest, used_at = now()
 WHERE snapshots.manifest IS NULL OR snapshots.used_at < now() - interval '1 day';
 
 -- name: manifest
-SELECT manifest FROM snapshots WHERE id = $1;
+SELECT manifest IS NULL AS is_gone, CASE WHEN $2 THEN manifest END AS manifest FROM snapshots WHERE id = $1;
+
+-- name: is_fresh
+SELECT 1 FROM snapshots WHERE id = $1 AND manifest IS NOT NULL AND used_at > now() - interval '23 hours';
 
 -- name: leased_to
 SELECT 1

@@ -50,8 +50,9 @@ Differences find_differences(Transaction& transaction, const HeldRun& run, const
   if ((!run.trusted && from != run.base) || transaction.run("reuse.has_footprint", {run.realm, from}).empty())
     throw HttpError(403, "that snapshot is of no precedent of the run");
   transaction.run("snapshots.keep_all");
-  const Manifest before = load_manifest(transaction, from);
-  const Manifest now = load_manifest(transaction, to);
+  const std::pair stored(load_manifest(transaction, from), load_manifest(transaction, to));
+  const Manifest& before = *stored.first;
+  const Manifest& now = *stored.second;
   Differences differences{find_changed_files(before, now)};
   std::int64_t bytes = 0;
   for (const auto& path : differences.changed) {

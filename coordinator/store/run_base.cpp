@@ -41,7 +41,8 @@ Config read_base_config(Transaction& transaction, const Manifest& manifest, cons
 
 BaseCode read_snapshot(Transaction& transaction, const BaseChoice& choice, const RunRequest& request, Config& head,
                        Strings& notices) {
-  const Manifest manifest = load_manifest(transaction, choice.snapshot);
+  const auto stored = load_manifest(transaction, choice.snapshot);
+  const Manifest& manifest = *stored;
   BaseCode code{choice.snapshot};
   if (manifest.resolve(choice.config) == nullptr) {
     notices.push_back(fmt::format("the base has no {}, so everything is new", abridged(choice.config, 300)));

@@ -45,7 +45,7 @@ RunFacts gather_facts(Transaction& transaction, const RunRequest& request, const
   }
   if (base && has_suites)
     facts.changed_files =
-        list_changed_files(manifest, load_manifest(transaction, base->snapshot), config.settings.directory);
+        list_changed_files(manifest, *load_manifest(transaction, base->snapshot), config.settings.directory);
   if (has_secrets && facts.realm != config.project) {
     plan.notices.push_back(
         fmt::format("project '{}' is not linked to this repository, so the run has none of its secrets; "

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <list>
+#include <mutex>
 #include <set>
 
 #include "coordinator/db/json_columns.hpp"
@@ -16,6 +18,37 @@ constexpr std::size_t kPartBytes = std::size_t{4} << 20U;
 [[noreturn]] void throw_no_such_snapshot(const std::string& snapshot) {
   throw HttpError(404, fmt::format("there is no snapshot '{}'", abridged(snapshot, 80)));
 }
+
+/// A large one takes long to parse, and an id stands for the same one in any database.
+class RecentManifests {
+ public:
+  std::shared_ptr<const Manifest> find(const std::string& id) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = std::ranges::find(entries_, id, &Entry::first);
+    if (found == entries_.end()) return nullptr;
+    entries_.splice(entries_.begin(), entries_, found);
+    return found->second;
+  }
+
+  std::shared_ptr<const Manifest> add(const std::string& id, Manifest manifest) {
+    auto kept = std::make_shared<const Manifest>(std::move(manifest));
+    const std::scoped_lock lock(mutex_);
+    entries_.emplace_front(id, kept);
+    std::size_t files = 0;
+    entries_.remove_if([&](const Entry& entry) {
+      files += std::max(entry.second->files.size(), kMaxSnapshotFiles / kMostEntries);
+      return files > kMaxSnapshotFiles;
+    });
+    return kept;
+  }
+
+ private:
+  using Entry = std::pair<std::string, std::shared_ptr<const Manifest>>;
+  static constexpr std::size_t kMostEntries = 32;
+
+  std::mutex mutex_;
+  std::list<Entry> entries_;
+};
 
 }  // namespace
 
@@ -37,7 +70,7 @@ SnapshotOffer offer_snapshot(Transaction& transaction, const Manifest& manifest,
       throw InputError(fmt::format("snapshot file '{}' has {} bytes, not {}", file.path, size->second, file.size));
     }
   }
-  const std::string text = json_param(manifest);
+  const std::string text = text_of(manifest);
   SnapshotOffer offer{sha256(text), {digests.begin(), digests.end()}};
   if (offer.missing.empty()) transaction.run("snapshots.add", {offer.id, text});
   if (offer.missing.empty() && !project.empty()) transaction.run("snapshots.hold", {offer.id, project});
@@ -49,12 +82,19 @@ void require_own_snapshot(Transaction& transaction, const std::string& snapshot,
     throw_no_such_snapshot(snapshot);
 }
 
-Manifest load_manifest(Transaction& transaction, const std::string& snapshot) {
-  const Rows rows = transaction.run("snapshots.manifest", {snapshot});
+void require_fresh_snapshot(Transaction& transaction, const std::string& snapshot, const std::string& project) {
+  require_own_snapshot(transaction, snapshot, project);
+  if (transaction.run("snapshots.is_fresh", {snapshot}).empty()) throw_no_such_snapshot(snapshot);
+}
+
+std::shared_ptr<const Manifest> load_manifest(Transaction& transaction, const std::string& snapshot) {
+  static RecentManifests recent;
+  const auto known = recent.find(snapshot);
+  const Rows rows = transaction.run("snapshots.manifest", {snapshot, known == nullptr});
   if (rows.empty()) throw_no_such_snapshot(snapshot);
-  if (!rows.front().field("manifest"))
+  if (rows.front().boolean("is_gone"))
     throw HttpError(410, fmt::format("snapshot '{}' is older than --keep-days, and its files are gone", snapshot));
-  return json_column<Manifest>(rows.front(), "manifest");
+  return known ? known : recent.add(snapshot, json_column<Manifest>(rows.front(), "manifest"));
 }
 
 bool is_leased_to(Transaction& transaction, const std::string& snapshot, const std::string& credential) {

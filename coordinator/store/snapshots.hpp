@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -21,7 +22,9 @@ struct SnapshotOffer {
 SnapshotOffer offer_snapshot(Transaction& transaction, const Manifest& manifest, const std::string& project = "");
 /// Throws a 404, as for one that does not exist.
 void require_own_snapshot(Transaction& transaction, const std::string& snapshot, const std::string& project);
-Manifest load_manifest(Transaction& transaction, const std::string& snapshot);
+/// Throws a 404 unless it has been offered so lately that another offer would change nothing.
+void require_fresh_snapshot(Transaction& transaction, const std::string& snapshot, const std::string& project);
+std::shared_ptr<const Manifest> load_manifest(Transaction& transaction, const std::string& snapshot);
 /// Whether an agent that enrolled with this credential holds a shard of the snapshot.
 bool is_leased_to(Transaction& transaction, const std::string& snapshot, const std::string& credential);
 

@@ -65,7 +65,8 @@ std::string add_artifacts(Transaction& transaction, const LockedRun& run, const 
   transaction.run("runs.allow_long_work");
   const auto [snapshot, directory] = run.files(of_base);
   std::map<std::string, SnapshotFile> files;
-  for (SnapshotFile& file : load_manifest(transaction, snapshot).files) files[file.path] = std::move(file);
+  const auto stored = load_manifest(transaction, snapshot);
+  for (const SnapshotFile& file : stored->files) files[file.path] = file;
   for (const Row& row : artifacts) {
     const std::string path =
         (fs::path(directory) / row.text("name").substr(of_base ? kOfBase.size() : 0)).lexically_normal();

@@ -93,7 +93,7 @@ ReuseMode choose_reuse(const Selection& selection, const Config& config) {
 void urge_cells(Transaction& transaction, const LockedRun& run, const Manifest& manifest, const RunBase& base) {
   std::set<std::string> changed;
   if (base.code && base.code->fault.empty())
-    changed = find_changed_files(manifest, load_manifest(transaction, base.code->snapshot));
+    changed = find_changed_files(manifest, *load_manifest(transaction, base.code->snapshot));
   transaction.run("reuse.urge_cells", {run.id(), json_param(changed)});
 }
 
@@ -164,7 +164,8 @@ std::int64_t submit_run(Transaction& transaction, const RunRequest& request, con
   require_own_snapshot(transaction, request.snapshot, submitter.scope.project);
   if (request.base && !request.base->snapshot.empty())
     require_own_snapshot(transaction, request.base->snapshot, submitter.scope.project);
-  const Manifest manifest = load_manifest(transaction, request.snapshot);
+  const auto stored = load_manifest(transaction, request.snapshot);
+  const Manifest& manifest = *stored;
   Config config = read_stored_config(transaction, manifest, request.config, request.overrides, request.gpuemu_defaults);
 
   if (!submitter.project.empty() && config.project == Config{}.project) config.project = submitter.project;

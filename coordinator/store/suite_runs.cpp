@@ -41,8 +41,8 @@ std::optional<SuitePart> part_in_dispute(const CellResult& failure) {
 Yardstick describe_difference(Transaction& transaction, const Row& setting, const char* snapshot, const char* suite) {
   const auto own = json_column<SuiteSpec>(setting, "suite");
   const auto other = json_column<SuiteSpec>(setting, suite);
-  return {.changed_files = find_changed_files(load_manifest(transaction, setting.text("snapshot")),
-                                              load_manifest(transaction, setting.text(snapshot))),
+  return {.changed_files = find_changed_files(*load_manifest(transaction, setting.text("snapshot")),
+                                              *load_manifest(transaction, setting.text(snapshot))),
           .was_asked_otherwise = std::tie(own.command, own.runner, own.results, own.variables) !=
                                  std::tie(other.command, other.runner, other.results, other.variables)};
 }

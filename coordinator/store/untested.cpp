@@ -23,7 +23,8 @@ Strings find_uncollected(Transaction& transaction, const LockedRun& run, const s
   const auto [snapshot, directory] = run.files(false);
   const std::string commands = transaction.run("suite_runs.commands", {run.id()}).at(0).text("specs");
   Strings files;
-  for (const SnapshotFile& file : load_manifest(transaction, snapshot).files) {
+  const auto manifest = load_manifest(transaction, snapshot);
+  for (const SnapshotFile& file : manifest->files) {
     const fs::path path = file.path;
     if (!looks_like_tests(path) || !kinds.contains(path.extension()) || collected.contains(file.path)) continue;
     const std::string own = path.lexically_relative(directory);

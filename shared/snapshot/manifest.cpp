@@ -24,17 +24,26 @@ const SnapshotFile* find_in_the_way(const Manifest& manifest, const std::string&
   return nullptr;
 }
 
-bool is_plain_path(const std::string& path) {
-  const Strings parts = split(path, '/');
-  const auto is_plain = [](const std::string& part) { return part != "." && part != ".." && part.size() <= 255; };
-  return !parts.empty() && path.size() <= 2048 && join(parts, "/") == path && storable(path) == path &&
-         std::ranges::all_of(parts, is_plain);
+/// JSON holds it as it is.
+bool is_simple_text(std::string_view text) {
+  return std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; });
+}
+
+bool is_plain_path(std::string_view path) {
+  for (std::size_t start = 0; start <= path.size();) {
+    const std::string_view part = path.substr(start, path.find('/', start) - start);
+    if (part.empty() || part == "." || part == ".." || part.size() > 255) return false;
+    start += part.size() + 1;
+  }
+  return path.size() <= 2048 && (is_simple_text(path) || storable(path) == path);
 }
 
 std::string fault_of(const Manifest& manifest, const SnapshotFile& file) {
   if (!is_plain_path(file.path)) return "is not a plain relative path in UTF-8";
-  if (&file != manifest.files.data() && (&file - 1)->path >= file.path) return "is repeated or out of order";
-  if (find_in_the_way(manifest, file.path) != nullptr) return "lies under a file or a link";
+  const std::string_view previous = &file != manifest.files.data() ? (&file - 1)->path : std::string_view();
+  if (previous >= file.path) return "is repeated or out of order";
+  const bool is_in_new_folder = !previous.starts_with(std::string_view(file.path).substr(0, file.path.rfind('/') + 1));
+  if (is_in_new_folder && find_in_the_way(manifest, file.path) != nullptr) return "lies under a file or a link";
   if (!file.link.empty()) return is_contained_link(file.path, file.link) ? "" : "links outside the snapshot";
   if (!is_sha256(file.digest)) return "has no SHA-256 digest";
   if (file.size < 0 || file.size > kMaxFileBytes) return fmt::format("is larger than {} MiB", kMaxFileBytes >> 20U);
@@ -71,6 +80,23 @@ void validate(const Manifest& manifest) {
   }
   if (total > kMaxSnapshotBytes)
     throw InputError(fmt::format("a snapshot may be {} GiB at most", kMaxSnapshotBytes >> 30U));
+}
+
+std::string text_of(const Manifest& manifest) {
+  std::string text = R"({"files":[)";
+  text.reserve(manifest.files.size() * 192);
+  for (const SnapshotFile& file : manifest.files) {
+    if (&file != manifest.files.data()) text += ',';
+    if (file.link.empty() && is_simple_text(file.path) && is_sha256(file.digest)) {
+      text.append(R"({"digest":")").append(file.digest).append(R"(","executable":)");
+      text.append(file.executable ? "true" : "false").append(R"(,"link":"","path":")").append(file.path);
+      text.append(R"(","size":)").append(std::to_string(file.size)).append("}");
+    } else {
+      text += dump_json(file);
+    }
+  }
+  text += "]}";
+  return text;
 }
 
 std::set<std::string> find_changed_files(const Manifest& one, const Manifest& other) {

@@ -39,6 +39,8 @@ FLEET_DECLARE_JSON(Manifest);
 
 /// Throws InputError unless the files are sorted, within the limits, and cannot be written outside their folder.
 void validate(const Manifest& manifest);
+/// Its JSON, made without a document in between. The SHA-256 of this is the snapshot's id.
+std::string text_of(const Manifest& manifest);
 /// The paths at which they differ.
 std::set<std::string> find_changed_files(const Manifest& one, const Manifest& other);
 /// Whether a link at `path` stays inside the tree, whatever other links it passes through.

@@ -274,7 +274,8 @@ class TestNamedTests:
         timed = suite("timed", "true", timings="{output}/times.json")
         played.repository.commit({"fleet.toml": played.config + timed + op("double"), "ops.py": DOUBLE})
         run = cluster.submit(played.folder, "--arch=sm_90", "--test", "[a,b]", "--test=c")
-        while shards := played.agents["sm_90"].work():
+        result = result_of({"[a,b]": {"status": "passed"}, "c": {"status": "passed"}})
+        while shards := played.agents["sm_90"].work(lambda _: result):
             assert [(each["settings"]["only_tests"], each["settings"]["benchmarks"]["skip"]) for each in shards] == [
                 (["[a,b]", "c"], True)
             ]

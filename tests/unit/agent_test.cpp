@@ -8,6 +8,7 @@
 #include "agent/system/watchdog.hpp"
 #include "agent/workspace/checkout.hpp"
 #include "shared/base/digest.hpp"
+#include "shared/base/json.hpp"
 #include "tests/unit/support.hpp"
 
 namespace fleet {
@@ -168,6 +169,17 @@ TEST(Checkout, StaysInItsFolder) {
   EXPECT_THAT(refusal_to_check_out({{{"../out", sha256("")}}}), HasSubstr("not a plain relative path"));
   EXPECT_THAT(refusal_to_check_out({{{.path = "a", .link = ".."}}}), HasSubstr("links outside"));
   EXPECT_THAT(refusal_to_check_out({{{.path = "a/b", .link = ".."}, {"a/b/c", sha256("")}}}), HasSubstr("lies under"));
+}
+
+TEST(Manifest, ItsTextIsItsJsonSoThatIdsStayTheSame) {
+  const std::string digest(64, 'a');
+  const Manifest manifest{{{"a/b c.py", digest, 3, true},
+                           {"a\"b\\\t\x7f", digest, 0},
+                           {.path = "link", .link = "a"},
+                           {"z", digest, 1 << 20},
+                           {"\u00e9", digest, 1}}};
+  EXPECT_EQ(text_of(manifest), dump_json(manifest));
+  EXPECT_EQ(text_of({}), dump_json(Manifest{}));
 }
 
 TEST(Checkout, WritesNoMoreThanItsManifestStates) {
