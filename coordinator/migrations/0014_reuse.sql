@@ -68,3 +68,13 @@ CREATE INDEX cells_waiting ON cells (run, queue, is_urgent DESC, estimate DESC, 
 CREATE FUNCTION realm_of(runs) RETURNS text IMMUTABLE LANGUAGE sql AS $$
   SELECT coalesce(nullif($1.settings #>> '{facts,realm}', ''), $1.project)
 $$;
+
+-- The foreign key locked each cell once more as it was leased. An attempt is made only from a cell's own row.
+ALTER TABLE attempts DROP CONSTRAINT attempts_whole_fkey;
+CREATE FUNCTION delete_attempts() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+  DELETE FROM attempts WHERE whole = ANY (ARRAY(SELECT id FROM old_cells));
+  RETURN NULL;
+END $$;
+CREATE TRIGGER cells_deleted AFTER DELETE ON cells REFERENCING OLD TABLE AS old_cells
+  FOR EACH STATEMENT EXECUTE FUNCTION delete_attempts();

@@ -12,7 +12,10 @@ namespace fleet {
 constexpr double kUnknownDuration = 5;
 /// An agent hands back the cells that it has not begun after so many seconds, so a wrong estimate holds up little.
 constexpr double kLongestHold = 30;
-constexpr std::size_t kMostCellsInShard = 64;
+constexpr std::size_t kMostCellsInShard = 512;
+
+/// How many of the waiting cells are worth looking at for one shard.
+std::size_t count_cells_to_consider(double waiting_seconds, int waiting_cells, int lanes);
 
 /// How many of the cells with these estimates make one shard. A shard takes half of one lane's share of the work that
 /// waits, so shards shrink as the queue drains and devices finish together. It is never empty if there is a cell.

@@ -5,7 +5,7 @@ SELECT attempts.id, cell, attempts.whole, started_at IS NOT NULL AS started, nul
        CASE WHEN row_number() OVER (ORDER BY attempts.id) = 1 THEN (SELECT whereabouts FROM shards WHERE id = $1) END
          AS whereabouts
 FROM attempts, LATERAL (SELECT faults, estimate, dispute, assignment FROM cells WHERE id = cell OFFSET 0) AS tried
-WHERE shard = $1 AND finished_at IS NULL AND ($2::bigint[] IS NULL OR attempts.id = ANY ($2))
+WHERE shard = $1 AND finished_at IS NULL AND ($2::bigint[] IS NULL OR attempts.id IN (SELECT unnest($2)))
 ORDER BY attempts.id;
 
 -- name: progress (prepared)

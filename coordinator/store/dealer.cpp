@@ -132,11 +132,13 @@ class Dealer::Grant {
     const WaitingQueue& first = offers.front()->queue;
     std::map<int, const std::vector<Candidate>*> candidates;
     double waiting_seconds = 0;
+    int waiting_cells = 0;
     int lanes = 0;
     Json ranks = Json::array();
     for (const Offer* offer : offers) {
       candidates[offer->queue.number] = offer->candidates.get();
       waiting_seconds += offer->queue.seconds * first.pace;
+      waiting_cells += offer->queue.cells;
       lanes = std::max(lanes, count_lanes(*offer->candidates, first.parallel_jobs));
       // Work that few devices can do comes first.
       ranks.push_back({{"number", offer->queue.number}, {"rank", offer->candidates->size()}});
@@ -144,7 +146,8 @@ class Dealer::Grant {
 
     std::vector<ChosenCell> cells;
     std::vector<double> estimates;
-    for (const Row& row : transaction_.run("cells.waiting", {first.run, dump_json(ranks), kMostCellsInShard})) {
+    const std::size_t most = count_cells_to_consider(waiting_seconds, waiting_cells, lanes);
+    for (const Row& row : transaction_.run("cells.waiting", {first.run, dump_json(ranks), most})) {
       const Faults faults = row.field("faults") ? json_column<Faults>(row, "faults") : Faults{};
       const ChosenCell cell{row.integer("id"), row.count("queue"), row.real("estimate"),
                             count_harms(faults) >= kHarmsBeforeSolitude};

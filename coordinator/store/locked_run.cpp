@@ -31,6 +31,26 @@ std::string excuse_by(const std::string& name) {
   return "accepted by " + name;
 }
 
+template <typename T>
+bool is_blank(const T& value) {
+  if constexpr (std::is_enum_v<T>) {
+    return false;
+  } else if constexpr (std::ranges::range<T>) {
+    return value.empty();
+  } else {
+    return !static_cast<bool>(value);
+  }
+}
+
+/// Most members of most results are blank, and a reader takes a missing one for that.
+std::string without_blanks(const CellResult& result) {
+  Json json = Json::object();
+  result.for_each_member([&](std::string_view name, const auto& member) {
+    if (!is_blank(member)) json[std::string(name)] = member;
+  });
+  return dump_json(json);
+}
+
 std::size_t count_whole(const Rows& cells) {
   return static_cast<std::size_t>(
       std::ranges::count_if(cells, [](const Row& cell) { return cell.count("part") == 0; }));
@@ -67,8 +87,9 @@ LockedRun::Progress& LockedRun::progress_of(const OpenAttempt& attempt) {
     flush();
     progress_where_ = attempt.where;
   }
-  const auto known = std::ranges::find(progress_, attempt.id, &Progress::attempt);
-  return known != progress_.end() ? *known : progress_.emplace_back(Progress{attempt.id, attempt.cell});
+  const auto known = std::find_if(progress_.rbegin(), progress_.rend(),
+                                  [&](const Progress& each) { return each.attempt == attempt.id; });
+  return known != progress_.rend() ? *known : progress_.emplace_back(Progress{attempt.id, attempt.cell});
 }
 
 void LockedRun::flush() {
@@ -102,7 +123,7 @@ void LockedRun::report(const OpenAttempt& attempt, CellResult result) {
   store_tests(transaction_, *this, attempt, result);
   if (row_.boolean("has_wrong_results")) recall_wrong_result(transaction_, attempt.cell, attempt.where, result);
   if (!attempt.is_part()) conclude(attempt.cell, attempt.where.arch, result);
-  progress_of(attempt).result = json_param(result);
+  progress_of(attempt).result = without_blanks(result);
 }
 
 void LockedRun::spend(const GpuSeconds& seconds, const std::string& arch) {
