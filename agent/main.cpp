@@ -27,6 +27,7 @@ struct Options {
   Strings labels;
   double finish_seconds = 0;
   std::optional<double> idle_exit;
+  std::optional<Expectation> expected;
   bool ephemeral = false;
   bool describe = false;
   bool has_own_secrets = false;
@@ -48,7 +49,13 @@ void describe_options(CLI::App& app, Options& options) {
       ->envname("FLEET_FINISH_SECONDS");
   app.add_option("--idle-exit", options.idle_exit, "Exit after so many seconds without work");
   app.add_flag("--ephemeral", options.ephemeral, "Have the coordinator forget this agent once it is gone");
-  app.add_flag("--own-secrets", options.has_own_secrets)->group("");  // Hidden: it is for `fleetctl run`.
+  // These two are hidden, since they are for `fleetctl run`.
+  app.add_flag("--own-secrets", options.has_own_secrets)->group("");
+  const auto expect = [&options](const std::string& text) {
+    const Json parts = parse_json(text);
+    options.expected = {parts.at("project"), parts.at("environment"), parts.at("framework").get<Framework>()};
+  };
+  app.add_option_function<std::string>("--expect", expect)->group("");
   app.add_flag("--describe", options.describe, "Print what this machine offers, as JSON, and exit");
 
   CLI::App* join = app.add_subcommand("join", "Exchange an invitation for this machine's own token, keep it, and exit");
@@ -174,7 +181,7 @@ int run(int argc, char** argv) {
     spdlog::warn("no sandbox, so this agent takes only trusted work: {}", host.sandbox_absence());
   std::optional<StatusServer> status;
   if (!options.listen.empty()) status.emplace(options.listen, host.profile());
-  work_for(coordinator, host, departure, shutdown.token());
+  work_for(coordinator, host, departure, options.expected, shutdown.token());
   return 0;
 }
 

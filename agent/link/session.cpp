@@ -223,8 +223,10 @@ class Session {
 
 }  // namespace
 
-void work_for(const Endpoint& coordinator, Host& host, const DeparturePlan& plan, const std::stop_token& stop) {
+void work_for(const Endpoint& coordinator, Host& host, const DeparturePlan& plan,
+              const std::optional<Expectation>& expected, const std::stop_token& stop) {
   Premises premises{host, coordinator};
+  if (expected) premises.runners.prepare_for(*expected);
   Departure departure(plan, stop);
   const auto is_leaving = [&] { return departure.is_finishing() || departure.token().stop_requested(); };
   for (std::string former_session; !is_leaving();) {

@@ -55,7 +55,12 @@ std::unique_ptr<Runner> RunnerPool::take(const RunnerKind& kind, const RunSettin
                              .device = kind.device != nullptr ? std::optional(*kind.device) : std::nullopt,
                              .poisons = kind.poisons,
                              .guards = kind.guards};
-  return std::make_unique<ProcessRunner>(parent_for(kind), kind.workspace, start);
+  const Confinement confinement{.scope = kind.workspace->scope,
+                                .environment = kind.workspace->environment,
+                                .gpu = kind.gpu,
+                                .secrets = kind.secrets};
+  return std::make_unique<ProcessRunner>(parent_for(confinement, kind.is_reference, kind.preload, kind.variables),
+                                         kind.workspace, start);
 }
 
 void RunnerPool::give_back(const RunnerKind& kind, std::unique_ptr<Runner> runner) {
@@ -72,10 +77,23 @@ void RunnerPool::end_idle_runners(const fs::path& workspace) {
   end_idle_runners_if([&](const IdleRunner& idle) { return idle.kind.workspace->root == workspace; });
 }
 
-std::shared_ptr<WarmParent> RunnerPool::parent_for(const RunnerKind& kind) {
+void RunnerPool::prepare_for(const Expectation& expected) {
+  try {
+    Confinement confinement{host_.trusted_scope(expected.project), host_.environment(expected.environment)};
+    parent_for(confinement, true, expected.framework, {});
+    const std::vector<Device>& devices = host_.profile().devices;
+    if (const auto gpu = std::ranges::find_if(devices, &Device::is_gpu); gpu != devices.end()) confinement.gpu = &*gpu;
+    parent_for(confinement, false, expected.framework, {});
+  } catch (const std::runtime_error&) {
+    return;  // The first cell meets the same fault, and reports it.
+  }
+}
+
+std::shared_ptr<WarmParent> RunnerPool::parent_for(Confinement confinement, bool is_reference, Framework preload,
+                                                   const Variables& variables) {
   const ParentKey key{
-      kind.workspace->scope.get(),   kind.workspace->environment->id, kind.gpu, kind.is_reference, kind.preload,
-      {kind.variables, kind.secrets}};
+      confinement.scope.get(),         confinement.environment->id, confinement.gpu, is_reference, preload,
+      {variables, confinement.secrets}};
   std::shared_ptr<WarmParent> replaced;  // The wait for its end comes after the lock is gone.
   const std::scoped_lock lock(mutex_);
   const auto kept = parents_.find(key);
@@ -83,12 +101,7 @@ std::shared_ptr<WarmParent> RunnerPool::parent_for(const RunnerKind& kind) {
     kept->second.last_busy = Clock::now();
     return kept->second.parent;
   }
-  auto parent = std::make_shared<WarmParent>(host_,
-                                             Confinement{.scope = kind.workspace->scope,
-                                                         .environment = kind.workspace->environment,
-                                                         .gpu = kind.gpu,
-                                                         .secrets = kind.secrets},
-                                             kind.preload, kind.variables);
+  auto parent = std::make_shared<WarmParent>(host_, std::move(confinement), preload, variables);
   replaced = std::exchange(parents_[key], {parent, Clock::now()}).parent;
   return parent;
 }

@@ -9,6 +9,13 @@
 
 namespace fleet {
 
+/// The ops that an agent will soon be given.
+struct Expectation {
+  std::string project;
+  std::string environment;
+  Framework framework = Framework::numpy;
+};
+
 /// Keeps warm parents for as long as they are wanted, and runners from one of a run's cells to the next.
 class RunnerPool final : public Runners {
  public:
@@ -19,6 +26,8 @@ class RunnerPool final : public Runners {
   void give_back(const RunnerKind& kind, std::unique_ptr<Runner> runner) override;
   void end_idle_runners(const Device& gpu) override;
   void end_idle_runners(const fs::path& workspace);
+  /// Starts the parents of their references, and of the ops themselves on one device.
+  void prepare_for(const Expectation& expected);
 
  private:
   struct IdleRunner {
@@ -33,7 +42,8 @@ class RunnerPool final : public Runners {
   using ParentKey =
       std::tuple<const Scope*, std::string, const Device*, bool, Framework, std::pair<Variables, Variables>>;
 
-  std::shared_ptr<WarmParent> parent_for(const RunnerKind& kind);
+  std::shared_ptr<WarmParent> parent_for(Confinement confinement, bool is_reference, Framework preload,
+                                         const Variables& variables);
   void end_idle_runners_if(const std::function<bool(const IdleRunner&)>& unwanted);
   void end_idle_parents();
 

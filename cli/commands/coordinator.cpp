@@ -39,9 +39,9 @@ std::string query_of(const std::vector<std::pair<std::string, Strings>>& flags) 
   return query;
 }
 
-Coordinator::Coordinator(Kind kind, const Console& console, int port) : stop_(console.stop) {
+Coordinator::Coordinator(Kind kind, const Console& console, int port, const Config* expected) : stop_(console.stop) {
   if (kind != Kind::remote) {
-    local_ = std::make_unique<LocalFleet>(kind == Kind::local_with_agent, port);
+    local_ = std::make_unique<LocalFleet>(kind == Kind::local_with_agent, port, expected);
     endpoint_ = local_->endpoint();
     return;
   }

@@ -22,7 +22,7 @@ class Coordinator {
   enum class Kind : std::uint8_t { remote, local, local_with_agent };
 
   /// A local one starts meanwhile; the first call waits for it.
-  Coordinator(Kind kind, const Console& console, int port = 0);
+  Coordinator(Kind kind, const Console& console, int port = 0, const Config* expected = nullptr);
   /// For reading or cancelling runs.
   Coordinator(const CoordinatorChoice& choice, const Console& console)
       : Coordinator(is_remote(choice) ? Kind::remote : Kind::local, console) {}

@@ -74,7 +74,7 @@ int start(Coordinator::Kind kind, StartArgs args, const Console& console) {
     base = {.commit = resolve_commit(preflight.project, *args.base)};
     base->config = base_files.emplace(preflight.project, base->commit).config_path();
   }
-  Coordinator coordinator(kind, console);
+  Coordinator coordinator(kind, console, 0, args.untrusted ? nullptr : &preflight.project.config);
   const Source source = source_of(preflight, args);
   if (base && base_files) base->snapshot = upload(coordinator.api(), base_files->snapshot());
   const RunRequest request{.snapshot = upload(coordinator.api(), preflight.snapshot),

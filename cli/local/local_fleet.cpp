@@ -8,8 +8,25 @@
 #include "shared/http/listener.hpp"
 
 namespace fleet {
+namespace {
 
-LocalFleet::LocalFleet(bool with_agent, int port) : pool_("local-" + random_hex(8)) {
+/// Importing a framework takes longer than starting the database, and need not wait for that.
+Strings flags_to_expect(const Config& config) {
+  for (const Subject& subject : config.subjects) {
+    const OpSpec& op = subject.spec;
+    const auto* callable = op.as<Callable>();
+    if (callable == nullptr || op.declared_environment || !op.variables.empty() || !op.secrets.empty()) continue;
+    const Framework framework = op.reference.framework;
+    if (framework != Framework::numpy && callable->frameworks == std::vector{framework})
+      return {"--expect=" +
+              dump_json({{"project", config.project}, {"environment", op.environment}, {"framework", framework}})};
+  }
+  return {};
+}
+
+}  // namespace
+
+LocalFleet::LocalFleet(bool with_agent, int port, const Config* expected) : pool_("local-" + random_hex(8)) {
   // Bound here, so the port is known at once and calls simply wait until the coordinator serves them.
   const Fd listener = listen_on("127.0.0.1:" + std::to_string(port));
   endpoint_ = {url_of(listener), random_hex(32)};
@@ -24,7 +41,9 @@ LocalFleet::LocalFleet(bool with_agent, int port) : pool_("local-" + random_hex(
   start("fleet-coordinator",
         {"--listen-fd=3", "--lease-seconds=30", "--workers=3", "--rate-limit=1e6", "--rerun-pool=" + pool_},
         {.variables = variables, .descriptors = {{3, listener.get()}}});
-  if (with_agent) start("fleet-agent", {"--ephemeral", "--own-secrets", "--pool", pool_}, {.variables = variables});
+  Strings flags = expected != nullptr ? flags_to_expect(*expected) : Strings{};
+  flags.insert(flags.end(), {"--ephemeral", "--own-secrets", "--pool", pool_});
+  if (with_agent) start("fleet-agent", flags, {.variables = variables});
 }
 
 LocalFleet::~LocalFleet() {

@@ -3,6 +3,7 @@
 #include <list>
 
 #include "shared/base/process.hpp"
+#include "shared/config/config.hpp"
 #include "shared/http/client.hpp"
 #include "shared/protocol/agent.hpp"
 
@@ -12,8 +13,8 @@ namespace fleet {
 /// own. Both end with this object, or with the thread that made it.
 class LocalFleet {
  public:
-  /// Does not wait for them. Port 0 picks a free one.
-  LocalFleet(bool with_agent, int port);
+  /// Does not wait for them. Port 0 picks a free one. The agent gets ready for the `expected` config, if there is one.
+  LocalFleet(bool with_agent, int port, const Config* expected = nullptr);
   LocalFleet(const LocalFleet&) = delete;
   LocalFleet& operator=(const LocalFleet&) = delete;
   ~LocalFleet();

@@ -24,7 +24,8 @@ REAL_AGENTS = 2
 REAL_CELLS = 2000
 LATENCY_ROUNDS = 21
 # The target was set against the first. The second is the most cells in a shard.
-BATCHES = (8, 64)
+BATCHES = (8, 512)
+TARGET = 0.35
 MISCOUNTED = """
     SELECT count(*) FROM (SELECT FROM cells LEFT JOIN attempts ON cell = cells.id WHERE run = %s GROUP BY cells.id
                           HAVING status <> 'passed' OR array_agg(outcome) <> '{reported}') AS wrong
@@ -204,7 +205,7 @@ def measure_simulated_agents(bench, agents, cells, result):
         one_run, long_cost = simulation.measure(request, cells, "known")
     for what, rate in (("ten runs", ten_runs), ("one run", one_run)):
         ratios = ", ".join(f"{rate / each:.1%} in batches of {batch}" for batch, each in zip(BATCHES, baselines))
-        bench.judge(rate >= 0.2 * baselines[0], f"{what} against pgbench: {ratios} (target 20% of the first)")
+        bench.judge(rate >= TARGET * baselines[0], f"{what} against pgbench: {ratios} (target 35% of the first)")
     growth = long_cost / short_cost
     bench.judge(growth <= 1.25, f"a cell's cost at ten times the queue: {growth:.2f} times (target 1.25)")
 

@@ -66,7 +66,7 @@ def main():
     for name, each in times.items():
         spread = f"{min(each):.2f} to {max(each):.2f}"
         print(f"{name:16} median {statistics.median(each):.2f} s ({spread}), {speedups[name]:.2f} times as fast")
-    return 0 if speedups["warm submit"] >= 3 and speedups["cold run"] >= 1 else 1
+    return 0 if speedups["warm submit"] >= 5 and speedups["cold run"] >= 1.5 else 1
 
 
 if __name__ == "__main__":

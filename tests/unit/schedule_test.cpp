@@ -28,6 +28,7 @@ TEST(ShardSize, ShrinksAsTheQueueDrainsAndIsNeverEmpty) {
   EXPECT_EQ(shard_size(seconds, 1000, 1), 20);
   EXPECT_EQ(shard_size(std::vector{300.0, 1.0}, 301, 8), 1);
   EXPECT_EQ(shard_size({}, 0, 1), 0);
+  EXPECT_EQ(shard_size(seconds, 20, 2000), 4) << "so many lanes would wait for shorter ones";
 }
 
 TEST(ShardSize, LetsDevicesOfUnequalSpeedFinishTogether) {

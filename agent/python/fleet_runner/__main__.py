@@ -12,6 +12,7 @@ import signal
 import socket
 import sys
 import warnings
+from typing import Callable
 
 from . import channel, keeper, server
 from .bytecode import keep_bytecode
@@ -19,6 +20,8 @@ from .frameworks import PRELOADS
 from .messages import Start
 
 AGENT_FD = 3
+# Each waits for a lull of so many seconds, since no runner can be forked meanwhile.
+Chore = tuple[float, Callable[[], None]]
 
 
 def preload(framework: str) -> None:
@@ -36,13 +39,22 @@ def fingerprint_triton() -> None:
             sys.modules[module].triton_key()
 
 
-def import_decompositions() -> None:
-    """The first draw of a PyTorch reference would import them, and sympy with them, in every runner."""
+def import_decompositions(on_gpu: bool) -> None:
+    """The first draw of a PyTorch reference would import them, and sympy and Dynamo with them, in every runner."""
     if "torch" in sys.modules:
         with contextlib.suppress(Exception):
             importlib.import_module("torch._decomp")
             importlib.import_module("torch.fx.experimental.symbolic_shapes")
+            if not on_gpu:  # It may ask for the card, which a process that forks must not.
+                importlib.import_module("torch._dynamo")
         gc.freeze()
+
+
+def chores_for(start: Start) -> list[Chore]:
+    """What spares later runners like this one some work."""
+    if start.is_reference:
+        return [(3, lambda: import_decompositions(start.on_gpu))]
+    return [(0.5, fingerprint_triton)] if start.on_gpu else []
 
 
 def become(start: Start, control: int, arena: int) -> None:
@@ -60,8 +72,7 @@ def main() -> None:
     preload(sys.argv[1])
     warnings.filterwarnings("ignore", message=r".*fork\(\).*")
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    # Each waits for a lull of so many seconds, since no runner can be forked meanwhile.
-    chores = [(0.5, fingerprint_triton)]
+    chores: list[Chore] = []
     has_served = False
     while True:
         while chores and not select.select([agent], [], [], chores[0][0])[0]:
@@ -70,8 +81,8 @@ def main() -> None:
         if message is None:
             return
         start = Start(**message)
-        if start.is_reference and not has_served:
-            chores.append((3, import_decompositions))
+        if not has_served:
+            chores = chores_for(start)
         has_served = True
         control, lifeline, output, arena = descriptors
         if os.fork() == 0:
