@@ -30,6 +30,11 @@ REACHED = {
         "k.py": REGISTRY + "def f(): return ALL['g']()",
         "m.py": "import k\n@k.register\ndef g(): return OLD",
     },
+    "the choice of a plugin": {
+        "k.py": REGISTRY + "def f(): return ALL['g']()",
+        "m.py": "import importlib\nNAMES = ['p'][:OLD]\nfor name in NAMES: importlib.import_module(name)",
+        "p.py": "import k\n@k.register\ndef g(): return 1",
+    },
     "a list that is filled": {"k.py": "L = []\ndef f(): return L[0]", "m.py": "import k\nk.L.append(OLD)"},
     "an argument that is filled": {"k.py": "D = {}\ndef put(d): d[0] = OLD\nR = put(D)\ndef f(): return D[0]"},
     "a patched attribute": {"k.py": "def f(): return 1", "m.py": "import k\nk.f = lambda: OLD"},

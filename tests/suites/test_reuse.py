@@ -93,6 +93,27 @@ def test_what_native_code_reads_counts_and_a_child_process_rests_on_everything(r
     assert outcome.test_statuses()["test_native"] == "failed", outcome
 
 
+@pytest.mark.parametrize(
+    ("names", "change"),
+    [
+        ("[each.name for each in pkgutil.iter_modules(['plugins'])]", {"plugins/z/__init__.py": "OVERRIDE"}),
+        ("open('enabled.txt').read().split()", {"enabled.txt": "a extra.z"}),
+    ],
+)
+def test_a_plugin_that_is_found_anew_counts(rerun, names, change):
+    loader = f"import importlib, pkgutil\nALL = {{}}\nfor name in {names}: importlib.import_module('plugins.' + name)"
+    override = "import registry\nregistry.ALL['f'] = 2"
+    files = {
+        "registry.py": loader,
+        "enabled.txt": "a",
+        "plugins/a.py": "import registry\nregistry.ALL['f'] = 1",
+        "plugins/extra/z.py": override,
+        "test_f.py": "import registry\ndef test_f(): assert registry.ALL['f'] == 1",
+    }
+    assert rerun(files, config=suite("unit")).code == 0
+    assert rerun({path: text.replace("OVERRIDE", override) for path, text in change.items()}).code == 1
+
+
 def test_a_built_library_counts_by_what_it_holds(rerun):
     files = {
         "k.c": "int answer(void) { return 42; }",

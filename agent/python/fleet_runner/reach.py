@@ -52,6 +52,11 @@ class Snapshot:
         was_there = any(each.startswith(f"{path}/") and text is not None for each, text in self._replaced.items())
         return was_there or os.path.isdir(os.path.join(self._root, path))
 
+    def has_files_in(self, folder: str) -> bool:
+        walk = os.walk(os.path.join(self._root, folder))
+        paths = (os.path.relpath(os.path.join(place, name), self._root) for place, _, names in walk for name in names)
+        return any("__pycache__" not in path and self._replaced.get(path, "") is not None for path in paths)
+
 
 class Process:
     """What a footprint's process is made of in one snapshot."""
@@ -64,7 +69,9 @@ class Process:
         self.fetches: dict[tuple[str, str], list[str]] = {}
         self._footprint = footprint
 
-    def close(self, meanings: Iterable[Meaning], known: set[Statement] | None = None) -> set[Statement]:
+    def close(
+        self, meanings: Iterable[Meaning], known: set[Statement] | None = None, follows_fetches: bool = True
+    ) -> set[Statement]:
         """With all that they use, and all that changes that. `known` is closed already, and is left out."""
         found: set[Statement] = set()
         waiting, seen = list(meanings), set()
@@ -76,8 +83,13 @@ class Process:
             for statement in meaning.statements.union(*changers) - found - (known or set()):
                 found.add(statement)
                 waiting += self.names.used_by(statement)
-                waiting += map(self.names.of_module, self.fetches.get((statement.path, statement.text), []))
+                if follows_fetches and self.fetches:
+                    waiting += map(self.names.of_module, self.fetches.get((statement.path, statement.text), []))
         return found
+
+    def choice_of_modules(self) -> set[Statement]:
+        """What decides which modules are imported by name. It is without those modules themselves."""
+        return self.close([Meaning(self._effects.importers)], follows_fetches=False)
 
     def of_roots(self, roots: list[Document]) -> list[Meaning]:
         return [self._of_root(root["path"], root["name"]) for root in roots]
@@ -156,11 +168,12 @@ class Comparison:
     def __init__(self, now: Snapshot, before: Snapshot, question: Document) -> None:
         self._footprint = footprint = question["footprint"]
         self._added: list[str] = question["added"]
+        self._old_files = before
         loaded = footprint["modules"]
         old, new = (Names(each, footprint["search_path"], loaded) for each in (before, now))
         roots = {root["path"] for unit in [footprint, *footprint["units"]] for root in unit["roots"]}
         entries = find_entries(old, roots)
-        self._arrivals = [path for path in self._added if self._may_be_loaded(path, roots)]
+        self._arrivals = [path for path in self._added if self._may_be_loaded(path, roots) or self._is_listed(path)]
         self._before = Process(old, entries, footprint)
         self._now = Process(new, entries | set(self._arrivals), footprint)
         self._spoilt = {each for place in question["spoilt_places"] for each in self._statements_at(place)}
@@ -181,6 +194,19 @@ class Comparison:
         is_of_tests = "test" in name or folder in map(posixpath.dirname, roots)
         return name in ("sitecustomize.py", "usercustomize.py") or (is_of_tests and self._footprint["has_collected"])
 
+    def _is_listed(self, path: str) -> bool:
+        """Whether code that looks for plugins would come upon a new file."""
+        folder = posixpath.dirname(path)
+        while folder and not self._old_files.has_files_in(folder):
+            folder = posixpath.dirname(folder)
+        return any((touch["kind"], touch["path"]) == ("folder", folder) for touch in self._footprint["touches"])
+
+    def _imports_other_modules(self) -> bool:
+        old = self._before.choice_of_modules()
+        reads = [place for touch in self._footprint["touches"] if touch["kind"] == "file" for place in touch["places"]]
+        readers = {each for place in reads for each in self._statements_at(place)}
+        return bool(old & readers & self._spoilt) or essence_of(old) != essence_of(self._now.choice_of_modules())
+
     def _hides_a_library(self, path: str) -> bool:
         folder, name = posixpath.split(path.removesuffix(f"/{PACKAGE}").removesuffix(".py"))
         installed = {posixpath.basename(each).partition(".")[0] for each in self._footprint["outside"]}
@@ -188,7 +214,7 @@ class Comparison:
         return is_taken and folder in self._now.names.search_path
 
     def unchanged_units(self) -> list[str]:
-        if any(map(self._hides_a_library, self._added)):
+        if any(map(self._hides_a_library, self._added)) or self._imports_other_modules():
             return []
         roots = self._footprint["roots"]
         hooks = [{"path": path, "name": ""} for path in self._arrivals if posixpath.basename(path) == "conftest.py"]

@@ -30,6 +30,10 @@ READING_METHODS = re.compile(
 )
 
 
+def _imports_by_name(statement: Statement) -> bool:
+    return any(call.callee[-1:] in (("import_module",), ("__import__",)) for call in statement.whole.calls)
+
+
 class Effects:
     def __init__(self, names: Names, modules: set[str]) -> None:
         """`modules` are those that a process has."""
@@ -39,6 +43,8 @@ class Effects:
         self._changes_process = functools.cache(self._find_change_of_process)
         self.changers: dict[Variable, set[Statement]] = {}
         self.of_process: set[Statement] = set()
+        # These choose, as their module is imported, which other modules are.
+        self.importers: set[Statement] = set()
         for path in modules:
             statements = names.statements(path)
             mentioned = {chain[0] for each in statements for chain in each.whole.mentions if chain}
@@ -51,6 +57,8 @@ class Effects:
             self.changers.setdefault(variable, set()).add(statement)
         if statement.runs_on_import and (self._acts(statement, mentioned) or any(map(self._changes_process, run))):
             self.of_process.add(statement)
+        if statement.runs_on_import and not statement.is_definition() and any(map(_imports_by_name, {statement, *run})):
+            self.importers.add(statement)
 
     def _find_changed(self, statement: Statement) -> set[Variable]:
         def ends(chain: Chain) -> set[tuple[str, str, Chain]]:

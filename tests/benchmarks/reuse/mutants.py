@@ -15,8 +15,8 @@ from tests.support.admin import connect
 from tests.support.configs import CPU_ONLY, suite
 from tests.support.programs import Cluster
 
-# A mutant may loop for ever.
-PATIENCE = 60
+# A mutant may loop for ever. These are for a suite and for a test.
+PATIENCE, TEST_TIMEOUT = 30, 4
 
 
 def run_everything(project, command):
@@ -42,7 +42,7 @@ def main():
     counts = collections.defaultdict(collections.Counter)
     with tempfile.TemporaryDirectory() as name, Cluster(Path(name)) as cluster:
         project = Path(shutil.copytree(options.project, Path(name) / "project", ignore=shutil.ignore_patterns(".git")))
-        config = f"{CPU_ONLY}[ci]\ntest_timeout = {PATIENCE}\n{suite('unit', options.command)}"
+        config = f"{CPU_ONLY}[ci]\ntest_timeout = {TEST_TIMEOUT}\n{suite('unit', options.command)}"
         (project / "fleet.toml").write_text(config)
         cluster.start_agent("a", "--device", "cpu", config="cpu_slots = 1")
         first = cluster.fleetctl("submit", project, "--json")
@@ -52,7 +52,7 @@ def main():
             original = (project / mutant.path).read_text()
             (project / mutant.path).write_text(mutant.text)
             fails, failures = run_everything(project, options.command)
-            outcome = cluster.fleetctl("submit", project, "--json", "--reuse")
+            outcome = cluster.fleetctl.finish(cluster.fleetctl.start("submit", project, "--json", "--reuse"), None)
             (project / mutant.path).write_text(original)
             # Otherwise a test would run again merely because it failed on the last mutant.
             database.execute("DELETE FROM setbacks")

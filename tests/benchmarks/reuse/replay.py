@@ -12,7 +12,7 @@ from pathlib import Path
 from tests.support.configs import CPU_ONLY, suite
 from tests.support.programs import Cluster, write_files
 
-COMMAND = "python3 -m pytest -p hollow --ignore=test/convergence --ignore=test/cutedsl test"
+COMMAND = "python3 -m pytest -p hollow -o addopts= --ignore=test/convergence --ignore=test/cutedsl test"
 HOLLOW = """
     import pytest
     @pytest.hookimpl(tryfirst=True)
