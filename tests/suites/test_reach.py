@@ -48,6 +48,14 @@ REACHED = {
         "k.py": "def f(): return 1",
         "m.py": "import torch\ndef g(): torch.manual_seed(OLD)\nR = g()",
     },
+    "a setting that another test leaves behind": {
+        "k.py": "def f(): pass",
+        "test_a.py": "import torch\ndef test(): torch.set_grad_enabled(OLD)",
+    },
+    "a variable that another test leaves behind": {
+        "k.py": "def f(): pass",
+        "test_a.py": "import os\ndef test(): os.environ['A'] = str(OLD)",
+    },
     "a custom op": {
         "k.py": "import torch\ndef f(): return torch.ops.a.g()",
         "m.py": "import torch\n@torch.library.custom_op('a::g')\ndef g(): return OLD",
@@ -78,6 +86,10 @@ UNREACHED = {
     "another file's parameters": {
         "k.py": "def f(): pass",
         "test_m.py": "import pytest, k\n@pytest.mark.parametrize('x', [OLD])\ndef test(x): k.f()",
+    },
+    "another test beside a setting": {
+        "k.py": "def f(): pass",
+        "test_a.py": "import torch\ndef test():\n torch.set_grad_enabled(True)\n torch.manual_seed(OLD)",
     },
     "a script's main part": {"k.py": "import sys\ndef f(): pass\nif __name__ == '__main__': sys.exit(OLD)"},
 }

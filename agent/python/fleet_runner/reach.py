@@ -6,6 +6,7 @@ The other side of this is stages/reuse/comparison.cpp. It runs none of the proje
 from __future__ import annotations
 
 import functools
+import gc
 import json
 import os
 import posixpath
@@ -65,9 +66,14 @@ class Process:
         self.names = names
         self.modules = find_imported(names, entries)
         self._effects = Effects(names, self.modules)
+        self.settings = self._effects.settings
         # The modules that statements got at by their names as text.
         self.fetches: dict[tuple[str, str], list[str]] = {}
         self._footprint = footprint
+        self._with_changers = functools.cache(self._add_changers)
+
+    def _add_changers(self, meaning: Meaning) -> set[Statement]:
+        return meaning.statements.union(*(self._effects.changers.get(end[:2], ()) for end in meaning.ends))
 
     def close(
         self, meanings: Iterable[Meaning], known: set[Statement] | None = None, follows_fetches: bool = True
@@ -76,11 +82,10 @@ class Process:
         found: set[Statement] = set()
         waiting, seen = list(meanings), set()
         for meaning in waiting:
-            if id(meaning) in seen:
+            if meaning in seen:
                 continue
-            seen.add(id(meaning))
-            changers = (self._effects.changers.get(end[:2], ()) for end in meaning.ends)
-            for statement in meaning.statements.union(*changers) - found - (known or set()):
+            seen.add(meaning)
+            for statement in self._with_changers(meaning) - found - (known or set()):
                 found.add(statement)
                 waiting += self.names.used_by(statement)
                 if follows_fetches and self.fetches:
@@ -216,6 +221,8 @@ class Comparison:
     def unchanged_units(self) -> list[str]:
         if any(map(self._hides_a_library, self._added)) or self._imports_other_modules():
             return []
+        if self._before.settings != self._now.settings:
+            return []
         roots = self._footprint["roots"]
         hooks = [{"path": path, "name": ""} for path in self._arrivals if posixpath.basename(path) == "conftest.py"]
         old, new = self._before.shared(roots), self._now.shared(roots + hooks)
@@ -254,4 +261,5 @@ def answer(request: Document) -> list[list[str]]:
 
 def main() -> None:
     sys.setrecursionlimit(10_000)
+    gc.disable()  # All that it makes is needed to the end.
     print(f"\n{json.dumps(answer(json.load(sys.stdin)))}")

@@ -8,7 +8,7 @@ import posixpath
 import re
 
 from .reach_names import PACKAGE, Names
-from .reach_statements import Call, Chain, Statement, chain_of
+from .reach_statements import Call, Chain, Statement, chain_of, root_of
 
 # A module's path, and a name in it.
 Variable = tuple[str, str]
@@ -23,6 +23,10 @@ HARMLESS = re.compile(
         |torch\.\w+\.(synchronize|device_count|current_device)|torch\.autograd\.function\.once_differentiable
         )(\.|$) | .*\.(get|(is|get|has)_\w+|[A-Z]\w*|split|startswith|lower)$""",
     re.VERBOSE,
+)
+# Others' functions whose very purpose is to change the process for whatever runs after them.
+SETTERS = re.compile(
+    r".*\.(set_?\w+|use_\w+|(en|dis)able_\w+)|os\.(environ\.(?!get|copy|items)\w+|chdir|putenv)|sys\.path\.\w+"
 )
 READING_METHODS = re.compile(
     r"get|items|keys|values|copy|index|count|format|join|split|(starts|ends)with|(is|get|has)_\w+"
@@ -45,6 +49,8 @@ class Effects:
         self.of_process: set[Statement] = set()
         # These choose, as their module is imported, which other modules are.
         self.importers: set[Statement] = set()
+        # By module, the assignments and calls with which one test may leave a library's setting behind for another.
+        self.settings: dict[str, list[str]] = {}
         for path in modules:
             statements = names.statements(path)
             mentioned = {chain[0] for each in statements for chain in each.whole.mentions if chain}
@@ -59,6 +65,23 @@ class Effects:
             self.of_process.add(statement)
         if statement.runs_on_import and not statement.is_definition() and any(map(_imports_by_name, {statement, *run})):
             self.importers.add(statement)
+        if settings := self._find_settings(statement):
+            self.settings.setdefault(statement.path, []).extend(settings)
+
+    def _find_settings(self, statement: Statement) -> list[str]:
+        def foreign(chain: Chain) -> set[str]:
+            return self._names.meaning(statement, chain).foreign
+
+        stores = {chain for chain in statement.whole.stores if foreign(chain)}
+        setters = {call.callee for call in statement.whole.calls if any(map(SETTERS.fullmatch, foreign(call.callee)))}
+        if not (stores or setters) or not statement.runs_on_import:
+            return []
+        return [
+            ast.dump(node)
+            for node in ast.walk(statement.node)
+            if (isinstance(node, ast.Call) and root_of(node.func) in setters)
+            or (isinstance(node, (ast.Assign, ast.Delete)) and stores.intersection(map(root_of, node.targets)))
+        ]
 
     def _find_changed(self, statement: Statement) -> set[Variable]:
         def ends(chain: Chain) -> set[tuple[str, str, Chain]]:

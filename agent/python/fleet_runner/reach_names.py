@@ -18,7 +18,7 @@ class Files(Protocol):
     def is_folder(self, path: str) -> bool: ...
 
 
-@dataclass
+@dataclass(eq=False)
 class Meaning:
     """All that a name may stand for."""
 
@@ -38,13 +38,16 @@ class Names:
         self.search_path = sorted({*search_path, *map(self._top_of, loaded)})
         self.meaning = functools.cache(self._meaning)
         self.used_by = functools.cache(self._used_by)
-        self._find = functools.cache(self._find_in)
+        self.of_module = functools.cache(self._of_module)
+        self.binders = functools.cache(self._binders)
+        self.modules_on_the_way = functools.cache(self._modules_on_the_way)
+        self._children = functools.cache(self._find_children)
 
     def statements(self, path: str) -> list[Statement]:
         module = self._files.module(path)
         return module.statements if module else []
 
-    def binders(self, path: str, name: str) -> list[Statement]:
+    def _binders(self, path: str, name: str) -> list[Statement]:
         module = self._files.module(path)
         return module.binders.get(name, []) if module else []
 
@@ -59,10 +62,10 @@ class Names:
         found = [f"{path}.py"] if self._files.module(f"{path}.py") else []
         return found + ([posixpath.join(path, PACKAGE)] if self._files.is_folder(path) else [])
 
-    def _children(self, path: str, name: str) -> list[str]:
-        return self._find(posixpath.dirname(path), name) if posixpath.basename(path) == PACKAGE else []
+    def _find_children(self, path: str, name: str) -> list[str]:
+        return self._find_in(posixpath.dirname(path), name) if posixpath.basename(path) == PACKAGE else []
 
-    def modules_on_the_way(self, importer: str, level: int, module: Chain) -> list[list[str]]:
+    def _modules_on_the_way(self, importer: str, level: int, module: Chain) -> list[list[str]]:
         """For each part of its name, the files that it may be: the search path has changed as the process ran."""
         folder = importer
         for _ in range(level):
@@ -128,7 +131,7 @@ class Names:
             meaning.statements.update(binders)
             meaning.ends.add((path, "__all__", ()))
 
-    def of_module(self, path: str, name: str = "") -> Meaning:
+    def _of_module(self, path: str, name: str = "") -> Meaning:
         meaning = Meaning()
         self._look_into(path, (name,) if name else (), meaning)
         return meaning
