@@ -1,20 +1,9 @@
 """Telling a bad card from bad code. The card is doubles/nvidia.cpp, whose ailments are files that an op can write."""
 
-import subprocess
-
 import pytest
 
 from tests.support.configs import CPU_ONLY, DOUBLE, op, suite
-from tests.support.programs import REPOSITORY, job_home, scope_of, wait_for, write_files
-
-
-@pytest.fixture(scope="module")
-def driver(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("driver")
-    source = REPOSITORY / "tests/native/doubles/nvidia.cpp"
-    subprocess.run(["c++", "-shared", "-fPIC", "-o", folder / "libcuda.so.1", source], check=True)
-    (folder / "libnvidia-ml.so.1").symlink_to("libcuda.so.1")
-    return folder
+from tests.support.programs import job_home, scope_of, wait_for, write_files
 
 
 @pytest.fixture

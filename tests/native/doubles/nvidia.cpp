@@ -95,6 +95,10 @@ int nvmlDeviceGetTotalEccErrors(void* /*device*/, unsigned is_uncorrected, unsig
   return give(count, is_uncorrected == 1 ? number_in("uncorrected") : 0);
 }
 
+int nvmlDeviceGetUtilizationRates(void* /*device*/, unsigned* of_gpu_and_memory) {
+  return give(of_gpu_and_memory, number_in("load"));
+}
+
 int nvmlEventSetCreate(void** events) {
   static int only_set = 0;
   return give(events, &only_set);
