@@ -101,7 +101,10 @@ std::shared_ptr<WarmParent> RunnerPool::parent_for(Confinement confinement, bool
     kept->second.last_busy = Clock::now();
     return kept->second.parent;
   }
-  auto parent = std::make_shared<WarmParent>(host_, std::move(confinement), preload, variables);
+  Variables own = variables;
+  // Between a reference's calls, OpenMP's threads would spin on the cores that generate and judge.
+  if (is_reference) own.emplace("OMP_WAIT_POLICY", "PASSIVE");
+  auto parent = std::make_shared<WarmParent>(host_, std::move(confinement), preload, own);
   replaced = std::exchange(parents_[key], {parent, Clock::now()}).parent;
   return parent;
 }

@@ -16,7 +16,8 @@ void sanitize_suite(BuiltSuite& built, const KeepArtifact& keep, Outcome& outcom
   const auto work = [&](Sanitizer /*sanitizer*/, const SanitizerWords& words) {
     built.launcher = [&] {
       Strings all = words();
-      all.emplace_back("--require-cuda-init=no");  // Not every part of a suite needs the card.
+      all.emplace_back("--require-cuda-init=no");   // Not every part of a suite needs the card.
+      all.emplace_back("--show-backtrace=device");  // The host's frames are of Python, and are not shown.
       return all;
     };
     Examination examination(built);
