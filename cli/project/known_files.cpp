@@ -9,8 +9,9 @@ namespace fleet {
 namespace {
 
 constexpr std::size_t kDigestSize = 64;
-/// File systems tell the time coarsely, so a file this young may change again and keep its stamp.
-constexpr std::chrono::seconds kSettlingTime{3};
+/// A younger file may change again and keep its stamp: file systems tell the time coarsely, and notice a write to a
+/// mapped page only once they have written that page out.
+constexpr std::chrono::seconds kSettlingTime{60};
 
 /// An entry is a digest and such a key.
 std::string key_of(const ListedFile& file) {

@@ -13,6 +13,8 @@ from tests.support.programs import Cluster, write_files
 FILES, FILES_IN_A_FOLDER = 50_000, 50
 ROUNDS = 7
 TARGET = 5
+# A younger file is read each time.
+SETTLING_SECONDS = 60
 
 
 def seconds_of(action):
@@ -41,6 +43,8 @@ def main():
         for words in (["init"], ["add", "."], ["commit", "-m", "All"]):
             git(*words)
         print(f"first submission: {seconds_of(submit):.1f} s")
+        time.sleep(SETTLING_SECONDS)
+        submit()
         git("status")
         ways = {"git status": lambda: git("status"), "unchanged": submit}
         rounds = [{name: seconds_of(way) for name, way in ways.items()} for _ in range(ROUNDS)]

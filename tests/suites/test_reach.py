@@ -35,6 +35,34 @@ REACHED = {
         "m.py": "import importlib\nNAMES = ['p'][:OLD]\nfor name in NAMES: importlib.import_module(name)",
         "p.py": "import k\n@k.register\ndef g(): return 1",
     },
+    "a registry behind a local name": {
+        "k.py": "R = {0: {}}\ndef add(f):\n t = R[0]\n t['g'] = f\ndef f(): return R[0]['g']()",
+        "m.py": "import k\n@k.add\ndef g(): return OLD",
+    },
+    "a registry behind a bound method": {
+        "k.py": "class A:\n def add(self, f): self.g = f\nR = A()\nadd = R.add\ndef f(): return R.g()",
+        "m.py": "from k import add\n@add\ndef g(): return OLD",
+    },
+    "a registry in a closure": {
+        "k.py": "def make():\n d = {}\n def add(f): d[0] = f\n return add, lambda: d[0]()\nadd, f = make()",
+        "m.py": "from k import add\n@add\ndef g(): return OLD",
+    },
+    "a library object behind a local name": {
+        "k.py": "import torch\ndef f(): return torch.ops.a.g()",
+        "m.py": "def add(f, library):\n library.impl('g', f)\ndef g(): return OLD\nadd(g, None)",
+    },
+    "a custom op by another name": {
+        "k.py": "import torch\ndef f(): return torch.ops.a.g()",
+        "m.py": "import torch\nwrap = torch.library.custom_op\n@wrap('a::g')\ndef g(): return OLD",
+    },
+    "a loop's variable": {"k.py": "L = [{}]\nfor c in L: c['a'] = OLD\ndef f(): return L"},
+    "an alias": {"k.py": "T = {0: {}}\nrow = T[0]\nrow['a'] = OLD\ndef f(): return T"},
+    "a view": {"k.py": "T = [[1]]\nrow = T[0]\nrow *= OLD\ndef f(): return T"},
+    "an annotation in quotes": {"k.py": "T = OLD\ndef f(x: 'T' = 0): pass"},
+    "a cache that another test fills": {
+        "k.py": "C = {}\ndef f(x=1): return C.setdefault(0, x)",
+        "test_a.py": "import k\ndef test(): k.f(OLD)",
+    },
     "a list that is filled": {"k.py": "L = []\ndef f(): return L[0]", "m.py": "import k\nk.L.append(OLD)"},
     "an argument that is filled": {"k.py": "D = {}\ndef put(d): d[0] = OLD\nR = put(D)\ndef f(): return D[0]"},
     "a patched attribute": {"k.py": "def f(): return 1", "m.py": "import k\nk.f = lambda: OLD"},
@@ -91,6 +119,11 @@ UNREACHED = {
         "k.py": "def f(): pass",
         "test_a.py": "import torch\ndef test():\n torch.set_grad_enabled(True)\n torch.manual_seed(OLD)",
     },
+    "a kernel in another language": {"k.py": "import cutlass.cute as c\n@c.kernel\ndef g(): OLD\ndef f(): pass"},
+    "another test on a device that all share": {
+        "k.py": "import os\ndevice = str()\nif device: os.environ['A'] = '1'\nclass M: pass\ndef f(): pass",
+        "test_a.py": "from k import M, device\ndef test(): M().to(device, OLD)",
+    },
     "a script's main part": {"k.py": "import sys\ndef f(): pass\nif __name__ == '__main__': sys.exit(OLD)"},
 }
 
@@ -108,6 +141,7 @@ def is_reused(folder, old, new, **footprint):
     }
     sources = {path: text.encode().hex() for path, text in old.items() if text != new.get(path)}
     question = {"footprint": footprint, "old_sources": sources, "added": [*new.keys() - old], "spoilt_places": []}
+    question["run"] = 1
     return answer({"root": str(folder), "questions": [question]}) == [["k"]]
 
 
@@ -143,6 +177,30 @@ def test_a_new_file(tmp_path, added, is_harmless):
 def test_an_import_that_is_there_for_its_effect_counts(tmp_path):
     files = {"k/__init__.py": "from . import m\ndef f(): return 1", "k/m.py": "import os\nos.environ['A'] = '1'"}
     assert not is_reused(tmp_path, files, files | {"k/__init__.py": "def f(): return 1"})
+
+
+@pytest.mark.parametrize(
+    ("after", "is_harmless"),
+    [
+        ("import a\nimport b\nimport numpy\nimport math", True),
+        ("import b\nimport a\nimport numpy", False),
+        ("import a\nimport b\nimport numpy\nimport patches_things", False),
+    ],
+)
+def test_imports_count_by_their_order_and_by_their_effect(tmp_path, after, is_harmless):
+    files = {"k.py": "def f(): return 1", "a.py": "", "b.py": "", "m.py": "import a\nimport b\nimport numpy"}
+    assert is_reused(tmp_path, files, files | {"m.py": after}) == is_harmless
+
+
+def test_a_module_that_is_gone_counts_though_nothing_of_it_is_used(tmp_path):
+    files = {"k.py": "import a.b\ndef f(): return 1"}
+    assert not is_reused(tmp_path, files | {"a/b.py": ""}, files)
+
+
+def test_a_new_file_may_repeat_what_others_do_to_the_process(tmp_path):
+    files = {"k.py": "def f(): return 1", "test_a.py": "import torch\ntorch.manual_seed(0)"}
+    assert is_reused(tmp_path, files, files | {"test_b.py": files["test_a.py"]})
+    assert not is_reused(tmp_path, files, files | {"test_b.py": files["test_a.py"].replace("0", "1")})
 
 
 def test_what_could_break_a_module_counts_where_no_collection_would_show_it(tmp_path):

@@ -114,6 +114,33 @@ def test_a_plugin_that_is_found_anew_counts(rerun, names, change):
     assert rerun({path: text.replace("OVERRIDE", override) for path, text in change.items()}).code == 1
 
 
+def test_what_is_only_asked_about_counts(rerun, tmp_path):
+    asks = {
+        "size": "os.path.getsize('notes.md') == 1",
+        "absent": "not pathlib.Path('extra.py').exists()",
+        "module": "not importlib.util.find_spec('fast')",
+        "source": "'# old' in inspect.getsource(kernels.f)",
+        "outside": "not os.path.exists(os.path.expanduser('~/mark'))",
+        "unmoved": "not os.path.exists('other.md')",
+    }
+    start = "import importlib.util, inspect, os, pathlib, kernels\n"
+    files = {f"test_{name}.py": f"{start}def test_{name}(): assert {ask}" for name, ask in asks.items()}
+    config = suite("unit") + suite("marker", ["sh", "-c", "touch ~/mark"])
+    assert rerun(files | {"notes.md": "a", "kernels.py": "def f(): pass # old"}, "--op=unit", config=config).code == 0
+    changes = {"notes.md": "ab", "extra.py": "", "fast.py": "", "kernels.py": "def f(): pass # new"}
+    outcome = rerun(changes, "--reuse", "--op=unit")
+    assert ran(outcome) == set(asks) - {"outside", "unmoved"}, outcome
+    assert rerun({}, "--op=marker").code == 0
+    assert rerun({}, "--reuse", "--op=unit").test_statuses()["test_outside"] == "failed"
+
+
+def test_the_log_says_why_nothing_is_reused(rerun, fleetctl):
+    first = rerun(FILES | {"conftest.py": ""}, config=suite("unit")).json["id"]
+    assert ran(rerun({".github/workflows/lint.yml": ""})) == set()
+    assert ran(rerun({"conftest.py": "def pytest_runtest_setup(): pass"})) == NAMES
+    assert f"no verdict of run {first} is reused: conftest.py has changed" in fleetctl("logs").out
+
+
 def test_a_built_library_counts_by_what_it_holds(rerun):
     files = {
         "k.c": "int answer(void) { return 42; }",
@@ -170,7 +197,7 @@ def test_a_test_that_needs_a_reused_one_before_it_does_not_fail_for_that(rerun):
 
 
 def test_pull_requests_reuse_and_a_push_runs_everything_and_counts_what_reuse_would_miss(rerun):
-    tests = "import os\ndef test_a(): assert not os.path.exists(os.path.expanduser('~/broken'))"
+    tests = "import ctypes, os\ndef test_a(): assert ctypes.CDLL(None).access(os.environb[b'HOME'] + b'/broken', 0)"
     assert rerun({"test_a.py": tests}, "--event=push", config=suite("unit")).code == 0
     assert ran(rerun({}, "--event=pull_request")) == set()
     assert ran(rerun({}, "--event=pull_request", "--no-reuse")) == {"a"}

@@ -24,7 +24,12 @@ class _Finder:
         loader: Any = spec.loader if spec else None
         if hasattr(loader, "path"):  # Then it is this module's own.
             execute = loader.exec_module
-            loader.exec_module = lambda module: (execute(module), _apply(change, module))[0]
+
+            def execute_and_change(module: Any) -> None:
+                execute(module)
+                _apply(change, module)
+
+            loader.exec_module = execute_and_change
         return spec
 
 

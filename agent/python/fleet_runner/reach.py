@@ -11,18 +11,16 @@ import json
 import os
 import posixpath
 import sys
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterator
 
-from .reach_effects import Effects
 from .reach_names import PACKAGE, Meaning, Names
+from .reach_process import Document, Process, find_entries
 from .reach_statements import Module, Statement
 
-Document = dict[str, Any]
 # By module, the text of each statement that matters, in their order.
 Essence = dict[str, list[str]]
-
-PYTEST_NAMES = ("pytest", "setup", "teardown", "setUp", "tearDown")
+# As Process.shared gives it.
+Shared = tuple[set[Statement], set[Statement]]
 
 
 class Snapshot:
@@ -59,107 +57,6 @@ class Snapshot:
         return any("__pycache__" not in path and self._replaced.get(path, "") is not None for path in paths)
 
 
-class Process:
-    """What a footprint's process is made of in one snapshot."""
-
-    def __init__(self, names: Names, entries: set[str], footprint: Document) -> None:
-        self.names = names
-        self.modules = find_imported(names, entries)
-        self._effects = Effects(names, self.modules)
-        self.settings = self._effects.settings
-        # The modules that statements got at by their names as text.
-        self.fetches: dict[tuple[str, str], list[str]] = {}
-        self._footprint = footprint
-        self._with_changers = functools.cache(self._add_changers)
-
-    def _add_changers(self, meaning: Meaning) -> set[Statement]:
-        return meaning.statements.union(*(self._effects.changers.get(end[:2], ()) for end in meaning.ends))
-
-    def close(
-        self, meanings: Iterable[Meaning], known: set[Statement] | None = None, follows_fetches: bool = True
-    ) -> set[Statement]:
-        """With all that they use, and all that changes that. `known` is closed already, and is left out."""
-        found: set[Statement] = set()
-        waiting, seen = list(meanings), set()
-        for meaning in waiting:
-            if meaning in seen:
-                continue
-            seen.add(meaning)
-            for statement in self._with_changers(meaning) - found - (known or set()):
-                found.add(statement)
-                waiting += self.names.used_by(statement)
-                if follows_fetches and self.fetches:
-                    waiting += map(self.names.of_module, self.fetches.get((statement.path, statement.text), []))
-        return found
-
-    def choice_of_modules(self) -> set[Statement]:
-        """What decides which modules are imported by name. It is without those modules themselves."""
-        return self.close([Meaning(self._effects.importers)], follows_fetches=False)
-
-    def of_roots(self, roots: list[Document]) -> list[Meaning]:
-        return [self._of_root(root["path"], root["name"]) for root in roots]
-
-    def _of_root(self, path: str, name: str) -> Meaning:
-        if not self._footprint["has_collected"] or self.names.binders(path, "*"):
-            return self.names.of_module(path, "" if self._footprint["has_collected"] else name)
-        is_one_test = any(each.is_definition() for each in self.names.binders(path, name))
-        meaning = Meaning()
-        for statement in self.names.statements(path):
-            if not statement.is_definition() or not is_one_test or name in statement.binds:
-                meaning.statements.add(statement)
-            # pytest finds these by itself, also among what the module imports.
-            for bound in statement.binds:
-                found = self.names.meaning(statement, (bound,))
-                is_test = bound == name or (not is_one_test and bound.lower().startswith("test"))
-                if is_test or bound.startswith(PYTEST_NAMES) or any(map(_is_fixture, found.statements)):
-                    meaning.statements |= found.statements
-                    meaning.ends |= found.ends
-        return meaning
-
-    def shared(self, roots: list[Document]) -> tuple[set[Statement], set[Statement]]:
-        """What every unit rests on: whole statements, and those of which only the part that runs on import counts."""
-        meanings, heads = [Meaning(self._effects.of_process), *self.of_roots(roots)], set()
-        # Nothing will show beforehand whether these can still be imported.
-        for path in self._footprint["late_modules"]:
-            for statement in self.names.statements(path):
-                if statement.cannot_raise() or not statement.runs_on_import:
-                    continue
-                heads.add(statement)
-                meanings += (self.names.meaning(statement, call.callee) for call in statement.head.calls)
-                named = [*statement.head.mentions]
-                named += [(name,) for name, own in statement.head.imports.items() if own[0].attributes]
-                for chain in named:
-                    heads |= self.names.meaning(statement, chain).statements
-        return self.close(meanings), heads
-
-
-def _is_fixture(statement: Statement) -> bool:
-    return any("fixture" in call.callee[-1] for call in statement.head.calls if call.callee)
-
-
-def find_imported(names: Names, entries: set[str]) -> set[str]:
-    found, waiting = set(entries), list(entries)
-    for path in waiting:
-        for statement in names.statements(path):
-            imports = statement.head.imports.values() if statement.runs_on_import else ()
-            new = names.imported_by(statement, imports) - found
-            found |= new
-            waiting += new
-    return found
-
-
-def find_entries(names: Names, roots: set[str]) -> set[str]:
-    """The modules from which imports lead to all that were loaded."""
-    imported = {
-        path
-        for importer in names.loaded
-        for statement in names.statements(importer)
-        for path in names.imported_by(statement, statement.head.imports.values() if statement.runs_on_import else ())
-    }
-    entries = roots | (set(names.loaded) - imported)
-    return entries | (set(names.loaded) - find_imported(names, entries))
-
-
 def essence_of(statements: set[Statement], heads: set[Statement] | None = None) -> Essence:
     essence: Essence = {}
     for statement in sorted(statements | (heads or set()), key=lambda each: each.place):
@@ -173,6 +70,7 @@ class Comparison:
     def __init__(self, now: Snapshot, before: Snapshot, question: Document) -> None:
         self._footprint = footprint = question["footprint"]
         self._added: list[str] = question["added"]
+        self._changed, self._run = question["old_sources"], question["run"]
         self._old_files = before
         loaded = footprint["modules"]
         old, new = (Names(each, footprint["search_path"], loaded) for each in (before, now))
@@ -196,7 +94,7 @@ class Comparison:
         folder, name = posixpath.split(path)
         if name == PACKAGE:
             return any(each.startswith(f"{folder}/") for each in self._footprint["modules"])
-        is_of_tests = "test" in name or folder in map(posixpath.dirname, roots)
+        is_of_tests = "test" in name or folder in {posixpath.dirname(root) for root in roots}
         return name in ("sitecustomize.py", "usercustomize.py") or (is_of_tests and self._footprint["has_collected"])
 
     def _is_listed(self, path: str) -> bool:
@@ -218,16 +116,65 @@ class Comparison:
         is_taken = name in installed or name in getattr(sys, "stdlib_module_names", (name,))
         return is_taken and folder in self._now.names.search_path
 
+    def _is_reordered(self, path: str) -> bool:
+        """Whether a module has its imports, and what acts on the process, in another order."""
+        old, new = (
+            [each.text for each in side.names.statements(path) if each.is_import() or each in side.effects.of_process]
+            for side in (self._before, self._now)
+        )
+        return [each for each in old if each in new] != [each for each in new if each in old]
+
+    def _has_lost_a_module(self, path: str) -> bool:
+        old, new = self._before.names, self._now.names
+        for statement in new.statements(path):
+            imports = statement.whole.imports.values()
+            if old.imported_by(statement, imports) - new.imported_by(statement, imports):
+                return True
+        return False
+
+    def _find_changes_for_all(self, old: Shared, new: Shared) -> Iterator[str]:
+        before, now = self._before.effects, self._now.effects
+        yield from (f"{path} hides a library" for path in self._added if self._hides_a_library(path))
+        if self._imports_other_modules():
+            yield "other modules may be imported by name"
+        if before.settings != now.settings:
+            yield "a library's settings or os.environ are changed in another way"
+        for name in (before.unnamed_libraries - now.libraries) | (now.unnamed_libraries - before.libraries):
+            yield f"the import of {'.'.join(name)}, which is there only for its effect, has come or gone"
+        for path in sorted(self._before.modules):
+            if path in self._changed and self._is_reordered(path):
+                yield f"{path} has its imports in another order"
+            if self._has_lost_a_module(path):
+                yield f"{path} imports a module that is gone"
+        # A new file of tests often begins as the others do, and doing that once more changes nothing.
+        known = {each.text for each in old[0]}
+        repeated = {each for each in new[0] if each.path in self._added and each.text in known}
+        was, has = essence_of(*old), essence_of(new[0] - repeated, new[1])
+        spoilt = self._spoilt & (old[0] | {each for each in old[1] if not each.is_definition()})
+        for path in sorted({each for each in {*was, *has} if was.get(each) != has.get(each)}):
+            yield f"{path} has changed in what the whole process rests on"
+        for statement in spoilt:
+            yield f"what {statement.path}:{statement.node.lineno} reads for the whole process has changed"
+
+    def _find_refilled_stores(self) -> set[Statement]:
+        """The lists and dicts of modules that new code may fill in another way, by the functions that it calls."""
+        now, fresh = self._now, set()
+        for path in now.modules.intersection([*self._changed, *self._added]):
+            known = {each.text for each in self._before.names.statements(path)}
+            fresh |= {each for each in now.names.statements(path) if each.is_definition() and each.text not in known}
+        called = filter(Statement.is_definition, now.close([Meaning(fresh)]))
+        stores = filter(now.effects.is_store, set().union(*map(now.effects.find_written, called)))
+        return {each for store in stores for each in now.names.binders(*store)}
+
     def unchanged_units(self) -> list[str]:
-        if any(map(self._hides_a_library, self._added)) or self._imports_other_modules():
-            return []
-        if self._before.settings != self._now.settings:
-            return []
         roots = self._footprint["roots"]
         hooks = [{"path": path, "name": ""} for path in self._arrivals if posixpath.basename(path) == "conftest.py"]
         old, new = self._before.shared(roots), self._now.shared(roots + hooks)
-        if essence_of(*old) != essence_of(*new) or self._spoilt & old[0] or self._breaks_an_import(old[1]):
+        if obstacle := next(self._find_changes_for_all(old, new), None):
+            print(f"no verdict of run {self._run} is reused: {obstacle}")
             return []
+
+        refilled = self._find_refilled_stores()
 
         @functools.cache
         def is_unchanged(listed: str) -> bool:
@@ -238,12 +185,9 @@ class Comparison:
             paths = {each.path for each in before | now}
             before |= {each for each in old[0] if each.path in paths}
             now |= {each for each in new[0] if each.path in paths}
-            return not before & self._spoilt and essence_of(before) == essence_of(now)
+            return not before & self._spoilt and not now & refilled and essence_of(before) == essence_of(now)
 
         return [unit["name"] for unit in self._footprint["units"] if is_unchanged(json.dumps(unit["roots"]))]
-
-    def _breaks_an_import(self, heads: set[Statement]) -> bool:
-        return any(not each.is_definition() for each in self._spoilt & heads)
 
 
 def answer(request: Document) -> list[list[str]]:

@@ -153,8 +153,8 @@ class Names:
         for bound in facts.imports.get("", []):
             meanings.append(whole := Meaning())
             self._follow(statement.path, bound, (), whole)
-        seen = {Sight.NAMES: [], Sight.MODULE: [statement.path], Sight.ALL: self.loaded}[facts.sight]
-        return meanings + [self.of_module(path) for path in seen]
+        seen: dict[Sight, list[str]] = {Sight.NAMES: [], Sight.MODULE: [statement.path], Sight.ALL: self.loaded}
+        return meanings + [self.of_module(path) for path in seen[facts.sight]]
 
     def imported_by(self, statement: Statement, imports: Iterable[list[Import]]) -> set[str]:
         """The files that these imports of a statement load."""

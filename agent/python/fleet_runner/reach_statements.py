@@ -9,17 +9,19 @@ import ast
 import copy
 import enum
 import functools
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 Chain = tuple[str, ...]
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+DOTTED_NAME = re.compile(r"\w+(?:\.\w+)*")
 CONTAINERS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
 
 # With these, code can get at anything without naming it.
 REFLECTIVE_FUNCTIONS = {"eval", "exec", "__import__"}
 REFLECTIVE_ATTRIBUTES = {"__subclasses__", "__globals__", "f_globals", "f_locals", "getmodule", "get_objects"}
-REFLECTIVE_ATTRIBUTES |= {"exec_module", "load_module", "run_module", "run_path", "importorskip"}
+REFLECTIVE_ATTRIBUTES |= {"exec_module", "module_from_spec", "load_module", "run_module", "run_path", "importorskip"}
 
 
 class Sight(enum.IntEnum):
@@ -132,6 +134,18 @@ class Facts(ast.NodeVisitor):
         self.stores.add(root_of(node.target))
         self.generic_visit(node)
 
+    def _annotate(self, node: ast.arg | ast.AnnAssign | ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+        annotation = node.returns if isinstance(node, FUNCTIONS) else node.annotation
+        for each in ast.walk(annotation) if annotation else ():
+            if isinstance(each, ast.Constant) and isinstance(each.value, str):
+                self.mentions.update(tuple(name.split(".")) for name in DOTTED_NAME.findall(each.value))
+
+    def visit_arg(self, node: ast.arg | ast.AnnAssign) -> None:
+        self._annotate(node)
+        self.generic_visit(node)
+
+    visit_AnnAssign = visit_arg
+
     def visit_Global(self, node: ast.Global) -> None:
         self.globals.update(node.names)
 
@@ -148,7 +162,9 @@ class Facts(ast.NodeVisitor):
             module = tuple(str(first.value).split("."))
             self.imports.setdefault("", []).append(Import(0, module, (), module))
         else:
-            self.calls.add(Call(callee, tuple(filter(None, map(root_of, values))), is_decorator, is_discarded))
+            # In `make().to(device)`, `make` does not get them.
+            given = values if chain_of(node.func) or not isinstance(node.func, ast.Attribute) else []
+            self.calls.add(Call(callee, tuple(filter(None, map(root_of, given))), is_decorator, is_discarded))
             self.visit(node.func)
         if callee in (("setattr",), ("delattr",)) and first:
             self.stores.add((*root_of(first), ""))
@@ -160,6 +176,8 @@ class Facts(ast.NodeVisitor):
 
     def _define(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> None:
         self.assigned.add(node.name)
+        if not isinstance(node, ast.ClassDef):
+            self._annotate(node)
         for decorator in node.decorator_list:
             call = decorator if isinstance(decorator, ast.Call) else ast.Call(decorator, [], [])
             self.visit_Call(call, is_decorator=True)
@@ -245,8 +263,14 @@ class Statement:
 
     def is_variable(self) -> bool:
         """Whether it binds something that a call could change."""
-        is_import = isinstance(self.node, (ast.Import, ast.ImportFrom))
-        return not self.is_definition() and not is_import and not isinstance(self.value, ast.Constant)
+        return not self.is_definition() and not self.is_import() and not isinstance(self.value, ast.Constant)
+
+    def is_alias(self) -> bool:
+        """Whether it may give a second name to something that has one."""
+        return isinstance(self.value, (ast.Name, ast.Attribute, ast.Subscript, ast.Call))
+
+    def is_import(self) -> bool:
+        return isinstance(self.node, (ast.Import, ast.ImportFrom))
 
     def is_container(self) -> bool:
         return isinstance(self.value, CONTAINERS)

@@ -10,6 +10,8 @@ import collections
 import contextlib
 import functools
 import importlib
+import importlib.util
+import inspect
 import os
 import re
 import resource
@@ -93,6 +95,24 @@ class Usage:
             return fork_exec(*arguments)
 
         machinery._gcd_import, children.fork_exec = fetch, spawn
+        # Nor for asking whether something is there.
+        for name in ("stat", "lstat", "access"):
+            self._precede(os, name, self._probed)
+        self._precede(importlib.util, "find_spec", self._looked_for)
+        self._precede(inspect, "getsource", self._read_source)
+
+    def _precede(self, module: Any, name: str, handler: Callable[[Any], None]) -> None:
+        original = getattr(module, name)
+        # Unlike a function, it does not become a method of a class that keeps it, as pathlib's once did.
+        watched = functools.update_wrapper(functools.partial(self._call_after, handler, original), original)
+        for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids):
+            able.update([watched] if original in able else [])
+        setattr(module, name, watched)
+
+    def _call_after(self, handler: Callable[[Any], None], call: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        if arguments and keywords.get("dir_fd") is None:
+            self._guarded(handler, arguments[0])
+        return call(*arguments, **keywords)
 
     def _guarded(self, handler: Callable[..., None], *arguments: Any) -> None:
         """Nothing that goes wrong here may reach the user's code. A handler takes no lock: its caller may hold it."""
@@ -153,6 +173,32 @@ class Usage:
             return
         if reads:
             self._touch("file", own, origin)
+
+    def _probed(self, given: Any) -> None:
+        if not isinstance(given, (str, bytes, os.PathLike)) or "\0" in (path := os.path.abspath(os.fsdecode(given))):
+            return
+        # A module that is there counts by its code.
+        if os.path.isdir(path) or (path.endswith((".py", ".pyc")) and os.path.exists(path)):
+            return
+        origin = self._origin()
+        if not origin.places or LOADERS.search(origin.libraries) or PROBES_AND_COMPILERS.search(origin.libraries):
+            return
+        own = self._own(path)
+        self._outside.add_file(path) if own is None else self._touch("file", own, origin)
+
+    def _looked_for(self, name: Any) -> None:
+        for folder in sys.path:
+            if isinstance(folder, str) and self._own(os.path.abspath(folder)) is not None:
+                for ending in (".py", "/__init__.py"):
+                    self._probed(os.path.join(folder, str(name).replace(".", "/") + ending))
+
+    def _read_source(self, code: Any) -> None:
+        """A compiler passes over comments. The project's own code may not."""
+        origin = self._origin()
+        if origin.places and not origin.libraries.replace(__file__, "").strip():
+            with contextlib.suppress(TypeError):
+                if own := self._own(inspect.getfile(inspect.unwrap(code))):
+                    self._touch("file", own, origin)
 
     def _listed(self, given: Any) -> None:
         if isinstance(given, int):

@@ -18,6 +18,7 @@ class Outside:
         home = os.path.expanduser("~")
         self._ignored = (*PASSING, root + os.sep, *(os.path.realpath(f"{home}/{each}") + os.sep for each in CACHES))
         self._ignored += tuple(f"{home}/{each}/" for each in CACHES)
+        self._home = home + os.sep
         self._standard = os.path.dirname(os.__file__) + os.sep
         self._started_at = time.time()
         self._known: set[str] = set()
@@ -51,7 +52,8 @@ class Outside:
             # A file's time is coarser than the clock's.
             return os.stat(path).st_ctime > self._started_at - 0.02 and not os.path.ismount(path)
         except OSError:
-            return path.startswith(("/tmp/", os.environ.get("TMPDIR", "/tmp") + os.sep))
+            is_temporary = path.startswith(("/tmp/", os.environ.get("TMPDIR", "/tmp") + os.sep))
+            return is_temporary and not path.startswith(self._home)
 
     def add_surroundings(self) -> None:
         """The libraries that are loaded, and the folders in which a new package or program would be found."""

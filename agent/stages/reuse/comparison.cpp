@@ -2,6 +2,8 @@
 
 #include "agent/stages/reuse/comparison.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "agent/stages/reuse/footprints.hpp"
@@ -19,10 +21,20 @@ bool is_python(const std::string& path) {
   return path.ends_with(".py");
 }
 
-/// Nobody sees code ask whether a file is there, so one that comes or goes may matter to any.
-bool may_be_asked_for(const std::string& path) {
+/// Nobody sees native code, or pytest as it starts, ask whether a file is there. They would ask near what was used.
+bool may_be_asked_for(const std::string& path, const Footprint& footprint) {
   static const Strings of_documents = split(".md .rst .png .jpg .svg .gif .pdf .ipynb", ' ');
-  return !is_python(path) && !is_prose(path) && !contains(of_documents, fs::path(path).extension().string());
+  if (is_python(path) || is_prose(path) || contains(of_documents, fs::path(path).extension().string())) return false;
+  const std::string folder = path.substr(0, path.rfind('/') + 1);
+  const auto is_near = [&](const std::string& used) { return used.starts_with(folder); };
+  const auto is_above = [&](const Touch& touch) {
+    const std::size_t slash = touch.path.rfind('/');
+    return touch.kind == TouchKind::file && slash != std::string::npos &&
+           folder.starts_with(touch.path.substr(0, slash + 1));
+  };
+  return std::ranges::any_of(footprint.modules, is_near) ||
+         std::ranges::any_of(footprint.touches, is_near, &Touch::path) ||
+         std::ranges::any_of(footprint.touches, is_above);
 }
 
 class Comparison {
@@ -33,14 +45,11 @@ class Comparison {
   void add(const Footprint& footprint, const Differences& differences, Holding& holding) {
     std::set<std::string> moved = differences.added;
     moved.insert(differences.removed.begin(), differences.removed.end());
-    bool is_spoilt = differences.is_beyond_telling || std::ranges::any_of(moved, may_be_asked_for) ||
-                     !has_same_surroundings(footprint, cell_);
     std::set<Location> places;
-    for (const Touch& touch : footprint.touches) {
-      if (is_spoilt || !has_changed(touch, footprint, differences, moved)) continue;
-      places.insert(touch.places.begin(), touch.places.end());
-      is_spoilt = touch.places.empty();
-    }
+    const std::optional<std::string> obstacle = find_obstacle(footprint, differences, moved, places);
+    const bool is_spoilt = obstacle.has_value();
+    if (obstacle)
+      cell_.at.log.remark(fmt::format("no verdict of run {} is reused: {}", holding.precedent->run, *obstacle));
     const auto is_loaded = [&](const std::string& path) { return footprint.modules.contains(path); };
     const bool is_in_doubt =
         !places.empty() || std::ranges::any_of(moved, is_python) || std::ranges::any_of(differences.changed, is_loaded);
@@ -52,7 +61,8 @@ class Comparison {
     }
     Strings added;
     std::ranges::copy_if(differences.added, std::back_inserter(added), is_python);
-    questions_.push_back({{"footprint", footprint},
+    questions_.push_back({{"run", holding.precedent->run},
+                          {"footprint", footprint},
                           {"old_sources", differences.old_sources},
                           {"added", added},
                           {"spoilt_places", places}});
@@ -79,6 +89,24 @@ class Comparison {
   }
 
  private:
+  /// What keeps all of it from being reused. Otherwise it gathers the lines that would now find something else.
+  std::optional<std::string> find_obstacle(const Footprint& footprint, const Differences& differences,
+                                           const std::set<std::string>& moved, std::set<Location>& places) const {
+    if (differences.is_beyond_telling) return "links have changed, or too many files";
+    for (const auto& path : moved) {
+      if (may_be_asked_for(path, footprint)) return path + " has come or gone";
+    }
+    if (!has_same_surroundings(footprint, cell_))
+      return "a built file, a package, a file of the machine or a variable of the run has changed";
+    for (const Touch& touch : footprint.touches) {
+      if (!has_changed(touch, footprint, differences, moved)) continue;
+      if (touch.places.empty())
+        return touch.kind == TouchKind::everything ? "it rests on everything" : "'" + touch.path + "' has changed";
+      places.insert(touch.places.begin(), touch.places.end());
+    }
+    return std::nullopt;
+  }
+
   bool has_changed(const Touch& touch, const Footprint& footprint, const Differences& differences,
                    const std::set<std::string>& moved) const {
     const auto lies_in_it = [&](const std::string& path) { return touch.path.empty() || is_within(path, touch.path); };

@@ -98,7 +98,9 @@ function Results({ matrix }: { matrix: Matrix }): JSX.Element {
   return (
     <>
       {run.status === "incomplete" && <p className="notice doubtful">Incomplete: {run.reason}</p>}
-      {run.status === "running" && run.first_failure && <p className="notice bad">Failed so far: {run.first_failure}</p>}
+      {run.status === "running" && run.first_failure && (
+        <p className="notice bad">Failed so far: {run.first_failure}</p>
+      )}
       <Problems run={run} cells={cells} />
       {run.waiting.length > 0 && (
         <Card title="Why cells wait">
