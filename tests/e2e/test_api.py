@@ -25,6 +25,7 @@ def test_a_run_from_upload_to_rerun(cluster, play):
     assert len(call(cluster, "POST", "/snapshots", manifest)[1]["missing"]) == 1
     assert call(cluster, "POST", "/blobs", b"%d\n%s" % (len(content), content))[1] == {"stored": 1}
     snapshot = call(cluster, "POST", "/snapshots", manifest)[1]["id"]
+    assert [call(cluster, "GET", "/snapshots/{id}/receipt", id=each)[0] for each in (snapshot, "0" * 64)] == [200, 404]
     agent = play("gpu", token=new_token(cluster, "agent"))
     assert call(cluster, "GET", "/snapshots/{id}", token=agent.token, id=snapshot)[0] == 403
 

@@ -119,6 +119,7 @@ def test_one_project_reaches_nothing_of_another(cluster, tmp_path):
     beta = {"token": tokens["beta"]}
     request = {"snapshot": snapshot, "config": "fleet.toml", "overrides": ["project.name=beta"]}
     assert cluster.request("POST", "/runs", request, **beta)[0] == 404
+    assert cluster.request("GET", f"/snapshots/{snapshot}/receipt", **beta)[0] == 404
     manifest = cluster.get(f"/snapshots/{snapshot}")
     assert len(cluster.request("POST", "/snapshots", manifest, **beta)[1]["missing"]) == 2
     assert cluster.request("POST", "/runs", request, **beta)[0] == 404

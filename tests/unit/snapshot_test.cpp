@@ -1,3 +1,4 @@
+#include "cli/project/known_files.hpp"
 #include "shared/base/digest.hpp"
 #include "shared/snapshot/pack.hpp"
 #include "tests/unit/support.hpp"
@@ -40,6 +41,30 @@ TEST(Pack, CarriesAnyBytesAndNoticesACut) {
   EXPECT_THAT(unpack(pack), ElementsAre(awkward, "", "last"));
   pack.pop_back();
   EXPECT_THAT(refusal_of([&] { unpack(pack); }), HasSubstr("cut short"));
+}
+
+TEST(KnownFiles, AreOnlyThoseThatWereSettledAndAreListedAsBefore) {
+  const TempDir temp;
+  const fs::path record = temp.path() / "digests/project";
+  write_file(temp.path() / "young", "a");
+  const ListedFile young{"young", true, stamp_file(temp.path() / "young")};
+  const ListedFile old{"old", true, {.inode = 7, .size = 1, .modified_at = 1, .changed_at = 1}};
+  KnownFiles first(record);
+  for (const ListedFile& each : {young, old}) first.add(each, sha256(each.path));
+  first.save();
+
+  const KnownFiles second(record);
+  EXPECT_EQ(second.digest_of(old), sha256("old"));
+  std::vector<ListedFile> others{young, old, old, old};
+  others[1].stamp.changed_at = 2;
+  others[2].is_tracked = false;
+  others[3].path = "moved";
+  for (const ListedFile& each : others) EXPECT_EQ(second.digest_of(each), "");
+
+  std::string damaged = read_file(record);
+  damaged.at(70) ^= 1;
+  write_file(record, damaged);
+  EXPECT_EQ(KnownFiles(record).digest_of(old), "");
 }
 
 }  // namespace

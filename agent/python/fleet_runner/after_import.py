@@ -14,9 +14,9 @@ class _Finder:
         self._changes = changes
 
     def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
-        change = self._changes.pop(name, None)  # So that the search below passes this finder by.
-        if change is None:
+        if name not in self._changes:
             return None
+        change = self._changes.pop(name)  # So that the search below passes this finder by.
         try:
             spec = importlib.util.find_spec(name)
         finally:

@@ -11,11 +11,11 @@ const PARTS: [keyof GpuSeconds, string][] = [
 ];
 
 export function totalOf(seconds: GpuSeconds): number {
-  return PARTS.reduce((sum, [key]) => sum + seconds[key], 0);
+  return PARTS.reduce((sum, [key]) => sum + (seconds[key] ?? 0), 0);
 }
 
 export function GpuTime({ seconds }: { seconds: GpuSeconds }): JSX.Element {
-  const parts = PARTS.map(([key, name]) => `${name} ${duration(seconds[key])}`);
+  const parts = PARTS.map(([key, name]) => `${name} ${duration(seconds[key] ?? 0)}`);
   return (
     <>
       {duration(totalOf(seconds))} <span className="muted">({parts.join(", ")})</span>

@@ -72,7 +72,7 @@ function Heading({ matrix }: { matrix: Matrix }): JSX.Element {
           by {run.submitted_by}, <Ago time={run.created_at} />
         </span>
         <span>{duration(run.seconds)}</span>
-        {totalOf(run.gpu_seconds) > 0 && (
+        {run.gpu_seconds && totalOf(run.gpu_seconds) > 0 && (
           <span>
             GPU time <GpuTime seconds={run.gpu_seconds} />
           </span>
