@@ -194,8 +194,8 @@ class ShardRun {
       if (const std::string text = dump_json(outcome.footprint); masker_.mask(text) != text) outcome.footprint.reset();
     }
     const bool has_built = !shard_.settings.build_command.empty() && !std::exchange(has_given_build_, true);
-    if (!shard_.trusted || !workspace_ || !(has_built || op.is<SuiteSpec>() || at.ledger->usage.compiling_seconds > 0))
-      return;
+    const bool may_have_compiled = has_built || op.is<SuiteSpec>() || at.ledger->usage.compiling_seconds > 0;
+    if (!shard_.trusted || !workspace_ || !may_have_compiled) return;
     // A local run's agent has nobody to share with.
     const bool shares = op.secrets.empty() && !machine_.host.settings().has_own_secrets;
     give_compiled(*workspace_->scope, {api(), shard_.run, at.device.arch, at.log}, shares);

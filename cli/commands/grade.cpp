@@ -66,7 +66,7 @@ int tell_grade(const RunReport& run, const GradeArgs& args, const Console& conso
 int grade(const GradeArgs& args, const Console& console) {
   std::ranges::for_each(args.subjects, require_subject);
   const Config config = load_project(args.directory, args.overrides).config;
-  StartArgs start = args;
+  StartArgs start = static_cast<const StartArgs&>(args);
   const Strings suites = find_gradable_suites(config);
   if (start.selection.ops.empty()) start.selection.ops = suites;
   start.selection.benchmarks.skip = true;

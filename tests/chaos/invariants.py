@@ -55,6 +55,8 @@ class Witness:
             key = report["id"], cell["op"], cell["dtype"]
             if key not in self._results and cell["status"] in ("queued", "running"):
                 continue
+            for test in cell["tests"]:
+                test.pop("reproduce", None)  # Only fleetctl adds it.
             if (first := self._results.setdefault(key, cell)) != cell:
                 self._breaches.append(f"the result of {key} changed from {first} to {cell}")
 

@@ -97,7 +97,9 @@ TEST(Shard, HasTheSameMembersInSqlAsInItsType) {
   auto members = members_of(Shard{});
   members.erase("secrets");  // Postgres has no key to open them with.
   EXPECT_EQ(keys_in(sql.substr(0, cells)), members);
-  EXPECT_EQ(keys_in(sql.substr(cells)), members_of(CellAssignment{}));
+  auto of_cell = members_of(CellAssignment{});
+  for (const char* of_suites : {"mode", "counts_base"}) of_cell.erase(of_suites);  // direct_suites sets these.
+  EXPECT_EQ(keys_in(sql.substr(cells)), of_cell);
 }
 
 }  // namespace

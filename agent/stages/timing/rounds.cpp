@@ -22,7 +22,7 @@ struct Sample {
 };
 
 /// What one process has timed.
-using Samples = std::map<const Measurement*, Sample>;
+using SamplesOfRound = std::map<const Measurement*, Sample>;
 
 void add_process(Recording& recording, Sample sample) {
   recording.timer = recording.processes.empty() ? sample.timing.timer : std::max(recording.timer, sample.timing.timer);
@@ -63,8 +63,8 @@ class Turn {
 
   void dismiss() { op_.dismiss(); }
 
-  Samples time_all() {
-    Samples samples;
+  SamplesOfRound time_all() {
+    SamplesOfRound samples;
     for (Measurement* each : wanted_) {
       try {
         if (auto sample = each->done ? std::nullopt : time(*each)) samples.emplace(each, std::move(*sample));
@@ -134,8 +134,8 @@ class Turn {
 using Entrant = std::pair<const Code*, std::vector<Measurement*>>;
 
 struct Round {
-  Samples of_head;
-  Samples of_base;
+  SamplesOfRound of_head;
+  SamplesOfRound of_base;
 
   /// Their processes are gone when it returns.
   void time_together(const Cell& cell, std::span<const Entrant> entrants) {
