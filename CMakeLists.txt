@@ -11,6 +11,7 @@ include(cmake/Sanitizers.cmake)
 
 find_package(Boost 1.81 REQUIRED)
 find_package(CLI11 REQUIRED)
+find_library(CSV_LIBRARY csv REQUIRED)
 find_package(CURL REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)

@@ -240,6 +240,7 @@ class CommandLine {
   void add_benchmark_commands() {
     auto compare = add("compare", "Compare benchmark files; needs no device and no database", compare_files);
     compare.with_min_effect(compare.args.min_effect);
+    compare->add_option("--unit", compare.args.unit, "For a table whose columns name none: ms, GB/s or the like");
     for (const auto& [files, operand, flag] :
          {std::tuple{&compare.args.base_files, "BASE", "--base"}, {&compare.args.head_files, "HEAD", "--head"}}) {
       compare->add_option_function<std::string>(
@@ -257,6 +258,8 @@ class CommandLine {
     history.add_repeated("--dtype", history.args.selection.dtypes, "Only this dtype");
     history->add_option("--branch", history.args.branch, "Only this branch");
     history->add_option("--limit", history.args.limit, "The most runs of each series")->check(CLI::Range(1, 500));
+    history->add_option("--skip", history.args.skip, "Leave out this many of its latest runs")
+        ->check(CLI::NonNegativeNumber);
 
     auto search = add("bisect", "Find the commit that made a benchmark slower, or a test or an op fail", bisect);
     search->add_option("GOOD", search.args.good, "A commit that is fast, or passes");

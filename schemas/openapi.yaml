@@ -428,6 +428,7 @@ paths:
         - { name: dtype, in: query, schema: { type: string } }
         - { name: benchmark, in: query, schema: { type: string } }
         - { name: limit, in: query, description: Runs for each series, schema: { default: 100, maximum: 500 } }
+        - { name: skip, in: query, description: How many of its latest runs to leave out, schema: { default: 0 } }
       responses:
         "200":
           description: The series

@@ -4,7 +4,8 @@ add_library(fleet_shared STATIC ${sources})
 target_include_directories(fleet_shared PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(fleet_shared
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE Boost::headers CURL::libcurl OpenSSL::Crypto pugixml::pugixml tomlplusplus::tomlplusplus yaml-cpp)
+  PRIVATE Boost::headers CURL::libcurl OpenSSL::Crypto pugixml::pugixml tomlplusplus::tomlplusplus yaml-cpp
+    ${CSV_LIBRARY})
 set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS FLEET_VERSION="${PROJECT_VERSION}")
 
 # Fused multiply-adds would make a case's inputs depend on the machine.

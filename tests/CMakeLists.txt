@@ -16,7 +16,7 @@ foreach(label chaos web e2e github native suites install)
   file(GLOB files CONFIGURE_DEPENDS ${label}/test_*.py)
   foreach(file IN LISTS files)
     get_filename_component(name "${file}" NAME_WE)
-    string(REPLACE "test_" "${label}." name "${name}")
+    string(REGEX REPLACE "^test_(.*)" "${label}.\\1" name "${name}")
     add_test(NAME "${name}" COMMAND "${FLEET_TEST_PYTHON}" -m pytest -rs "${file}"
              WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
     set_tests_properties("${name}" PROPERTIES LABELS ${label} TIMEOUT 1200

@@ -8,6 +8,13 @@
 
 namespace fleet {
 
+std::size_t bytes_to_flush(const Device& device, std::size_t stated) {
+  if (!device.is_gpu()) return 0;
+  // No runtime of AMD's tells of its Infinity Cache, which has up to 256 MB.
+  const std::size_t least = std::size_t{arch_of(device).vendor == Vendor::amd ? 512U : 256U} << 20U;
+  return std::max(2 * stated, least);
+}
+
 Runtime runtime_of(Api api) {
 #ifdef FLEET_HAVE_CUDA
   if (api == Api::cuda) return cuda_runtime();

@@ -37,9 +37,12 @@ class Backend {
   virtual void launch(const Launch& launch, const Buffers& buffers) = 0;
   /// Launches a kernel that has run before, and returns its microseconds by the device's own clock.
   virtual double time(const Launch& launch, const Buffers& buffers) = 0;
-  /// Of the last level.
-  virtual std::size_t cache_bytes() const = 0;
+  /// How much must be written to push all else out of a GPU's caches. Zero for a CPU.
+  virtual std::size_t flush_bytes() const = 0;
 };
+
+/// `stated` is the size of the cache that the device's runtime tells of, which may be far from its last level.
+std::size_t bytes_to_flush(const Device& device, std::size_t stated);
 
 /// A vendor's runtime, which is loaded when first used. Both functions throw where it is missing or broken.
 struct Runtime {

@@ -23,7 +23,7 @@ SelfTest conclude(SelfTest result, const std::string& finding) {
 }  // namespace
 
 std::string find_memory_fault(Backend& backend) {
-  std::vector<std::uint64_t> words(std::clamp(2 * backend.cache_bytes(), kLeastBytes, kMostBytes) / 8);
+  std::vector<std::uint64_t> words(std::clamp(backend.flush_bytes(), kLeastBytes, kMostBytes) / 8);
   const std::span<std::byte> bytes = std::as_writable_bytes(std::span(words));
   Buffer first = backend.allocate(bytes.size());
   Buffer second = backend.allocate(bytes.size());

@@ -97,6 +97,7 @@ int open_dashboard(const DashboardArgs& args, const Console& console);
 
 struct CompareArgs {
   Strings base_files, head_files;
+  std::string unit;
   std::optional<double> min_effect;
 };
 int compare_files(const CompareArgs& args, const Console& console);
@@ -110,6 +111,7 @@ struct HistoryArgs : NamedProject {
   Selection selection;
   std::optional<std::string> branch;
   int limit = 100;
+  int skip = 0;
 };
 int show_history(const HistoryArgs& args, const Console& console);
 

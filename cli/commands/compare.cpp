@@ -12,30 +12,42 @@
 namespace fleet {
 namespace {
 
-/// A folder stands for the .json files in it.
+/// A folder stands for its .json files, or else its .csv files: some tools write the same times as both.
 std::set<fs::path> files_in(const fs::path& path) {
   if (!fs::exists(path)) throw InputError(fmt::format("'{}' does not exist", path.string()));
   if (!fs::is_directory(path)) return {path};
-  std::set<fs::path> files;
-  for (const auto& entry : fs::directory_iterator(path)) {
-    const fs::path& file = entry.path();
-    if (lower(file.extension().string()) == ".json" && !file.filename().string().starts_with('.')) files.insert(file);
+  for (const char* extension : {".json", ".csv"}) {
+    std::set<fs::path> files;
+    for (const auto& entry : fs::directory_iterator(path)) {
+      const fs::path& file = entry.path();
+      if (lower(file.extension().string()) == extension && !file.filename().string().starts_with('.'))
+        files.insert(file);
+    }
+    if (!files.empty()) return files;
   }
-  if (files.empty()) throw InputError(fmt::format("the folder '{}' holds no .json file", path.string()));
-  return files;
+  throw InputError(fmt::format("the folder '{}' holds no .json or .csv file", path.string()));
 }
 
-std::vector<FiledBenchmark> read_side(const Strings& paths) {
+std::vector<FiledBenchmark> read_side(const Strings& paths, const std::string& unit) {
   std::vector<FiledBenchmark> benchmarks;
   std::set<fs::path> seen;
   for (const auto& path : paths) {
     for (const fs::path& file : files_in(path)) {
       if (fs::is_regular_file(file) && !seen.insert(fs::canonical(file)).second)
         throw InputError(fmt::format("'{}' is given twice, and would count as two processes", file.string()));
-      std::ranges::move(read_timing_file(file), std::back_inserter(benchmarks));
+      std::ranges::move(read_timing_file(file, unit), std::back_inserter(benchmarks));
     }
   }
   return benchmarks;
+}
+
+/// With one plot on each side, the two are meant to be compared, whatever their files are called.
+void match_lone_plots(std::vector<FiledBenchmark>& base, const std::vector<FiledBenchmark>& head) {
+  const auto is_one_plot = [](const std::vector<FiledBenchmark>& side) {
+    return !side.empty() && std::ranges::count(side, side.front().plot, &FiledBenchmark::plot) == std::ssize(side);
+  };
+  if (!is_one_plot(base) || !is_one_plot(head)) return;
+  for (FiledBenchmark& each : base) each.name.replace(0, each.plot.size(), head.front().plot);
 }
 
 }  // namespace
@@ -44,8 +56,12 @@ int compare_files(const CompareArgs& args, const Console& console) {
   if (args.base_files.empty() || args.head_files.empty())
     throw InputError("compare needs BASE and HEAD, or --base FILE... and --head FILE...");
   if (args.min_effect) require_min_effect("--min-effect", *args.min_effect);
-  const std::vector<FiledBenchmark> base = read_side(args.base_files);
-  const OfflineReport report = compare_offline(base, read_side(args.head_files), args.min_effect);
+  std::vector<FiledBenchmark> base = read_side(args.base_files, args.unit);
+  const std::vector<FiledBenchmark> head = read_side(args.head_files, args.unit);
+  match_lone_plots(base, head);
+  const OfflineReport report = compare_offline(base, head, args.min_effect);
+  if (report.carried_along > 0)
+    warn(fmt::format("left out {} that the head did not time again", count_of(report.carried_along, "benchmark")));
   const Painter paint = Painter::for_descriptor(STDOUT_FILENO);
   answer(console, {{"status", report.status}, {"reason", report.reason}, {"benchmarks", report.benchmarks}},
          fmt::format("{}{}: {}\n", format_benchmarks(report.benchmarks, paint),

@@ -18,10 +18,11 @@ int show_history(const HistoryArgs& args, const Console& console) {
                                        {"branch", args.branch ? Strings{*args.branch} : Strings{}}});
   const Json history = Coordinator(args, console)
                            .api()
-                           .get(fmt::format("/history?project={}&limit={}{}", url_encode(project), args.limit, filter));
+                           .get(fmt::format("/history?project={}&limit={}&skip={}{}", url_encode(project), args.limit,
+                                            args.skip, filter));
   if (history.at("series").empty()) {
     warn(fmt::format("project '{}' has no {}history; a trusted run of a branch, with nothing uncommitted, adds to it",
-                     project, filter.empty() ? "" : "such "));
+                     project, filter.empty() && args.skip == 0 ? "" : "such "));
   }
   return answer(console, history, format_history(history.at("series"), Painter::for_descriptor(STDOUT_FILENO)));
 }

@@ -21,12 +21,20 @@ Styled show_verdict(const BenchmarkResult& result) {
   return {name_outcome(result), kTones.at(static_cast<std::size_t>(verdict))};
 }
 
+std::string show_bound(Bound bound) {
+  return join(split(name_of(bound), '_'), "-");
+}
+
+std::string show_scaling(const Scaling& scaling) {
+  const std::string rate = fmt::format("{:.3g} GB/s", scaling.bytes_per_second / 1e9);
+  return scaling.bound ? rate + ", " + show_bound(*scaling.bound) : rate;
+}
+
 std::string show_roofline(const Roofline& roofline) {
   std::string rates =
       fmt::format("{:.3g} TFLOP/s, {:.3g} TB/s", roofline.flops_per_second / 1e12, roofline.bytes_per_second / 1e12);
   if (!roofline.bound || !roofline.efficiency) return rates;
-  return fmt::format("{}, {:.0f}% of the roof", join(split(name_of(*roofline.bound), '_'), "-"),
-                     100 * *roofline.efficiency);
+  return fmt::format("{}, {:.0f}% of the roof", show_bound(*roofline.bound), 100 * *roofline.efficiency);
 }
 
 TableRow row_of_times(const BenchmarkResult& result, const TimingSummary& times) {
@@ -40,6 +48,7 @@ TableRow row_of_times(const BenchmarkResult& result, const TimingSummary& times)
           format_time(times.p5),
           format_time(times.p95),
           speedup,
+          result.scaling ? show_scaling(*result.scaling) : "",
           result.roofline ? show_roofline(*result.roofline) : ""};
 }
 
@@ -106,7 +115,8 @@ std::string format_benchmarks(const std::vector<BenchmarkResult>& benchmarks, co
     if (each.head) times.push_back(row_of_times(each, *each.head));
     if (each.verdict) changes.push_back(row_of_change(each));
   }
-  return format_table({"benchmark", "median", "mean", "deviation", "p5", "p95", "speed-up", "roofline"}, times, paint) +
+  return format_table({"benchmark", "median", "mean", "deviation", "p5", "p95", "speed-up", "throughput", "roofline"},
+                      times, paint) +
          format_table({"benchmark", "verdict", "base", "head", "change", "95% interval", "processes", "Mann-Whitney p",
                        "Cohen's d"},
                       changes, paint) +

@@ -12,11 +12,13 @@ Response history(const Call& call) {
                        .branch = call.query("branch"),
                        .op = call.query("op"),
                        .benchmark = call.query("benchmark"),
-                       .limit = call.query_number("limit", 100, 500)};
+                       .limit = call.query_number("limit", 100, 500),
+                       .skip = call.query_number("skip", 0, 1'000'000)};
   if (const auto dtype = call.query("dtype")) filter.dtype = name_of(parse_dtype(*dtype));
   Json all = Json::array();
   for (ObservedSeries& each : call.database.transact(load_history, filter)) {
     each.series.segments = analyse_history(each.observations, each.min_effect);
+    each.series.latest = latest_time(each.series.segments);
     all.push_back(each.series);
   }
   return json_response({{"series", all}});

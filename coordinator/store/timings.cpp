@@ -62,8 +62,9 @@ Json load_timings(Transaction& transaction, std::int64_t run, Side side, std::op
 }
 
 std::vector<ObservedSeries> load_history(Transaction& transaction, const HistoryFilter& filter) {
-  const Rows rows = transaction.run("timings.history", {filter.project, filter.branch, filter.op, filter.dtype,
-                                                        filter.benchmark, filter.limit, kMostObservations + 1});
+  const Rows rows =
+      transaction.run("timings.history", {filter.project, filter.branch, filter.op, filter.dtype, filter.benchmark,
+                                          filter.limit + 1, kMostObservations + 1, filter.skip});
   if (std::ssize(rows) > kMostObservations)
     throw InputError(fmt::format("that history has more than {} points; ask for one op or branch", kMostObservations));
   std::vector<ObservedSeries> all;
@@ -73,8 +74,13 @@ std::vector<ObservedSeries> load_history(Transaction& transaction, const History
     if (all.empty() || identity_of(all.back().series) != identity_of(series)) all.push_back({std::move(series)});
     auto facts = json_column<Recording>(row, "facts");
     all.back().min_effect = facts.min_effect;
-    all.back().observations.push_back(
-        {row.text("commit"), row.integer("run"), row.real("median"), facts.definition, std::move(facts.platform)});
+    all.back().observations.push_back({row.text("commit"), row.integer("run"), row.real("median"), facts.definition,
+                                       std::move(facts.platform), facts.timer, facts.timer_version, row.integer("cell"),
+                                       row.integer("committed_at")});
+  }
+  for (ObservedSeries& each : all) {
+    each.series.has_earlier = std::ssize(each.observations) > filter.limit;
+    if (each.series.has_earlier) each.observations.erase(each.observations.begin());
   }
   return all;
 }

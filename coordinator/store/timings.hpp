@@ -19,6 +19,8 @@ struct HistoryFilter {
   std::optional<std::string> benchmark;
   /// The most runs of each series.
   std::int64_t limit = 0;
+  /// How many of its latest runs are left out.
+  std::int64_t skip = 0;
 };
 
 /// A series whose segments are yet to be found.

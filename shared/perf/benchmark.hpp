@@ -26,10 +26,10 @@ constexpr auto enum_names(BaseState /*tag*/) {
 /// From the most exact to the least.
 FLEET_ENUM(Timer, held_events, events, host);
 
-enum class Bound : std::uint8_t { memory, compute, balanced };
+enum class Bound : std::uint8_t { memory, compute, balanced, launch };
 
 constexpr auto enum_names(Bound /*tag*/) {
-  return std::array{"memory_bound", "compute_bound", "balanced"};
+  return std::array{"memory_bound", "compute_bound", "balanced", "launch_bound"};
 }
 
 /// Of all samples together.
@@ -64,6 +64,18 @@ struct Roofline {
                 peak_bytes_per_second);
 };
 
+/// Where a benchmark lies among the other sizes of its op.
+struct Scaling {
+  /// Of its inputs and outputs.
+  double bytes = 0;
+  double bytes_per_second = 0;
+  /// Unset where it could not be measured.
+  std::optional<double> peak_bytes_per_second;
+  /// Unset where nothing tells.
+  std::optional<Bound> bound;
+  FLEET_MEMBERS(bytes, bytes_per_second, peak_bytes_per_second, bound);
+};
+
 struct BenchmarkResult {
   std::string name;
   /// Unset where it could not be timed.
@@ -88,9 +100,10 @@ struct BenchmarkResult {
   std::optional<double> speedup;
   std::optional<Timer> reference_timer;
   std::optional<Roofline> roofline;
+  std::optional<Scaling> scaling;
   Strings notes;
   FLEET_MEMBERS(name, head, base, verdict, base_state, reason, min_effect, change, interval, p_value, mann_whitney_p,
-                cohens_d, timer, speedup, reference_timer, roofline, notes);
+                cohens_d, timer, speedup, reference_timer, roofline, scaling, notes);
 };
 
 /// The base's worst error, on the same cases and as a fraction of the same tolerance.
@@ -135,11 +148,13 @@ struct Recording {
   std::string definition;
   double min_effect = kDefaultMinEffect;
   Timer timer = Timer::host;
+  /// Times by two versions of a timer cannot be compared.
+  int timer_version = 1;
   Platform platform;
   Processes processes;
   /// One for each process.
   std::vector<CardState> card_states;
-  FLEET_MEMBERS(name, side, definition, min_effect, timer, platform, processes, card_states);
+  FLEET_MEMBERS(name, side, definition, min_effect, timer, timer_version, platform, processes, card_states);
 };
 
 }  // namespace fleet

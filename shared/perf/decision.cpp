@@ -63,11 +63,6 @@ Values without_outliers(Values logs) {
   return logs;
 }
 
-/// The outliers may be the very change, as with a kernel that has become slow now and then.
-SpeedVerdict doubt_sameness(SpeedVerdict verdict, bool had_outliers) {
-  return verdict == SpeedVerdict::same && had_outliers ? SpeedVerdict::inconclusive : verdict;
-}
-
 SpeedVerdict judge(const Estimate& change, std::size_t base, std::size_t head, double least, double level,
                    double stray) {
   const double size = std::fabs(change.value);
@@ -80,15 +75,37 @@ SpeedVerdict judge(const Estimate& change, std::size_t base, std::size_t head, d
   return same ? SpeedVerdict::same : SpeedVerdict::inconclusive;
 }
 
+bool lies_above(const Estimate& change, double least) {
+  return change.value - change.margin(kIntervalTail) >= least;
+}
+
+/// What `wanted` processes a side would give, if they were like those so far.
+Estimate project(const Estimate& change, std::size_t processes, std::size_t wanted) {
+  const auto count = static_cast<double>(wanted);
+  return {change.value, change.error * std::sqrt(static_cast<double>(processes) / count), (2 * count) - 2};
+}
+
+Decision conclude(SpeedVerdict verdict, const Estimate& change, std::size_t processes, bool had_outliers,
+                  Stakes stakes) {
+  // The outliers may be the very change, as with a kernel that has become slow now and then.
+  if (verdict == SpeedVerdict::same && had_outliers) return {SpeedVerdict::inconclusive, change, true};
+  const double least = std::log1p(stakes.min_effect);
+  if (verdict != SpeedVerdict::inconclusive || !lies_above(change, least)) return {verdict, change};
+  constexpr std::size_t kMostAdvised = 1000;
+  std::size_t needed = std::max(processes + 1, kFewestProcesses);
+  while (needed < kMostAdvised && judge(project(change, processes, needed), needed, needed, least, allowance(stakes),
+                                        kStray) != SpeedVerdict::slower)
+    ++needed;
+  return {verdict, change, false, needed};
+}
+
 bool is_worth_more(const Estimate& change, std::size_t processes, double least, Stakes stakes) {
   const double size = std::fabs(change.value);
   if (processes == kConfirmationLimit) return false;
+  if (lies_above(change, least)) return true;
   if (processes == kUsualLimit) return size >= 0.9 * least && size > change.margin(kIntervalTail);
 
-  const auto projected = [&](std::size_t limit) {
-    const auto count = static_cast<double>(limit);
-    return Estimate{size, change.error * std::sqrt(static_cast<double>(processes) / count), (2 * count) - 2};
-  };
+  const auto projected = [&](std::size_t limit) { return project(change, processes, limit); };
   const double provable = projected(kConfirmationLimit).margin(allowance(stakes) * share_of_look(kConfirmationLimit));
   return size + projected(kUsualLimit).margin(kIntervalTail) < least || size + change.margin(kFutility) >= provable;
 }
@@ -121,7 +138,7 @@ std::optional<Decision> decide_sequentially(std::span<const double> base, std::s
   const SpeedVerdict verdict =
       judge(change, base.size(), processes, least, allowance(stakes) * share_of_look(processes), kStrayOverLooks);
   if (verdict == SpeedVerdict::inconclusive && is_worth_more(change, processes, least, stakes)) return std::nullopt;
-  return Decision{doubt_sameness(verdict, before.size() + after.size() < base.size() + head.size()), change};
+  return conclude(verdict, change, processes, before.size() + after.size() < base.size() + head.size(), stakes);
 }
 
 Decision decide_once(const Processes& base, const Processes& head, Stakes stakes) {
@@ -132,7 +149,8 @@ Decision decide_once(const Processes& base, const Processes& head, Stakes stakes
   SpeedVerdict verdict = judge(change, base.size(), head.size(), least, allowance(stakes), kStray);
   if (base.size() + head.size() > 2 && lie_far_apart(before, after, least, allowance(stakes)))
     verdict = change.value > 0 ? SpeedVerdict::slower : SpeedVerdict::faster;
-  return {doubt_sameness(verdict, before.size() + after.size() < base.size() + head.size()), change};
+  const bool had_outliers = before.size() + after.size() < base.size() + head.size();
+  return conclude(verdict, change, std::min(base.size(), head.size()), had_outliers, stakes);
 }
 
 }  // namespace fleet

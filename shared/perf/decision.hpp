@@ -25,6 +25,10 @@ struct Decision {
   SpeedVerdict verdict = SpeedVerdict::inconclusive;
   /// The logarithm of the head's time over the base's.
   Estimate change;
+  /// It would be `same`, but for a process that was left out.
+  bool has_outlier = false;
+  /// For one that looks slower and is inconclusive: about how many a side would prove it.
+  std::size_t processes_needed = 0;
 };
 
 /// Call it after each pair of processes, with the medians so far. Nothing means that another pair is wanted.

@@ -13,7 +13,13 @@ struct HistoryPoint {
   double median = 0;
   /// The card of that run.
   std::string uuid;
-  FLEET_MEMBERS(commit, run, median, uuid);
+  /// The cell of that run.
+  std::int64_t cell = 0;
+  /// In seconds since 1970.
+  std::int64_t committed_at = 0;
+  /// How many of the series' commits came before it, in any segment.
+  std::size_t place = 0;
+  FLEET_MEMBERS(commit, run, median, uuid, cell, committed_at, place);
 };
 
 /// A sudden change, made by a commit after `previous_commit` and no later than `commit`.
@@ -23,18 +29,21 @@ struct ChangePoint {
   double change = 0;
   /// No card was used on both sides of it, so the card may be the cause.
   bool card_changed = false;
-  FLEET_MEMBERS(commit, previous_commit, change, card_changed);
+  /// How many timed commits may have made it. They are several where they were timed under other setups.
+  std::size_t suspects = 1;
+  FLEET_MEMBERS(commit, previous_commit, change, card_changed, suspects);
 };
 
-/// The commits that were timed under one driver, toolchain and definition. Nothing is compared across segments.
+/// A stretch of commits that were timed under one setup: a driver, toolchain, timer and definition. Times under two
+/// setups are never compared.
 struct Segment {
-  /// How it differs from the one before.
+  /// How it differs from the one that was in use before.
   Strings differences;
   std::string driver;
   Variables versions;
   std::vector<HistoryPoint> points;
   std::vector<ChangePoint> changes;
-  /// The change over the whole segment that its change points do not account for.
+  /// The change under its setup that change points do not account for. Only a setup's last segment has it.
   std::optional<double> creep;
   FLEET_MEMBERS(differences, driver, versions, points, changes, creep);
 };
@@ -46,8 +55,13 @@ struct Series {
   /// The card's model, as its driver names it.
   std::string product;
   std::string branch;
+  /// In the order of their first commits. They overlap where machines with different setups take turns.
   std::vector<Segment> segments;
-  FLEET_MEMBERS(op, dtype, benchmark, product, branch, segments);
+  /// The time of its last commit.
+  double latest = 0;
+  /// There are runs before these.
+  bool has_earlier = false;
+  FLEET_MEMBERS(op, dtype, benchmark, product, branch, segments, latest, has_earlier);
 };
 
 /// A name for one run's snapshot.

@@ -18,6 +18,8 @@ constexpr int kShuffles = 199;
 /// One that leads the first few by so much is spared the rest.
 constexpr int kFirstShuffles = 20;
 constexpr double kPlainLead = 4;
+/// Two values that lie this many deviations from the two before them need no shuffles to show a jump.
+constexpr double kPlainJump = 8;
 constexpr double kDriftLevel = 0.001;
 
 struct Split {
@@ -87,15 +89,15 @@ void divide(std::span<const double> series, std::size_t begin, std::size_t end, 
   divide(series, begin + split.at, end, cuts);
 }
 
-/// The deviation of one value, from the differences between neighbours. The largest are steps and spikes, and are left
-/// out.
-double measure_noise(std::span<const double> series, double least) {
-  Values squares;
-  for (std::size_t i = 1; i < series.size(); ++i) squares.push_back(std::pow(series[i] - series[i - 1], 2) / 2);
-  std::ranges::sort(squares);
-  squares.resize(squares.size() - ((squares.size() + 9) / 10));
-  constexpr double kShareKept = 0.62;  // Of a normal variance, in its smaller nine tenths.
-  return std::max(squares.empty() ? 0 : std::sqrt(mean_of(squares) / kShareKept), least / 10);
+/// Shuffles cannot prove a level of two or three values, however far it lies from the rest.
+void add_plain_jumps(std::span<const double> series, double noise, std::vector<std::size_t>& cuts) {
+  for (std::size_t at = 2; at + 2 <= series.size(); ++at) {
+    const auto [least_before, most_before] = std::minmax(series[at - 2], series[at - 1]);
+    const auto [least_after, most_after] = std::minmax(series[at], series[at + 1]);
+    if (std::max(least_after - most_before, least_before - most_after) > kPlainJump * noise) cuts.push_back(at);
+  }
+  std::ranges::sort(cuts);
+  cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
 }
 
 /// A value far above or below both of its neighbours becomes the nearer of them.
@@ -150,7 +152,7 @@ std::vector<Step> choose_cuts(std::span<const double> series, const std::vector<
   std::vector<Best> best(1);
   for (std::size_t to = 1; to < cuts.size(); ++to) {
     best.push_back({std::numeric_limits<double>::infinity()});
-    for (std::size_t from = 0; from < to; ++from) {
+    for (std::size_t from = 0; cuts[from] + 1 < cuts[to]; ++from) {
       const Fit fit = fit_stretch(series.subspan(cuts[from], cuts[to] - cuts[from]), noise, slope_penalty);
       const double cost = best[from].cost + fit.cost + cut_penalty;
       if (cost < best[to].cost) best[to] = {cost, from, fit};
@@ -175,13 +177,22 @@ std::span<const double> level_before(std::span<const double> series, std::span<c
 
 }  // namespace
 
-std::vector<Step> find_steps(std::span<const double> series, double least) {
-  if (series.size() < 2 * kShortestLevel) return {};
-  const double noise = measure_noise(series, least);
+double measure_noise(std::span<const double> series, double least) {
+  Values squares;
+  for (std::size_t i = 1; i < series.size(); ++i) squares.push_back(std::pow(series[i] - series[i - 1], 2) / 2);
+  std::ranges::sort(squares);
+  squares.resize(squares.size() - ((squares.size() + 9) / 10));
+  constexpr double kShareKept = 0.62;  // Of a normal variance, in its smaller nine tenths.
+  return std::max(squares.empty() ? 0 : std::sqrt(mean_of(squares) / kShareKept), least / 10);
+}
+
+std::vector<Step> find_steps(std::span<const double> series, double least, double least_noise) {
+  if (series.size() < 4) return {};
+  const double noise = std::max(measure_noise(series, least), least_noise);
   const Values clean = without_spikes(series, noise);
-  std::vector<std::size_t> cuts{0};
+  std::vector<std::size_t> cuts{0, clean.size()};
   divide(clean, 0, clean.size(), cuts);
-  cuts.push_back(clean.size());
+  add_plain_jumps(clean, noise, cuts);
   return choose_cuts(clean, cuts, noise, least);
 }
 

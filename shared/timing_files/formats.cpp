@@ -7,15 +7,6 @@
 namespace fleet {
 namespace {
 
-double microseconds_in(const std::string& unit) {
-  const std::map<std::string, double> units{{"ns", 1e-3},   {"us", 1},   {"\u00B5s", 1},
-                                            {"\u03BCs", 1}, {"ms", 1e3}, {"s", 1e6}};
-  const auto found = units.find(lower(trim(unit)));
-  if (found == units.end())
-    throw InputError(fmt::format("the unit '{}' is none of ns, us, ms and s", abridged(unit, 40)));
-  return found->second;
-}
-
 std::string name_in(const Json& entry) {
   auto name = member_or<std::string>(entry, "name", "");
   if (name.empty()) throw InputError("it has no 'name'");
@@ -30,6 +21,15 @@ Values times_in(const Json& list, double unit) {
 }
 
 }  // namespace
+
+double microseconds_in(const std::string& unit) {
+  const std::map<std::string, double> units{{"ns", 1e-3},   {"us", 1},   {"\u00B5s", 1},
+                                            {"\u03BCs", 1}, {"ms", 1e3}, {"s", 1e6}};
+  const auto found = units.find(lower(trim(unit)));
+  if (found == units.end())
+    throw InputError(fmt::format("the unit '{}' is none of ns, us, ms and s", abridged(unit, 40)));
+  return found->second;
+}
 
 double number_in(const Json& value) {
   if (value.is_string()) return parse_number(trim(value.get_ref<const std::string&>())).value_or(NAN);
@@ -55,6 +55,15 @@ FiledBenchmark read_gpucheck_entry(const Json& entry) {
   if (!times.empty()) return {name_in(entry), {times}, static_cast<double>(times.size())};
   const double median = number_in(member_or(entry, "median_ms", Json())) * microseconds_in("ms");
   return {name_in(entry), {{median}}, member_or(entry, "samples", 1.0)};
+}
+
+FiledBenchmark read_pytest_entry(const Json& entry) {
+  const Json stats = member_or(entry, "stats", Json::object());
+  // --benchmark-save leaves the rounds out.
+  const Json rounds = member_or(stats, "data", Json::array({member_or(stats, "median", Json())}));
+  return {member_or(entry, "fullname", name_in(entry)),
+          {times_in(rounds, microseconds_in("s"))},
+          member_or(stats, "rounds", 1.0) * member_or(stats, "iterations", 1.0)};
 }
 
 FiledBenchmark read_google_entry(const Json& entry) {

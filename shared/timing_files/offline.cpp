@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "shared/perf/results.hpp"
 
@@ -15,7 +16,6 @@ struct Pair {
   std::optional<FiledBenchmark> base;
   std::optional<FiledBenchmark> head;
   BenchmarkResult result;
-
   /// Its own program leaves it out on both sides, as NVBench does with settings that make no sense together.
   bool is_skipped() const { return head && head->is_skipped && (!base || base->is_skipped); }
 };
@@ -32,8 +32,20 @@ void pool(std::optional<FiledBenchmark>& side, const FiledBenchmark& more) {
   if (side->fault.empty()) side->fault = more.fault;
 }
 
-/// In the head's order, and then those that only the base has.
-std::vector<Pair> pair_by_name(const std::vector<FiledBenchmark>& base, const std::vector<FiledBenchmark>& head) {
+/// A file that is added to carries old rows along. Each counts once, and one that the base has is not the head's.
+class Stamps {
+ public:
+  bool is_first(const FiledBenchmark& each) {
+    return each.stamp.empty() || seen_.emplace(each.name, each.stamp).second;
+  }
+
+ private:
+  std::set<std::pair<std::string, std::string>> seen_;
+};
+
+/// In the head's order, and then those that only the base has. Those that the head only carries along are counted.
+std::vector<Pair> pair_by_name(const std::vector<FiledBenchmark>& base, const std::vector<FiledBenchmark>& head,
+                               std::size_t& carried_along) {
   std::vector<Pair> pairs;
   std::map<std::string, std::size_t> places;
   const auto pair_of = [&](const std::string& name) -> Pair& {
@@ -41,8 +53,17 @@ std::vector<Pair> pair_by_name(const std::vector<FiledBenchmark>& base, const st
     if (is_new) pairs.push_back({.result = {.name = name, .verdict = SpeedVerdict::inconclusive}});
     return pairs[place->second];
   };
-  for (const FiledBenchmark& each : head) pool(pair_of(each.name).head, each);
-  for (const FiledBenchmark& each : base) pool(pair_of(each.name).base, each);
+  for (const FiledBenchmark& each : head) pair_of(each.name);
+  const std::size_t named_by_head = pairs.size();
+  Stamps stamps;
+  for (const FiledBenchmark& each : base) {
+    if (stamps.is_first(each)) pool(pair_of(each.name).base, each);
+  }
+  for (const FiledBenchmark& each : head) {
+    if (stamps.is_first(each)) pool(pair_of(each.name).head, each);
+  }
+  carried_along =
+      std::erase_if(pairs, [&](const Pair& pair) { return !pair.head && places.at(pair.result.name) < named_by_head; });
   return pairs;
 }
 
@@ -82,6 +103,7 @@ struct Contest {
     }
     if (base.is_mean || head.is_mean)
       result.notes.emplace_back("means are compared, since a file has no samples beside it");
+    if (head.is_rate) result.notes.emplace_back("the file gives a rate, so these are the times of one unit of it");
     if (!base.product.empty() && !head.product.empty() && base.product != head.product)
       result.notes.push_back(fmt::format("the base was timed on {} and the head on {}", base.product, head.product));
   }
@@ -127,14 +149,14 @@ void decide_all(std::vector<Contest>& contests) {
 
 OfflineReport compare_offline(const std::vector<FiledBenchmark>& base, const std::vector<FiledBenchmark>& head,
                               std::optional<double> min_effect) {
-  std::vector<Pair> pairs = pair_by_name(base, head);
+  OfflineReport report;
+  std::vector<Pair> pairs = pair_by_name(base, head, report.carried_along);
   std::vector<Contest> contests;
   for (Pair& pair : pairs) {
     if (const auto contest = examine(pair, min_effect)) contests.push_back(*contest);
   }
   decide_all(contests);
 
-  OfflineReport report;
   std::size_t slower = 0;
   std::size_t untimed = 0;
   for (Pair& pair : pairs) {
@@ -149,6 +171,10 @@ OfflineReport compare_offline(const std::vector<FiledBenchmark>& base, const std
     report.status = RunStatus::incomplete;
     report.reason = untimed > 0 ? "the head has no time for " + count_of(untimed, "benchmark")
                                 : "no benchmark has times on both sides";
+  } else if (const auto suspect = std::ranges::find_if(report.benchmarks, looks_slower);
+             suspect != report.benchmarks.end()) {
+    report.status = RunStatus::incomplete;
+    report.reason = fmt::format("benchmark {}: {}", abridged(suspect->name, 200), suspect->reason);
   } else if (std::ranges::any_of(contests, &Contest::too_few)) {
     report.status = RunStatus::incomplete;
     report.reason = "a benchmark has too few samples";

@@ -35,10 +35,18 @@ bool holds_times_by_test(const Json& document) {
          });
 }
 
+void mark_faults(std::vector<FiledBenchmark>& benchmarks, const char* lack) {
+  for (FiledBenchmark& benchmark : benchmarks) {
+    if (!benchmark.fault.empty() || are_times(benchmark.processes)) continue;
+    const bool has_gap = benchmark.processes.empty() || std::ranges::any_of(benchmark.processes, &Values::empty);
+    benchmark.fault = has_gap ? lack : "a sample is NaN, infinite, zero, negative or no number";
+  }
+}
+
 class TimingFile {
  public:
-  TimingFile(std::string_view bytes, const fs::path& path, const ReadFile& read)
-      : path_(path), read_(read), document_(parse_lenient_json(decode_text_file(bytes))) {}
+  TimingFile(std::string_view text, const fs::path& path, const ReadFile& read)
+      : path_(path), read_(read), document_(parse_lenient_json(text)) {}
 
   std::vector<FiledBenchmark> read() {
     if (holds_times_by_test(document_)) {
@@ -49,11 +57,7 @@ class TimingFile {
     const char* lack = document_.contains("context")
                            ? "it has only aggregates; run without --benchmark_report_aggregates_only"
                            : "it lacks samples";
-    for (FiledBenchmark& benchmark : benchmarks_) {
-      if (!benchmark.fault.empty() || are_times(benchmark.processes)) continue;
-      const bool has_gap = benchmark.processes.empty() || std::ranges::any_of(benchmark.processes, &Values::empty);
-      benchmark.fault = has_gap ? lack : "a sample is NaN, infinite, zero, negative or no number";
-    }
+    mark_faults(benchmarks_, lack);
     return std::move(benchmarks_);
   }
 
@@ -68,7 +72,9 @@ class TimingFile {
 
   void read_entries() {
     if (!document_.is_object() || !document_.contains("benchmarks"))
-      throw InputError("it has no 'benchmarks', so it is no file of gpufleet, Google Benchmark, NVBench or gpucheck");
+      throw InputError(
+          "it has no 'benchmarks', so it is no file of gpufleet, Google Benchmark, NVBench, pytest-benchmark or "
+          "gpucheck");
     std::size_t number = 0;
     for (const Json& entry : list_in(document_, "benchmarks")) {
       ++number;
@@ -86,6 +92,8 @@ class TimingFile {
       add(read_own_entry(entry), false);
     } else if (has("states")) {
       for (FiledBenchmark& state : read_nvbench_entry(entry, document_, path_, read_)) add(std::move(state), false);
+    } else if (has("stats")) {
+      add(read_pytest_entry(entry), false);
     } else if (has("times") || has("median_ms")) {
       FiledBenchmark benchmark = read_gpucheck_entry(entry);
       const Json gpu = member_or(document_, "gpu_info", Json());
@@ -96,7 +104,7 @@ class TimingFile {
       if (!contains({"BigO", "RMS"}, member_or<std::string>(entry, "aggregate_name", "")))
         add(read_google_entry(entry), true);
     } else {
-      throw InputError("it has none of 'processes', 'real_time', 'states' and 'times'");
+      throw InputError("it has none of 'processes', 'real_time', 'states', 'stats' and 'times'");
     }
   }
 
@@ -131,17 +139,24 @@ Json parse_lenient_json(std::string_view text) {
   return parse_json(without_bare_words(text));
 }
 
-std::vector<FiledBenchmark> parse_timing_file(std::string_view bytes, const fs::path& path, const ReadFile& read) {
-  return TimingFile(bytes, path, read).read();
+std::vector<FiledBenchmark> parse_timing_file(std::string_view bytes, const fs::path& path, const ReadFile& read,
+                                              const std::string& unit) {
+  const std::string text = decode_text_file(bytes);
+  // A pipe has no name to go by.
+  if (lower(path.extension().string()) == ".json" || trim(text).find_first_of("{[") == 0)
+    return TimingFile(text, path, read).read();
+  std::vector<FiledBenchmark> benchmarks = read_timing_table(text, path.stem().string(), unit);
+  mark_faults(benchmarks, "it lacks samples");
+  return benchmarks;
 }
 
-std::vector<FiledBenchmark> read_timing_file(const fs::path& path) {
+std::vector<FiledBenchmark> read_timing_file(const fs::path& path, const std::string& unit) {
   const auto read = [](const fs::path& file) {
     std::error_code missing;
     return fs::is_regular_file(file, missing) ? std::optional(read_file(file)) : std::nullopt;
   };
   try {
-    return parse_timing_file(read_file(path), path, read);
+    return parse_timing_file(read_file(path), path, read, unit);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", path.string(), error.what()));
   } catch (const std::system_error& error) {

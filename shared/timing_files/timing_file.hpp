@@ -23,15 +23,22 @@ struct FiledBenchmark {
   /// The card's model, where the file names it.
   std::string product;
   std::optional<double> min_effect;
+  /// The file gives a rate, such as GB/s, and the samples are the times of one unit of that.
+  bool is_rate = false;
+  /// When it was measured, in a file that keeps rows from earlier runs.
+  std::string stamp;
+  /// The start of `name` that is only the name of its file.
+  std::string plot;
 };
 
 /// Gives nothing for what is no file.
 using ReadFile = std::function<std::optional<std::string>(const fs::path&)>;
 
-/// Reads our own format, Google Benchmark's, NVBench's, gpucheck's or KernelFoundry's. A file of the last four is one
-/// process. Throws InputError for one that is none of them. `read` gets the files of samples beside `path`.
-std::vector<FiledBenchmark> parse_timing_file(std::string_view bytes, const fs::path& path, const ReadFile& read);
+/// Reads each format that docs/performance.md lists. A file in any but ours is one process. Throws InputError for one
+/// that is none of them. `read` gets the files of samples beside `path`. `unit` is for a table that names none.
+std::vector<FiledBenchmark> parse_timing_file(std::string_view bytes, const fs::path& path, const ReadFile& read,
+                                              const std::string& unit = {});
 /// The same from the disk, with the file's name in any error.
-std::vector<FiledBenchmark> read_timing_file(const fs::path& path);
+std::vector<FiledBenchmark> read_timing_file(const fs::path& path, const std::string& unit);
 
 }  // namespace fleet

@@ -34,6 +34,8 @@ def test_a_run_without_a_base_reports_times_and_stores_their_samples(cluster, su
     assert first["speedup"] * times["median"] >= 40_000
     assert (first["roofline"]["intensity"], first["roofline"]["bound"]) == (1 / 64, "memory_bound")
     assert first["roofline"]["bytes_per_second"] == pytest.approx(512 / times["median"] * 1e6)
+    assert (first["scaling"]["bytes"], second["scaling"]["bytes"]) == (2 * 8 * 4, 2 * 16 * 4)
+    assert first["scaling"]["bytes_per_second"] == pytest.approx(2 * 8 * 4 / times["median"] * 1e6)
 
     timings = cluster.fleetctl("timings").json
     validate(timings, "benchmarks.schema.json#/$defs/timings")
@@ -44,6 +46,14 @@ def test_a_run_without_a_base_reports_times_and_stores_their_samples(cluster, su
     assert stored["platform"]["versions"]["python"] == sys.version.split()[0]
     assert {"numpy", "c++"} < stored["platform"]["versions"].keys()
     assert "memory-bound" in cluster.fleetctl("status", outcome.json["id"]).out
+
+
+def test_the_bottleneck_is_found_without_flops_or_bytes(submit, project):
+    ops = DOUBLE + "import time\ndef f(x): time.sleep(0.002 + x.size / 1e6); return 2 * x\n"
+    config = timed_op("f", {"cases": {"n": [8, 100_000]}}) + timed_op("double")
+    outcome = submit(project({"fleet.toml": config, "ops.py": ops}))
+    assert [each["scaling"]["bound"] for each in outcome.cell("f")["benchmarks"]] == ["launch_bound", "compute_bound"]
+    assert only_benchmark(outcome, "double")["scaling"] is None
 
 
 def test_verdicts_against_a_commit(cluster, submit, repository, tmp_path):

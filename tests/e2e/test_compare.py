@@ -1,10 +1,12 @@
-"""fleetctl compare: the four formats, and agreement with SciPy."""
+"""fleetctl compare: the formats in JSON, and agreement with SciPy."""
 
 import json
 import os
 import random
+import re
 import struct
 import subprocess
+import sys
 
 import pytest
 
@@ -126,6 +128,44 @@ def test_gpuchecks_example_and_what_one_process_can_show(compare):
     assert (several.code, several.results["matmul"]["notes"]) == (1, [])
 
 
+def test_an_interval_wholly_above_the_least_effect_is_no_pass(compare):
+    def google(time):
+        return {"benchmarks": [{"name": "a", "real_time": time, "iterations": 100}]}
+
+    outcome = compare(google(100), google(118))
+    assert outcome.results["a"]["interval"] == pytest.approx([0.027, 0.355], abs=0.003)
+    assert (outcome.code, outcome.verdicts) == (3, {"a": "inconclusive"})
+    needed = int(re.search(r"about (\d+) processes a side would settle it", outcome.json["reason"])[1])
+    advised = compare(*([google(time + i / 10) for i in range(needed)] for time in (100, 118)))
+    assert advised.verdicts == {"a": "slower"}
+    assert compare(google(118), google(100)).code == compare(google(100), google(110)).code == 0
+
+
+def test_a_process_that_is_left_out_is_given_as_the_cause(compare):
+    result = compare(own(a=processes(100)), own(a=[*processes(100), [150] * 5])).results["a"]
+    assert (result["verdict"], "was left out" in result["reason"]) == ("inconclusive", True)
+
+
+def test_files_that_pytest_benchmark_wrote(compare, tmp_path):
+    write_files(tmp_path, {"test_a.py": PYTEST_BENCHMARK})
+
+    def run(seconds, *flags):
+        command = [sys.executable, "-m", "pytest", "-q", "--benchmark-timer=test_a.clock", *flags]
+        subprocess.run(command, cwd=tmp_path, env={"SECONDS_EACH": str(seconds)}, check=True, capture_output=True)
+
+    run(0.25, "--benchmark-json=whole.json")
+    run(0.5, "--benchmark-save=brief")
+    (brief,) = tmp_path.glob(".benchmarks/*/*.json")
+    outcome = compare((tmp_path / "whole.json").read_bytes(), brief.read_bytes())
+    result = outcome.results["test_a.py::test_it[8]"]
+    assert (outcome.code, result["base"]["samples"], result["base"]["median"], result["head"]["median"]) == (
+        1,
+        6,
+        25e4,
+        5e5,
+    )
+
+
 def test_what_is_missing_broken_or_scant_is_never_the_same(compare):
     good = processes(100)
     faults = {"nan": [*good, [NAN]], "infinite": [*good, [float("inf")]], "zero": [[0.0] * 5] * 6, "text": [["x"]]}
@@ -154,6 +194,16 @@ BENCHMARK(Timed)->Arg(1)->Arg(2)->UseManualTime()->Iterations(10)->Repetitions(3
 void Fails(benchmark::State& state) { state.SkipWithError("no \"NaN\" here"); }
 BENCHMARK(Fails);
 BENCHMARK_MAIN();
+"""
+
+
+PYTEST_BENCHMARK = """
+import os, pytest
+now = [0]
+def clock(): return now[0]
+def work(): now[0] += float(os.environ["SECONDS_EACH"])
+@pytest.mark.parametrize("n", [8])
+def test_it(benchmark, n): benchmark.pedantic(work, rounds=6, iterations=2)
 """
 
 

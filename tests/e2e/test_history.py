@@ -1,12 +1,14 @@
 """Histories, and bisection."""
 
 import random
+import re
 
 import pytest
 
 from tests.support.configs import CPU_ONLY, sleepers, timed_op
 from tests.support.played_agent import call
 from tests.support.schemas import validate
+from tests.web.browser import run_in_browser
 
 
 def named(project):
@@ -27,7 +29,10 @@ def record(cluster, play, project, request):
         (shard,) = agent.sync()["granted"]
         processes = [[microseconds * noise.gauss(1, 0.007)] for _ in range(3)]
         recording = {"name": "n=8", "platform": {"product": product, "driver": driver}, "processes": processes}
-        assert agent.report(shard, result={"status": "passed", "cases": 1}, recordings=[recording])[0] == 200
+        benchmarks = [{"name": name, "head": {"median": microseconds}} for name in ("n=4", "n=8")]
+        report = {"token": shard["token"], "attempt": shard["cells"][0]["attempt"], "recordings": [recording]}
+        report["result"] = {"status": "passed", "cases": 1, "benchmarks": benchmarks}
+        assert cluster.request("POST", "/agent/reports", {"session": agent.session, "reports": [report]})[0] == 200
 
     record.history = lambda *flags: cluster.fleetctl("history", "--project", request.node.name, *flags)
     return record
@@ -63,6 +68,23 @@ def test_creep_is_found_and_cards_and_branches_have_series_of_their_own(record):
     assert (segment["changes"], segment["creep"]) == ([], pytest.approx(1.003**29 - 1, abs=0.015))
     latest = record.history("--json", "--branch", "main", "--limit", 2).json["series"][0]["segments"][0]["points"]
     assert [point["commit"] for point in latest] == ["c28", "c29"]
+    for skip, commits, has_earlier in ((27, ["c1", "c2"], True), (28, ["c0", "c1"], False)):
+        (page,) = record.history("--json", "--branch", "main", "--limit", 2, "--skip", skip).json["series"]
+        assert ([each["commit"] for each in page["segments"][0]["points"]], page["has_earlier"]) == (
+            commits,
+            has_earlier,
+        )
+
+
+def test_a_history_is_read_in_the_order_of_time_in_the_terminal_and_in_a_browser(record, cluster, request):
+    for number in range(125):
+        is_upgraded = 100 <= number < 106
+        time = 100 * (1.2 if number >= 12 else 1) * (1.5 if is_upgraded else 1) * (1.25 if number >= 100 else 1)
+        record(number, time, driver="590" if is_upgraded else "580")
+    shown = record.history().out
+    assert re.search(r"earlier runs.*580 -> 590.*590 -> 580.*one of the 7 commits after c99, up to c106", shown, re.S)
+    assert "at c12, after c11" in record.history("--skip", 80).out
+    run_in_browser("history", cluster, project=request.node.name)
 
 
 def test_recordings_that_are_no_times_are_refused(cluster, play, project):

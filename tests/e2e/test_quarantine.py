@@ -291,7 +291,9 @@ def test_a_rerun_keeps_no_verdict_on_what_a_quarantined_card_has_made(cluster, p
     bad, good = play("bad", uuid="GPU-1"), play("good", uuid="GPU-2")
     run = submit_stages(cluster, project, *(suite(name, "true", needs="build") for name in ("passes", "fails")))
     build_on(cluster, bad, b"1")
-    results = {"passes": PASSED, "fails": WRONG | {"failure": {"is_lasting": True}}}
+    failure = dict.fromkeys(["case_id", "trace", "smallest_case", "condition"], "")
+    failure |= {"inputs": [], "mismatch": None, "location": None, "is_lasting": True}
+    results = {"passes": PASSED, "fails": WRONG | {"failure": failure}}
     bad.post("leave")
     assert play_out(cluster, run, {good: lambda cell: results[cell["op"]]}).code == 1
     assert cluster.fleetctl("quarantine", "add", "bad", "cuda:0", "--reason", "it corrupts").code == 0

@@ -46,6 +46,7 @@ fleet_partial_program(fuzzer
   shared/suites/result_files.cpp
   shared/tensor/*.cpp
   shared/timing_files/*.cpp)
-target_link_libraries(fuzzer PRIVATE CURL::libcurl LibArchive::LibArchive pugixml::pugixml tomlplusplus::tomlplusplus yaml-cpp)
+target_link_libraries(fuzzer PRIVATE CURL::libcurl LibArchive::LibArchive pugixml::pugixml tomlplusplus::tomlplusplus yaml-cpp
+  ${CSV_LIBRARY})
 # Otherwise the tables of coverage keep every function from being dropped.
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer -Wl,-z,start-stop-gc)

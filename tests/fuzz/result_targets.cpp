@@ -49,7 +49,7 @@ bool fuzz_test_results(const std::string& input) {
 bool fuzz_timing_file(const std::string& input) {
   const auto parts = two_parts(input);
   const ReadFile read = [&](const fs::path& /*path*/) { return parts.second; };
-  const auto benchmarks = unless_refused([&] { return parse_timing_file(parts.first, "/out/t.json", read); });
+  const auto benchmarks = unless_refused([&] { return parse_timing_file(parts.first, "/out/t", read); });
   if (!benchmarks) return false;
   std::set<std::string> names;
   for (const FiledBenchmark& benchmark : *benchmarks) {
@@ -93,6 +93,10 @@ Targets result_targets() {
       {"timing_file",
        fuzz_timing_file,
        {std::string(kNvbench) + "\f????", R"({"a": [1.5, 2], "b": []})",
+        "M,N,Triton (GB/s),\"a, b (Time (ms))\"\n1,2.0,3.125,\n",
+        "kernel_name,kernel_provider,kernel_operation_mode,metric_name,metric_unit,x_name,x_value,y_value_50,"
+        "extra_benchmark_config_str,gpu_name,timestamp\nk,liger,full,speed,ms,T,8,0.5,\"{\"\"B\"\": 8}\",L4,2024\n",
+        R"({"benchmarks": [{"name": "a", "stats": {"data": [1e-3], "rounds": 1}}]})",
         R"({"benchmarks": [{"name": "a", "unit": "ms", "min_effect": 0.05, "processes": [[1, "2"], [Infinity]]}]})",
         R"({"gpu_info": {"name": "L4"}, "benchmarks": [{"name": "a", "times": [1]}, {"name": "a", "median_ms": 2}]})",
         R"({"context": {}, "benchmarks": [{"name": "a", "real_time": 5, "time_unit": "us", "iterations": 9},

@@ -41,6 +41,16 @@ def test_base_and_head_take_turns_and_a_slowdown_fails(cluster, repository):
     assert (untimed.code, untimed.cell()["benchmarks"]) == (0, [])
 
 
+def test_a_slowdown_that_there_was_no_time_to_prove_is_no_pass(fleetctl, repository):
+    config = CPU_ONLY + suite("bench", timing_command="sleep 0.9; python3 tell.py out.json", timings="out.json")
+    files = {"fleet.toml": config, "tell.py": TELLS_TIMES, "test_a.py": "def test_a(): pass"}
+    repository.commit(files | {"times.json": '{"a": 100}'})
+    repository.write({"times.json": '{"a": 105}'})
+    outcome = fleetctl("run", repository.folder, "--base", "HEAD", "--set", "ci.test_timeout=5", "--json")
+    cell = outcome.cell()
+    assert (outcome.code, cell["status"], "a looks slower" in cell["reason"]) == (3, "not_tested", True), outcome
+
+
 def test_a_failure_that_the_base_shares_does_not_hide_a_slowdown(fleetctl, repository):
     config = CPU_ONLY + suite("bench", timing_command="python3 tell.py out.json", timings="out.json")
     config += suite("other", "true") + '[policies]\nfail_on = "new"\n'

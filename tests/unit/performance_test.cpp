@@ -7,6 +7,7 @@
 #include "shared/perf/decision.hpp"
 #include "shared/perf/history.hpp"
 #include "shared/perf/roofline.hpp"
+#include "shared/perf/scaling.hpp"
 #include "shared/stats/series.hpp"
 #include "tests/unit/support.hpp"
 
@@ -157,6 +158,105 @@ TEST(History, MachinesWithTwoDriversTakeTurnsAndANewCardIsPointedOut) {
   ASSERT_EQ(segments[1].changes.size(), 1U);
   EXPECT_EQ(segments[1].changes[0].commit, "21");
   EXPECT_TRUE(segments[1].changes[0].card_changed);
+}
+
+/// Each commit is timed under the driver that `driver_at` names, of which "B" takes a fifth longer.
+std::vector<Segment> history_of(int commits, const std::function<const char*(int)>& driver_at, int slowed_from,
+                                double slowdown, std::uint64_t seed = 7) {
+  Random random(seed, "");
+  std::vector<Observation> seen;
+  for (int i = 0; i < commits; ++i) {
+    const std::string driver = driver_at(i);
+    const double time = (driver == "B" ? 120 : 100) * (i >= slowed_from ? slowdown : 1);
+    seen.push_back({std::to_string(i), i, time * std::exp(0.005 * normal(random)), "", {.driver = driver}});
+  }
+  return analyse_history(seen, 0.02);
+}
+
+/// Each as "previous..commit".
+Strings changes_in(const std::vector<Segment>& segments) {
+  Strings changes;
+  for (const Segment& segment : segments) {
+    for (const ChangePoint& change : segment.changes) changes.push_back(change.previous_commit + ".." + change.commit);
+  }
+  return changes;
+}
+
+const char* upgraded_and_rolled_back(int commit) {
+  return commit >= 12 && commit < 18 ? "B" : "A";
+}
+
+TEST(History, ADriverThatComesAndGoesMakesThreeSegmentsInTheOrderOfTime) {
+  const auto segments = history_of(30, upgraded_and_rolled_back, 30, 1);
+  ASSERT_EQ(segments.size(), 3U);
+  EXPECT_EQ(segments[1].differences, Strings{"driver A -> B"});
+  EXPECT_EQ(segments[2].differences, Strings{"driver B -> A"});
+  EXPECT_EQ(segments[2].points.front().place, 18U);
+  EXPECT_NEAR(latest_time(segments), 100, 2);
+  EXPECT_THAT(changes_in(segments), IsEmpty());
+}
+
+TEST(History, AChangeUnderAPassingDriverIsPlacedOrGivenAsARange) {
+  EXPECT_EQ(changes_in(history_of(30, upgraded_and_rolled_back, 14, 1.15)), Strings{"13..14"});
+  for (const int commit : {12, 13, 17, 18}) {
+    const auto segments = history_of(30, upgraded_and_rolled_back, commit, 1.15);
+    ASSERT_EQ(changes_in(segments), Strings{"11..18"}) << commit;
+    EXPECT_EQ(segments[2].changes[0].suspects, 7U);
+  }
+}
+
+TEST(History, DriversThatTakeTurnsShowOneSlowdownOnce) {
+  int right = 0;
+  for (std::uint64_t seed = 0; seed < 100; ++seed) {
+    Random machines(seed, "machines");
+    const auto segments = history_of(40, [&](int) { return machines.uniform() < 0.5 ? "A" : "B"; }, 20, 1.1, seed);
+    right += segments.size() == 2 && changes_in(segments) == Strings{"19..20"} ? 1 : 0;
+  }
+  EXPECT_GE(right, 97);
+}
+
+TEST(History, TwoCommitsShowAPlainStepAndOneDoesNot) {
+  const auto upgraded = [](int commit) { return commit >= 12 ? "B" : "A"; };
+  EXPECT_EQ(changes_in(history_of(30, upgraded, 14, 1.25)), Strings{"13..14"});
+  EXPECT_EQ(changes_in(history_of(30, upgraded, 28, 1.3)), Strings{"27..28"});
+  EXPECT_THAT(changes_in(history_of(30, upgraded, 29, 1.3)), IsEmpty());
+}
+
+TEST(History, AnotherTimerIsAnotherSetup) {
+  const auto segments = analyse_history({{.commit = "1", .median = 9, .timer = Timer::events},
+                                         {.commit = "2", .median = 5, .timer = Timer::held_events},
+                                         {.commit = "3", .median = 6, .timer = Timer::held_events, .timer_version = 2}},
+                                        0.02);
+  ASSERT_EQ(segments.size(), 3U);
+  EXPECT_EQ(segments[1].differences, Strings{"timer events -> held_events"});
+}
+
+/// Of an op whose time, in seconds, is `seconds_for` its bytes, on a card that copies a terabyte a second.
+Strings bounds_of(const Values& sizes, const std::function<double(double)>& seconds_for, bool knows_peak = true) {
+  std::vector<BenchmarkResult> benchmarks;
+  for (const double bytes : sizes) {
+    benchmarks.push_back(
+        {.scaling = Scaling{bytes, bytes / seconds_for(bytes), knows_peak ? std::optional(1e12) : std::nullopt}});
+  }
+  find_bottlenecks(benchmarks);
+  Strings bounds;
+  for (const BenchmarkResult& each : benchmarks) {
+    const std::optional<Bound> bound = each.scaling.value_or(Scaling{}).bound;
+    bounds.push_back(bound ? split(name_of(*bound), '_').front() : "?");
+  }
+  return bounds;
+}
+
+TEST(Scaling, TellsLaunchMemoryAndComputeApart) {
+  const auto copy = [](double bytes) { return 3e-6 + (bytes / 7e11); };
+  const auto product = [](double bytes) { return 3e-6 + (std::pow(bytes, 1.5) / 1e15); };
+  EXPECT_EQ(join(bounds_of({1e9, 1e3, 1e6, 3e6}, copy)), "memory, launch, launch, memory");
+  EXPECT_EQ(join(bounds_of({1e3, 1e4}, copy)), "launch, launch");
+  EXPECT_EQ(join(bounds_of({1e3, 1e8, 1e9}, product)), "launch, compute, compute");
+  EXPECT_EQ(join(bounds_of({1e8, 1e9}, [](double bytes) { return bytes / 5e10; })), "compute, compute");
+  EXPECT_EQ(join(bounds_of({1e3, 1.5e3}, copy)), "?, ?");
+  EXPECT_EQ(join(bounds_of({1e3, 1e8, 1e9}, copy, false)), "launch, ?, ?");
+  EXPECT_EQ(join(bounds_of({1e8, 1e9}, product, false)), "compute, compute");
 }
 
 TEST(Bisection, FindsEachOf32InFiveSteps) {

@@ -128,6 +128,8 @@ class SampleFleet:
         roofline |= {"peak_flops_per_second": 8e14 / slowness, "peak_bytes_per_second": 4.5e12 / slowness}
         roofline["efficiency"] = flops / 128 / roofline["peak_bytes_per_second"]
         benchmark = {"name": "M=4096,N=4096", "speedup": 3.4, "roofline": roofline}
+        benchmark["scaling"] = {"bytes": 7e8, "bytes_per_second": flops / 128, "bound": "memory_bound"}
+        benchmark["scaling"]["peak_bytes_per_second"] = roofline["peak_bytes_per_second"]
         benchmark |= {side: {"processes": 6, "samples": 600, "median": median} for side, median in sides.items()}
         if "base" in sides:
             benchmark |= {"verdict": "slower" if is_slower else "same", "base_state": "compared", "change": change}

@@ -36,6 +36,7 @@ for (const [look, settings] of Object.entries(LOOKS)) {
       await check("run", run, "only when N is not a multiple of 32");
       await check("cell", await cellOf(page), "32 → 96 registers, now spills");
       await check("performance", `${run}/performance`, "+7.4% (+6.6% to +8.2%)");
+      await expect(page.getByText(/700 MB of inputs and outputs.*Memory-bound/)).toBeVisible();
       await check("timeline", `${run}/timeline`, "hopper-1 cuda:0");
       await check(
         "history",

@@ -69,7 +69,8 @@ class Cuda final : public Backend {
     FLEET_CUDA(cuDevicePrimaryCtxRetain, &context, handle);
     FLEET_CUDA(cuCtxSetCurrent, context);
     for (CUevent* event : {&start_, &end_}) FLEET_CUDA(cuEventCreate, event, CU_EVENT_DEFAULT);
-    cache_bytes_ = static_cast<std::size_t>(attribute_of(handle, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE));
+    flush_bytes_ =
+        bytes_to_flush(device, static_cast<std::size_t>(attribute_of(handle, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)));
   }
 
   void load(std::span<const std::byte> image, const std::string& symbol) override {
@@ -128,7 +129,7 @@ class Cuda final : public Backend {
     return 1e3 * milliseconds;
   }
 
-  std::size_t cache_bytes() const override { return cache_bytes_; }
+  std::size_t flush_bytes() const override { return flush_bytes_; }
 
  private:
   static void finish() { FLEET_CUDA(cuStreamSynchronize, nullptr); }
@@ -170,7 +171,7 @@ class Cuda final : public Backend {
   CUevent start_ = nullptr;
   CUevent end_ = nullptr;
   StreamHold hold_;
-  std::size_t cache_bytes_ = 0;
+  std::size_t flush_bytes_ = 0;
 };
 
 }  // namespace

@@ -64,7 +64,7 @@ class Hip final : public Backend {
     FLEET_HIP(hipSetDevice, ordinal);
     FLEET_HIP(hipStreamCreate, &stream_);
     for (hipEvent_t* event : {&start_, &end_}) FLEET_HIP(hipEventCreateWithFlags, event, hipEventDefault);
-    cache_bytes_ = static_cast<std::size_t>(properties_of(ordinal).l2CacheSize);
+    flush_bytes_ = bytes_to_flush(device, static_cast<std::size_t>(properties_of(ordinal).l2CacheSize));
   }
 
   void load(std::span<const std::byte> image, const std::string& symbol) override {
@@ -115,7 +115,7 @@ class Hip final : public Backend {
     return 1e3 * milliseconds;
   }
 
-  std::size_t cache_bytes() const override { return cache_bytes_; }
+  std::size_t flush_bytes() const override { return flush_bytes_; }
 
  private:
   void move(void* to, const void* from, std::size_t bytes, hipMemcpyKind kind) {
@@ -145,7 +145,7 @@ class Hip final : public Backend {
   hipEvent_t start_ = nullptr;
   hipEvent_t end_ = nullptr;
   StreamHold hold_;
-  std::size_t cache_bytes_ = 0;
+  std::size_t flush_bytes_ = 0;
 };
 
 }  // namespace

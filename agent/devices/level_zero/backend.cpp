@@ -112,11 +112,13 @@ class LevelZero final : public Backend {
     const ze_event_desc_t event{
         .stype = ZE_STRUCTURE_TYPE_EVENT_DESC, .signal = ZE_EVENT_SCOPE_FLAG_HOST, .wait = ZE_EVENT_SCOPE_FLAG_HOST};
     FLEET_ZE(zeEventCreate, pool, &event, &done_);
+    std::size_t largest = 0;
     for (const auto& cache :
          list_of(ze_device_cache_properties_t{ZE_STRUCTURE_TYPE_DEVICE_CACHE_PROPERTIES},
                  [&](auto... list) { FLEET_ZE(zeDeviceGetCacheProperties, gpu_.handle, list...); })) {
-      cache_bytes_ = std::max(cache_bytes_, cache.cacheSize);
+      largest = std::max(largest, cache.cacheSize);
     }
+    flush_bytes_ = bytes_to_flush(device, largest);
   }
 
   void load(std::span<const std::byte> image, const std::string& symbol) override {
@@ -167,7 +169,7 @@ class LevelZero final : public Backend {
     return static_cast<double>(ticks * gpu_.properties.timerResolution) / 1e3;
   }
 
-  std::size_t cache_bytes() const override { return cache_bytes_; }
+  std::size_t flush_bytes() const override { return flush_bytes_; }
 
  private:
   ze_event_handle_t fresh_event() {
@@ -187,7 +189,7 @@ class LevelZero final : public Backend {
   ze_command_list_handle_t list_ = nullptr;
   ze_event_handle_t done_ = nullptr;
   ze_kernel_handle_t kernel_ = nullptr;
-  std::size_t cache_bytes_ = 0;
+  std::size_t flush_bytes_ = 0;
 };
 
 }  // namespace

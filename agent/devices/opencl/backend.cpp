@@ -22,9 +22,9 @@ class OpenCl final : public Backend {
       : device_(find_handle(device)),
         context_(make_opencl_context(device_)),
         queue_(FLEET_CL_MAKE(clCreateCommandQueue, context_, device_, CL_QUEUE_PROFILING_ENABLE)) {
-    // A CPU's caches are not flushed for any other op either.
-    if (device.is_gpu())
-      FLEET_CL(clGetDeviceInfo, device_, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE, sizeof cache_bytes_, &cache_bytes_, nullptr);
+    cl_ulong stated = 0;
+    FLEET_CL(clGetDeviceInfo, device_, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE, sizeof stated, &stated, nullptr);
+    flush_bytes_ = bytes_to_flush(device, stated);
   }
 
   void load(std::span<const std::byte> image, const std::string& symbol) override {
@@ -80,14 +80,14 @@ class OpenCl final : public Backend {
     return static_cast<double>(end - start) / 1e3;
   }
 
-  std::size_t cache_bytes() const override { return cache_bytes_; }
+  std::size_t flush_bytes() const override { return flush_bytes_; }
 
  private:
   cl_device_id device_;
   cl_context context_;
   cl_command_queue queue_;
   cl_kernel kernel_ = nullptr;
-  cl_ulong cache_bytes_ = 0;
+  std::size_t flush_bytes_ = 0;
 };
 
 }  // namespace

@@ -30,7 +30,9 @@ MOST_SAMPLES = 40
 # In clock cycles: about 0.2 ms and 25 ms.
 SHORTEST_HOLD = 400_000
 LONGEST_HOLD = 128 * SHORTEST_HOLD
-ASSUMED_L2_BYTES = 128 << 20
+# As for native kernels. AMD's runtime does not tell of its last level, which has up to 256 MB.
+LEAST_FLUSH_BYTES = 256 << 20
+LEAST_FLUSH_BYTES_ON_AMD = 512 << 20
 # Well above the jitter of one synchronisation.
 LEAST_ESCAPE_MICROSECONDS = 25
 PROBES = 3
@@ -97,8 +99,9 @@ class EventTimer(HostTimer):
         super().__init__(framework, inputs, bind)
         torch: Any = sys.modules["torch"]
         self._cuda = take_instruments()
-        cache_bytes = getattr(self._cuda.get_device_properties(0), "L2_cache_size", 0) or ASSUMED_L2_BYTES
-        self._flush = torch.empty(2 * cache_bytes, dtype=torch.uint8, device="cuda")
+        stated = getattr(self._cuda.get_device_properties(0), "L2_cache_size", 0)
+        least = LEAST_FLUSH_BYTES_ON_AMD if torch.version.hip else LEAST_FLUSH_BYTES
+        self._flush = torch.empty(max(2 * stated, least), dtype=torch.uint8, device="cuda")
         self._start, self._end = (self._cuda.Event(enable_timing=True) for _ in range(2))
         self._hold = SHORTEST_HOLD
         self._misses = 0

@@ -29,7 +29,7 @@ StagedCall::StagedCall(Backend& backend, Launch launch, const Tensors& inputs, C
   for (const Output& output : launch_.outputs) {
     if (!output.in_place) buffers_[output.name] = allocate_guarded(bytes_of(output), kOutputGuard);
   }
-  if (care.repeats && backend_.cache_bytes() > 0) flush_ = allocate(2 * backend_.cache_bytes());
+  if (care.repeats && backend_.flush_bytes() > 0) flush_ = allocate(backend_.flush_bytes());
   prepare_outputs();
 }
 
@@ -49,7 +49,7 @@ double StagedCall::time_again() {
   if (is_empty()) throw RunnerFault(RunnerFault::Kind::code, "its grid is empty, so there is nothing to time");
   for (const Original& original : originals_) backend_.copy(original.used, original.kept, original.bytes);
   prepare_outputs();
-  if (flush_ != nullptr) backend_.fill(flush_, 0, 2 * backend_.cache_bytes());
+  if (flush_ != nullptr) backend_.fill(flush_, 0, backend_.flush_bytes());
   return backend_.time(launch_, buffers_);
 }
 

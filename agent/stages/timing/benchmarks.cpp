@@ -6,6 +6,7 @@
 #include "agent/stages/timing/yardsticks.hpp"
 #include "agent/trial/blame.hpp"
 #include "agent/trial/presence.hpp"
+#include "shared/perf/scaling.hpp"
 
 namespace fleet {
 namespace {
@@ -27,6 +28,7 @@ class BenchmarkRun {
   /// Takes as many from the front of `waiting` as fit in memory together.
   void run_group(std::span<const Benchmark>& waiting) {
     const Clock::time_point start = Clock::now();
+    has_several_ = has_several_ || waiting.size() > 1;
     std::vector<Measurement> group = prepare(waiting);
     const Code* at_base = nullptr;
     for (Measurement& each : group) {
@@ -86,6 +88,7 @@ class BenchmarkRun {
     for (Measurement& each : group) each.sum_up(device);
     if (rival_uses_device(cell_)) add_speedups(cell_, group);
     add_rooflines(cell_, group);
+    if (has_several_) add_throughputs(cell_, group);
     outcome_.result.seconds += device.held_for().count();
     outcome_.result.timing_seconds += device.held_for().count();
   }
@@ -95,6 +98,8 @@ class BenchmarkRun {
   Host& host_;
   Outcome& outcome_;
   Platform platform_;
+  /// A lone size shows no scaling, so the device is spared the copy that it would be held against.
+  bool has_several_ = false;
 };
 
 void record_fault(const BenchmarkFault& fault, Outcome& outcome) {
@@ -125,6 +130,7 @@ void run_benchmarks(const Cell& cell, Base* base, Host& host, Outcome& outcome) 
   try {
     BenchmarkRun run(cell, base, host, outcome);
     for (std::span waiting(benchmarks); !waiting.empty();) run.run_group(waiting);
+    find_bottlenecks(outcome.result.benchmarks);
     settle_benchmarks(outcome.result);
   } catch (const BenchmarkFault& fault) {
     cell.at.log.remark(fault.what());

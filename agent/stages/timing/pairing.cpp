@@ -8,6 +8,12 @@
 #include "shared/perf/results.hpp"
 
 namespace fleet {
+namespace {
+
+/// To be raised with any change that moves the times of a device's own clock, or a history would blame a commit.
+constexpr int kDeviceTimerVersion = 2;
+
+}  // namespace
 
 Pairing Pairing::begin(const Recording& blank, const BenchmarkChoice& choice) {
   Pairing pairing{{.name = blank.name, .min_effect = choice.min_effect.value_or(blank.min_effect)}, blank, blank};
@@ -48,6 +54,7 @@ void Pairing::sum_up(const ExclusiveUse& device) {
   if (head.processes.empty()) return;
   result.head = summarise(head.processes);
   result.timer = head.timer;
+  if (head.timer != Timer::host) head.timer_version = base.timer_version = kDeviceTimerVersion;
   Strings& notes = result.notes;
   Strings throttles;
   for (const Recording* recording : {&head, &base}) {
@@ -84,10 +91,19 @@ void settle_benchmarks(CellResult& result) {
     result.add_regression(fmt::format("benchmark {} is slower than at the base: {} ({})", benchmark.name,
                                       format_change(*benchmark.change), format_interval(*benchmark.interval)));
   }
+  if (!is_pass(result.status)) return;
   const auto untimed = std::ranges::find_if(result.benchmarks, [](const BenchmarkResult& each) { return !each.head; });
-  if (untimed == result.benchmarks.end() || !is_pass(result.status)) return;
-  result.status = CellStatus::error;
-  result.reason = fmt::format("benchmark {} could not be timed: {}", untimed->name, untimed->reason);
+  const auto suspect = std::ranges::find_if(result.benchmarks, looks_slower);
+  if (untimed != result.benchmarks.end()) {
+    result.status = CellStatus::error;
+    result.reason = fmt::format("benchmark {} could not be timed: {}", untimed->name, untimed->reason);
+  } else if (suspect != result.benchmarks.end()) {
+    result.status = CellStatus::not_tested;
+    result.reason = fmt::format(
+        "benchmark {} looks slower than at the base ({}), but that is not proved; run it again on a quieter device, or "
+        "with a longer test_timeout",
+        suspect->name, format_interval(suspect->interval.value_or(std::array{0.0, 0.0})));
+  }
 }
 
 }  // namespace fleet

@@ -19,6 +19,8 @@ class TimedCase {
   /// Other values of the same shapes. Null where no stream can be probed.
   const CaseInputs* decoys() const { return decoys_ ? &*decoys_ : nullptr; }
   std::size_t bytes() const { return 2 * (inputs_.bytes() + bytes_of(expected_)); }
+  /// Of the op's own inputs and outputs, once those have passed.
+  std::size_t bytes_moved() const { return inputs_.bytes() + bytes_of(proven_); }
 
   /// The judgement of the first set of outputs that does not pass.
   std::optional<Judgement> find_fault(const std::vector<Tensors>& bounds);

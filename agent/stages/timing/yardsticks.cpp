@@ -75,4 +75,15 @@ void add_rooflines(const Cell& cell, std::span<Measurement> measurements) {
   }
 }
 
+void add_throughputs(const Cell& cell, std::span<Measurement> measurements) {
+  if (cell.settings.benchmarks.times_only) return;
+  const std::optional<Peaks> peaks = find_peaks(cell);
+  for (Measurement& each : measurements) {
+    const auto bytes = static_cast<double>(each.timed.bytes_moved());
+    if (!each.result.head || bytes == 0) continue;
+    each.result.scaling = {bytes, bytes / each.result.head->median * 1e6,
+                           peaks ? std::optional(peaks->bytes_per_second) : std::nullopt};
+  }
+}
+
 }  // namespace fleet

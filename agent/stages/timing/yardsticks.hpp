@@ -11,5 +11,7 @@ bool rival_uses_device(const Cell& cell);
 void add_speedups(const Cell& cell, std::span<Measurement> measurements);
 /// Needs the device to itself.
 void add_rooflines(const Cell& cell, std::span<Measurement> measurements);
+/// Needs the device to itself. It leaves the bounds to find_bottlenecks().
+void add_throughputs(const Cell& cell, std::span<Measurement> measurements);
 
 }  // namespace fleet

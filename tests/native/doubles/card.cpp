@@ -5,6 +5,7 @@
 #include <cstring>
 #include <sstream>
 #include <stdexcept>
+#include <utility>
 
 namespace fleet::doubles {
 namespace {
@@ -101,10 +102,18 @@ bool Card::holds(const void* start, std::size_t bytes) const {
   return first + bytes <= address + buffer.size();
 }
 
+void Card::fill(void* to, int value, std::size_t bytes, std::size_t cache_bytes) {
+  enqueue([=, this] {
+    is_warm_ = is_warm_ && bytes < 2 * cache_bytes;
+    std::memset(to, value, bytes);
+  });
+}
+
 void Card::launch(const Kernel& kernel, const Call& call) {
   enqueue([this, &kernel, call] {
     kernel.run(call);
-    nanoseconds_ += std::uint64_t{1000} * call.grid[0] * call.grid[1] * call.grid[2];
+    nanoseconds_ +=
+        std::uint64_t{std::exchange(is_warm_, true) ? 500U : 1000U} * call.grid[0] * call.grid[1] * call.grid[2];
   });
 }
 

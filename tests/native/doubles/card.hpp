@@ -39,15 +39,18 @@ class Card {
   bool release(const void* buffer);
   bool holds(const void* start, std::size_t bytes) const;
 
+  /// Filling twice `cache_bytes` leaves the cache cold. That is the last level, of which a runtime need not tell.
+  void fill(void* to, int value, std::size_t bytes, std::size_t cache_bytes);
   void enqueue(std::function<void()> work) { queue_.push_back(std::move(work)); }
   void launch(const Kernel& kernel, const Call& call);
   /// False once a kernel has faulted.
   bool finish();
-  /// Moves only while a kernel runs, by a microsecond for each block.
+  /// Moves only while a kernel runs, by a microsecond for each block, or half of that while the cache is warm.
   std::uint64_t nanoseconds() const { return nanoseconds_; }
 
  private:
   std::map<const std::byte*, std::vector<std::byte>> buffers_;
+  bool is_warm_ = false;
   std::vector<std::function<void()>> queue_;
   std::uint64_t nanoseconds_ = 0;
   bool has_faulted_ = false;

@@ -183,7 +183,7 @@ hipError_t hipMemcpyAsync(void* to, const void* from, std::size_t bytes, hipMemc
 
 hipError_t hipMemsetAsync(void* to, int value, std::size_t bytes, hipStream_t stream) {
   if (!is_stream(stream) || !card().holds(to, bytes)) return hipErrorInvalidValue;
-  card().enqueue([=] { std::memset(to, value, bytes); });
+  card().fill(to, value, bytes, std::size_t{256} << 20U);  // As on an MI300X.
   return hipSuccess;
 }
 

@@ -236,7 +236,7 @@ ze_result_t zeCommandListAppendMemoryFill(ze_command_list_handle_t list, void* t
                                           std::uint32_t waits, ze_event_handle_t* /*events*/) {
   return checked({list, event}, waits == 0 && pattern_bytes == 1 && card().holds(to, bytes), [&] {
     const int value = *static_cast<const unsigned char*>(pattern);
-    return append(event, [&] { card().enqueue([=] { std::memset(to, value, bytes); }); });
+    return append(event, [&] { card().fill(to, value, bytes, std::size_t{16} << 20U); });
   });
 }
 

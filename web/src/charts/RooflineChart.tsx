@@ -4,13 +4,7 @@ import { CartesianGrid, Line, LineChart, ReferenceDot, XAxis, YAxis } from "rech
 import type { Roofline } from "../api/types";
 import { bytes, flops, percent, rounded } from "../model/format";
 import { labelOf } from "../model/status";
-import { AXIS, GRID, MARGIN } from "./style";
-
-/** The powers of ten from the last below `low` to the first above `high`. */
-function decades(low: number, high: number): number[] {
-  const first = Math.floor(Math.log10(low));
-  return Array.from({ length: Math.ceil(Math.log10(high)) - first + 1 }, (_, step) => 10 ** (first + step));
-}
+import { AXIS, decades, GRID, MARGIN } from "./style";
 
 export function RooflineChart({ of }: { of: Roofline }): JSX.Element {
   const { intensity, flops_per_second: rate, peak_flops_per_second: peak, peak_bytes_per_second: bandwidth } = of;

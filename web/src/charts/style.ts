@@ -5,3 +5,9 @@ export const TOOLTIP = {
   isAnimationActive: false,
   contentStyle: { background: "var(--surface)", border: "1px solid var(--line)", borderRadius: 6 },
 };
+
+/** The powers of ten from the last below `low` to the first above `high`. */
+export function decades(low: number, high: number): number[] {
+  const first = Math.floor(Math.log10(low));
+  return Array.from({ length: Math.ceil(Math.log10(high)) - first + 1 }, (_, step) => 10 ** (first + step));
+}

@@ -3,10 +3,12 @@ import { Link, useSearchParams } from "wouter";
 
 import { withQuery } from "../api/client";
 import { useApi } from "../api/queries";
-import type { Reply, Segment } from "../api/types";
+import type { Reply } from "../api/types";
 import { HistoryChart } from "../charts/HistoryChart";
+import { sortedBy } from "../model/collections";
 import { change, micros } from "../model/format";
-import { Choice } from "../parts/controls";
+import { dayOf, pageOf, type Series } from "../model/history";
+import { Choice, useParameter } from "../parts/controls";
 import { Card, Title } from "../parts/layout";
 import { CommitLink } from "../parts/links";
 import { Empty, Loaded } from "../parts/Loaded";
@@ -22,33 +24,71 @@ function Shift({ by }: { by: number }): JSX.Element {
   return <StatusBadge status={by > 0 ? "slower" : "faster"} label={change(by)} />;
 }
 
-function Events({ segment, repository }: { segment: Segment; repository: string }): JSX.Element {
-  const [first] = segment.points;
+const RUNS_SHOWN = 100;
+/** Pages overlap, since a step needs commits on both of its sides. */
+const RUNS_A_PAGE = 80;
+
+/** What happened, in the order of time. */
+function Events({ series, repository }: { series: Series; repository: string }): JSX.Element {
+  const link = (commit: string): JSX.Element => <CommitLink repository={repository} commit={commit} />;
+  const events: [place: number, text: JSX.Element][] = [];
+  for (const { points, differences, changes, creep } of series.segments) {
+    const [first] = points;
+    if (first && differences.length > 0)
+      events.push([
+        first.place,
+        <>
+          <span className="badge idle">new setup</span> from {link(first.commit)} on {dayOf(first)}:{" "}
+          {differences.join("; ")}. No commit is blamed.
+        </>,
+      ]);
+    for (const each of changes) {
+      const point = points.find(({ commit }) => commit === each.commit);
+      if (!point) continue;
+      events.push([
+        point.place,
+        <>
+          <Shift by={each.change} />{" "}
+          {each.suspects > 1 ? (
+            <>
+              at one of the {each.suspects} commits after {link(each.previous_commit)}, up to {link(each.commit)}
+            </>
+          ) : (
+            <>
+              at {link(each.commit)}, after {link(each.previous_commit)}
+            </>
+          )}
+          , on {dayOf(point)}
+          {each.card_changed && ", though the card changed too"}: <Link href={pageOf(series, point)}>see its run</Link>
+        </>,
+      ]);
+    }
+    if (creep !== null)
+      events.push([
+        Infinity,
+        <>
+          <Shift by={creep} /> of slow creep, which no one commit shows
+        </>,
+      ]);
+  }
   return (
-    <>
-      {first && segment.differences.length > 0 && (
-        <li>
-          <span className="badge idle">new setup</span> from{" "}
-          <CommitLink repository={repository} commit={first.commit} />: {segment.differences.join("; ")}. No commit is
-          blamed.
-        </li>
-      )}
-      {segment.changes.map((each) => (
-        <li key={each.commit}>
-          <Shift by={each.change} /> at <CommitLink repository={repository} commit={each.commit} />, after{" "}
-          <CommitLink repository={repository} commit={each.previous_commit} />
-          {each.card_changed && ", though the card changed too"}:{" "}
-          <Link href={`/runs/${segment.points.find((point) => point.commit === each.commit)?.run}/performance`}>
-            see its run
-          </Link>
-        </li>
+    <ul className="events">
+      {sortedBy(events, ([place]) => place).map(([, text], number) => (
+        <li key={number}>{text}</li>
       ))}
-      {segment.creep !== null && (
-        <li>
-          <Shift by={segment.creep} /> of slow creep, which no one commit shows
-        </li>
-      )}
-    </>
+    </ul>
+  );
+}
+
+function Days({ series }: { series: Series }): JSX.Element {
+  const days = sortedBy(
+    series.segments.flatMap(({ points }) => points),
+    ({ place }) => place,
+  ).map(dayOf);
+  return (
+    <p className="muted">
+      From {days[0]} to {days.at(-1)}
+    </p>
   );
 }
 
@@ -59,30 +99,49 @@ function Histories({
   place: Place;
   name: BenchmarkName;
 }): JSX.Element {
+  const [given, setSkip] = useParameter("skip");
+  const skip = Number(given) || 0;
+  const path = withQuery("/history", { project, branch, ...name, limit: String(RUNS_SHOWN), skip: String(skip) });
   return (
-    <Loaded query={useApi<Reply<"/history">>(withQuery("/history", { project, branch, ...name }))}>
-      {({ series }) =>
-        series.length === 0 ? (
-          <Empty title="That benchmark has no history on this branch." />
-        ) : (
+    <Loaded query={useApi<Reply<"/history">>(path)}>
+      {({ series }) => (
+        <>
+          {series.length === 0 && <Empty title="That benchmark has no history on this branch." />}
           <div className="halves">
             {series.map((each) => (
               <Card
                 key={each.product}
                 title={each.product}
-                aside={<span className="muted">Now {micros(each.segments.at(-1)?.points.at(-1)?.median ?? 0)}</span>}
+                aside={
+                  <span className="muted">
+                    {skip > 0 ? "Then" : "Now"} {micros(each.latest)}
+                  </span>
+                }
               >
                 <HistoryChart series={each} />
-                <ul className="events">
-                  {each.segments.map((segment, number) => (
-                    <Events key={number} segment={segment} repository={repository} />
-                  ))}
-                </ul>
+                <Days series={each} />
+                <Events series={each} repository={repository} />
               </Card>
             ))}
           </div>
-        )
-      }
+          {(skip > 0 || series.some((each) => each.has_earlier)) && (
+            <div className="line">
+              <button
+                disabled={!series.some((each) => each.has_earlier)}
+                onClick={() => setSkip(String(skip + RUNS_A_PAGE))}
+              >
+                Earlier
+              </button>
+              <button
+                disabled={skip <= 0}
+                onClick={() => setSkip(skip > RUNS_A_PAGE ? String(skip - RUNS_A_PAGE) : "")}
+              >
+                Later
+              </button>
+            </div>
+          )}
+        </>
+      )}
     </Loaded>
   );
 }

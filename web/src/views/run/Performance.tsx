@@ -7,9 +7,11 @@ import type { Benchmark, Reply, Run, TimedCell, TimedCells } from "../../api/typ
 import { Distributions } from "../../charts/Distributions";
 import { Interval } from "../../charts/Interval";
 import { RooflineChart } from "../../charts/RooflineChart";
+import { ScalingChart } from "../../charts/ScalingChart";
 import { most, sortedBy } from "../../model/collections";
 import { change, count, micros, percent, rounded } from "../../model/format";
 import { isOver, rankOf } from "../../model/status";
+import { useParameter } from "../../parts/controls";
 import { Card, Facts, Paged, Table } from "../../parts/layout";
 import { OuterLink } from "../../parts/links";
 import { Empty, Loaded } from "../../parts/Loaded";
@@ -145,6 +147,11 @@ function Chosen({ run, entry, entries }: { run: Run; entry: Entry; entries: Entr
             entries={entries.filter(({ cell, name }) => cell.op === op && cell.dtype === dtype && name === entry.name)}
           />
         </Card>
+        {entry.scaling && (
+          <Card title="Bottleneck">
+            <ScalingChart of={entry.scaling} among={entry.cell.benchmarks.flatMap((each) => each.scaling ?? [])} />
+          </Card>
+        )}
         <Card title="Roofline">
           {entry.roofline ? (
             <RooflineChart of={entry.roofline} />
@@ -159,8 +166,9 @@ function Chosen({ run, entry, entries }: { run: Run; entry: Entry; entries: Entr
   );
 }
 
-/** `chosen` is a cell's id, with or without the index of one of its benchmarks. */
+/** `chosen` is a cell's id, with the index of one of its benchmarks, or with its name in the query. */
 export function Performance({ run, chosen }: { run: Run; chosen?: string }): JSX.Element {
+  const [named] = useParameter("benchmark");
   const query = useApi<TimedCells>(`/runs/${run.id}/benchmarks`, {
     version: run.status,
     refresh: () => !isOver(run.status) && 3,
@@ -172,7 +180,10 @@ export function Performance({ run, chosen }: { run: Run; chosen?: string }): JSX
           cell.benchmarks.map((each, index) => ({ ...each, cell, key: `${cell.id}-${index}` })),
         );
         const entries = sortedBy(all, (entry) => rankOf(entry.verdict ?? "same"));
-        const entry = entries.find(({ key, cell }) => chosen === key || chosen === String(cell.id)) ?? entries[0];
+        const entry =
+          entries.find(
+            ({ key, cell, name }) => chosen === key || (chosen === String(cell.id) && (!named || named === name)),
+          ) ?? entries[0];
         if (!entry)
           return (
             <Empty title="This run has timed nothing.">
