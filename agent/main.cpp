@@ -29,6 +29,7 @@ struct Options {
   std::optional<double> idle_exit;
   std::optional<Expectation> expected;
   bool ephemeral = false;
+  bool allows_unconfined = false;
   bool describe = false;
   bool has_own_secrets = false;
 };
@@ -49,6 +50,9 @@ void describe_options(CLI::App& app, Options& options) {
       ->envname("FLEET_FINISH_SECONDS");
   app.add_option("--idle-exit", options.idle_exit, "Exit after so many seconds without work");
   app.add_flag("--ephemeral", options.ephemeral, "Have the coordinator forget this agent once it is gone");
+  app.add_flag("--allow-unconfined", options.allows_unconfined,
+               "Take trusted work even if the host forbids the sandbox")
+      ->envname("FLEET_ALLOW_UNCONFINED");
   // These two are hidden, since they are for `fleetctl run`.
   app.add_flag("--own-secrets", options.has_own_secrets)->group("");
   const auto expect = [&options](const std::string& text) {
@@ -174,6 +178,11 @@ int run(int argc, char** argv) {
   if (options.describe) {
     std::cout << dump_json(describe(host), 2) << '\n';
     return 0;
+  }
+  if (host.settings().sandbox && !host.sandbox_absence().empty() && !options.allows_unconfined) {
+    throw InputError(fmt::format(
+        "{}, so jobs could read this agent's token and other projects' files; mend that, or give --allow-unconfined",
+        host.sandbox_absence()));
   }
   const Endpoint coordinator = endpoint_from(options, stored.value_or(Membership{}), host, shutdown.token());
   for (const auto& [api, absence] : host.absences()) spdlog::info("{}: {}", api, absence);

@@ -240,7 +240,9 @@ class CommandLine {
   void add_benchmark_commands() {
     auto compare = add("compare", "Compare benchmark files; needs no device and no database", compare_files);
     compare.with_min_effect(compare.args.min_effect);
-    compare->add_option("--unit", compare.args.unit, "For a table whose columns name none: ms, GB/s or the like");
+    compare->add_option("--unit", compare.args.unit, "What a table of Triton's holds: ms, GB/s or the like");
+    compare->add_option("--sizes", compare.args.sizes, "How many of its first columns hold sizes")
+        ->check(CLI::Range(1, 1000));
     for (const auto& [files, operand, flag] :
          {std::tuple{&compare.args.base_files, "BASE", "--base"}, {&compare.args.head_files, "HEAD", "--head"}}) {
       compare->add_option_function<std::string>(

@@ -290,7 +290,8 @@ paths:
   /runs/{id}/accept:
     parameters: [{ $ref: "#/components/parameters/Run" }]
     post:
-      summary: Record that the run's regressions are meant, so that they no longer block it
+      summary: Record that the regressions found so far are meant, so that they no longer block the run
+      description: 409 if it has none, or if it has been run again.
       x-role: submitter
       responses:
         "200": { $ref: "#/components/responses/Run" }

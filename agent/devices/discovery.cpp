@@ -6,6 +6,7 @@
 #include <future>
 
 #include "agent/devices/backend.hpp"
+#include "agent/devices/unusable.hpp"
 #include "agent/system/machine.hpp"
 #include "shared/base/json.hpp"
 #include "shared/base/process.hpp"
@@ -34,7 +35,7 @@ Discovery discover_through(Api api) {
     found.devices = runtime_of(api).discover();
     for (const Device& device : found.devices) {
       if (device.arch.empty())
-        found.absences[name_of(api)] = device.product + " is left out, since the arch table lacks it";
+        found.absences[name_of(api)] = device.product + " is left out, since it reports no arch that is known";
     }
     if (found.devices.empty()) found.absences[name_of(api)] = "the runtime sees no device";
     std::erase_if(found.devices, [](const Device& device) { return device.arch.empty(); });
@@ -70,6 +71,7 @@ Discovery discover_devices() {
       api == Api::opencl ? add_opencl(device, all.devices)
                          : static_cast<void>(all.devices.insert(all.devices.end() - 1, device));
   }
+  all.devices.back().unusable_gpu = explain_unusable_gpu(all);
   return all;
 }
 

@@ -98,6 +98,7 @@ int open_dashboard(const DashboardArgs& args, const Console& console);
 struct CompareArgs {
   Strings base_files, head_files;
   std::string unit;
+  std::optional<std::size_t> sizes;
   std::optional<double> min_effect;
 };
 int compare_files(const CompareArgs& args, const Console& console);

@@ -12,30 +12,40 @@
 namespace fleet {
 namespace {
 
-/// A folder stands for its .json files, or else its .csv files: some tools write the same times as both.
+bool has_extension(const fs::path& file, std::string_view extension) {
+  return lower(file.extension().string()) == extension;
+}
+
+/// A folder stands for its .json and .csv files. Some tools write the same times as both.
 std::set<fs::path> files_in(const fs::path& path) {
   if (!fs::exists(path)) throw InputError(fmt::format("'{}' does not exist", path.string()));
   if (!fs::is_directory(path)) return {path};
-  for (const char* extension : {".json", ".csv"}) {
-    std::set<fs::path> files;
-    for (const auto& entry : fs::directory_iterator(path)) {
-      const fs::path& file = entry.path();
-      if (lower(file.extension().string()) == extension && !file.filename().string().starts_with('.'))
-        files.insert(file);
-    }
-    if (!files.empty()) return files;
+  std::set<fs::path> files;
+  for (const auto& entry : fs::directory_iterator(path)) {
+    const fs::path& file = entry.path();
+    const bool is_table = has_extension(file, ".csv") && !fs::exists(fs::path(file).replace_extension(".json"));
+    if ((is_table || has_extension(file, ".json")) && !file.filename().string().starts_with('.')) files.insert(file);
   }
-  throw InputError(fmt::format("the folder '{}' holds no .json or .csv file", path.string()));
+  if (files.empty()) throw InputError(fmt::format("the folder '{}' holds no .json or .csv file", path.string()));
+  return files;
 }
 
-std::vector<FiledBenchmark> read_side(const Strings& paths, const std::string& unit) {
+std::vector<FiledBenchmark> read_side(const Strings& paths, const TableLayout& layout) {
   std::vector<FiledBenchmark> benchmarks;
   std::set<fs::path> seen;
   for (const auto& path : paths) {
-    for (const fs::path& file : files_in(path)) {
+    const std::set<fs::path> files = files_in(path);
+    const bool has_json = std::ranges::any_of(files, [](const fs::path& file) { return has_extension(file, ".json"); });
+    for (const fs::path& file : files) {
       if (fs::is_regular_file(file) && !seen.insert(fs::canonical(file)).second)
         throw InputError(fmt::format("'{}' is given twice, and would count as two processes", file.string()));
-      std::ranges::move(read_timing_file(file, unit), std::back_inserter(benchmarks));
+      try {
+        std::ranges::move(read_timing_file(file, layout), std::back_inserter(benchmarks));
+      } catch (const InputError& error) {
+        // Beside a tool's JSON, a table may be of anything.
+        if (!has_json || has_extension(file, ".json")) throw;
+        warn(fmt::format("left out {}", error.what()));
+      }
     }
   }
   return benchmarks;
@@ -56,8 +66,8 @@ int compare_files(const CompareArgs& args, const Console& console) {
   if (args.base_files.empty() || args.head_files.empty())
     throw InputError("compare needs BASE and HEAD, or --base FILE... and --head FILE...");
   if (args.min_effect) require_min_effect("--min-effect", *args.min_effect);
-  std::vector<FiledBenchmark> base = read_side(args.base_files, args.unit);
-  const std::vector<FiledBenchmark> head = read_side(args.head_files, args.unit);
+  std::vector<FiledBenchmark> base = read_side(args.base_files, {args.unit, args.sizes});
+  const std::vector<FiledBenchmark> head = read_side(args.head_files, {args.unit, args.sizes});
   match_lone_plots(base, head);
   const OfflineReport report = compare_offline(base, head, args.min_effect);
   if (report.carried_along > 0)

@@ -14,10 +14,6 @@ void warn_of_gaps(const AgentProfile& agent) {
   if (agent.devices.empty()) return;
   if (!agent.sandboxed)
     warn("ops run without a sandbox here, so the agent takes only trusted work; 'fleetctl doctor' says why");
-  const bool hidden = current_variables().contains("CUDA_VISIBLE_DEVICES");
-  if (fs::exists("/dev/nvidiactl") && !hidden && std::ranges::none_of(agent.devices, &Device::is_gpu)) {
-    warn("this machine has an NVIDIA driver, but the agent offers no GPU; 'fleetctl doctor' says why");
-  }
 }
 
 }  // namespace

@@ -42,7 +42,7 @@ LocalFleet::LocalFleet(bool with_agent, int port, const Config* expected) : pool
         {"--listen-fd=3", "--lease-seconds=30", "--workers=3", "--rate-limit=1e6", "--rerun-pool=" + pool_},
         {.variables = variables, .descriptors = {{3, listener.get()}}});
   Strings flags = expected != nullptr ? flags_to_expect(*expected) : Strings{};
-  flags.insert(flags.end(), {"--ephemeral", "--own-secrets", "--pool", pool_});
+  flags.insert(flags.end(), {"--ephemeral", "--own-secrets", "--allow-unconfined", "--pool", pool_});
   if (with_agent) start("fleet-agent", flags, {.variables = variables});
 }
 

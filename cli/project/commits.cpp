@@ -74,13 +74,17 @@ Source describe_source(const Project& project, const Manifest& manifest) {
   const Strings fields = split(trim(head.out), ' ');
   if (!head.status.ok() || fields.size() != 2) return {};
   const std::string ref = first_line(git(project.root, {"symbolic-ref", "--quiet", "HEAD"}).out);
+  const Captured no_older = git(project.root, {"rev-list", "--count", "--max-age=" + fields[1], fields[0], "--"});
   constexpr std::string_view kBranches = "refs/heads/";
   return {fields[0],
           ref.starts_with(kBranches) ? storable(ref.substr(kBranches.size())) : "",
           parse_integer(fields[1]).value_or(0),
           has_changes(project, manifest),
           folder_in_repository(project.root),
-          find_repository(project.root)};
+          find_repository(project.root),
+          0,
+          {},
+          static_cast<int>(parse_integer(trim(no_older.out)).value_or(0))};
 }
 
 std::string resolve_commit(const Project& project, const std::string& ref) {

@@ -25,7 +25,7 @@ std::string show_bound(Bound bound) {
   return join(split(name_of(bound), '_'), "-");
 }
 
-std::string show_scaling(const Scaling& scaling) {
+std::string show_scaling(const ScalingPoint& scaling) {
   const std::string rate = fmt::format("{:.3g} GB/s", scaling.bytes_per_second / 1e9);
   return scaling.bound ? rate + ", " + show_bound(*scaling.bound) : rate;
 }

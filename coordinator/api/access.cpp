@@ -60,11 +60,16 @@ void authorise(Database& database, const Principal& caller, const Route& route, 
   const TokenScope& scope = caller.scope;
   const bool is_held_to_pool = !scope.pool.empty() && route.role == Role::submitter;
   if (scope.project.empty() && !is_held_to_pool) return;
-  if (route.path.starts_with("/api/v1/github/"))
+  std::optional<std::int64_t> run;
+  if (route.path.starts_with("/api/v1/runs/{id}")) run = run_in(path_values);
+  if (route.path == "/api/v1/github/jobs/{id}/accept" || route.path == "/api/v1/github/jobs/{id}/rerun") {
+    for (const Row& job : database.run("jobs.is_latest", {parse_integer(path_values.at(0))}))
+      run = parse_integer(job.field("run").value_or(""));
+  }
+  if (!run && route.path.starts_with("/api/v1/github/"))
     throw HttpError(403, "this route spans all projects and pools, and the token is for one");
-  if (route.path.starts_with("/api/v1/runs/{id}")) {
-    const std::int64_t run = run_in(path_values);
-    const RunHome home = database.transact(require_run, run);
+  if (run) {
+    const RunHome home = database.transact(require_run, *run);
     scope.require_project(home.project);
     if (is_held_to_pool) scope.require_pool(home.pool);
   }

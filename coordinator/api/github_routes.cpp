@@ -55,6 +55,7 @@ Response press_button(const Call& call) {
     const Rows found = transaction.run("jobs.is_latest", {id});
     if (found.empty()) throw HttpError(404, "there is no such job");
     if (!found.front().boolean("is_latest")) throw HttpError(409, "a later check has taken this one's place");
+    if (found.front().boolean("closed")) throw HttpError(409, "its pull request is closed");
     return github::load_job(transaction, id);
   });
   const github::Event event{.kind = github::Event::Kind::button,

@@ -46,21 +46,29 @@ Response rerun(const Call& call) {
   return answer_with_run(call, call.database.transact(submit_rerun, call.run(), placement, submitter_of(call)), 201);
 }
 
-Response change_run(const Call& call, const char* action, const std::function<void(LockedRun&)>& change) {
+Response change_run(const Call& call, const char* action, const std::function<void(Transaction&, LockedRun&)>& change) {
   call.change(action, "run " + call.path_values.at(0), [&](Transaction& transaction) {
     LockedRun run(transaction, call.run());
-    change(run);
+    change(transaction, run);
     run.publish();
   });
   return answer_with_run(call, call.run());
 }
 
 Response cancel(const Call& call) {
-  return change_run(call, "run.cancel", [&](LockedRun& run) { run.cancel("cancelled by " + call.caller.name); });
+  return change_run(call, "run.cancel", [&](Transaction& /*transaction*/, LockedRun& run) {
+    run.cancel("cancelled by " + call.caller.name);
+  });
 }
 
 Response accept(const Call& call) {
-  return change_run(call, "run.accept", [&](LockedRun& run) { run.accept(call.caller.name); });
+  return change_run(call, "run.accept", [&](Transaction& transaction, LockedRun& run) {
+    if (const auto later = transaction.run("runs.later", {call.run()}).at(0).field("id"))
+      throw HttpError(409, "run " + *later + " has taken this one's place; accept its regressions");
+    const Regressions seen = regressions_of(transaction, call.run());
+    if (seen.empty()) throw HttpError(409, "the run has no regression to accept");
+    run.accept({call.caller.name, seen});
+  });
 }
 
 Response show_run(const Call& call) {

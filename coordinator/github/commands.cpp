@@ -19,7 +19,8 @@ std::optional<std::string> give_consent(Scope& scope, const Strings& words, cons
     return fmt::format("name the commit in full: /fleet {} {}", words.front(), head);
   if (!head.starts_with(words[1]))
     return fmt::format("{} is not the head of this pull request, which is now {}", words[1], head);
-  approves ? scope.approve(login) : scope.accept(login);
+  if (approves) scope.approve(login);
+  if (!approves && !scope.accept(login)) return "this commit has shown no regression to accept";
   return std::nullopt;
 }
 

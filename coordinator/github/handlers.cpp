@@ -170,7 +170,9 @@ class Handler {
                                        : JobSpec{.trusted = false};
     const bool is_first = read_branch(context_.client, event_.repository, spec.base_branch) == spec.base_commit;
     return context_.database.transact([&](Transaction& transaction) {
-      spec.accepted_by = find_acceptance(transaction, event_.repository, spec.pull, pull.commit);
+      const Acceptance acceptance = find_acceptance(transaction, event_.repository, spec.pull, pull.commit);
+      spec.accepted_by = acceptance.by;
+      spec.accepted = acceptance.regressions;
       const auto ahead = find_latest_job(transaction, event_.repository, {Trigger::merge_group, spec.base_commit});
       spec.trusted = true;
       if (!pull.trusted) spec.distrust(pull.outsider);

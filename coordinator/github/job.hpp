@@ -1,6 +1,7 @@
 #pragma once
 
 #include "coordinator/github/shared_state.hpp"
+#include "coordinator/store/acceptance.hpp"
 #include "shared/report/annotations.hpp"
 
 namespace fleet::github {
@@ -26,6 +27,8 @@ struct JobSpec {
   std::string requested_by;
   /// Who said that the commit's regressions are meant.
   std::string accepted_by;
+  /// For a merge group, those that were accepted in its pull request.
+  Regressions accepted;
   /// The run whose passes it keeps.
   std::optional<std::int64_t> rerun_of;
   /// Who opened the pull request.
@@ -40,7 +43,7 @@ struct JobSpec {
   }
   std::string scope() const;
   FLEET_MEMBERS(trigger, commit, branch, pull, base_branch, base_commit, trusted, quick, thorough, requested_by,
-                accepted_by, rerun_of, author, outsider);
+                accepted_by, accepted, rerun_of, author, outsider);
 };
 FLEET_DECLARE_JSON(JobSpec);
 

@@ -58,6 +58,11 @@ std::int64_t Mirror::commit_time(const std::string& commit) const {
   return parse_integer(trim(output_of({"log", "-1", "--format=%ct", commit, "--"}))).value_or(0);
 }
 
+int Mirror::count_no_older(const std::string& commit) const {
+  const std::string since = "--max-age=" + std::to_string(commit_time(commit));
+  return static_cast<int>(parse_integer(trim(output_of({"rev-list", "--count", since, commit, "--"}))).value_or(0));
+}
+
 std::vector<TreeEntry> Mirror::list(const std::string& commit) const {
   using EntryKind = TreeEntry::Kind;
   const std::map<std::string, EntryKind> kinds{

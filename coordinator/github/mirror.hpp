@@ -38,6 +38,8 @@ class Mirror {
   /// Nothing for commits without a common ancestor.
   std::optional<std::string> merge_base(const std::string& one, const std::string& other) const;
   std::int64_t commit_time(const std::string& commit) const;
+  /// Of a commit and its ancestors.
+  int count_no_older(const std::string& commit) const;
   /// All of a commit's files, links and submodules.
   std::vector<TreeEntry> list(const std::string& commit) const;
   Strings read_blobs(const Strings& objects) const;

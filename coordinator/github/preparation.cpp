@@ -86,8 +86,15 @@ class Preparer {
                 .selection = {.quick = spec_.quick, .event = parse_name<RunEvent>("event", name_of(spec_.trigger))},
                 .trusted = spec_.trusted,
                 .placement = {.pool = rules_.pool, .priority = priority_of(spec_.trigger)},
-                .source = {spec_.commit, has_history ? spec_.branch : "", mirror_.commit_time(spec_.commit), false,
-                           folder_, job_.repository.name, spec_.pull}};
+                .source = {spec_.commit,
+                           has_history ? spec_.branch : "",
+                           mirror_.commit_time(spec_.commit),
+                           false,
+                           folder_,
+                           job_.repository.name,
+                           spec_.pull,
+                           {},
+                           mirror_.count_no_older(spec_.commit)}};
     const std::optional<CommitSnapshot> base = has_history ? std::nullopt : store_base();
     if (!spec_.trusted) remotes_.distrust();
     const CommitSnapshot head = store_commit(context_, remotes_, mirror_, spec_.commit, folder_);

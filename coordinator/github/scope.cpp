@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "coordinator/db/json_columns.hpp"
 #include "coordinator/github/announce.hpp"
 #include "coordinator/store/audit.hpp"
 #include "coordinator/store/locked_run.hpp"
@@ -11,10 +12,9 @@
 namespace fleet::github {
 namespace {
 
-std::string find_consent(Transaction& transaction, const Repository& repository, std::int64_t pull,
-                         const std::string& commit, const char* kind) {
-  const Rows rows = transaction.run("github.find_consent", {repository.id, pull, commit, kind});
-  return rows.empty() ? "" : rows.front().text("login");
+Rows find_consent(Transaction& transaction, const Repository& repository, std::int64_t pull, const std::string& commit,
+                  const char* kind) {
+  return transaction.run("github.find_consent", {repository.id, pull, commit, kind});
 }
 
 const Rules& rules_of(const Settings& settings, const Repository& repository) {
@@ -33,7 +33,7 @@ Scope::Scope(Transaction& transaction, const Settings& settings, Repository repo
       latest_(find_latest_job(transaction, repository_, current_)) {
   current_.quick = std::ranges::count(rules_of(settings, repository_).quick, current_.trigger) > 0;
   if (current_.trigger == Trigger::pull_request)
-    current_.accepted_by = find_acceptance(transaction, repository_, current_.pull, current_.commit);
+    current_.accepted_by = find_acceptance(transaction, repository_, current_.pull, current_.commit).by;
 }
 
 Job* Scope::current_job() {
@@ -106,18 +106,26 @@ void Scope::approve(const std::string& login) {
   if (is_unanswered) rerun(login);
 }
 
-void Scope::accept(const std::string& login) {
-  transaction_.run("github.consent", {repository_.id, current_.pull, current_.commit, "accept", login});
-  audit(transaction_, {"github:" + login}, "commit.accept", repository_.name + " " + current_.commit);
-  if (!current_.accepted_by.empty()) return;
-  current_.accepted_by = login;
+bool Scope::accept(const std::string& login) {
   Job* job = current_job();
-  if (job == nullptr || !job->run) return;
-  LockedRun run(transaction_, *job->run);
-  run.accept(login);
+  const std::optional<std::int64_t> own_run = job != nullptr ? job->run : std::nullopt;
+  Acceptance acceptance{login, find_acceptance(transaction_, repository_, current_.pull, current_.commit).regressions};
+  if (own_run) add_regressions(acceptance.regressions, regressions_of(transaction_, *own_run));
+  for (const Row& group : transaction_.run("jobs.latest_group_run", {repository_.id, current_.pull, current_.commit}))
+    add_regressions(acceptance.regressions, regressions_of(transaction_, group.integer("run")));
+  if (acceptance.regressions.empty()) return false;
+  transaction_.run("github.accept",
+                   {repository_.id, current_.pull, current_.commit, login, json_param(acceptance.regressions)});
+  audit(transaction_, {"github:" + login}, "commit.accept", repository_.name + " " + current_.commit);
+  current_.accepted_by = login;
+  if (!own_run) return true;
+  LockedRun run(transaction_, *own_run);
+  const bool has_changed = run.accept(acceptance);
   run.publish();
   // Annotations cannot be taken back, so the same run gets a new check.
-  if (job->announced == CheckStatus::completed) add({.spec = job->spec, .run = job->run, .notes = job->notes.of_run()});
+  if (has_changed && job->announced == CheckStatus::completed)
+    add({.spec = job->spec, .run = own_run, .notes = job->notes.of_run()});
+  return true;
 }
 
 void Scope::add(Job job) {
@@ -140,9 +148,11 @@ std::optional<Ending> Scope::find_bar() const {
   return is_approved ? std::nullopt : std::optional(Ending{Ending::Kind::needs_approval});
 }
 
-std::string find_acceptance(Transaction& transaction, const Repository& repository, std::int64_t pull,
-                            const std::string& commit) {
-  return find_consent(transaction, repository, pull, commit, "accept");
+Acceptance find_acceptance(Transaction& transaction, const Repository& repository, std::int64_t pull,
+                           const std::string& commit) {
+  const Rows rows = find_consent(transaction, repository, pull, commit, "accept");
+  if (rows.empty()) return {};
+  return {rows.front().text("login"), json_column<Regressions>(rows.front(), "accepted")};
 }
 
 }  // namespace fleet::github

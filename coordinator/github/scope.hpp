@@ -25,7 +25,8 @@ class Scope {
   void close();
 
   void approve(const std::string& login);
-  void accept(const std::string& login);
+  /// It covers the regressions that the commit has shown so far, here or in the merge queue. False if there are none.
+  bool accept(const std::string& login);
 
  private:
   void add(Job job);
@@ -38,8 +39,8 @@ class Scope {
   std::optional<Job> latest_;
 };
 
-/// Who said that the regressions of a pull request's commit are meant; empty if nobody did.
-std::string find_acceptance(Transaction& transaction, const Repository& repository, std::int64_t pull,
-                            const std::string& commit);
+/// Of a pull request's commit.
+Acceptance find_acceptance(Transaction& transaction, const Repository& repository, std::int64_t pull,
+                           const std::string& commit);
 
 }  // namespace fleet::github

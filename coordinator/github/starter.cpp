@@ -20,14 +20,14 @@ namespace {
 
 constexpr int kMostStartFailures = 5;
 
-/// Who accepted the regressions of a job's run; empty if nobody did.
-std::string find_acceptor(Transaction& transaction, const Job& job) {
+Acceptance acceptance_for(Transaction& transaction, const Job& job) {
   if (job.spec.trigger == Trigger::pull_request)
     return find_acceptance(transaction, job.repository, job.spec.pull, job.spec.commit);
   if (!job.run || job.spec.accepted_by.empty()) return {};
   // Against anything but its parent, a group shows the regressions of other pull requests too.
   const std::optional<BaseChoice> base = load_summary(transaction, *job.run, 0).base;
-  return base && base->commit == job.spec.base_commit ? job.spec.accepted_by : "";
+  return base && base->commit == job.spec.base_commit ? Acceptance{job.spec.accepted_by, job.spec.accepted}
+                                                      : Acceptance{};
 }
 
 /// Fetching takes time, in which the job may have been cancelled.
@@ -36,10 +36,10 @@ void settle(const Context& context, std::int64_t id, const std::function<void(Tr
     Job job = load_job(transaction, id);
     if (!job.is_starting()) return;
     change(transaction, job);
-    const std::string accepted_by = find_acceptor(transaction, job);
-    if (job.run && !accepted_by.empty()) {
+    const Acceptance acceptance = acceptance_for(transaction, job);
+    if (job.run && !acceptance.by.empty()) {
       LockedRun run(transaction, *job.run);
-      run.accept(accepted_by);
+      run.accept(acceptance);
       run.publish();
     }
     announce_job(transaction, context.settings, job);

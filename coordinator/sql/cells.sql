@@ -70,9 +70,16 @@ RETURNING part;
 UPDATE cells SET status = $3::jsonb ->> 'status', result = $3, leased = false, revision = $2
 WHERE run = $1 AND result IS NULL AND NOT is_split RETURNING part;
 
--- name: excuse_regressions
-UPDATE cells SET result = jsonb_set(result, '{excuse}', to_jsonb($3::text)), revision = $2
-WHERE run = $1 AND result @> '{"regressed": true}';
+-- name: blocking_regressions
+SELECT id, result FROM cells WHERE run = $1 AND part = 0 AND result @> '{"regressed": true}' AND coalesce(result ->> 'excuse', '') = '';
+
+-- name: accepted
+SELECT coalesce(jsonb_agg(regression), '[]') AS regressions
+FROM cells JOIN runs ON runs.id = run, jsonb_array_elements(accepted) AS regression
+WHERE cells.id = $1 AND regression @> jsonb_build_object('op', op, 'dtype', dtype, 'arch', arch);
+
+-- name: excuse
+UPDATE cells SET result = jsonb_set(result, '{excuse}', to_jsonb($3::text)), revision = $2 WHERE id = $1;
 
 -- name: record_duration
 INSERT INTO durations (project, op, dtype, arch, seconds) SELECT $2, op, dtype, arch, $3 FROM cells WHERE id = $1

@@ -14,8 +14,12 @@ SELECT facts FROM github_repositories ORDER BY id;
 -- name: consent
 INSERT INTO github_consents (repository, pull, commit, kind, login) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING;
 
+-- name: accept
+INSERT INTO github_consents (repository, pull, commit, kind, login, accepted) VALUES ($1, $2, $3, 'accept', $4, $5)
+ON CONFLICT (repository, pull, commit, kind) DO UPDATE SET login = $4, accepted = $5, given_at = now();
+
 -- name: find_consent
-SELECT login FROM github_consents WHERE (repository, pull, commit, kind) = ($1, $2, $3, $4);
+SELECT login, accepted FROM github_consents WHERE (repository, pull, commit, kind) = ($1, $2, $3, $4);
 
 -- name: claim_command
 INSERT INTO github_commands (comment) VALUES ($1) ON CONFLICT DO NOTHING RETURNING comment;

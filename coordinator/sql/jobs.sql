@@ -16,6 +16,13 @@ SELECT id FROM github_jobs WHERE repository = $1 AND scope = $2 ORDER BY id DESC
 -- name: by_external_id
 SELECT id FROM github_jobs WHERE repository = $1 AND external_id = $2;
 
+-- name: latest_group_run
+-- Of the merge groups that pull request $2 has been in since commit $3 became its head.
+SELECT run FROM github_jobs
+WHERE id > (SELECT min(id) FROM github_jobs WHERE repository = $1 AND spec ->> 'commit' = $3) AND repository = $1
+  AND spec @> jsonb_build_object('trigger', 'merge_group', 'pull', $2::bigint) AND run IS NOT NULL
+ORDER BY id DESC LIMIT 1;
+
 -- name: of_commit
 -- The latest in each scope.
 SELECT max(id) AS id FROM github_jobs WHERE repository = $1 AND spec ->> 'commit' = $2 GROUP BY scope ORDER BY 1;
@@ -54,7 +61,8 @@ SELECT 1 FROM github_jobs
 WHERE id = $1 AND to_char(created_at AT TIME ZONE 'UTC' - interval '30 seconds', 'YYYY-MM-DD"T"HH24:MI:SS') COLLATE "C" > $2;
 
 -- name: is_latest
-SELECT id = (SELECT max(id) FROM github_jobs WHERE (repository, scope) = (job.repository, job.scope)) AS is_latest
+SELECT id = (SELECT max(id) FROM github_jobs WHERE (repository, scope) = (job.repository, job.scope)) AS is_latest,
+       closed, run
 FROM github_jobs AS job WHERE id = $1;
 
 -- name: unapproved

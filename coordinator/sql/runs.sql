@@ -12,10 +12,10 @@ ON CONFLICT DO NOTHING RETURNING id;
 -- name: copy
 INSERT INTO runs (submitted_by, idempotency_key, pool, no_agent_timeout, project, version, snapshot, trusted, settings,
                   notices, parallel_jobs, run_timeout, source, history_branch, base, base_code, config,
-                  overrides, narrowing, accepted_by, rerun_of, priority, owner)
+                  overrides, narrowing, accepted_by, accepted, rerun_of, priority, owner)
 SELECT $1, nullif($2, ''), coalesce(nullif($3, ''), pool), coalesce($4, no_agent_timeout), project, version, snapshot,
        trusted, settings, notices, parallel_jobs, run_timeout, source, history_branch, base, base_code, config,
-       overrides, narrowing, accepted_by, id, coalesce($6, priority), $7
+       overrides, narrowing, accepted_by, accepted, id, coalesce($6, priority), $7
 FROM runs WHERE id = $5
 ON CONFLICT DO NOTHING RETURNING id;
 
@@ -82,7 +82,15 @@ SET status = $2, reason = $3, finished_at = coalesce(finished_at, clock_timestam
 WHERE id = $1 RETURNING extract(epoch FROM finished_at - created_at) AS seconds;
 
 -- name: accept
-UPDATE runs SET accepted_by = $2 WHERE id = $1;
+UPDATE runs SET accepted_by = $2,
+                accepted = (SELECT coalesce(jsonb_agg(DISTINCT each), '[]') FROM jsonb_array_elements(accepted || $3) AS each)
+WHERE id = $1;
+
+-- name: regressions
+SELECT regressions_of($1) AS regressions;
+
+-- name: later
+SELECT max(id) AS id FROM runs WHERE rerun_of = $1;
 
 -- name: overdue
 SELECT id, run_timeout FROM runs

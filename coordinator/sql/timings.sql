@@ -22,7 +22,7 @@ LATERAL (SELECT cell, committed_at, median, facts FROM timings WHERE series = ke
 JOIN cells ON cells.id = cell JOIN runs ON runs.id = cells.run
 WHERE series.project = $1 AND ($2::text IS NULL OR branch = $2) AND ($3::text IS NULL OR series.op = $3)
   AND ($4::text IS NULL OR series.dtype = $4) AND ($5::text IS NULL OR series.name = $5)
-ORDER BY series.op, series.dtype, series.name, product, branch, latest.committed_at, cell
+ORDER BY series.op, series.dtype, series.name, product, branch, latest.committed_at, source -> 'rank' NULLS FIRST, cell
 LIMIT $7;
 
 -- name: names

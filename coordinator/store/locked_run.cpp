@@ -27,6 +27,10 @@ Row lock_run(Transaction& transaction, std::int64_t id) {
 /// It is part of an index's key.
 constexpr std::size_t kLongestCaseId = 1000;
 
+bool is_accepted(Transaction& transaction, std::int64_t cell, const CellResult& result) {
+  return are_accepted(result, json_column<Regressions>(transaction.run("cells.accepted", {cell}).at(0), "regressions"));
+}
+
 std::string excuse_by(const std::string& name) {
   return "accepted by " + name;
 }
@@ -142,7 +146,7 @@ void LockedRun::conclude(std::int64_t cell, const std::string& arch, CellResult&
   weigh_coverage(transaction_, cell, arch, result);
   result.excuse.clear();
   if (excuses(result)) result.excuse = "the base fails too";
-  if (result.regressed && !row_.text("accepted_by").empty()) result.excuse = excuse_by(row_.text("accepted_by"));
+  if (result.regressed && is_accepted(transaction_, cell, result)) result.excuse = excuse_by(row_.text("accepted_by"));
   count_settled(result.status, 1);
   if (is_failure(result.status) && result.excuse.empty()) note_failure(cell, "");
   if (result.reused_from) count_on_commit(transaction_, "fleet_reused_cells_total", 1);
@@ -253,11 +257,14 @@ void LockedRun::cancel(const std::string& why) {
                 count_whole(transaction_.run("cells.settle_rest", {id_, revision(), json_param(result)})));
 }
 
-void LockedRun::accept(const std::string& by) {
-  if (!row_.text("accepted_by").empty()) return;
-  transaction_.run("runs.accept", {id_, by});
-  transaction_.run("cells.excuse_regressions", {id_, revision(), excuse_by(by)});
-  accepted_ = true;
+bool LockedRun::accept(const Acceptance& acceptance) {
+  transaction_.run("runs.accept", {id_, acceptance.by, json_param(acceptance.regressions)});
+  for (const Row& row : transaction_.run("cells.blocking_regressions", {id_})) {
+    if (!is_accepted(transaction_, row.integer("id"), json_column<CellResult>(row, "result"))) continue;
+    transaction_.run("cells.excuse", {row.integer("id"), revision(), excuse_by(acceptance.by)});
+    accepted_ = true;
+  }
+  return accepted_;
 }
 
 void LockedRun::count_settled(CellStatus status, std::size_t cells) {

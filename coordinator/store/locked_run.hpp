@@ -8,6 +8,7 @@
 #include "coordinator/db/database.hpp"
 #include "coordinator/schedule/disputes.hpp"
 #include "coordinator/schedule/faults.hpp"
+#include "coordinator/store/acceptance.hpp"
 #include "shared/base/members.hpp"
 
 namespace fleet {
@@ -84,8 +85,9 @@ class LockedRun {
   void discard_work_of(const Site& site, const std::string& card, const std::string& why);
   void give_up_on_queue(int queue, const Demand& demand, const std::string& why);
   void cancel(const std::string& why);
-  /// Its regressions, found or yet to be, no longer block it. This is the one change that a finished run can take.
-  void accept(const std::string& by);
+  /// Those regressions, found or yet to be, no longer block it. This is the one change that a finished run can take.
+  /// False if none of them was blocking it.
+  bool accept(const Acceptance& acceptance);
 
   /// Starts and results are gathered, and stored together by this or by publish().
   void flush();

@@ -8,7 +8,7 @@ resources:
   - agents/amd
   - agents/intel
   - scaling
-components: [] # Add sandbox, to let agents use bubblewrap.
+components: [sandbox] # Without it, agents start only with FLEET_ALLOW_UNCONFINED=1.
 images:
   - { name: gpufleet, newName: registry.example.com/gpufleet, newTag: 0.1.0 }
   - { name: gpufleet-nvidia, newName: registry.example.com/gpufleet-nvidia, newTag: 0.1.0 }

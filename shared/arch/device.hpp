@@ -30,9 +30,12 @@ struct Device {
   std::vector<Api> apis;
   /// "0000:3b:00.0"; empty if unknown. It tells that two APIs see one card.
   std::string pci;
+  /// On a CPU: why its machine's GPU cannot be used, if it has such a one. The CPU must not stand in for that.
+  std::string unusable_gpu;
 
   bool is_gpu() const { return arch != "cpu"; }
-  FLEET_MEMBERS(id, arch, family, card, product, uuid, driver, capabilities, memory_bytes, slots, lookahead, apis, pci);
+  FLEET_MEMBERS(id, arch, family, card, product, uuid, driver, capabilities, memory_bytes, slots, lookahead, apis, pci,
+                unusable_gpu);
 };
 FLEET_DECLARE_JSON(Device);
 

@@ -48,6 +48,8 @@ std::string canonical_selector(std::string_view name) {
   }
   const auto version = wanted.starts_with("sm") ? parse_integer(wanted.substr(2)) : std::nullopt;
   if (version && is_future_nvidia(*version)) return "sm_" + std::to_string(*version);
+  if (const auto unlisted = find_arch(lower(trim(name))); unlisted && unlisted->vendor != Vendor::nvidia)
+    return unlisted->name;
   throw InputError(unknown_name("arch", name, valid));
 }
 

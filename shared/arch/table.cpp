@@ -1,5 +1,7 @@
 #include "shared/arch/table.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cctype>
 
@@ -24,6 +26,37 @@ Arch intel(std::string name, Strings families, Capabilities capabilities, std::v
            Strings aliases = {}) {
   return {std::move(name), Vendor::intel, std::move(families), std::move(capabilities), std::move(aliases), 0,
           std::move(ids)};
+}
+
+constexpr std::string_view kIntelPrefix = "intel_";
+
+bool is_hex(std::string_view text) {
+  return text.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
+/// An arch that the table lacks takes after the first relative that it has, or else has no capability to speak of.
+template <typename IsRelative>
+Arch take_after(Arch unknown, IsRelative is_relative) {
+  const auto relative = std::ranges::find_if(arch_table(), is_relative);
+  if (relative == arch_table().end()) return unknown;
+  unknown.families = relative->families;
+  unknown.capabilities = relative->capabilities;
+  return unknown;
+}
+
+/// A Radeon's target is "gfx", its generation in two digits, and two more for the chip. Those of gfx9 differ too much.
+Arch unknown_amd(std::string_view name) {
+  return take_after({std::string(name), Vendor::amd, {}, {fp64}}, [&](const Arch& arch) {
+    return name.size() == 7 && arch.name.size() == 7 && arch.name.starts_with(name.substr(0, 5));
+  });
+}
+
+/// The PCI ids of one generation share their first byte.
+Arch unknown_intel(std::string_view name) {
+  const auto id = static_cast<unsigned>(std::stoul(std::string(name.substr(kIntelPrefix.size())), nullptr, 16));
+  return take_after(intel(std::string(name), {}, {}, {id}), [&](const Arch& arch) {
+    return !arch.device_ids.empty() && arch.device_ids.front() >> 8U == id >> 8U;
+  });
 }
 
 /// " nvidia a100 sxm4 80gb ": whole words can then be found by their surrounding spaces.
@@ -59,6 +92,7 @@ std::span<const Arch> arch_table() {
       nvidia(120, {"blackwell-consumer", "blackwell"}, {"sm_120a", "sm_120f"}),
       nvidia(121, {"blackwell-consumer", "blackwell"}, {"sm_121a", "sm_121f"}),
 
+      {"gfx908", Vendor::amd, {"cdna1", "cdna"}, {fp64, bf16, tensor_cores}},
       {"gfx90a", Vendor::amd, {"cdna2", "cdna"}, {fp64, bf16, tensor_cores}},
       {"gfx942", Vendor::amd, {"cdna3", "cdna"}, {fp64, bf16, fp8, fp8_fnuz, tf32, tensor_cores}},
       {"gfx950", Vendor::amd, {"cdna4", "cdna"}, {fp64, bf16, fp8, fp8_ocp, fp4, block_scales, tensor_cores}},
@@ -67,13 +101,14 @@ std::span<const Arch> arch_table() {
       {"gfx1201", Vendor::amd, {"rdna4", "rdna"}, {fp64, bf16, fp8, fp8_ocp, int4, tensor_cores}},
 
       intel("dg2", {"alchemist"}, {bf16, int4, tensor_cores}, {0x56a0, 0x56a1, 0x56a5, 0x56c0, 0x56c1}),
-      intel("b580", {"battlemage", "xe2"}, {fp64, bf16, tf32, int4, tensor_cores}, {0xe20b}, {"bmg"}),
+      intel("b580", {"battlemage", "xe2"}, {fp64, bf16, tf32, int4, tensor_cores}, {0xe20b, 0xe209}, {"bmg"}),
       intel("b60", {"battlemage", "xe2"}, {fp64, bf16, tf32, int4, tensor_cores}, {0xe211}),
       intel("b70", {"battlemage", "xe2"}, {fp64, bf16, tf32, int4, tensor_cores}, {0xe223}),
-      intel("pvc", {"xe-hpc"}, {fp64, bf16, tf32, int4, tensor_cores}, {0x0bd5, 0x0bd6, 0x0bda, 0x0bdb}),
+      intel("pvc", {"xe-hpc"}, {fp64, bf16, tf32, int4, tensor_cores},
+            {0x0bd5, 0x0bd6, 0x0bda, 0x0bdb, 0x0bd7, 0x0bd8, 0x0bd9, 0x0b69, 0x0b6e}),
       intel("lnl", {"xe2"}, {fp64, bf16, tf32, int4, tensor_cores}, {0x64a0}),
       intel("ptl", {"xe3"}, {fp64, bf16, tf32, int4, tensor_cores},
-            {0xb080, 0xb081, 0xb082, 0xb090, 0xb091, 0xb092, 0xb0a0, 0xb0a1, 0xb0a2}),
+            {0xb080, 0xb081, 0xb082, 0xb083, 0xb090, 0xb091, 0xb092, 0xb0a0, 0xb0a1, 0xb0a2}),
       intel("mtl", {"xe-lpg"}, {fp64}, {0x7d55}),
       intel("arl", {"xe-lpg"}, {fp64, bf16, int4, tensor_cores}, {0x7d51}),
       intel("rpl", {"xe-lp"}, {}, {0xa7a0}),
@@ -118,6 +153,11 @@ std::span<const Card> card_table() {
 std::optional<Arch> find_arch(std::string_view name) {
   const auto table = arch_table();
   if (const auto known = std::ranges::find(table, name, &Arch::name); known != table.end()) return *known;
+  if (name.starts_with("gfx") && (name.size() == 6 || name.size() == 7) && is_hex(name.substr(3)))
+    return unknown_amd(name);
+  if (name.starts_with(kIntelPrefix) && name.size() == kIntelPrefix.size() + 4 &&
+      is_hex(name.substr(kIntelPrefix.size())))
+    return unknown_intel(name);
   const auto version = name.starts_with("sm_") ? parse_integer(name.substr(3)) : std::nullopt;
   if (!version || *version < 10 || *version > 9999) return std::nullopt;
   const auto sibling = std::ranges::find_if(table, [&](const Arch& arch) {
@@ -130,7 +170,7 @@ std::string find_intel_arch(unsigned device_id) {
   for (const Arch& arch : arch_table()) {
     if (std::ranges::count(arch.device_ids, device_id) > 0) return arch.name;
   }
-  return {};
+  return device_id != 0 ? fmt::format("{}{:04x}", kIntelPrefix, device_id) : "";
 }
 
 std::string find_card(std::string_view arch, std::string_view product) {

@@ -44,9 +44,9 @@ struct Card {
 std::span<const Arch> arch_table();
 std::span<const Card> card_table();
 
-/// The table's entry, or for an NVIDIA arch that it lacks, one with the capabilities of the nearest older arch.
+/// The table's entry, or for a vendor's arch that it lacks, one that takes after its relatives.
 std::optional<Arch> find_arch(std::string_view name);
-/// Empty for a PCI id that the table lacks.
+/// One that the table lacks is named after its id, as "intel_e20c". Empty for 0, which is no id.
 std::string find_intel_arch(unsigned device_id);
 /// The table's name for the card that a driver calls `product`; empty if there is none.
 std::string find_card(std::string_view arch, std::string_view product);

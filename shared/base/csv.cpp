@@ -24,6 +24,10 @@ std::vector<Strings> parse_csv(std::string_view text) {
       csv_fini(&parser, add_field, end_row, &rows) != 0)
     throw InputError(fmt::format("invalid CSV: row {} has a quote that is out of place or not closed", rows.size()));
   std::erase_if(rows, [](const Strings& row) { return std::ranges::all_of(row, &std::string::empty); });
+  // A spreadsheet may add empty columns too.
+  while (!rows.empty() && std::ranges::all_of(rows, [](const Strings& row) { return row.back().empty(); })) {
+    for (Strings& row : rows) row.pop_back();
+  }
   return rows;
 }
 

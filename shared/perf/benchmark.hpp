@@ -65,7 +65,7 @@ struct Roofline {
 };
 
 /// Where a benchmark lies among the other sizes of its op.
-struct Scaling {
+struct ScalingPoint {
   /// Of its inputs and outputs.
   double bytes = 0;
   double bytes_per_second = 0;
@@ -84,6 +84,8 @@ struct BenchmarkResult {
   /// These two are unset in a run without a base.
   std::optional<SpeedVerdict> verdict;
   std::optional<BaseState> base_state;
+  /// It is inconclusive, though its numbers lie above `min_effect`. That is no pass.
+  bool looks_slower = false;
   /// Why it could not be timed, or is inconclusive.
   std::string reason;
   double min_effect = kDefaultMinEffect;
@@ -100,10 +102,10 @@ struct BenchmarkResult {
   std::optional<double> speedup;
   std::optional<Timer> reference_timer;
   std::optional<Roofline> roofline;
-  std::optional<Scaling> scaling;
+  std::optional<ScalingPoint> scaling;
   Strings notes;
-  FLEET_MEMBERS(name, head, base, verdict, base_state, reason, min_effect, change, interval, p_value, mann_whitney_p,
-                cohens_d, timer, speedup, reference_timer, roofline, scaling, notes);
+  FLEET_MEMBERS(name, head, base, verdict, base_state, looks_slower, reason, min_effect, change, interval, p_value,
+                mann_whitney_p, cohens_d, timer, speedup, reference_timer, roofline, scaling, notes);
 };
 
 /// The base's worst error, on the same cases and as a fraction of the same tolerance.

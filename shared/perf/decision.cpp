@@ -75,9 +75,19 @@ SpeedVerdict judge(const Estimate& change, std::size_t base, std::size_t head, d
   return same ? SpeedVerdict::same : SpeedVerdict::inconclusive;
 }
 
-bool lies_above(const Estimate& change, double least) {
-  return change.value - change.margin(kIntervalTail) >= least;
-}
+/// Each process's median, as a logarithm and without outliers, and the change that they give.
+struct Evidence {
+  Values before;
+  Values after;
+  Estimate change;
+
+  /// Processes that differ widely widen the interval, however far all of them lie above the base's.
+  bool looks_slower(double least) const {
+    const double gap = std::ranges::min(after) - std::ranges::max(before);
+    return change.value - change.margin(kIntervalTail) >= least ||
+           (before.size() + after.size() > 2 && gap >= std::max(least, 2 * kStray));
+  }
+};
 
 /// What `wanted` processes a side would give, if they were like those so far.
 Estimate project(const Estimate& change, std::size_t processes, std::size_t wanted) {
@@ -85,12 +95,14 @@ Estimate project(const Estimate& change, std::size_t processes, std::size_t want
   return {change.value, change.error * std::sqrt(static_cast<double>(processes) / count), (2 * count) - 2};
 }
 
-Decision conclude(SpeedVerdict verdict, const Estimate& change, std::size_t processes, bool had_outliers,
-                  Stakes stakes) {
+Decision conclude(SpeedVerdict verdict, const Evidence& evidence, std::size_t base, std::size_t head, Stakes stakes) {
+  const Estimate& change = evidence.change;
+  const std::size_t processes = std::min(base, head);
+  const bool had_outliers = evidence.before.size() + evidence.after.size() < base + head;
   // The outliers may be the very change, as with a kernel that has become slow now and then.
   if (verdict == SpeedVerdict::same && had_outliers) return {SpeedVerdict::inconclusive, change, true};
   const double least = std::log1p(stakes.min_effect);
-  if (verdict != SpeedVerdict::inconclusive || !lies_above(change, least)) return {verdict, change};
+  if (verdict != SpeedVerdict::inconclusive || !evidence.looks_slower(least)) return {verdict, change};
   constexpr std::size_t kMostAdvised = 1000;
   std::size_t needed = std::max(processes + 1, kFewestProcesses);
   while (needed < kMostAdvised && judge(project(change, processes, needed), needed, needed, least, allowance(stakes),
@@ -99,10 +111,11 @@ Decision conclude(SpeedVerdict verdict, const Estimate& change, std::size_t proc
   return {verdict, change, false, needed};
 }
 
-bool is_worth_more(const Estimate& change, std::size_t processes, double least, Stakes stakes) {
+bool is_worth_more(const Evidence& evidence, std::size_t processes, double least, Stakes stakes) {
+  const Estimate& change = evidence.change;
   const double size = std::fabs(change.value);
   if (processes == kConfirmationLimit) return false;
-  if (lies_above(change, least)) return true;
+  if (evidence.looks_slower(least)) return true;
   if (processes == kUsualLimit) return size >= 0.9 * least && size > change.margin(kIntervalTail);
 
   const auto projected = [&](std::size_t limit) { return project(change, processes, limit); };
@@ -137,8 +150,9 @@ std::optional<Decision> decide_sequentially(std::span<const double> base, std::s
   const Estimate change = difference(estimate_mean(before), estimate_mean(after));
   const SpeedVerdict verdict =
       judge(change, base.size(), processes, least, allowance(stakes) * share_of_look(processes), kStrayOverLooks);
-  if (verdict == SpeedVerdict::inconclusive && is_worth_more(change, processes, least, stakes)) return std::nullopt;
-  return conclude(verdict, change, processes, before.size() + after.size() < base.size() + head.size(), stakes);
+  const Evidence evidence{before, after, change};
+  if (verdict == SpeedVerdict::inconclusive && is_worth_more(evidence, processes, least, stakes)) return std::nullopt;
+  return conclude(verdict, evidence, base.size(), processes, stakes);
 }
 
 Decision decide_once(const Processes& base, const Processes& head, Stakes stakes) {
@@ -149,8 +163,7 @@ Decision decide_once(const Processes& base, const Processes& head, Stakes stakes
   SpeedVerdict verdict = judge(change, base.size(), head.size(), least, allowance(stakes), kStray);
   if (base.size() + head.size() > 2 && lie_far_apart(before, after, least, allowance(stakes)))
     verdict = change.value > 0 ? SpeedVerdict::slower : SpeedVerdict::faster;
-  const bool had_outliers = before.size() + after.size() < base.size() + head.size();
-  return conclude(verdict, change, std::min(base.size(), head.size()), had_outliers, stakes);
+  return conclude(verdict, {before, after, change}, base.size(), head.size(), stakes);
 }
 
 }  // namespace fleet

@@ -27,8 +27,8 @@ struct Decision {
   Estimate change;
   /// It would be `same`, but for a process that was left out.
   bool has_outlier = false;
-  /// For one that looks slower and is inconclusive: about how many a side would prove it.
-  std::size_t processes_needed = 0;
+  /// Set for one that is inconclusive but looks slower: about how many a side would prove it.
+  std::optional<std::size_t> processes_needed;
 };
 
 /// Call it after each pair of processes, with the medians so far. Nothing means that another pair is wanted.

@@ -67,18 +67,15 @@ void record_decision(BenchmarkResult& result, const Processes& base, const Proce
   const Values after = pooled(head);
   result.mann_whitney_p = mann_whitney_p(before, after);
   result.cohens_d = cohens_d(before, after);
-  if (looks_slower(result)) {
+  result.looks_slower = decision.processes_needed.has_value();
+  if (decision.processes_needed) {
     result.reason = fmt::format("it looks slower, but that is not proved; about {} processes a side would settle it",
-                                decision.processes_needed);
+                                *decision.processes_needed);
   } else if (decision.has_outlier) {
     result.reason = "a process lay far from the others and was left out, so it may be slower now and then";
   } else if (decision.verdict == SpeedVerdict::inconclusive) {
     result.reason = fmt::format("a change of {:g}% can be neither proved nor ruled out", 100 * result.min_effect);
   }
-}
-
-bool looks_slower(const BenchmarkResult& result) {
-  return result.verdict == SpeedVerdict::inconclusive && result.interval && (*result.interval)[0] >= result.min_effect;
 }
 
 std::string format_change(double change) {

@@ -16,8 +16,6 @@ Values process_medians(const Processes& processes);
 TimingSummary summarise(const Processes& processes);
 /// Fills in the base's summary, the verdict, the change and the tests.
 void record_decision(BenchmarkResult& result, const Processes& base, const Processes& head, const Decision& decision);
-/// It is inconclusive, though its whole interval lies above `min_effect`. That is no pass.
-bool looks_slower(const BenchmarkResult& result);
 
 /// "+5.1%"
 std::string format_change(double change);

@@ -40,6 +40,11 @@ Strings enrolled_gpu_archs(const std::vector<Device>& devices) {
   return archs;
 }
 
+std::string find_unusable_gpu(const std::vector<Device>& devices) {
+  const auto found = std::ranges::find_if(devices, [](const Device& device) { return !device.unusable_gpu.empty(); });
+  return found != devices.end() ? printable(abridged(found->unusable_gpu, 500)) : "";
+}
+
 std::vector<Column> choose_columns(const Config& config, const Selection& selection,
                                    const std::vector<Device>& devices) {
   const Strings enrolled = enrolled_gpu_archs(devices);
@@ -64,7 +69,10 @@ std::vector<Column> choose_columns(const Config& config, const Selection& select
   for (const auto& arch : config.archs.empty() ? enrolled : config.archs) {
     if (config.archs.empty() ? !is_optional(arch) : !contains(config.optional_archs, arch)) add(arch, false);
   }
-  if (columns.empty() && config.archs.empty()) add("cpu", contains(config.optional_archs, "cpu"));
+  if (columns.empty() && config.archs.empty()) {
+    const bool misses_gpu = enrolled.empty() && !find_unusable_gpu(devices).empty();
+    add(misses_gpu ? std::string(kNativeSelector) : "cpu", !misses_gpu && contains(config.optional_archs, "cpu"));
+  }
   for (const auto& arch : config.optional_archs) add(arch, true);
   return columns;
 }
@@ -289,6 +297,9 @@ Plan make_plan(const Config& config, const Selection& selection, const PlanConte
     throw InputError("every arch is optional, so nothing could fail");
 
   plan.gpu_archs = gpu_archs_of(columns);
+  if (const std::string unusable = find_unusable_gpu(context.devices);
+      !unusable.empty() && selection.archs.empty() && (config.archs.empty() || contains(config.archs, kNativeSelector)))
+    plan.notices.push_back(unusable + "; to test on the CPU, give --arch cpu");
 
   const ChosenSubjects chosen = choose_some_subjects(config, selection, plan.notices);
   for (const Subject* subject : chosen.subjects) {

@@ -65,7 +65,9 @@ struct Source {
   std::int64_t pull = 0;
   /// What named the files on the command line, where they had no config of their own.
   Strings arguments;
-  FLEET_MEMBERS(commit, branch, committed_at, dirty, folder, repository, pull, arguments);
+  /// How many of the commit and its ancestors are no older. It orders commits of one second, as a rebase makes them.
+  int rank = 0;
+  FLEET_MEMBERS(commit, branch, committed_at, dirty, folder, repository, pull, arguments, rank);
 };
 
 /// What a run is compared with: a snapshot, or a baseline of its project.

@@ -127,9 +127,16 @@ std::string format_regressions(const RunReport& run, const MarkdownContext& cont
   }
   std::string text = format_changes(run, "Slower", SpeedVerdict::slower) +
                      format_section("#### Less accurate\n\n", less_accurate, kList);
-  const auto first = std::ranges::find_if(run.cells, [](const CellReport& cell) { return cell.result.regressed; });
-  if (first == run.cells.end()) return text;
-  if (!run.accepted_by.empty()) return text + fmt::format("Accepted as meant by {}.\n\n", code_span(run.accepted_by));
+  const auto first = std::ranges::find_if(
+      run.cells, [](const CellReport& cell) { return cell.result.regressed && cell.result.excuse.empty(); });
+  if (first == run.cells.end()) {
+    const bool has_some = std::ranges::any_of(run.cells, [](const CellReport& cell) { return cell.result.regressed; });
+    return has_some && !run.accepted_by.empty()
+               ? text + fmt::format("Accepted as meant by {}.\n\n", code_span(run.accepted_by))
+               : text;
+  }
+  if (!run.accepted_by.empty())
+    text += fmt::format("This goes beyond what {} has accepted.\n\n", code_span(run.accepted_by));
   text += code_block(command_to_reproduce(run, *first)) + '\n';
   return context.takes_commands
              ? text + fmt::format("If this is meant, comment {}.\n\n", code_span("/fleet accept " + run.source.commit))

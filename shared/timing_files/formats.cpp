@@ -57,13 +57,19 @@ FiledBenchmark read_gpucheck_entry(const Json& entry) {
   return {name_in(entry), {{median}}, member_or(entry, "samples", 1.0)};
 }
 
-FiledBenchmark read_pytest_entry(const Json& entry) {
+FiledBenchmark read_pytest_entry(const Json& entry, const Json& document) {
   const Json stats = member_or(entry, "stats", Json::object());
   // --benchmark-save leaves the rounds out.
   const Json rounds = member_or(stats, "data", Json::array({member_or(stats, "median", Json())}));
-  return {member_or(entry, "fullname", name_in(entry)),
-          {times_in(rounds, microseconds_in("s"))},
-          member_or(stats, "rounds", 1.0) * member_or(stats, "iterations", 1.0)};
+  const Json cpu = member_or(member_or(document, "machine_info", Json::object()), "cpu", Json::object());
+  const std::string parameters = dump_json(member_or(entry, "params", Json()));
+  return {.name = member_or(entry, "fullname", name_in(entry)),
+          .processes = {times_in(rounds, microseconds_in("s"))},
+          .calls = member_or(stats, "rounds", 1.0) * member_or(stats, "iterations", 1.0),
+          .product = member_or<std::string>(cpu, "brand_raw", ""),
+          // An object is written by its repr, which may hold an address.
+          .parameters = parameters.find("UNSERIALIZABLE[") == std::string::npos ? parameters : "",
+          .stamp = member_or<std::string>(document, "datetime", "")};
 }
 
 FiledBenchmark read_google_entry(const Json& entry) {

@@ -17,7 +17,7 @@ double microseconds_in(const std::string& unit);
 
 FiledBenchmark read_own_entry(const Json& entry);
 FiledBenchmark read_gpucheck_entry(const Json& entry);
-FiledBenchmark read_pytest_entry(const Json& entry);
+FiledBenchmark read_pytest_entry(const Json& entry, const Json& document);
 /// A repetition. One that only sums others up has no process.
 FiledBenchmark read_google_entry(const Json& entry);
 /// One for each state. `path` is that of the document, beside which any sample files lie.
@@ -25,6 +25,7 @@ std::vector<FiledBenchmark> read_nvbench_entry(const Json& entry, const Json& do
                                                const ReadFile& read);
 
 /// A whole CSV file, of Liger-Kernel or of Triton's perf_report. The latter's benchmarks are named after `plot`.
-std::vector<FiledBenchmark> read_timing_table(std::string_view text, const std::string& plot, const std::string& unit);
+std::vector<FiledBenchmark> read_timing_table(std::string_view text, const std::string& plot,
+                                              const TableLayout& layout);
 
 }  // namespace fleet

@@ -122,6 +122,9 @@ std::optional<Contest> examine(Pair& pair, std::optional<double> min_effect) {
   if (!pair.base || !pair.base->fault.empty()) {
     result.base_state = pair.base ? BaseState::broken : BaseState::absent;
     result.reason = pair.base ? "at the base, " + pair.base->fault : "it is missing from the base";
+  } else if (pair.base->parameters != pair.head->parameters) {
+    result.base_state = BaseState::changed;
+    result.reason = "the base gave it other parameters";
   } else {
     contest.emplace(*pair.base, *pair.head, result).use_means_alike();
     contest->add_notes();
@@ -171,7 +174,7 @@ OfflineReport compare_offline(const std::vector<FiledBenchmark>& base, const std
     report.status = RunStatus::incomplete;
     report.reason = untimed > 0 ? "the head has no time for " + count_of(untimed, "benchmark")
                                 : "no benchmark has times on both sides";
-  } else if (const auto suspect = std::ranges::find_if(report.benchmarks, looks_slower);
+  } else if (const auto suspect = std::ranges::find_if(report.benchmarks, &BenchmarkResult::looks_slower);
              suspect != report.benchmarks.end()) {
     report.status = RunStatus::incomplete;
     report.reason = fmt::format("benchmark {}: {}", abridged(suspect->name, 200), suspect->reason);

@@ -33,49 +33,49 @@ struct Measure {
   }
 };
 
-/// Of a label such as "ms", "Time (us)" or "GB/s".
-std::optional<Measure> measure_in(std::string_view label) {
-  std::string spaced = lower(label);
-  std::ranges::replace_if(
-      spaced, [](char each) { return std::string_view("()[],:_").find(each) != std::string::npos; }, ' ');
-  const std::map<std::string, std::string> spelled{
-      {"nanoseconds", "ns"}, {"microseconds", "us"}, {"milliseconds", "ms"}, {"seconds", "s"}, {"sec", "s"}};
-  const Strings words = split(spaced, ' ');
-  const auto is_rate = [](const std::string& word) {
-    return word.ends_with("/s") || word.ends_with("/sec") || word.ends_with("flops") ||
-           contains({"gbps", "tbps", "tops", "throughput", "bandwidth"}, word);
-  };
-  if (std::ranges::any_of(words, is_rate)) return Measure{};
-  if (contains(words, "per") || spaced.find('/') != std::string::npos) return std::nullopt;
-  for (const std::string& word : words) {
-    if (spelled.contains(word)) return Measure{microseconds_in(spelled.at(word))};
-    if (contains({"ns", "us", "\u00B5s", "\u03BCs", "ms", "s"}, word)) return Measure{microseconds_in(word)};
-  }
-  return std::nullopt;
+std::optional<Measure> time_named(const std::string& word) {
+  const std::map<std::string, std::string> spelled{{"nanoseconds", "ns"},  {"microseconds", "us"},
+                                                   {"milliseconds", "ms"}, {"seconds", "s"},
+                                                   {"second", "s"},        {"sec", "s"}};
+  const std::string unit = spelled.contains(word) ? spelled.at(word) : word;
+  const bool is_known = contains({"ns", "us", "\u00B5s", "\u03BCs", "ms", "s"}, unit);
+  return is_known ? std::optional(Measure{microseconds_in(unit)}) : std::nullopt;
 }
 
-/// perf_report ends a line's heading with the label of the y axis, in parentheses that may hold others.
-std::optional<Measure> measure_of_heading(std::string_view heading) {
-  if (!heading.ends_with(')')) return std::nullopt;
-  int depth = 0;
-  for (std::size_t at = heading.size(); at-- > 0;) {
-    depth += static_cast<int>(heading[at] == ')') - static_cast<int>(heading[at] == '(');
-    if (depth == 0) return measure_in(heading.substr(at));
+/// "ms" and "ms/token" are times, and "tokens/ms" is a rate.
+std::optional<Measure> measure_named(const std::string& word) {
+  const Strings parts = split(word, '/');
+  if (parts.empty()) return std::nullopt;
+  if (const auto time = time_named(parts.front())) return time;
+  const bool is_rate = time_named(parts.back()) || word.ends_with("flops") ||
+                       contains({"gbps", "tbps", "tops", "throughput", "bandwidth"}, word);
+  return is_rate ? std::optional(Measure{}) : std::nullopt;
+}
+
+/// Of a label such as "Time (us)" or "GB/s". Nothing for one that names none, or two that disagree.
+std::optional<Measure> measure_in(std::string_view label) {
+  std::string spaced = lower(label);
+  const auto is_mark = [](char each) { return std::string_view("()[],:_").find(each) != std::string::npos; };
+  std::ranges::replace_if(spaced, is_mark, ' ');
+  for (std::size_t at = 0; (at = spaced.find(" per ", at)) != std::string::npos;) spaced.replace(at, 5, "/");
+  std::optional<Measure> found;
+  for (const std::string& word : split(spaced, ' ')) {
+    const auto named = measure_named(word);
+    if (named && found && named->microseconds != found->microseconds) return std::nullopt;
+    if (named) found = named;
   }
-  return std::nullopt;
+  return found;
+}
+
+/// perf_report ends a line's heading with the label of the y axis, in parentheses.
+bool is_labelled(const std::string& heading) {
+  return heading.ends_with(')') && heading.find('(') != std::string::npos;
 }
 
 /// pandas writes a size as 4096.000000 in some versions, and a spreadsheet saves that as 4096.
 std::string plain_size(const std::string& field) {
   const auto number = parse_number(field);
   return number ? fmt::format("{}", *number) : field;
-}
-
-bool holds_sizes(TableBody rows, std::size_t column) {
-  return std::ranges::all_of(rows, [&](const Strings& row) {
-    const auto number = parse_number(row[column]);
-    return number ? std::trunc(*number) == *number : !row[column].empty();
-  });
 }
 
 /// The least step between two of the table's values. A spreadsheet drops zeros at the end, so the longest one tells.
@@ -90,44 +90,48 @@ double finest_step(TableBody rows, std::size_t first_column) {
   return std::pow(10.0, -static_cast<double>(decimals));
 }
 
-/// One for each column, or none for those that hold the sizes.
-std::vector<std::optional<Measure>> measures_of(const Strings& headings, TableBody rows, const std::string& unit) {
-  std::vector<std::optional<Measure>> measures(1);
-  std::ranges::transform(std::span(headings).subspan(1), std::back_inserter(measures), measure_of_heading);
-  if (measures.back()) return measures;
+/// The columns before the lines.
+std::size_t count_sizes(const Strings& headings, const TableLayout& layout) {
   if (headings.size() < 2)
     throw InputError("it is neither JSON nor a table with commas between its columns, as Triton and Liger write them");
-  if (unit.empty()) {
+  if (layout.sizes >= headings.size()) throw InputError("--sizes leaves none of its columns to hold times");
+  if (layout.sizes || headings.size() == 2) return layout.sizes.value_or(1);
+  const auto first_line = std::find_if(headings.begin() + 1, headings.end(), is_labelled);
+  if (first_line == headings.end() || !std::all_of(first_line, headings.end(), is_labelled)) {
     throw InputError(
-        fmt::format("the column '{}' names no time or rate; end its name with one, such as '(ms)' or '(GB/s)', or give "
-                    "compare --unit",
-                    abridged(headings.back(), 100)));
+        "its headings do not tell sizes from times; end the name of each line with its unit, such as '(ms)', or give "
+        "compare --sizes and --unit");
   }
-  const auto given = measure_in(unit);
-  if (!given) throw InputError(fmt::format("the unit '{}' is neither a time nor a rate", abridged(unit, 40)));
-  std::size_t column = 1;
-  while (column + 1 < headings.size() && !measures[column] && holds_sizes(rows, column)) ++column;
-  for (; column < headings.size(); ++column) measures[column] = measures[column].value_or(*given);
-  return measures;
+  return static_cast<std::size_t>(first_line - headings.begin());
+}
+
+Measure measure_of(const std::string& heading, const TableLayout& layout) {
+  const std::string label = is_labelled(heading) ? heading.substr(heading.find('(')) : "";
+  if (const auto measure = measure_in(layout.unit.empty() ? label : layout.unit)) return *measure;
+  if (!layout.unit.empty())
+    throw InputError(fmt::format("the unit '{}' is neither a time nor a rate", abridged(layout.unit, 40)));
+  throw InputError(fmt::format(
+      "the column '{}' names no time or rate, or two; if it holds one, end its name with that, such as '(ms)' or "
+      "'(GB/s)', or give compare --unit",
+      abridged(heading, 100)));
 }
 
 std::vector<FiledBenchmark> read_perf_report(const Strings& headings, TableBody rows, const std::string& plot,
-                                             const std::string& unit) {
-  const auto measures = measures_of(headings, rows, unit);
-  const auto first_line = std::ranges::find_if(measures, [](const auto& each) { return each.has_value(); });
-  const double step = finest_step(rows, static_cast<std::size_t>(first_line - measures.begin()));
+                                             const TableLayout& layout) {
+  const std::size_t first_line = count_sizes(headings, layout);
+  std::vector<Measure> measures;
+  for (const std::string& heading : std::span(headings).subspan(first_line))
+    measures.push_back(measure_of(heading, layout));
+  const double step = finest_step(rows, first_line);
   std::vector<FiledBenchmark> benchmarks;
   std::set<std::string> names;
   for (const Strings& row : rows) {
     std::string sizes;
-    for (std::size_t column = 0; column < row.size(); ++column) {
-      if (!measures[column]) sizes += fmt::format(" {}={}", headings[column], plain_size(row[column]));
-    }
-    for (std::size_t column = 0; column < row.size(); ++column) {
-      const std::optional<Measure>& measure = measures[column];
-      if (!measure) continue;
-      FiledBenchmark& benchmark =
-          benchmarks.emplace_back(measure->file(fmt::format("{} {}{}", plot, headings[column], sizes), row[column]));
+    for (std::size_t column = 0; column < first_line; ++column)
+      sizes += fmt::format(" {}={}", headings[column], plain_size(row[column]));
+    for (std::size_t column = first_line; column < row.size(); ++column) {
+      FiledBenchmark& benchmark = benchmarks.emplace_back(
+          measures[column - first_line].file(fmt::format("{} {}{}", plot, headings[column], sizes), row[column]));
       benchmark.plot = plot;
       if (!names.insert(benchmark.name).second)
         throw InputError(fmt::format("the name '{}' is used twice", abridged(benchmark.name, 200)));
@@ -160,16 +164,17 @@ std::vector<FiledBenchmark> read_liger_table(const Strings& headings, TableBody 
     std::erase(parts, "");
     FiledBenchmark benchmark = measure->file(join(parts, " "), field("y_value_50"));
     benchmark.stamp = field("timestamp");
-    // As in Liger itself, a later row replaces an earlier one.
     const auto [place, is_new] = places.emplace(benchmark.name, benchmarks.size());
-    (is_new ? benchmarks.emplace_back() : benchmarks[place->second]) = std::move(benchmark);
+    FiledBenchmark& kept = is_new ? benchmarks.emplace_back() : benchmarks[place->second];
+    if (benchmark.stamp >= kept.stamp) kept = std::move(benchmark);
   }
   return benchmarks;
 }
 
 }  // namespace
 
-std::vector<FiledBenchmark> read_timing_table(std::string_view text, const std::string& plot, const std::string& unit) {
+std::vector<FiledBenchmark> read_timing_table(std::string_view text, const std::string& plot,
+                                              const TableLayout& layout) {
   const std::vector<Strings> table = parse_csv(text);
   if (table.empty()) throw InputError("it is empty");
   const Strings& headings = table.front();
@@ -181,7 +186,7 @@ std::vector<FiledBenchmark> read_timing_table(std::string_view text, const std::
     }
   }
   return contains(headings, "kernel_provider") ? read_liger_table(headings, rows)
-                                               : read_perf_report(headings, rows, plot, unit);
+                                               : read_perf_report(headings, rows, plot, layout);
 }
 
 }  // namespace fleet

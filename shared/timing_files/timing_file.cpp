@@ -93,7 +93,7 @@ class TimingFile {
     } else if (has("states")) {
       for (FiledBenchmark& state : read_nvbench_entry(entry, document_, path_, read_)) add(std::move(state), false);
     } else if (has("stats")) {
-      add(read_pytest_entry(entry), false);
+      add(read_pytest_entry(entry, document_), false);
     } else if (has("times") || has("median_ms")) {
       FiledBenchmark benchmark = read_gpucheck_entry(entry);
       const Json gpu = member_or(document_, "gpu_info", Json());
@@ -140,23 +140,23 @@ Json parse_lenient_json(std::string_view text) {
 }
 
 std::vector<FiledBenchmark> parse_timing_file(std::string_view bytes, const fs::path& path, const ReadFile& read,
-                                              const std::string& unit) {
+                                              const TableLayout& layout) {
   const std::string text = decode_text_file(bytes);
   // A pipe has no name to go by.
   if (lower(path.extension().string()) == ".json" || trim(text).find_first_of("{[") == 0)
     return TimingFile(text, path, read).read();
-  std::vector<FiledBenchmark> benchmarks = read_timing_table(text, path.stem().string(), unit);
+  std::vector<FiledBenchmark> benchmarks = read_timing_table(text, path.stem().string(), layout);
   mark_faults(benchmarks, "it lacks samples");
   return benchmarks;
 }
 
-std::vector<FiledBenchmark> read_timing_file(const fs::path& path, const std::string& unit) {
+std::vector<FiledBenchmark> read_timing_file(const fs::path& path, const TableLayout& layout) {
   const auto read = [](const fs::path& file) {
     std::error_code missing;
     return fs::is_regular_file(file, missing) ? std::optional(read_file(file)) : std::nullopt;
   };
   try {
-    return parse_timing_file(read_file(path), path, read, unit);
+    return parse_timing_file(read_file(path), path, read, layout);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", path.string(), error.what()));
   } catch (const std::system_error& error) {

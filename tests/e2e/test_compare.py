@@ -141,6 +141,12 @@ def test_an_interval_wholly_above_the_least_effect_is_no_pass(compare):
     assert compare(google(118), google(100)).code == compare(google(100), google(110)).code == 0
 
 
+@pytest.mark.parametrize("head", [(150, 200, 300), (300, 500), (150, 151, 149, 400, 410)])
+def test_a_wide_interval_hides_no_slowdown_that_every_process_shows(compare, head):
+    outcome = compare(own(a=processes(100, len(head), 10)), own(a=[[time] * 10 for time in head]))
+    assert (outcome.code, outcome.results["a"]["looks_slower"]) == (3, True)
+
+
 def test_a_process_that_is_left_out_is_given_as_the_cause(compare):
     result = compare(own(a=processes(100)), own(a=[*processes(100), [150] * 5])).results["a"]
     assert (result["verdict"], "was left out" in result["reason"]) == ("inconclusive", True)
@@ -164,6 +170,8 @@ def test_files_that_pytest_benchmark_wrote(compare, tmp_path):
         25e4,
         5e5,
     )
+    other = brief.read_text().replace('"n": 8', '"n": 4').encode()
+    assert compare((tmp_path / "whole.json").read_bytes(), other).results[result["name"]]["base_state"] == "changed"
 
 
 def test_what_is_missing_broken_or_scant_is_never_the_same(compare):

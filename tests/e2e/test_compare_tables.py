@@ -28,7 +28,7 @@ def report(label, ours, theirs=3.0):
 
 @pytest.mark.parametrize(
     ("label", "verdict", "microseconds"),
-    [("ms", "slower", 2000), ("Time (us)", "slower", 2), ("GB/s", "faster", 5e5), ("TFLOPS", "faster", 5e5)],
+    [("ms", "slower", 2000), ("Time (us)", "slower", 2), ("GB/s", "faster", 5e5), ("TFLOPS", "faster", 5e5), ("ms/token", "slower", 2000), ("tokens per second", "faster", 5e5)],
 )
 def test_more_time_is_slower_and_more_throughput_is_faster(compare, label, verdict, microseconds):
     outcome = compare({"old.csv": report(label, 1), "new.csv": report(label, 2)}, "old.csv", "new.csv")
@@ -51,10 +51,24 @@ def test_a_table_without_units_needs_one(compare):
     files = {
         f"{side}.csv": f"M,N,cuBLAS,Triton\n8.0,16.0,90.125,{rate}\n" for side, rate in (("a", 80.125), ("b", 40.125))
     }
-    assert "'Triton' names no time or rate" in compare(files, "a.csv", "b.csv").err
-    outcome = compare(files, "a.csv", "b.csv", "--unit", "TFLOPS")
+    assert "do not tell sizes from times" in compare(files, "a.csv", "b.csv", "--unit", "TFLOPS").err
+    assert "'cuBLAS' names no time or rate" in compare(files, "a.csv", "b.csv", "--sizes", 2).err
+    outcome = compare(files, "a.csv", "b.csv", "--sizes", 2, "--unit", "TFLOPS")
     assert outcome.verdicts == {"b cuBLAS M=8 N=16": "inconclusive", "b Triton M=8 N=16": "slower"}
-    assert "'MB' is neither" in compare(files, "a.csv", "b.csv", "--unit", "MB").err
+    assert "'MB' is neither" in compare(files, "a.csv", "b.csv", "--sizes", 2, "--unit", "MB").err
+
+
+def test_a_given_unit_overrules_the_label(compare):
+    assert compare({"a.csv": report("ms", 160), "b.csv": report("ms", 80)}, "a.csv", "b.csv", "--unit=TFLOPS").code == 1
+
+
+def test_tables_beside_json_files_are_read_or_named(compare):
+    files = {}
+    for side, time in (("a", 1), ("b", 2)):
+        files |= {f"{side}/own.json": '{"test": [1, 1, 1, 1, 1, 1, 1, 1, 1, 1]}', f"{side}/own.csv": "the same again"}
+        files |= {f"{side}/plot.csv": report("ms", time), f"{side}/notes.csv": "who,what,when\n"}
+    outcome = compare(files, "a", "b")
+    assert (outcome.code, "left out b/notes.csv" in outcome.err, "own.csv" in outcome.err) == (1, True, False)
 
 
 def test_a_gap_or_a_time_with_few_digits_gives_no_verdict(compare):
@@ -71,7 +85,7 @@ def liger(kernel, milliseconds, day, metric="speed,ms"):
 
 def test_ligers_rows_count_only_if_they_were_timed_again(compare):
     old = LIGER + liger("rope", 1, 10) + liger("kl", 1, 10, "memory,MB")
-    files = {"base.csv": old + liger("kl", 1, 10), "head.csv": old + liger("kl", 2, 11)}
+    files = {"base.csv": old + liger("kl", 1, 10), "head.csv": old + liger("kl", 2, 11) + liger("kl", 1, 10)}
     outcome = compare(files, "base.csv", "head.csv")
     assert outcome.verdicts == {'kl liger full T=1024 {"B": 8, "H": 2} on L4': "slower"}
     assert "left out 1 benchmark that the head did not time again" in outcome.err
@@ -81,7 +95,7 @@ def test_ligers_rows_count_only_if_they_were_timed_again(compare):
 
 
 def test_a_table_as_a_spreadsheet_saves_it(compare):
-    saved = '"M","p","Triton (ms)","Torch (eager) (ms)"\r\n4096, 0.1, 1.000125, 3\r\n,,,\r\n\r\n'
+    saved = '"M","p","Triton (ms)","Torch (eager) (ms)",\r\n4096, 0.1, 1.000125, 3,\r\n,,,\r\n\r\n'
     outcome = compare({"a.csv": report("ms", 1), "b.CSV": saved.encode("utf-16")}, "a.csv", "b.CSV")
     assert [each["base_state"] for each in outcome.results.values()] == ["compared", "compared"]
 
@@ -94,6 +108,8 @@ def test_a_table_as_a_spreadsheet_saves_it(compare):
         ("N,a (ms)\n1,2,3\n", "row 2 has 3 columns"),
         ('N,a (ms)\n1,"2\n', "row 2 has a quote"),
         ("N,a (MB)\n1,2\n", "'a (MB)' names no time or rate"),
+        ("N,a (TFLOPS) (ms)\n1,2\n", "or two"),
+        ("N,a (Throughput (ms))\n1,2\n", "or two"),
         ("N,a (ms)\n1,2\n1.0,3\n", "is used twice"),
         ("kernel_provider,x\na,1\n", "lacks Liger's column"),
     ],

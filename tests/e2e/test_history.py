@@ -120,6 +120,17 @@ def test_only_clean_commits_of_a_branch_enter_and_a_new_compiler_starts_a_segmen
     assert series["segments"][1]["differences"][0].endswith("-> c++ 99.0")
 
 
+def test_commits_of_one_second_are_in_the_order_of_their_descent(fleetctl, repository):
+    files = {"fleet.toml": named("rebased") + CPU_ONLY + timed_op("f"), "ops.py": sleepers(f=1)}
+    commits = [repository.commit(files | {"n": str(number)}, seconds_later=0) for number in range(3)]
+    for commit in reversed(commits):
+        repository.git("checkout", "--quiet", commit)
+        assert fleetctl("run", repository.folder, "--branch", "main").code == 0
+    (series,) = fleetctl("history", repository.folder, "--json").json["series"]
+    points = series["segments"][0]["points"]
+    assert [(point["commit"], point["committed_at"]) for point in points] == [(each, 1_700_000_000) for each in commits]
+
+
 def plant(repository, count, ops_at):
     config = CPU_ONLY + timed_op("steady") + timed_op("f")
     return [

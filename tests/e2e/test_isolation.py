@@ -1,11 +1,13 @@
 """What users' code can do to its neighbours and to the machine."""
 
+import os
 import socket
+import subprocess
 
 import pytest
 
 from tests.support.configs import CPU_ONLY, DOUBLE, IN_PLACE, op, suite
-from tests.support.programs import processes_under, wait_for, write_files
+from tests.support.programs import BIN, clean_environment, processes_under, wait_for, write_files
 
 MISBEHAVIOUR = {
     "segfault": ("ctypes.string_at(0)", "failed", "was killed by SIGSEGV"),
@@ -190,3 +192,20 @@ def test_words_about_a_full_disk_excuse_nothing_while_there_is_room(fleetctl, pr
     ops = DOUBLE + "def leaks(x): raise RuntimeError('shm pool: No space left on device')"
     cell = fleetctl("run", project({"fleet.toml": CPU_ONLY + op("leaks"), "ops.py": ops}), "--json").cell()
     assert (cell["status"], cell["attempts"]) == ("failed", 1)
+
+
+def test_an_agent_that_cannot_confine_its_jobs_takes_none_unless_it_is_told_to(cluster, home, tmp_path):
+    refusing = write_files(tmp_path / "bin", {"bwrap": "#!/bin/sh\necho no namespaces >&2; exit 1"})
+    (refusing / "bwrap").chmod(0o755)
+    variables = {"PATH": f"{refusing}:{os.environ['PATH']}", "FLEET_URL": cluster.url, "FLEET_TOKEN": cluster.token}
+    environment = clean_environment(home, **variables)
+    del environment["FLEET_ALLOW_UNCONFINED"]
+
+    def start(*flags):
+        command = [BIN / "fleet-agent", "--idle-exit=0", "--ephemeral", *flags]
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+    refused = start()
+    assert (refused.returncode, "(no namespaces), so jobs could read" in refused.stderr) == (2, True), refused
+    assert cluster.get("/agents")["agents"] == []
+    assert start("--allow-unconfined").returncode == 0

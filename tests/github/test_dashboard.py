@@ -1,5 +1,6 @@
 """The dashboard's buttons, on what GitHub started."""
 
+from tests.support.admin import new_token
 from tests.support.configs import CPU_ONLY, DOUBLE, op, sleepers, timed_op
 from tests.support.played_agent import call
 from tests.support.programs import job_home
@@ -28,11 +29,14 @@ def test_a_rerun_and_an_acceptance_renew_the_check(hub, host, agent):
     commit = project.propose({"ops.py": DOUBLE + sleepers(nap=8) + flaky})
     assert project.verdict(commit)["conclusion"] == "failure"
     (job_home(agent.home, project.runs()[0]["project"]) / "fixed").touch()
+    own = new_token(hub.cluster, "submitter", "own", "--project", project.runs()[0]["project"])
+    other = new_token(hub.cluster, "submitter", "other", "--project", "other")
     for action, conclusion in (("rerun", "failure"), ("accept", "success")):
         job = hub.cluster.get(f"/runs/{project.runs()[-1]['id']}/matrix")["job"]
-        assert call(hub.cluster, "POST", f"/github/jobs/{{id}}/{action}", id=job)[0] == 202
+        for token, status in ((other, 403), (own, 202)):
+            assert call(hub.cluster, "POST", f"/github/jobs/{{id}}/{action}", token=token, id=job)[0] == status
         assert project.verdict(commit)["conclusion"] == conclusion
     first, second = project.runs()
-    assert (len(project.checks(commit)), second["accepted_by"]) == (3, "admin (token)")
+    assert (len(project.checks(commit)), second["accepted_by"]) == (3, "own (token)")
     assert hub.cluster.get(f"/runs/{first['id']}/matrix")["later_run"] == second["id"]
     assert second["source"]["repository"] == project.repository.describe()["full_name"]

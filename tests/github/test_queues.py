@@ -31,13 +31,29 @@ def test_a_group_answers_for_the_entries_ahead(host, agent):
 
 
 def test_an_acceptance_covers_its_own_entry_and_no_other(host, agent):
-    project = host({"fleet.toml": CPU_ONLY + timed_op("f"), "ops.py": sleepers(f=4)})
-    changes = {1: {"ops.py": sleepers(f=20)}, 2: {"a": ""}, 3: {"ops.py": sleepers(f=21)}, 4: {"b": ""}}
+    config = CPU_ONLY + timed_op("f") + timed_op("g", module="other:g")
+    project = host({"fleet.toml": config, "ops.py": sleepers(f=4), "other.py": sleepers(g=4)})
+    changes = {1: {"ops.py": sleepers(f=20)}, 2: {"a": ""}, 3: {"ops.py": sleepers(f=21)}}
     heads = {number: project.change_pull(files, number) for number, files in changes.items()}
+    heads[4] = project.change_pull({"other.py": sleepers(g=20)}, 4)
+    assert project.say(f"/fleet accept {heads[1]}") == "confused", "nobody has seen a regression yet"
     for number in (1, 4):
+        project.tell_of_pull(number=number)
+        assert project.verdict(heads[number])["conclusion"] == "failure"
         assert project.say(f"/fleet accept {heads[number]}", number=number) == "+1"
     assert conclusions(project, enqueue(project, 1, 2)) == ["success", "success"]
     assert conclusions(project, enqueue(project, 3, 4)) == ["failure", "failure"]
+
+
+def test_a_regression_that_only_the_queue_shows_blocks_and_can_then_be_accepted(host, agent):
+    config = CPU_ONLY + timed_op("f") + timed_op("g", when=["merge_group"])
+    project = host({"fleet.toml": config, "ops.py": sleepers(f=4, g=4)})
+    commit = project.propose({"ops.py": sleepers(f=20, g=20)})
+    for conclusion in ("failure", "success"):
+        project.verdict(commit)
+        assert project.say(f"/fleet accept {commit}") == "+1"
+        project.commit_to("refs/heads/main", {conclusion: ""})
+        assert conclusions(project, enqueue(project, 1)) == [conclusion]
 
 
 def test_a_layer_of_a_stack_is_held_to_the_stacks_target(host, agent):

@@ -37,7 +37,7 @@ def test_a_fork_runs_only_at_the_commit_that_was_approved(host):
     project.press(waiting)
     project.press(waiting, "approve", "reader")
     project.send("check_suite", {"action": "rerequested", "check_suite": {"head_sha": commit}})
-    assert project.say(f"/fleet accept {commit}") == "+1"
+    assert project.say(f"/fleet accept {commit}") == "confused"
     assert project.runs() == []
 
     assert project.say(f"/fleet approve {commit}") == "+1"

@@ -57,7 +57,7 @@ def kubectl(tmp_path_factory):
 def test_the_api_server_takes_the_manifests(kubectl, tmp_path, components, standard):
     folder = shutil.copytree(DEPLOY / "kubernetes", tmp_path / "kubernetes")
     top = folder / "kustomization.yaml"
-    top.write_text(top.read_text().replace("components: []", f"components: {components}"))
+    top.write_text(top.read_text().replace("components: [sandbox]", f"components: {components}"))
     documents = [each for each in render(folder) if each["kind"] != "ScaledObject"]
     assert ("Unmasked" in str(documents)) == ("sandbox" in components)
     label = f"pod-security.kubernetes.io/warn={standard}"

@@ -27,7 +27,7 @@ def describe(home, **variables):
 @pytest.mark.parametrize(
     ("variables", "expected"),
     [
-        ({}, ["gfx90a", "gfx1030", "pvc", "dg2"]),
+        ({}, ["gfx90a", "gfx1030", "gfx803", "pvc", "dg2"]),
         ({"HIP_VISIBLE_DEVICES": "1,0", "ZE_AFFINITY_MASK": "1"}, ["gfx1030", "gfx90a", "dg2"]),
         ({"CUDA_VISIBLE_DEVICES": "1", "ZE_AFFINITY_MASK": "7"}, ["gfx1030"]),
     ],
@@ -36,8 +36,34 @@ def test_each_vendors_variable_decides_what_is_offered(home, variables, expected
     assert [device["arch"] for device in describe(home, **variables)["agent"]["devices"]] == [*expected, "cpu"]
 
 
-def test_a_card_that_the_table_lacks_is_named(home):
-    assert "Radeon RX 580 (gfx803) is left out" in describe(home)["absences"]["hip"]
+def test_a_card_that_the_table_lacks_enrols_and_can_be_named(fleetctl, project):
+    folder = copy_project(project, HIP, axpy())
+    outcome = fleetctl("run", folder, "--json", "--arch", "gfx803", env=DOUBLES)
+    assert (outcome.code, outcome.cell()["ran_on"]["product"]) == (0, "Radeon RX 580"), outcome
+
+
+@pytest.mark.parametrize(
+    ("ids", "variables", "flags", "code"),
+    [
+        ("10de 2330 030200", {}, (), 3),
+        ("10de 2330 030200", {"CUDA_VISIBLE_DEVICES": "0"}, (), 3),
+        ("1002 74a1 120000", {}, (), 3),
+        ("8086 e20c 030000", {}, (), 3),
+        ("10de 2330 030200", {}, ("--arch", "cpu"), 0),
+        ("10de 2330 030200", {"CUDA_VISIBLE_DEVICES": ""}, (), 0),
+        ("10de 22a3 068000", {}, (), 0),
+        ("8086 a7a0 030000", {}, (), 0),
+    ],
+    ids=["nvidia", "given", "amd", "intel", "asked_for", "hidden", "bridge", "built_in"],
+)
+def test_the_cpu_does_not_stand_in_for_a_gpu_that_cannot_be_used(home, project, tmp_path, ids, variables, flags, code):
+    """The card is only an entry on a PCI bus, in a mount namespace of the test's own."""
+    files = {f"0000:3b:00.0/{name}": f"0x{id}\n" for name, id in zip(("vendor", "device", "class"), ids.split())}
+    bus = write_files(tmp_path / "bus/pci/devices", files).parents[1]
+    folder = project({"fleet.toml": op("double"), "ops.py": DOUBLE})
+    command = ["bwrap", "--dev-bind", "/", "/", "--bind", bus, "/sys/bus", BIN / "fleetctl", "run", folder, *flags]
+    done = subprocess.run(command, env=clean_environment(home, **variables), capture_output=True, text=True)
+    assert (done.returncode, "GPU at 0000:3b:00.0 cannot be used" in done.stderr) == (code, code == 3), done
 
 
 def test_one_matrix_spans_the_vendors_and_each_runner_gets_its_own_card(fleetctl, project):

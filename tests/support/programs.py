@@ -24,6 +24,7 @@ PATIENCE = 240
 def clean_environment(home, **more):
     """Nothing of the developer's own fleet leaks in."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("FLEET_", "GPUEMU_", "GITHUB_"))}
+    kept["FLEET_ALLOW_UNCONFINED"] = "1"  # Most tests can run on a host that forbids the sandbox.
     return {**kept, "FLEET_HOME": str(home), "FLEET_PYTHON": sys.executable, **more}
 
 

@@ -23,9 +23,9 @@ class Repository:
     def write(self, files):
         return write_files(self.folder, files)
 
-    def commit(self, files, message="A change"):
+    def commit(self, files, message="A change", seconds_later=60):
         self.write(files)
-        self._seconds += 60
+        self._seconds += seconds_later
         self.git("add", "--all")
         self.git("commit", "--quiet", "--allow-empty", "--message", message)
         return self.git("rev-parse", "HEAD")

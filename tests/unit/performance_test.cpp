@@ -236,12 +236,12 @@ Strings bounds_of(const Values& sizes, const std::function<double(double)>& seco
   std::vector<BenchmarkResult> benchmarks;
   for (const double bytes : sizes) {
     benchmarks.push_back(
-        {.scaling = Scaling{bytes, bytes / seconds_for(bytes), knows_peak ? std::optional(1e12) : std::nullopt}});
+        {.scaling = ScalingPoint{bytes, bytes / seconds_for(bytes), knows_peak ? std::optional(1e12) : std::nullopt}});
   }
   find_bottlenecks(benchmarks);
   Strings bounds;
   for (const BenchmarkResult& each : benchmarks) {
-    const std::optional<Bound> bound = each.scaling.value_or(Scaling{}).bound;
+    const std::optional<Bound> bound = each.scaling.value_or(ScalingPoint{}).bound;
     bounds.push_back(bound ? split(name_of(*bound), '_').front() : "?");
   }
   return bounds;
@@ -252,6 +252,7 @@ TEST(Scaling, TellsLaunchMemoryAndComputeApart) {
   const auto product = [](double bytes) { return 3e-6 + (std::pow(bytes, 1.5) / 1e15); };
   EXPECT_EQ(join(bounds_of({1e9, 1e3, 1e6, 3e6}, copy)), "memory, launch, launch, memory");
   EXPECT_EQ(join(bounds_of({1e3, 1e4}, copy)), "launch, launch");
+  EXPECT_EQ(join(bounds_of({1e3, 2e6}, [](double) { return 3e-6; })), "launch, launch");
   EXPECT_EQ(join(bounds_of({1e3, 1e8, 1e9}, product)), "launch, compute, compute");
   EXPECT_EQ(join(bounds_of({1e8, 1e9}, [](double bytes) { return bytes / 5e10; })), "compute, compute");
   EXPECT_EQ(join(bounds_of({1e3, 1.5e3}, copy)), "?, ?");

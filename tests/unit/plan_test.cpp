@@ -48,6 +48,14 @@ TEST(Arch, ACardThatTheTableLacksEnrolsByItsComputeCapability) {
   EXPECT_EQ(gpu("sm_88", "NVIDIA Y1").family, "ampere");
 }
 
+TEST(Arch, AnUnlistedAmdOrIntelCardTakesAfterItsGeneration) {
+  EXPECT_EQ(gpu("gfx1101", "RX 7800").capabilities, gpu("gfx1100", "RX 7900").capabilities);
+  EXPECT_EQ(gpu("gfx906", "MI50").capabilities, Capabilities{Capability::fp64});
+  EXPECT_EQ(find_intel_arch(0xe20c), canonical_selector("Intel_E20C"));
+  EXPECT_EQ(gpu(find_intel_arch(0xe20c), "B570").family, "battlemage");
+  EXPECT_THAT(gpu(find_intel_arch(0x9a49), "Iris").capabilities, IsEmpty());
+}
+
 TEST(Arch, EveryVendorsTargetsAreKnown) {
   for (const char* name :
        {"maxwell", "pascal", "volta",  "turing", "ampere",  "ada",     "hopper",  "blackwell", "sm_100",

@@ -5,12 +5,16 @@
 
 #include "agent/devices/library.hpp"
 #include "agent/devices/stream_hold.hpp"
+#include "shared/base/environment.hpp"
 
 namespace fleet {
 namespace {
 
 const Library& library() {
-  static const Library loaded({"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"});
+  // ROCm's packages do not put it on the loader's path.
+  static const std::string own = get_env("ROCM_PATH").value_or("/opt/rocm") + "/lib/libamdhip64.so";
+  static const Library loaded(
+      {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", own + ".7", own + ".6", own + ".5"});
   return loaded;
 }
 

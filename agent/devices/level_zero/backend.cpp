@@ -64,10 +64,8 @@ std::vector<Found> find_gpus() {
 }
 
 Device describe(const Found& gpu, std::size_t ordinal) {
-  const std::string arch = find_intel_arch(gpu.properties.deviceId);
-  Device device =
-      describe_gpu(Api::level_zero, fmt::format("ze:{}", ordinal),
-                   arch.empty() ? fmt::format("PCI id {:04x}", gpu.properties.deviceId) : arch, gpu.properties.name);
+  Device device = describe_gpu(Api::level_zero, fmt::format("ze:{}", ordinal), find_intel_arch(gpu.properties.deviceId),
+                               gpu.properties.name);
   ze_driver_properties_t driver{ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES};
   FLEET_ZE(zeDriverGetProperties, gpu.driver, &driver);
   device.driver = fmt::format("Level Zero {}.{}.{}", driver.driverVersion >> 24U, (driver.driverVersion >> 16U) & 0xFFU,

@@ -93,16 +93,14 @@ void settle_benchmarks(CellResult& result) {
   }
   if (!is_pass(result.status)) return;
   const auto untimed = std::ranges::find_if(result.benchmarks, [](const BenchmarkResult& each) { return !each.head; });
-  const auto suspect = std::ranges::find_if(result.benchmarks, looks_slower);
+  const auto suspect = std::ranges::find_if(result.benchmarks, &BenchmarkResult::looks_slower);
   if (untimed != result.benchmarks.end()) {
     result.status = CellStatus::error;
     result.reason = fmt::format("benchmark {} could not be timed: {}", untimed->name, untimed->reason);
   } else if (suspect != result.benchmarks.end()) {
     result.status = CellStatus::not_tested;
-    result.reason = fmt::format(
-        "benchmark {} looks slower than at the base ({}), but that is not proved; run it again on a quieter device, or "
-        "with a longer test_timeout",
-        suspect->name, format_interval(suspect->interval.value_or(std::array{0.0, 0.0})));
+    result.reason = fmt::format("benchmark {} looks slower than at the base ({}), but that is not proved; run it again",
+                                suspect->name, format_change(suspect->change.value_or(0)));
   }
 }
 

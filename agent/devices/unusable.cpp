@@ -1,0 +1,64 @@
+#include "agent/devices/unusable.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "shared/base/files.hpp"
+
+namespace fleet {
+namespace {
+
+struct Maker {
+  unsigned id;
+  Vendor vendor;
+  const char* name;
+  Api api;
+  Strings variables;
+};
+
+unsigned read_id(const fs::path& file) {
+  unsigned id = 0;
+  std::ifstream(file) >> std::hex >> id;
+  return id;
+}
+
+bool is_for_computing(const fs::path& device, Vendor vendor) {
+  constexpr unsigned kDisplay = 0x03;
+  constexpr unsigned kAccelerator = 0x12;
+  const unsigned kind = read_id(device / "class") >> 16U;
+  if (kind != kDisplay && kind != kAccelerator) return false;
+  if (vendor == Vendor::nvidia) return true;
+  // A Radeon looks like the graphics in a Ryzen, so it counts only where somebody has installed ROCm for it.
+  if (vendor == Vendor::amd) return kind == kAccelerator || fs::exists(get_env("ROCM_PATH").value_or("/opt/rocm"));
+  const Strings families = find_arch(find_intel_arch(read_id(device / "device"))).value_or(Arch{}).families;
+  return !families.empty() && contains({"alchemist", "battlemage", "xe-hpc"}, families.front());
+}
+
+}  // namespace
+
+std::string explain_unusable_gpu(const Discovery& found) {
+  const std::vector<Maker> makers{
+      {0x10DE, Vendor::nvidia, "NVIDIA", Api::cuda, {"CUDA_VISIBLE_DEVICES"}},
+      {0x1002, Vendor::amd, "AMD", Api::hip, {"HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"}},
+      {0x8086, Vendor::intel, "Intel", Api::level_zero, {"ZE_AFFINITY_MASK"}}};
+  const Variables variables = current_variables();
+  std::error_code no_bus;
+  for (const auto& entry : fs::directory_iterator("/sys/bus/pci/devices", no_bus)) {
+    const fs::path& device = entry.path();
+    const auto maker = std::ranges::find(makers, read_id(device / "vendor"), &Maker::id);
+    if (maker == makers.end() || !is_for_computing(device, maker->vendor)) continue;
+    // A scheduler sets the variable to name the job's card, so only one that names none hides them.
+    const auto hides_all = [&](const std::string& name) {
+      return variables.contains(name) && contains({"", "-1", "NoDevFiles", "9999"}, variables.at(name));
+    };
+    const auto is_its = [&](const Device& known) { return arch_of(known).vendor == maker->vendor; };
+    if (std::ranges::any_of(maker->variables, hides_all) || std::ranges::any_of(found.devices, is_its)) continue;
+    return fmt::format("the {} GPU at {} cannot be used: {}", maker->name, device.filename().string(),
+                       Variables(found.absences)[name_of(maker->api)]);
+  }
+  return {};
+}
+
+}  // namespace fleet
