@@ -41,7 +41,8 @@ void store_tests(Transaction& transaction, const LockedRun& run, const OpenAttem
   if (run.trusted()) store_setbacks(transaction, attempt, result);
   result.tests = {};
   const bool may_be_split = attempt.is_part() || (result.survey && result.survey->gains_from_parts);
-  const bool was_apart = attempt.is_part() && !(result.survey && result.survey->order == FileOrder::matters);
+  const bool order_matters = result.survey && result.survey->order == FileOrder::matters;
+  const bool was_apart = attempt.is_part() && !order_matters;
   if (may_be_split && run.trusted())
     transaction.run("suites.record_durations", {attempt.whole, tests, run.project(), was_apart});
 }

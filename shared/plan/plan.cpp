@@ -45,6 +45,12 @@ std::string find_unusable_gpu(const std::vector<Device>& devices) {
   return found != devices.end() ? printable(abridged(found->unusable_gpu, 500)) : "";
 }
 
+/// Where no arch is named, and no GPU that counts is enrolled.
+std::string last_resort(const std::vector<Device>& devices) {
+  const bool misses_gpu = std::ranges::none_of(devices, &Device::is_gpu) && !find_unusable_gpu(devices).empty();
+  return misses_gpu ? std::string(kNativeSelector) : "cpu";
+}
+
 std::vector<Column> choose_columns(const Config& config, const Selection& selection,
                                    const std::vector<Device>& devices) {
   const Strings enrolled = enrolled_gpu_archs(devices);
@@ -70,8 +76,8 @@ std::vector<Column> choose_columns(const Config& config, const Selection& select
     if (config.archs.empty() ? !is_optional(arch) : !contains(config.optional_archs, arch)) add(arch, false);
   }
   if (columns.empty() && config.archs.empty()) {
-    const bool misses_gpu = enrolled.empty() && !find_unusable_gpu(devices).empty();
-    add(misses_gpu ? std::string(kNativeSelector) : "cpu", !misses_gpu && contains(config.optional_archs, "cpu"));
+    const std::string target = last_resort(devices);
+    add(target, contains(config.optional_archs, target));
   }
   for (const auto& arch : config.optional_archs) add(arch, true);
   return columns;

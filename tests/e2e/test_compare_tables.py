@@ -28,7 +28,14 @@ def report(label, ours, theirs=3.0):
 
 @pytest.mark.parametrize(
     ("label", "verdict", "microseconds"),
-    [("ms", "slower", 2000), ("Time (us)", "slower", 2), ("GB/s", "faster", 5e5), ("TFLOPS", "faster", 5e5), ("ms/token", "slower", 2000), ("tokens per second", "faster", 5e5)],
+    [
+        ("ms", "slower", 2000),
+        ("Time (us)", "slower", 2),
+        ("GB/s", "faster", 5e5),
+        ("TFLOPS", "faster", 5e5),
+        ("ms/token", "slower", 2000),
+        ("tokens per second", "faster", 5e5),
+    ],
 )
 def test_more_time_is_slower_and_more_throughput_is_faster(compare, label, verdict, microseconds):
     outcome = compare({"old.csv": report(label, 1), "new.csv": report(label, 2)}, "old.csv", "new.csv")

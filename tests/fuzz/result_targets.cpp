@@ -46,6 +46,10 @@ bool fuzz_test_results(const std::string& input) {
   return true;
 }
 
+constexpr const char* kLigerTable =
+    "kernel_name,kernel_provider,kernel_operation_mode,metric_name,metric_unit,x_name,x_value,y_value_50,"
+    "extra_benchmark_config_str,gpu_name,timestamp\nk,liger,full,speed,ms,T,8,0.5,\"{\"\"B\"\": 8}\",L4,2024\n";
+
 bool fuzz_timing_file(const std::string& input) {
   const auto parts = two_parts(input);
   const ReadFile read = [&](const fs::path& /*path*/) { return parts.second; };
@@ -93,9 +97,7 @@ Targets result_targets() {
       {"timing_file",
        fuzz_timing_file,
        {std::string(kNvbench) + "\f????", R"({"a": [1.5, 2], "b": []})",
-        "M,N,Triton (GB/s),\"a, b (Time (ms))\"\n1,2.0,3.125,\n",
-        "kernel_name,kernel_provider,kernel_operation_mode,metric_name,metric_unit,x_name,x_value,y_value_50,"
-        "extra_benchmark_config_str,gpu_name,timestamp\nk,liger,full,speed,ms,T,8,0.5,\"{\"\"B\"\": 8}\",L4,2024\n",
+        "M,N,Triton (GB/s),\"a, b (Time (ms))\"\n1,2.0,3.125,\n", kLigerTable,
         R"({"benchmarks": [{"name": "a", "stats": {"data": [1e-3], "rounds": 1}}]})",
         R"({"benchmarks": [{"name": "a", "unit": "ms", "min_effect": 0.05, "processes": [[1, "2"], [Infinity]]}]})",
         R"({"gpu_info": {"name": "L4"}, "benchmarks": [{"name": "a", "times": [1]}, {"name": "a", "median_ms": 2}]})",

@@ -23,7 +23,8 @@ const TABS = { "": "Results", performance: "Performance", timeline: "Timeline" }
 function Actions({ matrix: { run, job, later_run, cells } }: { matrix: Matrix }): JSX.Element {
   const [, navigate] = useLocation();
   const path = job === null ? `/runs/${run.id}` : `/github/jobs/${job}`;
-  const mayAccept = later_run === null && cells.some((cell) => cell.regressed && !cell.excuse) && (job === null || run.source.pull > 0);
+  const mayAccept =
+    later_run === null && cells.some((cell) => cell.regressed && !cell.excuse) && (job === null || run.source.pull > 0);
   return (
     <div className="line">
       {!isOver(run.status) && <CommandButton label="Cancel" path={`/runs/${run.id}/cancel`} />}
