@@ -47,7 +47,7 @@ def measure(process, helpers=()):
 
 def main():
     with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder)) as cluster:
-        agent = cluster.start_agent("a", "--device", "cpu", config="cpu_slots = 2")
+        agent = cluster.start_agent("a", "--device", "cpu", config="cpu_slots = 2\naccept_untrusted = true")
         files = {f"test_{number}.py": TESTS for number in range(FILES)}
         project = write_files(Path(folder) / "project", files | {"fleet.toml": CPU_ONLY + suite("unit", PYTEST)})
         environment = {"PATH": "/usr/bin:/bin", "PYTHONDONTWRITEBYTECODE": "1"}
@@ -57,12 +57,14 @@ def main():
             command = [*PYTEST.split(), *flags]
             return measure(subprocess.Popen(command, cwd=project, env=environment, stdout=subprocess.DEVNULL))
 
-        def fleet(slots):
-            return measure(cluster.fleetctl.start("submit", project, "--set", f"ci.parallel_jobs={slots}"), daemons)
+        def fleet(slots, *flags):
+            process = cluster.fleetctl.start("submit", project, "--set", f"ci.parallel_jobs={slots}", *flags)
+            return measure(process, daemons)
 
         ways = {
             "pytest": plain,
             "gpufleet, 1 slot": lambda: fleet(1),
+            "untrusted, 1 slot": lambda: fleet(1, "--untrusted"),  # It records no dependencies.
             "pytest -n 2": lambda: plain("-n", "2"),
             "gpufleet, 2 slots": lambda: fleet(2),
         }
@@ -72,7 +74,8 @@ def main():
         times = ", ".join(f"{each[name][0]:.1f}" for each in rounds)
         peak = max(each[name][1] for each in rounds)
         print(f"{name:18} {seconds:5.1f} s ({times})  {seconds / medians['pytest']:.2f} of pytest  {peak:4.0f} MiB")
-    return 0 if medians["gpufleet, 1 slot"] <= TARGET * medians["pytest"] else 1
+    baseline = min(medians["pytest"], medians["untrusted, 1 slot"])
+    return 0 if medians["gpufleet, 1 slot"] <= TARGET * baseline else 1
 
 
 if __name__ == "__main__":
