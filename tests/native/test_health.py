@@ -65,7 +65,7 @@ def test_a_crash_with_a_kernels_own_xid_is_the_codes_fault(cluster, project, sta
 
 def test_a_stuck_bit_is_found_at_the_start_and_again_after_a_release(cluster, project, start_card):
     agent = start_card(stuck_bits="4")
-    assert "the self-test failed: byte 2097152 of 4194304" in wait_for(lambda: evidence(cluster), "a quarantine")[0]
+    assert "the self-test failed: byte 67108864 of 134217728" in wait_for(lambda: evidence(cluster), "a quarantine")[0]
     run = submit_script(cluster, project, "touch ~/ran")
     release(cluster)
     wait_for(lambda: evidence(cluster), "the next quarantine")
