@@ -185,11 +185,13 @@ def test_rows_of_an_old_schema_are_whole_after_the_upgrade_and_their_queue_is_se
     kinds = {kind for *_, base_spec in specs if base_spec for kind in base_spec["body"]}
     assert kinds == {"callable", "script", "kernel", "suite", "nothing"}
 
+    stored = all_about(cluster, done)
+    stored[0]["untested"] = None  # No release looked for tests that ran nowhere.
     for version in (7, 8):
         url, cursor = copy_to_old_schema(cluster, version)
         with serving(tmp_path, url) as upgraded:
             assert specs_in(cursor) == specs
-            assert all_about(upgraded, done) == all_about(cluster, done)
+            assert all_about(upgraded, done) == stored
             upgraded.start_agent("a", "--device", "cpu")
             assert upgraded.await_run(waiting).statuses == {"double": "passed", "unit": "passed"}
 
