@@ -16,6 +16,7 @@ fleet_partial_program(fuzzer
   coordinator/github/events.cpp
   coordinator/github/submodules.cpp
   shared/arch/*.cpp
+  shared/base/csv.cpp
   shared/base/digest.cpp
   shared/base/environment.cpp
   shared/base/fd.cpp
@@ -43,6 +44,7 @@ fleet_partial_program(fuzzer
   shared/snapshot/*.cpp
   shared/spec/*.cpp
   shared/stats/describe.cpp
+  shared/suites/grades.cpp
   shared/suites/result_files.cpp
   shared/tensor/*.cpp
   shared/timing_files/*.cpp)
