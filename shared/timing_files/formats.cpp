@@ -7,6 +7,11 @@
 namespace fleet {
 namespace {
 
+double microseconds_in(const std::string& unit) {
+  if (const auto found = find_microseconds_in(unit)) return *found;
+  throw InputError(fmt::format("the unit '{}' is none of ns, us, ms and s", abridged(unit, 40)));
+}
+
 std::string name_in(const Json& entry) {
   auto name = member_or<std::string>(entry, "name", "");
   if (name.empty()) throw InputError("it has no 'name'");
@@ -22,13 +27,11 @@ Values times_in(const Json& list, double unit) {
 
 }  // namespace
 
-double microseconds_in(const std::string& unit) {
+std::optional<double> find_microseconds_in(const std::string& unit) {
   const std::map<std::string, double> units{{"ns", 1e-3},   {"us", 1},   {"\u00B5s", 1},
                                             {"\u03BCs", 1}, {"ms", 1e3}, {"s", 1e6}};
   const auto found = units.find(lower(trim(unit)));
-  if (found == units.end())
-    throw InputError(fmt::format("the unit '{}' is none of ns, us, ms and s", abridged(unit, 40)));
-  return found->second;
+  return found != units.end() ? std::optional(found->second) : std::nullopt;
 }
 
 double number_in(const Json& value) {

@@ -12,8 +12,8 @@ namespace fleet {
 Json parse_lenient_json(std::string_view text);
 /// A number, or a string that holds one. NaN for anything else.
 double number_in(const Json& value);
-/// Throws InputError for what is none of ns, us, ms and s.
-double microseconds_in(const std::string& unit);
+/// Nothing for what is none of ns, us, ms and s.
+std::optional<double> find_microseconds_in(const std::string& unit);
 
 FiledBenchmark read_own_entry(const Json& entry);
 FiledBenchmark read_gpucheck_entry(const Json& entry);

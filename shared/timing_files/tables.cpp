@@ -37,9 +37,8 @@ std::optional<Measure> time_named(const std::string& word) {
   const std::map<std::string, std::string> spelled{{"nanoseconds", "ns"},  {"microseconds", "us"},
                                                    {"milliseconds", "ms"}, {"seconds", "s"},
                                                    {"second", "s"},        {"sec", "s"}};
-  const std::string unit = spelled.contains(word) ? spelled.at(word) : word;
-  const bool is_known = contains({"ns", "us", "\u00B5s", "\u03BCs", "ms", "s"}, unit);
-  return is_known ? std::optional(Measure{microseconds_in(unit)}) : std::nullopt;
+  const auto microseconds = find_microseconds_in(spelled.contains(word) ? spelled.at(word) : word);
+  return microseconds ? std::optional(Measure{*microseconds}) : std::nullopt;
 }
 
 /// "ms" and "ms/token" are times, and "tokens/ms" is a rate.

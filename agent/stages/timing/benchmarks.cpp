@@ -87,8 +87,7 @@ class BenchmarkRun {
     time_in_rounds(cell_, at_base, group, device);
     for (Measurement& each : group) each.sum_up(device);
     if (rival_uses_device(cell_)) add_speedups(cell_, group);
-    add_rooflines(cell_, group);
-    if (has_several_) add_throughputs(cell_, group);
+    add_rates(cell_, group, has_several_);
     outcome_.result.seconds += device.held_for().count();
     outcome_.result.timing_seconds += device.held_for().count();
   }

@@ -36,6 +36,20 @@ std::optional<Peaks> find_peaks(const Cell& cell) {
   return peaks;
 }
 
+void add_roofline(const Cell& cell, Measurement& each, const std::optional<Peaks>& peaks) {
+  const Benchmark& benchmark = each.timed.benchmark();
+  if (!each.result.head || !benchmark.flops || !benchmark.bytes) return;
+  each.result.roofline = place_on_roofline(*benchmark.flops, *benchmark.bytes, each.result.head->median, peaks);
+  if (!peaks) each.result.notes.push_back("the device's peaks could not be measured in " + name_of(cell.dtype));
+}
+
+void add_throughput(Measurement& each, const std::optional<Peaks>& peaks) {
+  const auto bytes = static_cast<double>(each.timed.bytes_moved());
+  if (!each.result.head || bytes == 0) return;
+  each.result.scaling = {bytes, bytes / each.result.head->median * 1e6,
+                         peaks ? std::optional(peaks->bytes_per_second) : std::nullopt};
+}
+
 }  // namespace
 
 bool rival_uses_device(const Cell& cell) {
@@ -64,25 +78,13 @@ void add_speedups(const Cell& cell, std::span<Measurement> measurements) {
   }
 }
 
-void add_rooflines(const Cell& cell, std::span<Measurement> measurements) {
-  if (cell.op.benchmark.flops.empty() || cell.settings.benchmarks.times_only) return;
+void add_rates(const Cell& cell, std::span<Measurement> measurements, bool has_several_sizes) {
+  const bool counts_flops = !cell.op.benchmark.flops.empty();
+  if (cell.settings.benchmarks.times_only || (!counts_flops && !has_several_sizes)) return;
   const std::optional<Peaks> peaks = find_peaks(cell);
   for (Measurement& each : measurements) {
-    const Benchmark& benchmark = each.timed.benchmark();
-    if (!each.result.head || !benchmark.flops || !benchmark.bytes) continue;
-    each.result.roofline = place_on_roofline(*benchmark.flops, *benchmark.bytes, each.result.head->median, peaks);
-    if (!peaks) each.result.notes.push_back("the device's peaks could not be measured in " + name_of(cell.dtype));
-  }
-}
-
-void add_throughputs(const Cell& cell, std::span<Measurement> measurements) {
-  if (cell.settings.benchmarks.times_only) return;
-  const std::optional<Peaks> peaks = find_peaks(cell);
-  for (Measurement& each : measurements) {
-    const auto bytes = static_cast<double>(each.timed.bytes_moved());
-    if (!each.result.head || bytes == 0) continue;
-    each.result.scaling = {bytes, bytes / each.result.head->median * 1e6,
-                           peaks ? std::optional(peaks->bytes_per_second) : std::nullopt};
+    if (counts_flops) add_roofline(cell, each, peaks);
+    if (has_several_sizes) add_throughput(each, peaks);
   }
 }
 

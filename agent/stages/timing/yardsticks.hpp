@@ -9,9 +9,7 @@ namespace fleet {
 /// Whether add_speedups() needs the device to itself.
 bool rival_uses_device(const Cell& cell);
 void add_speedups(const Cell& cell, std::span<Measurement> measurements);
-/// Needs the device to itself.
-void add_rooflines(const Cell& cell, std::span<Measurement> measurements);
-/// Needs the device to itself. It leaves the bounds to find_bottlenecks().
-void add_throughputs(const Cell& cell, std::span<Measurement> measurements);
+/// Rooflines, and with several sizes, the throughputs that find_bottlenecks() takes. Needs the device to itself.
+void add_rates(const Cell& cell, std::span<Measurement> measurements, bool has_several_sizes);
 
 }  // namespace fleet
