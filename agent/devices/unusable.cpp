@@ -44,21 +44,27 @@ std::string explain_unusable_gpu(const Discovery& found) {
       {0x1002, Vendor::amd, "AMD", Api::hip, {"HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"}},
       {0x8086, Vendor::intel, "Intel", Api::level_zero, {"ZE_AFFINITY_MASK"}}};
   const Variables variables = current_variables();
-  std::error_code no_bus;
-  for (const auto& entry : fs::directory_iterator("/sys/bus/pci/devices", no_bus)) {
-    const fs::path& device = entry.path();
-    const auto maker = std::ranges::find(makers, read_id(device / "vendor"), &Maker::id);
-    if (maker == makers.end() || !is_for_computing(device, maker->vendor)) continue;
+  const auto is_missed = [&](const Maker& maker) {
     // A scheduler sets the variable to name the job's card, so only one that names none hides them.
     const auto hides_all = [&](const std::string& name) {
       return variables.contains(name) && contains({"", "-1", "NoDevFiles", "9999"}, variables.at(name));
     };
-    const auto is_its = [&](const Device& known) { return arch_of(known).vendor == maker->vendor; };
-    if (std::ranges::any_of(maker->variables, hides_all) || std::ranges::any_of(found.devices, is_its)) continue;
-    return fmt::format("the {} GPU at {} cannot be used: {}", maker->name, device.filename().string(),
-                       Variables(found.absences)[name_of(maker->api)]);
+    const auto is_its = [&](const Device& known) { return arch_of(known).vendor == maker.vendor; };
+    return std::ranges::none_of(maker.variables, hides_all) && std::ranges::none_of(found.devices, is_its);
+  };
+  const auto explain = [&](const Maker& maker, const std::string& place) {
+    return fmt::format("the {} GPU at {} cannot be used: {}", maker.name, place,
+                       Variables(found.absences)[name_of(maker.api)]);
+  };
+  std::error_code no_bus;
+  for (const auto& entry : fs::directory_iterator("/sys/bus/pci/devices", no_bus)) {
+    const auto maker = std::ranges::find(makers, read_id(entry.path() / "vendor"), &Maker::id);
+    if (maker != makers.end() && is_for_computing(entry.path(), maker->vendor) && is_missed(*maker))
+      return explain(*maker, entry.path().filename());
   }
-  return {};
+  // Some containers show the driver and no bus.
+  constexpr const char* kNvidiaNode = "/dev/nvidiactl";
+  return fs::exists(kNvidiaNode) && is_missed(makers.front()) ? explain(makers.front(), kNvidiaNode) : "";
 }
 
 }  // namespace fleet

@@ -66,6 +66,14 @@ def test_the_cpu_does_not_stand_in_for_a_gpu_that_cannot_be_used(home, project, 
     assert (done.returncode, "GPU at 0000:3b:00.0 cannot be used" in done.stderr) == (code, code == 3), done
 
 
+def test_nvidias_device_file_shows_a_gpu_where_there_is_no_bus(home, project):
+    folder = project({"fleet.toml": op("double"), "ops.py": DOUBLE})
+    machine = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", "/sys/bus", "--dev", "/dev"]
+    command = [*machine, "--symlink", "null", "/dev/nvidiactl", BIN / "fleetctl", "run", folder]
+    done = subprocess.run(command, env=clean_environment(home), capture_output=True, text=True)
+    assert (done.returncode, "GPU at /dev/nvidiactl cannot be used" in done.stderr) == (3, True), done
+
+
 def test_one_matrix_spans_the_vendors_and_each_runner_gets_its_own_card(fleetctl, project):
     folder = copy_project(project, POCL, axpy())
     copy_project(project, HIP, axpy())
