@@ -37,6 +37,8 @@ class Backend {
   virtual void launch(const Launch& launch, const Buffers& buffers) = 0;
   /// Launches a kernel that has run before, and returns its microseconds by the device's own clock.
   virtual double time(const Launch& launch, const Buffers& buffers) = 0;
+  /// Later calls of time() use the stream of that number, or the default one, where a back end has several.
+  virtual void choose_stream(std::optional<std::size_t> /*number*/) {}
   /// How much must be written to push all else out of a GPU's caches. Zero for a CPU.
   virtual std::size_t flush_bytes() const = 0;
 };

@@ -9,6 +9,7 @@
 #include "shared/cases/layouts.hpp"
 #include "shared/judge/draws.hpp"
 #include "shared/judge/finding.hpp"
+#include "shared/kernels/compiler.hpp"
 #include "shared/perf/benchmark.hpp"
 #include "shared/protocol/usage.hpp"
 #include "shared/spec/op_spec.hpp"
@@ -109,7 +110,9 @@ struct Load {
   /// The task's file, if the code is its Model or a solution.
   std::optional<EntryPoint> task;
   std::vector<Subset> subset;
-  FLEET_MEMBERS(entry, op, external, watched, is_op, dtype, carrier, training, in_place, buffers, task, subset);
+  /// Set if its Triton kernels are to be told of, with which of these their assembly holds.
+  std::optional<Strings> patterns;
+  FLEET_MEMBERS(entry, op, external, watched, is_op, dtype, carrier, training, in_place, buffers, task, subset, patterns);
 };
 
 /// Loaded.
@@ -192,7 +195,7 @@ struct Rehearse {
   FLEET_MEMBERS(given);
 };
 
-/// Timed.
+/// Sampled, without samples: it has warmed up, and is ready for turns.
 struct Time {
   static constexpr const char* kTag = "time";
   Arguments given;
@@ -201,7 +204,38 @@ struct Time {
   FLEET_MEMBERS(given, keeps_last);
 };
 
-/// Timed, without samples.
+/// How calls are timed. Only times by one method can be compared.
+struct Method {
+  Timer timer = Timer::kernels;
+  /// Each turn has a stream of its own.
+  bool rotates = true;
+
+  bool operator==(const Method&) const = default;
+  /// The best that both allow.
+  Method shared_with(Method other) const { return {std::max(timer, other.timer), rotates && other.rotates}; }
+  FLEET_MEMBERS(timer, rotates);
+};
+
+/// Sampled.
+struct TakeTurn {
+  static constexpr const char* kTag = "take_turn";
+  /// The best that it may use.
+  Method method;
+  std::size_t number = 0;
+  /// It takes the most samples that fit in the seconds, but no fewer than the fewest.
+  std::size_t fewest = 1;
+  std::size_t most = 1;
+  double seconds = 0;
+  FLEET_MEMBERS(method, number, fewest, most, seconds);
+};
+
+/// Timed.
+struct EndTiming {
+  static constexpr const char* kTag = "end_timing";
+  FLEET_MEMBERS();
+};
+
+/// Timed.
 struct ProbeStreams {
   static constexpr const char* kTag = "probe_streams";
   Arguments given;
@@ -218,7 +252,7 @@ struct MeasurePeaks {
 };
 
 using Request = std::variant<Load, LoadKernel, Call, MakeInputs, MakeWeights, Check, SpoilUnused, Disturb, Rehearse,
-                             Time, ProbeStreams, MeasurePeaks>;
+                             Time, TakeTurn, EndTiming, ProbeStreams, MeasurePeaks>;
 
 // Replies.
 
@@ -268,7 +302,9 @@ struct Returned {
   bool bypassed = false;
   /// Why wrong values may not be its fault.
   std::string doubt;
-  FLEET_MEMBERS(left, used_gpu, misdeeds, held_bytes, simulated, inputs, bypassed, doubt);
+  /// The Triton kernels that it has launched and not yet told of, if that was asked.
+  std::vector<CompiledFunction> compiled;
+  FLEET_MEMBERS(left, used_gpu, misdeeds, held_bytes, simulated, inputs, bypassed, doubt, compiled);
 };
 
 struct Refused {
@@ -314,17 +350,26 @@ struct Drawn {
   FLEET_MEMBERS(left, keys, saw_steps, overflows, chosen, terms);
 };
 
+struct Sampled {
+  static constexpr const char* kTag = "sampled";
+  Method method;
+  Values samples;
+  FLEET_MEMBERS(method, samples);
+};
+
 struct Timed {
   static constexpr const char* kTag = "timed";
   Left left;
   /// With 2, the outputs are each element's least value, and then its greatest.
   int sets = 1;
-  Timer timer = Timer::host;
-  Values samples;
   /// The device was still at work when the timer stopped.
   bool escaped = false;
+  /// The process has tried kernels out, and chosen among them.
+  bool is_tuned = false;
+  std::vector<KernelTime> kernels;
+  std::vector<CompiledFunction> compiled;
   Variables versions;
-  FLEET_MEMBERS(left, sets, timer, samples, escaped, versions);
+  FLEET_MEMBERS(left, sets, escaped, is_tuned, kernels, compiled, versions);
 };
 
 /// Both are 0 for a dtype that has no matrix product.
@@ -355,6 +400,6 @@ struct Faulted {
   FLEET_MEMBERS(kind, message, trace, exception, statement, see_output);
 };
 
-using Reply = std::variant<Ready, Loaded, Returned, Refused, Made, Checked, Drawn, Timed, Measured, Used, Faulted>;
+using Reply = std::variant<Ready, Loaded, Returned, Refused, Made, Checked, Drawn, Sampled, Timed, Measured, Used, Faulted>;
 
 }  // namespace fleet::message

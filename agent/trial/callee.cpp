@@ -8,7 +8,7 @@
 namespace fleet {
 namespace {
 
-constexpr std::size_t kMostSamples = 100;
+constexpr std::size_t kMostCompiled = 100'000;
 
 }  // namespace
 
@@ -76,6 +76,7 @@ Answer Callee::ask(const CaseInputs& inputs, const Question& question) {
   used_gpu_ = used_gpu_ || returned.used_gpu;
   has_simulated_ = has_simulated_ || returned.simulated;
   has_bypassed_kernels_ = has_bypassed_kernels_ || returned.bypassed;
+  add_compiled(returned.compiled);
   Answer answer{
       .outputs = adopt(returned.left), .held_bytes = returned.held_bytes, .doubt = abridged(returned.doubt, 600)};
   for (const auto& input : returned.inputs) answer.inputs.push_back(abridged(input, 200));
@@ -142,12 +143,34 @@ void Callee::dismiss() {
   runner_->release();
 }
 
-Timing Callee::time(const CaseInputs& inputs) {
+message::Method Callee::begin_timing(const CaseInputs& inputs) {
   clear_outputs();
-  Timing timing = take_timing(message::Time{arguments_of(inputs), has_freedom(cell_.op.checks)});
-  if (timing.samples.size() > kMostSamples || !are_times({timing.samples}))
+  const message::Time request{arguments_of(inputs), has_freedom(cell_.op.checks)};
+  return expect_reply<message::Sampled>(exchange(request)).method;
+}
+
+message::Sampled Callee::take_turn(const message::TakeTurn& turn) {
+  auto sampled = expect_reply<message::Sampled>(exchange(turn));
+  if (sampled.samples.size() > turn.most || !are_times({sampled.samples}))
     throw RunnerFault(RunnerFault::Kind::code, "garbled its samples: they are not times");
+  return sampled;
+}
+
+Timing Callee::end_timing() {
+  Timing timing = take_timing(message::EndTiming{});
+  add_compiled(timing.compiled);
+  for (KernelTime& kernel : timing.kernels) {
+    kernel.name = abridged(kernel.name, 300);
+    if (kernel.grid.size() > 3 || kernel.block.size() > 3 || !is_time(kernel.microseconds + 1))
+      throw RunnerFault(RunnerFault::Kind::code, "garbled its kernels' times");
+  }
   return timing;
+}
+
+void Callee::add_compiled(const std::vector<CompiledFunction>& more) {
+  if (compiled_.size() + more.size() > kMostCompiled)
+    throw RunnerFault(RunnerFault::Kind::code, "launched more Triton kernels than can be checked");
+  for (const CompiledFunction& each : more) compiled_.emplace_back(each).symbol = abridged(each.symbol, 200);
 }
 
 std::vector<Tensors> Callee::probe_streams(const CaseInputs& inputs, const CaseInputs& decoys) {

@@ -70,7 +70,10 @@ class Callee {
   /// In two halves, so that several processes can rehearse a timed call at once.
   void begin_rehearsal(const CaseInputs& inputs);
   void await_rehearsal();
-  Timing time(const CaseInputs& inputs);
+  /// Warms up, and tells the best method that the code allows. Turns follow, and then the end.
+  message::Method begin_timing(const CaseInputs& inputs);
+  message::Sampled take_turn(const message::TakeTurn& turn);
+  Timing end_timing();
   /// Bounds that are wrong if the op works on a stream that the timer does not see. Only for a timer with events.
   std::vector<Tensors> probe_streams(const CaseInputs& inputs, const CaseInputs& decoys);
   /// Ends its process with this object, instead of keeping it for the next cell.
@@ -92,6 +95,8 @@ class Callee {
   bool has_simulated() const { return has_simulated_; }
   bool has_bypassed_kernels() const { return has_bypassed_kernels_; }
   bool has_children() const { return has_children_; }
+  /// The Triton kernels that it has launched, if its op has artifact checks.
+  const std::vector<CompiledFunction>& compiled() const { return compiled_; }
   /// Whether another op's code has run in its process, and could be the cause of a fault.
   bool follows_other_ops() const;
   /// Ends with this cell.
@@ -106,6 +111,7 @@ class Callee {
   message::Reply receive();
   message::Reply exchange(const message::Request& request);
   Tensors adopt(const message::Left& left);
+  void add_compiled(const std::vector<CompiledFunction>& more);
   Timing take_timing(const message::Request& request);
 
   const Cell& cell_;
@@ -115,6 +121,7 @@ class Callee {
   Seconds budget_;
   Seconds spent_{0};
   std::optional<message::Loaded> loaded_;
+  std::vector<CompiledFunction> compiled_;
   bool used_gpu_ = false;
   bool has_simulated_ = false;
   bool has_bypassed_kernels_ = false;

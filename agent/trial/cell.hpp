@@ -5,6 +5,7 @@
 #include "agent/runner/runner.hpp"
 #include "agent/system/slot_gate.hpp"
 #include "agent/trial/card_meter.hpp"
+#include "shared/base/names.hpp"
 #include "shared/kernels/build.hpp"
 #include "shared/perf/roofline.hpp"
 
@@ -73,6 +74,11 @@ struct Cell : Code {
 
   Seconds timeout() const { return Seconds(settings.test_timeout); }
   const Interpreter& python() const { return workspace->environment->python; }
+  /// For its Triton kernels. Null if it has none on this device.
+  const ArtifactChecks* artifact_checks() const {
+    const auto found = op.artifact_checks.find(name_of(arch_of(at.device).vendor));
+    return found != op.artifact_checks.end() ? &found->second : nullptr;
+  }
   Confinement confinement() const {
     return {workspace->scope, workspace->environment, at.gpu(), at.companions, workspace->home, at.secrets};
   }

@@ -51,6 +51,10 @@ message::Load describe_load(const Cell& cell, Role role) {
   }
   if (op.space.is_task) load.task = op.reference.entry;
   if (is_op) load.subset = op.checks.subset;
+  if (const ArtifactChecks* checks = is_op ? cell.artifact_checks() : nullptr) {
+    Strings& patterns = load.patterns.emplace(checks->required_patterns);
+    patterns.insert(patterns.end(), checks->forbidden_patterns.begin(), checks->forbidden_patterns.end());
+  }
   return load;
 }
 
@@ -69,6 +73,8 @@ struct Loader {
       kind.partition = "folder " + fs::path(callable.entry.location).parent_path().string();
     // Such an op shows that it used the GPU only by the context that it made, and that must be its own.
     if (kind.gpu != nullptr && kind.framework == Framework::numpy) kind.partition = "op " + cell.op.name;
+    // Every kernel that its runner has launched counts as its own.
+    if (load.patterns) kind.partition = fmt::format("op {} {}", cell.op.name, name_of(cell.dtype));
     load_in_python(callable.entry);
   }
 

@@ -11,6 +11,7 @@
 #include "agent/trial/presence.hpp"
 #include "agent/trial/repeats.hpp"
 #include "agent/trial/tally.hpp"
+#include "agent/trial/triton_checks.hpp"
 #include "shared/tensor/npy.hpp"
 
 namespace fleet {
@@ -61,6 +62,7 @@ class Trial {
     }
     const std::string doubt = tally_.finish();
     if (result_.status == CellStatus::queued) conclude(doubt);
+    if (result_.status == CellStatus::passed) check_artifacts();
     note_simulation();
     result_.seconds = (sides_.spent() + own_time_).count();
     if (op().has_children()) append_unique(result_.notes, "the op left processes running, and they were stopped");
@@ -86,6 +88,17 @@ class Trial {
     if (result_.status != CellStatus::queued && result_.status != CellStatus::not_tested && op().on_gpu() &&
         !op().has_used_gpu())
       result_.notes.emplace_back("the op showed no use of the GPU");
+  }
+
+  void check_artifacts() {
+    const bool is_whole = !errand_.only_case && errand_.first_case == 0;
+    if (!is_whole || !is_for_values() || errand_.casting.stand_in != nullptr) return;
+    if (!op().on_gpu() && !cell_.op.artifact_checks.empty())
+      result_.notes.emplace_back("its 'artifact_checks' are made on GPUs alone");
+    CellResult checked = check_triton_kernels(cell_, op(), true);
+    settle(checked.status, std::move(checked.reason));
+    result_.findings.insert(result_.findings.end(), checked.findings.begin(), checked.findings.end());
+    result_.kernel = std::move(checked.kernel);
   }
 
   void note_simulation() {

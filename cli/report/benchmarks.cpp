@@ -6,6 +6,7 @@
 #include <map>
 
 #include "cli/report/summary.hpp"
+#include "shared/perf/kernel_times.hpp"
 #include "shared/perf/results.hpp"
 
 namespace fleet {
@@ -63,6 +64,10 @@ TableRow row_of_change(const BenchmarkResult& result) {
   return row;
 }
 
+TableRow row_of_kernel(const BenchmarkResult& result, const KernelPair& kernel) {
+  return {result.name, abridged(name_of(kernel), 70), format_time(kernel.base), format_time(kernel.head), kernel.change};
+}
+
 /// Columns in which no row has anything are left out.
 std::string format_table(const Strings& headings, Rows rows, const Painter& paint) {
   if (rows.empty()) return {};
@@ -106,6 +111,7 @@ std::string tally(const std::vector<BenchmarkResult>& benchmarks) {
 std::string format_benchmarks(const std::vector<BenchmarkResult>& benchmarks, const Painter& paint) {
   Rows times;
   Rows changes;
+  Rows kernels;
   std::size_t left_out = 0;
   for (const BenchmarkResult& each : benchmarks) {
     if (benchmarks.size() > kLongList && each.verdict == SpeedVerdict::same) {
@@ -114,12 +120,14 @@ std::string format_benchmarks(const std::vector<BenchmarkResult>& benchmarks, co
     }
     if (each.head) times.push_back(row_of_times(each, *each.head));
     if (each.verdict) changes.push_back(row_of_change(each));
+    for (const KernelPair& kernel : kernels_to_blame(each)) kernels.push_back(row_of_kernel(each, kernel));
   }
   return format_table({"benchmark", "median", "mean", "deviation", "p5", "p95", "speed-up", "throughput", "roofline"},
                       times, paint) +
          format_table({"benchmark", "verdict", "base", "head", "change", "95% interval", "processes", "Mann-Whitney p",
                        "Cohen's d"},
                       changes, paint) +
+         format_table({"benchmark", "kernel", "base", "head", "what changed"}, kernels, paint) +
          (left_out > 0
               ? fmt::format("and {} that stayed the same; --json lists them\n\n", count_of(left_out, "benchmark"))
               : "") +

@@ -83,6 +83,15 @@ ArtifactChecks as_checks(const Node* node, Vendor vendor, bool is_gpuemu) {
 
 }  // namespace
 
+std::map<std::string, ArtifactChecks> as_checks_by_vendor(const Node& node) {
+  std::map<std::string, ArtifactChecks> by_vendor;
+  for (const Vendor vendor : {Vendor::nvidia, Vendor::amd, Vendor::intel}) {
+    const ArtifactChecks checks = as_checks(&node, vendor, false);
+    if (checks != ArtifactChecks{}) by_vendor.emplace(name_of(vendor), checks);
+  }
+  return by_vendor;
+}
+
 std::vector<KernelSource> read_kernel_sources(const Table& kernel, bool is_gpuemu) {
   std::vector<KernelSource> sources;
   for (const Vendor vendor : {Vendor::nvidia, Vendor::amd, Vendor::intel, Vendor::cpu}) {

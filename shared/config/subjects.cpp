@@ -69,11 +69,14 @@ class SubjectReader {
   void read_op(const Node& node) {
     const Table table(&node, "[[ops]]",
                       with_common_keys({"module", "op_script", "frameworks", "input_names", "external",
-                                        "execution_mode", "twins", "init", "training", "subset", "task", "solution"}));
+                                        "execution_mode", "twins", "init", "training", "subset", "task", "solution", "artifact_checks"}));
     Subject& op = add(node, table);
     table.find("task") != nullptr ? read_task(table, op) : read_code(table, op);
     table.read("training", op.spec.space.training, as_boolean);
     table.read("external", op.spec.external, as_boolean);
+    table.read("artifact_checks", op.spec.artifact_checks, as_checks_by_vendor);
+    if (!op.spec.artifact_checks.empty() && op.spec.is<Script>())
+      table.require("artifact_checks").fail("the kernels of an 'op_script' cannot be seen; give a 'module'");
     read_execution_mode(table.find("execution_mode"));
     add_variants(node, table, read_common(node, table, op, {}));
   }

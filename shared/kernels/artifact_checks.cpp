@@ -14,7 +14,7 @@ void check_limit(const char* key, const char* what, std::optional<std::int64_t> 
                  std::optional<std::int64_t> count, const BuiltKernel& built, CheckOutcome& outcome) {
   if (!limit) return;
   if (!count)
-    outcome.unknowns.push_back(fmt::format("{} cannot be checked: {} does not report it", key, built.compiler));
+    append_unique(outcome.unknowns, fmt::format("{} cannot be checked: {} does not report it", key, built.compiler));
   if (count && *count > *limit)
     outcome.violations.push_back({FindingKind::artifact_check, "", key,
                                   fmt::format("{} {}, over {} = {}", *count, what, key, *limit),
@@ -30,7 +30,7 @@ void check_patterns(const BuiltKernel& built, CheckOutcome& outcome) {
         outcome.unknowns.push_back(fmt::format("patterns cannot be checked: {} gives no assembly", built.compiler));
       return;
     }
-    assembly += *function.assembly;
+    assembly += *function.assembly + '\n';
   }
   for (const auto& pattern : checks.required_patterns) {
     if (assembly.find(pattern) == std::string::npos)
@@ -66,7 +66,7 @@ CellResult check_artifact(const BuiltKernel& built) {
   if (outcome.violations.empty())
     return {outcome.unknowns.empty() ? CellStatus::passed : CellStatus::not_tested, join(outcome.unknowns, "\n")};
   Strings reasons;
-  for (const Finding& violation : outcome.violations) reasons.push_back(describe(violation));
+  for (const Finding& violation : outcome.violations) append_unique(reasons, describe(violation));
   return {.status = CellStatus::failed, .reason = join(reasons, "\n"), .findings = outcome.violations};
 }
 

@@ -8,6 +8,7 @@
 #include "shared/base/json_fwd.hpp"
 #include "shared/base/text.hpp"
 #include "shared/spec/benchmark_spec.hpp"
+#include "shared/spec/resources.hpp"
 #include "shared/stats/describe.hpp"
 
 namespace fleet {
@@ -24,7 +25,7 @@ constexpr auto enum_names(BaseState /*tag*/) {
 }
 
 /// From the most exact to the least.
-FLEET_ENUM(Timer, held_events, events, host);
+FLEET_ENUM(Timer, kernels, held_events, events, host);
 
 enum class Bound : std::uint8_t { memory, compute, balanced, launch };
 
@@ -76,6 +77,28 @@ struct ScalingPoint {
   FLEET_MEMBERS(bytes, bytes_per_second, peak_bytes_per_second, bound);
 };
 
+/// One kernel's part in a call. A copy or a fill counts as a kernel without sizes.
+struct KernelTime {
+  std::string name;
+  std::int64_t launches = 0;
+  /// Of all its launches.
+  double microseconds = 0;
+  // The rest is of the launches that take most of that.
+  std::vector<std::int64_t> grid;
+  std::vector<std::int64_t> block;
+  Resources resources;
+  FLEET_MEMBERS(name, launches, microseconds, grid, block, resources);
+};
+
+/// A side that does not launch it is unset.
+struct KernelPair {
+  std::optional<KernelTime> base;
+  std::optional<KernelTime> head;
+  /// "1 → 2 launches, 32 → 96 registers"; empty if only its time can differ.
+  std::string change;
+  FLEET_MEMBERS(base, head, change);
+};
+
 struct BenchmarkResult {
   std::string name;
   /// Unset where it could not be timed.
@@ -92,7 +115,7 @@ struct BenchmarkResult {
   std::optional<double> change;
   /// For the change, at 95%.
   std::optional<std::array<double, 2>> interval;
-  /// Welch's, over processes.
+  /// Of the t-test over processes.
   std::optional<double> p_value;
   /// These two take every sample as independent, so they describe and do not decide.
   std::optional<double> mann_whitney_p;
@@ -103,9 +126,11 @@ struct BenchmarkResult {
   std::optional<Timer> reference_timer;
   std::optional<Roofline> roofline;
   std::optional<ScalingPoint> scaling;
+  /// Those whose time changed most come first, or without a base, the longest.
+  std::vector<KernelPair> kernels;
   Strings notes;
   FLEET_MEMBERS(name, head, base, verdict, base_state, looks_slower, reason, min_effect, change, interval, p_value,
-                mann_whitney_p, cohens_d, timer, speedup, reference_timer, roofline, scaling, notes);
+                mann_whitney_p, cohens_d, timer, speedup, reference_timer, roofline, scaling, kernels, notes);
 };
 
 /// The base's worst error, on the same cases and as a fraction of the same tolerance.

@@ -25,6 +25,14 @@ constexpr std::array<std::size_t, 10> kLooks{kFewestProcesses, 4, 5, 6, 8, 10, 1
 constexpr double kStray = 0.05;
 /// Every look is one more chance for such a streak, and waiting it out costs only another look.
 constexpr double kStrayOverLooks = 0.07;
+/// The same for paired rounds, where it is a share of the time and some microseconds for the launch.
+constexpr double kPairedStray = 0.012;
+constexpr double kPairedStrayMicroseconds = 0.1;
+/// Where rounds differ by no more than this and their own turns explain, those turns count as further evidence.
+constexpr double kCalm = 0.003;
+constexpr double kDegreesFromTurns = 3;
+/// A tuner that chooses badly in half of its processes gets by so many one time in 64.
+constexpr std::size_t kFewestSelfTuning = 6;
 /// A process this far from the median of the others, and far beyond their spread, met with something that they did not.
 constexpr double kOutlying = 0.12;
 /// Sampling is given up when the chance of a change that it could prove is below this.
@@ -75,7 +83,7 @@ SpeedVerdict judge(const Estimate& change, std::size_t base, std::size_t head, d
   return same ? SpeedVerdict::same : SpeedVerdict::inconclusive;
 }
 
-/// Each process's median, as a logarithm and without outliers, and the change that they give.
+/// Each process's time, as a logarithm and without outliers, and the change that they give.
 struct Evidence {
   Values before;
   Values after;
@@ -88,6 +96,34 @@ struct Evidence {
            (before.size() + after.size() > 2 && gap >= std::max(least, 2 * kStray));
   }
 };
+
+Evidence weigh_apart(std::span<const RoundTimes> rounds) {
+  Values before;
+  Values after;
+  for (const RoundTimes& round : rounds) {
+    before.push_back(std::log(round.base));
+    after.push_back(std::log(round.head));
+  }
+  before = without_outliers(std::move(before));
+  after = without_outliers(std::move(after));
+  return {before, after, difference(estimate_mean(before), estimate_mean(after))};
+}
+
+/// Each head is measured by its own base, which cancels the drift of the card's clock.
+Evidence weigh_paired(std::span<const RoundTimes> rounds) {
+  Values changes;
+  Values variances;
+  for (const RoundTimes& round : rounds) {
+    changes.push_back(std::log(round.head / round.base));
+    variances.push_back(round.variance);
+  }
+  changes = without_outliers(std::move(changes));
+  const double within = median_of(variances);
+  Estimate change = estimate_mean(changes);
+  change.error = std::max(change.error, std::sqrt(within / static_cast<double>(changes.size())));
+  if (variance_of(changes) <= (2 * within) + (kCalm * kCalm)) change.degrees += kDegreesFromTurns;
+  return {Values(rounds.size()), changes, change};
+}
 
 /// What `wanted` processes a side would give, if they were like those so far.
 Estimate project(const Estimate& change, std::size_t processes, std::size_t wanted) {
@@ -141,18 +177,34 @@ bool lie_far_apart(const Values& base, const Values& head, double least, double 
 
 }  // namespace
 
-std::optional<Decision> decide_sequentially(std::span<const double> base, std::span<const double> head, Stakes stakes) {
-  const std::size_t processes = head.size();
+RoundTimes sum_up_round(const Values& base, const Values& head) {
+  const std::size_t turns = std::min({kTurns, base.size(), head.size()});
+  Values changes;
+  for (std::size_t turn = 0; turn < turns; ++turn) {
+    const auto time_in = [&](const Values& samples) {
+      const auto at = [&](std::size_t part) {
+        return samples.begin() + static_cast<std::ptrdiff_t>(part * samples.size() / turns);
+      };
+      return midmean_of({at(turn), at(turn + 1)});
+    };
+    changes.push_back(std::log(time_in(head) / time_in(base)));
+  }
+  return {midmean_of(base), midmean_of(head), variance_of(changes) / static_cast<double>(turns)};
+}
+
+std::optional<Decision> decide_sequentially(std::span<const RoundTimes> rounds, Steadiness steadiness, Stakes stakes) {
+  const std::size_t processes = rounds.size();
   if (std::ranges::find(kLooks, processes) == kLooks.end()) return std::nullopt;
   const double least = std::log1p(stakes.min_effect);
-  const Values before = without_outliers(logarithms(base));
-  const Values after = without_outliers(logarithms(head));
-  const Estimate change = difference(estimate_mean(before), estimate_mean(after));
+  const bool is_paired = steadiness == Steadiness::paired;
+  const Evidence evidence = is_paired ? weigh_paired(rounds) : weigh_apart(rounds);
+  const double stray = is_paired ? kPairedStray + (kPairedStrayMicroseconds / rounds.front().base) : kStrayOverLooks;
   const SpeedVerdict verdict =
-      judge(change, base.size(), processes, least, allowance(stakes) * share_of_look(processes), kStrayOverLooks);
-  const Evidence evidence{before, after, change};
+      judge(evidence.change, processes, processes, least, allowance(stakes) * share_of_look(processes), stray);
+  const bool is_change = verdict == SpeedVerdict::slower || verdict == SpeedVerdict::faster;
+  if (!is_change && steadiness == Steadiness::self_tuning && processes < kFewestSelfTuning) return std::nullopt;
   if (verdict == SpeedVerdict::inconclusive && is_worth_more(evidence, processes, least, stakes)) return std::nullopt;
-  return conclude(verdict, evidence, base.size(), processes, stakes);
+  return conclude(verdict, evidence, processes, processes, stakes);
 }
 
 Decision decide_once(const Processes& base, const Processes& head, Stakes stakes) {

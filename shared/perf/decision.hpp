@@ -8,12 +8,34 @@
 
 namespace fleet {
 
-// The process is the unit: each gives one number, its median. docs/performance.md explains the method.
+// The process is the unit: each gives one number. docs/performance.md explains the method.
 
 /// Fewer say too little about how processes differ.
 constexpr std::size_t kFewestProcesses = 3;
 /// The chance that the truth lies beyond one end of a reported interval.
 constexpr double kIntervalTail = 0.025;
+
+/// How many times each process of a round gets the device.
+constexpr std::size_t kTurns = 8;
+
+/// What is known of how a benchmark's processes differ.
+enum class Steadiness : std::uint8_t {
+  unknown,
+  /// Each chooses its kernels anew, so a few may well be alike and the next one not.
+  self_tuning,
+  /// The two sides took turns under the card's own clock, so a round's two processes differ by very little.
+  paired,
+};
+
+/// One process of each side.
+struct RoundTimes {
+  double base = 0;
+  double head = 0;
+  /// The variance of the logarithm of their ratio, as far as the round's own turns show it.
+  double variance = 0;
+};
+
+RoundTimes sum_up_round(const Values& base, const Values& head);
 
 struct Stakes {
   double min_effect = kDefaultMinEffect;
@@ -31,8 +53,8 @@ struct Decision {
   std::optional<std::size_t> processes_needed;
 };
 
-/// Call it after each pair of processes, with the medians so far. Nothing means that another pair is wanted.
-std::optional<Decision> decide_sequentially(std::span<const double> base, std::span<const double> head, Stakes stakes);
+/// Call it after each round. Nothing means that another is wanted.
+std::optional<Decision> decide_sequentially(std::span<const RoundTimes> rounds, Steadiness steadiness, Stakes stakes);
 
 /// For samples whose number was fixed beforehand. Each side needs a process, and each process a sample.
 Decision decide_once(const Processes& base, const Processes& head, Stakes stakes);

@@ -16,7 +16,7 @@
 namespace fleet {
 
 /// Goes up when an agent that ignored a change could give a wrong result.
-constexpr int kAgentProtocol = 6;
+constexpr int kAgentProtocol = 7;
 constexpr const char* kDefaultPool = "default";
 /// The most that is kept of one attempt's output.
 constexpr std::int64_t kMaxLogBytes = std::int64_t{1} << 20U;

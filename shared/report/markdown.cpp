@@ -6,6 +6,7 @@
 #include <cctype>
 #include <functional>
 
+#include "shared/perf/kernel_times.hpp"
 #include "shared/perf/results.hpp"
 #include "shared/plan/verdict.hpp"
 #include "shared/report/grades.hpp"
@@ -98,6 +99,16 @@ std::string format_list(const std::string& heading, const RunReport& run,
   return format_section("#### " + heading + "\n\n", items, kList);
 }
 
+/// Rows that go under their benchmark's.
+std::string format_blamed_kernels(const BenchmarkResult& benchmark) {
+  std::string rows;
+  for (const KernelPair& kernel : kernels_to_blame(benchmark)) {
+    rows += fmt::format("| \u21b3 {} | {} | {} | | {} |\n", code_span(name_of(kernel), 70), format_time(kernel.base),
+                        format_time(kernel.head), kernel.change.empty() ? "" : code_span(kernel.change));
+  }
+  return rows;
+}
+
 std::string format_changes(const RunReport& run, const std::string& heading, SpeedVerdict verdict) {
   std::multimap<double, std::string, std::greater<>> by_size;
   for (const CellReport& cell : run.cells) {
@@ -106,7 +117,7 @@ std::string format_changes(const RunReport& run, const std::string& heading, Spe
       by_size.emplace(std::abs(*each.change),
                       fmt::format("| {} | {} | {} | **{}** | {} |\n", code_span(title_of(cell) + " " + each.name),
                                   format_time(each.base->median), format_time(each.head->median),
-                                  format_change(*each.change), format_interval(*each.interval)));
+                                  format_change(*each.change), format_interval(*each.interval)) + format_blamed_kernels(each));
     }
   }
   Strings rows;

@@ -23,6 +23,8 @@ struct ArtifactChecks {
   std::optional<std::int64_t> max_local_memory;
   Strings required_patterns;
   Strings forbidden_patterns;
+
+  bool operator==(const ArtifactChecks&) const = default;
   FLEET_MEMBERS(max_registers, max_spills, max_local_memory, required_patterns, forbidden_patterns);
 };
 

@@ -80,6 +80,8 @@ struct OpSpec {
   Reference reference;
   Checks checks;
   std::vector<ExpectedFailure> expected_failures;
+  /// For the Triton kernels that a callable launches, by the vendor's name.
+  std::map<std::string, ArtifactChecks> artifact_checks;
   BenchmarkSpec benchmark;
 
   /// Null if its body is of another kind.
@@ -94,7 +96,7 @@ struct OpSpec {
   }
 
   FLEET_MEMBERS(name, family, body, external, environment, declared_environment, secrets, optional, variables, dtypes,
-                line, space, reference, checks, expected_failures, benchmark);
+                line, space, reference, checks, expected_failures, artifact_checks, benchmark);
 };
 FLEET_DECLARE_JSON(OpSpec);
 

@@ -31,4 +31,10 @@ double median_of(Values values) {
   return quantile_of_sorted(values, 0.5);
 }
 
+double midmean_of(Values values) {
+  std::ranges::sort(values);
+  const std::size_t quarter = (values.size() + 1) / 4;
+  return mean_of(std::span(values).subspan(quarter, values.size() - (2 * quarter)));
+}
+
 }  // namespace fleet

@@ -16,5 +16,7 @@ double variance_of(std::span<const double> values);
 /// Interpolates between neighbours, as numpy does. `fraction` lies from 0 to 1.
 double quantile_of_sorted(std::span<const double> sorted, double fraction);
 double median_of(Values values);
+/// The mean of the middle half. It resists outliers as a median does, but has no steps where a clock is coarse.
+double midmean_of(Values values);
 
 }  // namespace fleet

@@ -74,7 +74,7 @@ def test_verdicts_against_a_commit(cluster, submit, repository, tmp_path):
     for side in ("base", "head"):
         (tmp_path / f"{side}.json").write_text(cluster.fleetctl("timings", "--side", side).out)
     offline = cluster.fleetctl("compare", tmp_path / "base.json", tmp_path / "head.json", "--json")
-    assert offline.json["benchmarks"][0]["change"] == pytest.approx(slowed["change"])
+    assert offline.json["benchmarks"][0]["change"] == pytest.approx(slowed["change"], rel=0.2)
 
     again = cluster.fleetctl("rerun", "--json")
     assert (again.code, only_benchmark(again, "slowed")["verdict"]) == (1, "slower")

@@ -1,13 +1,16 @@
 """Timing on a real GPU. Every bound here is several times wider than what tells right from wrong."""
 
+import re
 import subprocess
 import sys
 
 import pytest
 
+from tests.support.configs import op
 from tests.support.programs import Cluster, wait_for
 from tests.support.timed_kernels import SOURCE, pin_as_base, timed_kernel
 
+SPILLING = SOURCE.replace("BLOCK = 1024", "BLOCK = 16384").replace("MOST_REGISTERS = None", "MOST_REGISTERS = 32")
 HOG = """
 import torch
 x = torch.ones(8192, 8192, device="cuda")
@@ -31,12 +34,13 @@ def submit(cluster, project, config, *flags):
 
 
 def test_the_held_stream_keeps_the_host_out_of_the_time(cluster, project):
-    config = "".join(timed_kernel(name, 1 << 16) for name in ("double", "slow_on_the_host", "waits"))
+    config = "".join(timed_kernel(name, 1 << 16) for name in ("double", "slow_on_the_host", "waits", "on_default_stream"))
     outcome = submit(cluster, project, config)
     assert outcome.code == 0, outcome
-    plain, slow, waits = (cell["benchmarks"][0] for cell in outcome.json["cells"])
-    assert (plain["timer"], slow["timer"], waits["timer"]) == ("held_events", "held_events", "events")
-    assert slow["head"]["median"] < 2 * plain["head"]["median"]
+    plain, slow, waits, default = (cell["benchmarks"][0] for cell in outcome.json["cells"])
+    assert [each["timer"] for each in (plain, slow, waits, default)] == ["kernels", "kernels", "events", "kernels"]
+    assert max(slow["head"]["median"], default["head"]["median"]) < 2 * plain["head"]["median"]
+    assert "memcpy to the host" in [kernel["head"]["name"] for kernel in waits["kernels"]]
     assert "includes launching" in str(waits["notes"])
 
     stored = cluster.fleetctl("timings").json["benchmarks"][0]
@@ -70,12 +74,75 @@ def test_roofline_and_speedup(cluster, project):
     assert iterate["speedup"] < 0.5 < double["speedup"] < 2
 
 
-def test_twice_the_work_is_slower(cluster, project):
-    folder = project({"fleet.toml": timed_kernel("iterate"), "kernels.py": SOURCE})
+def compare(cluster, project, config, source):
+    folder = project({"fleet.toml": config, "kernels.py": SOURCE})
     flags = pin_as_base(cluster, folder)
-    project({"kernels.py": SOURCE.replace("ROUNDS = 2000", "ROUNDS = 4000")})
-    outcome = cluster.fleetctl("submit", folder, "--json", *flags)
-    assert (outcome.code, outcome.cell()["benchmarks"][0]["verdict"]) == (1, "slower"), outcome
+    return cluster.fleetctl("submit", project({"kernels.py": source}), "--json", *flags)
+
+
+def test_a_slowdown_is_traced_to_its_kernel(cluster, project):
+    outcome = compare(cluster, project, timed_kernel("hoard"), SPILLING.replace("PASSES = 1", "PASSES = 2"))
+    (benchmark,) = outcome.cell()["benchmarks"]
+    assert (outcome.code, benchmark["verdict"]) == (1, "slower"), outcome
+    (kernel,) = benchmark["kernels"]
+    print(kernel)
+    assert kernel["head"]["name"] == "_hoard"
+    assert kernel["head"]["microseconds"] > 2 * kernel["base"]["microseconds"]
+    assert re.fullmatch(r"1 → 2 launches, grid 1024 → 64, \d+ → 32 registers, 0 → \d+ bytes of local memory", kernel["change"])
+
+
+def test_a_new_wait_is_slower_and_a_tuner_takes_more_processes(cluster, project):
+    config = timed_kernel("double", 1 << 16) + timed_kernel("tunes")
+    outcome = compare(cluster, project, config, SOURCE + "\ndouble = waits\n")
+    waits, tunes = (cell["benchmarks"][0] for cell in outcome.json["cells"])
+    assert (waits["verdict"], waits["timer"]) == ("slower", "events"), outcome
+    assert tunes["verdict"] != "slower"
+    assert tunes["head"]["processes"] >= 6
+
+
+def test_tritons_kernels_get_artifact_checks(cluster, project):
+    def checked(name, function, **checks):
+        keys = {"frameworks": ["pytorch"], "reference": "kernels:reference", "dims": {"n": [1024]}}
+        return op(name, module=f"kernels:{function}", artifact_checks=checks, **keys)
+
+    config = [
+        checked("sound", "iterate", max_spills=0, max_registers=64, required_patterns="fma", forbidden_patterns="_iterate"),
+        checked("sine", "sine", max_spills=0),
+        checked("spills", "hoard", max_spills=0),
+        checked("lacks", "iterate", required_patterns="wgmma"),
+        checked("tunes", "tunes", max_registers=1),
+        checked("no_triton", "double", max_spills=0),
+    ]
+    outcome = cluster.fleetctl("submit", project({"fleet.toml": "".join(config), "kernels.py": SPILLING}), "--json")
+    print([(cell["reason"], cell["kernel"]) for cell in outcome.json["cells"]])
+    assert list(outcome.statuses.values()) == ["passed", "passed", "failed", "failed", "failed", "not_tested"], outcome
+    assert "bytes of spills, over max_spills = 0" in outcome.cell("spills")["reason"]
+    assert outcome.cell("tunes")["kernel"]["source"] == "2 compiled kernels"
+
+
+JAX = """
+import jax
+import numpy as np
+
+jitted = jax.jit(lambda x: 2 * x)
+eager = lambda x: 4 * x - 2 * x
+through_the_host = lambda x: 2 * jax.device_put(np.array(x))
+"""
+
+
+def test_jax_is_timed_on_the_device(cluster, project):
+    pytest.importorskip("jax")
+    keys = {"frameworks": ["jax"], "reference": "refs:double", "dims": {"n": [1024]}}
+    keys["benchmark"] = {"cases": {"n": 1 << 16}, "reference": False}
+    config = "".join(op(name, module=f"ops:{name}", **keys) for name in ("jitted", "eager", "through_the_host"))
+    files = {"fleet.toml": config, "ops.py": JAX, "refs.py": "def double(x):\n    return x + x\n"}
+    outcome = cluster.fleetctl("submit", project(files), "--json")
+    assert outcome.code == 0, outcome
+    jitted, eager, hosted = (cell["benchmarks"][0] for cell in outcome.json["cells"])
+    print([(each["head"], each["kernels"]) for each in (jitted, eager, hosted)])
+    assert [each["timer"] for each in (jitted, eager, hosted)] == ["kernels", "kernels", "host"]
+    assert jitted["head"]["median"] < eager["head"]["median"] < hosted["head"]["median"]
+    assert [kernel["head"]["launches"] for kernel in jitted["kernels"]] == [1]
 
 
 def test_a_foreign_process_is_waited_out(cluster, project):

@@ -18,21 +18,30 @@ namespace {
 constexpr std::size_t kUsualComparisons = 480'000;
 constexpr std::size_t kUnchangedForEachChanged = 20;
 
-/// Each kernel's process medians.
-using Kernels = std::vector<Values>;
+struct RecordedKernel {
+  /// Under the timer `kernels`, processes 0 and 1 took turns, and so on. Others were timed alone.
+  Steadiness steadiness = Steadiness::unknown;
+  std::vector<RoundTimes> rounds;
+};
+
+using Kernels = std::vector<RecordedKernel>;
 
 Kernels read_recording(std::istream& input) {
-  std::map<std::string, Values> medians;
+  std::map<std::pair<std::string, bool>, Processes> recorded;
   for (std::string line; std::getline(input, line);) {
     const Strings fields = split(trim(line), ',');
-    if (fields.size() != 5 || fields[2] != "held") continue;
-    Values samples;
+    if (fields.size() != 5 || (fields[2] != "held" && fields[2] != "kernels")) continue;
+    Values& samples = recorded[{fields[0] + " " + fields[1], fields[2] == "kernels"}].emplace_back();
     for (const auto& sample : split(fields[4], ' ')) samples.push_back(std::stod(sample));
-    medians[fields[0] + " " + fields[1]].push_back(median_of(samples));
   }
-  if (medians.empty()) throw InputError("the input has no row of card,kernel,held,process,samples_us");
   Kernels kernels;
-  for (const auto& [name, processes] : medians) kernels.push_back(processes);
+  for (const auto& [key, processes] : recorded) {
+    RecordedKernel kernel{key.second ? Steadiness::paired : Steadiness::unknown};
+    for (std::size_t i = 0; i < processes.size() - (processes.size() % 2); ++i)
+      kernel.rounds.push_back(sum_up_round(processes[i], processes[i ^ 1U]));
+    if (!kernel.rounds.empty()) kernels.push_back(std::move(kernel));
+  }
+  if (kernels.empty()) throw InputError("the input has no two rows of card,kernel,timer,process,samples_us");
   return kernels;
 }
 
@@ -46,17 +55,19 @@ struct Tally {
 };
 
 /// Processes are drawn with replacement, since a comparison can take more than a recording has. Returns how many.
-std::pair<SpeedVerdict, std::size_t> compare(const Values& medians, double slowdown, Stakes stakes, Random& random) {
-  Values base;
-  Values head;
+std::pair<SpeedVerdict, std::size_t> compare(const RecordedKernel& kernel, double slowdown, Stakes stakes, Random& random) {
+  const auto draw = [&] { return kernel.rounds[random.next() % kernel.rounds.size()]; };
+  std::vector<RoundTimes> rounds;
   for (;;) {
-    base.push_back(medians[random.next() % medians.size()]);
-    head.push_back(medians[random.next() % medians.size()] * (1 + slowdown));
-    if (const auto decision = decide_sequentially(base, head, stakes)) return {decision->verdict, head.size()};
+    RoundTimes& round = rounds.emplace_back(draw());
+    if (kernel.steadiness != Steadiness::paired) round.head = draw().head;
+    round.head *= 1 + slowdown;
+    if (const auto decision = decide_sequentially(rounds, kernel.steadiness, stakes)) return {decision->verdict, rounds.size()};
   }
 }
 
-Tally replay(const Kernels& kernels, double slowdown, std::size_t report_size, std::size_t comparisons) {
+Tally replay(const Kernels& kernels, double slowdown, Stakes stakes, std::size_t comparisons) {
+  const std::size_t report_size = stakes.benchmarks;
   Random random(report_size, fmt::format("{}", slowdown));
   Tally tally{.alarms_by_kernel = Values(kernels.size())};
   const double share = 1 / static_cast<double>(comparisons);
@@ -64,7 +75,7 @@ Tally replay(const Kernels& kernels, double slowdown, std::size_t report_size, s
     bool any_alarm = false;
     for (std::size_t i = first; i < first + report_size; ++i) {
       const auto [verdict, processes] =
-          compare(kernels[i % kernels.size()], slowdown, {.benchmarks = report_size}, random);
+          compare(kernels[i % kernels.size()], slowdown, stakes, random);
       tally.verdicts[verdict] += share;
       tally.processes += share * static_cast<double>(processes);
       tally.confirmed += processes > 20 ? share : 0;
@@ -77,21 +88,30 @@ Tally replay(const Kernels& kernels, double slowdown, std::size_t report_size, s
   return tally;
 }
 
-Json measure(const Kernels& kernels, std::size_t report_size, std::size_t comparisons) {
-  Tally unchanged = replay(kernels, 0, report_size, comparisons);
-  Json rates{{"report_size", report_size},
+Json measure(const Kernels& kernels, Stakes stakes, const std::vector<int>& percents, std::size_t comparisons) {
+  Tally unchanged = replay(kernels, 0, stakes, comparisons);
+  Json rates{{"report_size", stakes.benchmarks},
              {"false_alarms", unchanged.verdicts[SpeedVerdict::slower] + unchanged.verdicts[SpeedVerdict::faster]},
              {"false_alarms_of_worst_kernel", std::ranges::max(unchanged.alarms_by_kernel)},
              {"reports_with_alarm", unchanged.reports_with_alarm},
              {"inconclusive", unchanged.verdicts[SpeedVerdict::inconclusive]},
              {"processes", unchanged.processes},
              {"confirmation_rounds", unchanged.confirmed}};
-  for (const int percent : {2, 3, 5, 10}) {
-    Tally slowed = replay(kernels, percent / 100.0, report_size, comparisons / kUnchangedForEachChanged);
+  for (const int percent : percents) {
+    Tally slowed = replay(kernels, percent / 100.0, stakes, comparisons / kUnchangedForEachChanged);
     rates["slowed"][std::to_string(percent)] = {{"caught", slowed.verdicts[SpeedVerdict::slower]},
                                                 {"called_same", slowed.verdicts[SpeedVerdict::same]},
                                                 {"processes", slowed.processes}};
   }
+  return rates;
+}
+
+/// With the rates of the kernels over 20 microseconds under a `min_effect` of 0.5%.
+Json measure_report(const Kernels& kernels, std::size_t report_size, std::size_t comparisons) {
+  Json rates = measure(kernels, {.benchmarks = report_size}, {2, 3, 5, 10}, comparisons);
+  Kernels longer = kernels;
+  std::erase_if(longer, [](const RecordedKernel& kernel) { return kernel.rounds.front().base <= 20; });
+  if (!longer.empty()) rates["fine"] = measure(longer, {0.005, report_size}, {1}, comparisons);
   return rates;
 }
 
@@ -103,7 +123,7 @@ int main(int argc, char** argv) {
     const std::size_t comparisons = argc > 1 ? std::stoul(argv[1]) : fleet::kUsualComparisons;
     const fleet::Kernels kernels = fleet::read_recording(std::cin);
     fleet::Json all = fleet::Json::array();
-    for (const std::size_t report_size : {1, 12, 400}) all.push_back(fleet::measure(kernels, report_size, comparisons));
+    for (const std::size_t report_size : {1, 12, 400}) all.push_back(fleet::measure_report(kernels, report_size, comparisons));
     std::cout << fleet::dump_json(all, 2) << '\n';
     return 0;
   } catch (const std::exception& error) {

@@ -4,7 +4,7 @@ import secrets
 
 from tests.support.schemas import validate_exchange
 
-PROTOCOL = 6
+PROTOCOL = 7
 PASSED = {"status": "passed", "cases": 1}
 
 

@@ -4,7 +4,6 @@ from tests.support.configs import op
 from tests.support.programs import REPOSITORY
 
 SOURCE = (REPOSITORY / "tests/gpu/timed/kernels.py").read_text()
-MORE_WORK = SOURCE.replace("ROUNDS = 2000", "ROUNDS = 2100")
 
 
 def timed_kernel(name, sizes=1 << 20, function=None, **benchmark):

@@ -19,13 +19,11 @@ double normal(Random& random) {
   return radius * std::cos(2 * std::numbers::pi * random.uniform());
 }
 
-std::pair<SpeedVerdict, std::size_t> decide(double ratio, double spread, Random& random) {
-  Values base;
-  Values head;
+std::pair<SpeedVerdict, std::size_t> decide(double ratio, double spread, Random& random, Steadiness steadiness = Steadiness::unknown) {
+  std::vector<RoundTimes> rounds;
   for (;;) {
-    base.push_back(std::exp(spread * normal(random)));
-    head.push_back(ratio * std::exp(spread * normal(random)));
-    if (const auto decision = decide_sequentially(base, head, {})) return {decision->verdict, head.size()};
+    rounds.push_back({100 * std::exp(spread * normal(random)), 100 * ratio * std::exp(spread * normal(random))});
+    if (const auto decision = decide_sequentially(rounds, steadiness, {})) return {decision->verdict, rounds.size()};
   }
 }
 

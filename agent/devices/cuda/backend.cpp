@@ -59,7 +59,7 @@ CUdeviceptr address_of(Buffer buffer) {
   return reinterpret_cast<CUdeviceptr>(buffer);
 }
 
-/// All work goes on the default stream, in which it is ordered with the copies.
+/// All work is in order with the default stream, and so with the copies.
 class Cuda final : public Backend {
  public:
   explicit Cuda(const Device& device) {
@@ -109,24 +109,29 @@ class Cuda final : public Backend {
 
   void launch(const Launch& launch, const Buffers& buffers) override {
     Strings values = prepare(launch, buffers);
-    enqueue(launch, values);
+    enqueue(launch, values, nullptr);
     finish();
   }
 
   double time(const Launch& launch, const Buffers& buffers) override {
     Strings values = prepare(launch, buffers);
-    FLEET_CUDA(cuLaunchHostFunc, nullptr, StreamHold::wait, &hold_);
-    FLEET_CUDA(cuEventRecord, start_, nullptr);
-    enqueue(launch, values);
-    FLEET_CUDA(cuEventRecord, end_, nullptr);
+    FLEET_CUDA(cuLaunchHostFunc, timed_stream_, StreamHold::wait, &hold_);
+    FLEET_CUDA(cuEventRecord, start_, timed_stream_);
+    enqueue(launch, values, timed_stream_);
+    FLEET_CUDA(cuEventRecord, end_, timed_stream_);
     hold_.release();
-    finish();
+    FLEET_CUDA(cuStreamSynchronize, timed_stream_);
     float milliseconds = 0;
     // By its first name, which drivers older than the header have too.
     using Elapsed = decltype(&cuEventElapsedTime);
     check_cuda(reinterpret_cast<Elapsed>(cuda_driver().find("cuEventElapsedTime"))(&milliseconds, start_, end_),
                "cuEventElapsedTime");
     return 1e3 * milliseconds;
+  }
+
+  void choose_stream(std::optional<std::size_t> number) override {
+    if (number && streams_[*number] == nullptr) FLEET_CUDA(cuStreamCreate, &streams_[*number], CU_STREAM_DEFAULT);
+    timed_stream_ = number ? streams_[*number] : nullptr;
   }
 
   std::size_t flush_bytes() const override { return flush_bytes_; }
@@ -150,19 +155,19 @@ class Cuda final : public Backend {
     return values;
   }
 
-  void enqueue(const Launch& launch, Strings& values) {
+  void enqueue(const Launch& launch, Strings& values, CUstream stream) {
     std::vector<void*> parameters;
     for (std::string& value : values) parameters.push_back(value.data());
     const auto [x, y, z] = launch.grid;
     const auto [i, j, k] = launch.block;
     if (!launch.cluster) {
-      FLEET_CUDA(cuLaunchKernel, function_, x, y, z, i, j, k, launch.shared_memory, nullptr, parameters.data(),
+      FLEET_CUDA(cuLaunchKernel, function_, x, y, z, i, j, k, launch.shared_memory, stream, parameters.data(),
                  nullptr);
       return;
     }
     CUlaunchAttribute cluster{CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
     cluster.value.clusterDim = {(*launch.cluster)[0], (*launch.cluster)[1], (*launch.cluster)[2]};
-    const CUlaunchConfig config{x, y, z, i, j, k, launch.shared_memory, nullptr, &cluster, 1};
+    const CUlaunchConfig config{x, y, z, i, j, k, launch.shared_memory, stream, &cluster, 1};
     FLEET_CUDA(cuLaunchKernelEx, &config, function_, parameters.data(), nullptr);
   }
 
@@ -170,6 +175,8 @@ class Cuda final : public Backend {
   CUfunction function_ = nullptr;
   CUevent start_ = nullptr;
   CUevent end_ = nullptr;
+  std::map<std::size_t, CUstream> streams_;
+  CUstream timed_stream_ = nullptr;
   StreamHold hold_;
   std::size_t flush_bytes_ = 0;
 };

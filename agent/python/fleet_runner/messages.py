@@ -10,6 +10,7 @@ FaultKind = Literal[
     "code", "crash", "out_of_memory", "outside_snapshot", "missing_package", "machine", "mistake", "needs_gpu"
 ]
 Refusal = Literal["none", "before_work", "any"]
+TimerName = Literal["kernels", "held_events", "events", "host"]
 # The names of a module's weights and buffers begin so, and those of gradients.
 STATE = "self."
 GRADIENT = "grad."
@@ -104,6 +105,7 @@ class Load(NamedTuple):
     buffers: list[str]
     task: EntryPoint | None
     subset: list[Subset]
+    patterns: list[str] | None
 
 
 class Call(NamedTuple):
@@ -159,6 +161,23 @@ class Time(NamedTuple):
     keeps_last: bool
 
 
+class Method(TypedDict):
+    timer: TimerName
+    rotates: bool
+
+
+class TakeTurn(NamedTuple):
+    method: Method
+    number: int
+    fewest: int
+    most: int
+    seconds: float
+
+
+class EndTiming(NamedTuple):
+    pass
+
+
 class ProbeStreams(NamedTuple):
     given: Arguments
     decoys: list[Staged]
@@ -180,6 +199,28 @@ class Misdeed(TypedDict):
     detail: str
 
 
+class Resources(TypedDict):
+    registers: int | None
+    spills: int | None
+    local_memory: int | None
+    shared_memory: int | None
+
+
+class Compiled(TypedDict):
+    symbol: str
+    resources: Resources
+    assembly: str | None
+
+
+class KernelTime(TypedDict):
+    name: str
+    launches: int
+    microseconds: float
+    grid: Sequence[int]
+    block: Sequence[int]
+    resources: Resources
+
+
 class Ready(NamedTuple):
     pass
 
@@ -198,6 +239,7 @@ class Returned(NamedTuple):
     inputs: Sequence[str] = ()
     bypassed: bool = False
     doubt: str = ""
+    compiled: Sequence[Compiled] = ()
 
 
 class Refused(NamedTuple):
@@ -226,12 +268,18 @@ class Drawn(NamedTuple):
     terms: float | None
 
 
+class Sampled(NamedTuple):
+    method: Method
+    samples: Sequence[float] = ()
+
+
 class Timed(NamedTuple):
     left: Left
     sets: int
-    timer: str
-    samples: Sequence[float] = ()
     escaped: bool = False
+    is_tuned: bool = False
+    kernels: Sequence[KernelTime] = ()
+    compiled: Sequence[Compiled] = ()
     versions: dict[str, str] = {}  # noqa: RUF012
 
 
@@ -254,9 +302,9 @@ class Faulted(NamedTuple):
 
 
 Request = Union[
-    Load, Call, MakeInputs, MakeWeights, Check, SpoilUnused, Disturb, Rehearse, Time, ProbeStreams, MeasurePeaks
+    Load, Call, MakeInputs, MakeWeights, Check, SpoilUnused, Disturb, Rehearse, Time, TakeTurn, EndTiming, ProbeStreams, MeasurePeaks
 ]
-Reply = Union[Ready, Loaded, Returned, Refused, Made, Checked, Drawn, Timed, Measured, Used, Faulted]
+Reply = Union[Ready, Loaded, Returned, Refused, Made, Checked, Drawn, Sampled, Timed, Measured, Used, Faulted]
 
 
 def tag_of(kind: type) -> str:

@@ -7,7 +7,6 @@ import faulthandler
 import functools
 import inspect
 import socket
-import statistics
 import sys
 from typing import Any
 
@@ -17,6 +16,7 @@ from .arena import DTYPES, Arena, Tensor
 from .calls import WatchedCall
 from .checks import run_check
 from .compiling import Compiling
+from .device_timers import EventTimer, choose_timer, has_events, take_instruments
 from .draws import Draw, Drawn
 from .envelope import Envelope
 from .faults import FaultError
@@ -27,6 +27,7 @@ from .messages import Arguments, Call, Reply, Request, Start
 from .modules import Instance, Module, is_module_class
 from .peaks import measure_peaks
 from .project import Project
+from .sampling import Sampling
 from .scripts import Script
 from .simulation import Simulation
 from .streams import flush_streams, reopen_streams
@@ -34,7 +35,7 @@ from .subjects import Subject
 from .subsets import Subsets
 from .task_draws import draw_task
 from .tasks import Task
-from .timers import EventTimer, HostTimer, MakeInputs, choose_timer, take_instruments, take_samples
+from .triton_artifacts import TritonArtifacts
 from .unused import Unused
 
 
@@ -49,8 +50,8 @@ class Server:
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
             raise FaultError("machine", f"this machine cannot run {start.framework}: {cause}") from error
         self._versions = describe_versions(start.framework)
-        if isinstance(self._framework, PyTorch):
-            take_instruments()
+        if isinstance(self._framework, PyTorch) and has_events(self._framework):
+            take_instruments(self._framework.device)
         self._project = Project(start)
         self._compiling = Compiling(self._project.root)
         self._gpu_watch = GpuWatch() if start.on_gpu and type(self._framework) is Numpy else None
@@ -58,6 +59,9 @@ class Server:
         self._code: Script | Subject | None = None
         self._load: messages.Load
         self._allocations: Allocations | None = None
+        self._artifacts: TritonArtifacts | None = None
+        self._sampling: Sampling
+        self._is_tuned = False
 
     def answer(self, request: Request) -> Reply:
         """Each request has the method that its tag names."""
@@ -89,6 +93,9 @@ class Server:
             path = self._project.find_file(request.entry["location"])
             self._code = Script(path, self._project.root, self._inspect_run)
             return messages.Loaded([str(path.resolve())])
+        if request.patterns is not None:
+            self._artifacts = self._artifacts or TritonArtifacts()
+            self._artifacts.begin(request.patterns)
         if request.watched and not self._allocations:
             self._allocations = Allocations(self._framework, self._project.root)
         if request.task:
@@ -111,7 +118,11 @@ class Server:
         if request.is_last:
             self._framework.release_memory()
         used_gpu = self._inspect_run() or returned.used_gpu
-        return returned._replace(used_gpu=used_gpu, held_bytes=held, simulated=self._simulation.has_run())
+        simulated = self._simulation.has_run()
+        return returned._replace(used_gpu=used_gpu, held_bytes=held, simulated=simulated, compiled=self._compiled())
+
+    def _compiled(self) -> list[messages.Compiled]:
+        return self._artifacts.news() if self._artifacts else []
 
     def _begin(self, given: Arguments, drops_options: bool = False) -> tuple[Subject, dict[str, Tensor]]:
         assert isinstance(self._code, Subject)
@@ -215,44 +226,51 @@ class Server:
 
     def rehearse(self, request: messages.Rehearse) -> messages.Ready:
         """Pays for what only a process's first timed call costs: compiling, and loading kernels."""
-        subject, timer = self._begin_timing(request.given)
-        envelope = Envelope(subject.condense)
-        envelope.add(timer.sample(_unseen_inputs_of(subject))[1])
-        envelope.is_constant()
-        del timer, envelope
+        sampling = self._begin_timing(request.given)[1]
+        self._is_tuned |= sampling.call_first()
+        sampling.envelope.is_constant()
+        del sampling
         self._framework.release_memory()
         return messages.Ready()
 
-    def time(self, request: messages.Time) -> messages.Timed:
-        subject, timer = self._begin_timing(request.given)
-        envelope = Envelope(subject.condense, request.keeps_last)
-        samples = take_samples(timer, envelope, _unseen_inputs_of(subject))
-        name, escaped = timer.name, timer.saw_escape(statistics.median(samples))
-        sets = envelope.export(self._arena)
-        del timer, envelope
+    def time(self, request: messages.Time) -> messages.Sampled:
+        self._sampling = self._begin_timing(request.given, request.keeps_last)[1]
+        self._is_tuned |= self._sampling.call_first()
+        self._sampling.warm_up()
+        return messages.Sampled(self._sampling.timer.method)
+
+    def take_turn(self, request: messages.TakeTurn) -> messages.Sampled:
+        samples = self._sampling.take_turn(request)
+        return messages.Sampled(self._sampling.timer.method, samples)
+
+    def end_timing(self, _request: messages.EndTiming) -> messages.Timed:
+        escaped, kernels = self._sampling.finish()
+        sets = self._sampling.envelope.export(self._arena)
+        del self._sampling
         self._framework.release_memory()
         self._inspect_run()
-        return messages.Timed(self._left(), sets, name, samples, escaped, self._versions)
+        return messages.Timed(self._left(), sets, escaped, self._is_tuned, kernels, self._compiled(), self._versions)
 
     def probe_streams(self, request: messages.ProbeStreams) -> messages.Timed:
-        subject, timer = self._begin_timing(request.given)
-        envelope = Envelope(subject.condense, request.keeps_last)
-        assert isinstance(timer, EventTimer)
+        subject, sampling = self._begin_timing(request.given, request.keeps_last)
+        assert isinstance(sampling.timer, EventTimer)
         decoys = self._framework.wrap_all(self._arena.find(request.decoys))
-        timer.probe(subject.make_inputs(decoys, turn=1), envelope)
-        sets = envelope.export(self._arena)
-        return messages.Timed(self._left(), sets, timer.name)
+        sampling.timer.probe(subject.make_inputs(decoys, turn=1), sampling.envelope)
+        sets = sampling.envelope.export(self._arena)
+        return messages.Timed(self._left(), sets)
 
     def measure_peaks(self, request: messages.MeasurePeaks) -> messages.Measured:
         return measure_peaks(request.dtype, self._framework.on_gpu)
 
-    def _begin_timing(self, given: Arguments) -> tuple[Subject, HostTimer]:
+    def _begin_timing(self, given: Arguments, keeps_last: bool = False) -> tuple[Subject, Sampling]:
         subject, inputs = self._begin(given, drops_options=True)
-        return subject, choose_timer(
+        timer = choose_timer(
             self._framework,
             lambda: subject.make_inputs(self._framework.wrap_all(inputs)),
             lambda tensors: subject.prepare(subject.adopt(tensors)),
         )
+        make_unseen = subject.make_unseen_inputs if isinstance(subject, Task) else None
+        return subject, Sampling(timer, Envelope(subject.condense, keeps_last), make_unseen)
 
     def _inspect_run(self) -> bool:
         if not self._load.external:
@@ -261,10 +279,6 @@ class Server:
 
     def _left(self) -> messages.Left:
         return {"outputs": self._arena.outputs, "has_children": keeper.has_children()}
-
-
-def _unseen_inputs_of(subject: Subject) -> MakeInputs | None:
-    return subject.make_unseen_inputs if isinstance(subject, Task) else None
 
 
 def _makes_callables(code: Any) -> bool:

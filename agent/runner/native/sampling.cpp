@@ -5,15 +5,11 @@
 
 #include "shared/base/time.hpp"
 #include "shared/tensor/convert.hpp"
-#include "shared/tensor/store.hpp"
 
 namespace fleet {
 namespace {
 
 constexpr Seconds kWarmUp{0.025};
-constexpr Seconds kSampling{0.25};
-constexpr std::size_t kFewestSamples = 4;
-constexpr std::size_t kMostSamples = 40;
 /// No device's clock resolves less.
 constexpr double kLeastMicroseconds = 0.001;
 
@@ -36,24 +32,30 @@ void widen(const TensorView& low, const TensorView& high, const TensorView& late
 
 }  // namespace
 
-Values take_samples(StagedCall& call, const Tensors& low, const Tensors& high) {
+KernelSampling::KernelSampling(StagedCall& call, Tensors low, Tensors high)
+    : call_(call), low_(std::move(low)), high_(std::move(high)) {
   call.launch();
-  call.download(low);
-  call.download(high);
-  TensorStore store;
-  const Tensors latest = store.keep(low);
-  const auto sample = [&] {
-    const double microseconds = call.time_again();
-    call.download(latest);
-    for (std::size_t i = 0; i < latest.size(); ++i) widen(low[i], high[i], latest[i]);
-    return std::max(std::round(microseconds * 1e3) / 1e3, kLeastMicroseconds);
-  };
+  call.download(low_);
+  call.download(high_);
+  latest_ = store_.keep(low_);
   for (const Deadline warm = after(kWarmUp); Clock::now() < warm;) sample();
-  Values samples;
-  for (const Deadline enough = after(kSampling);
-       samples.size() < (Clock::now() < enough ? kMostSamples : kFewestSamples);)
-    samples.push_back(sample());
+}
+
+Values KernelSampling::take_turn(const message::TakeTurn& turn) {
+  const Deadline enough = after(Seconds(turn.seconds));
+  Values samples{sample()};
+  // It paid for the change of process and stream, which is nothing to a long launch.
+  if (Clock::now() < enough) samples.clear();
+  while (samples.size() < (Clock::now() < enough ? turn.most : turn.fewest)) samples.push_back(sample());
+  samples_.insert(samples_.end(), samples.begin(), samples.end());
   return samples;
+}
+
+double KernelSampling::sample() {
+  const double microseconds = call_.time_again();
+  call_.download(latest_);
+  for (std::size_t i = 0; i < latest_.size(); ++i) widen(low_[i], high_[i], latest_[i]);
+  return std::max(std::round(microseconds * 1e3) / 1e3, kLeastMicroseconds);
 }
 
 }  // namespace fleet

@@ -33,6 +33,7 @@ class Server {
   message::Reply operator()(const message::LoadKernel& request) {
     const TensorView image = view_of(request.image);
     backend_->load({image.data, image.bytes()}, request.symbol);
+    symbol_ = request.symbol;
     return message::Loaded{};
   }
 
@@ -49,10 +50,25 @@ class Server {
   }
 
   message::Reply operator()(const message::Time& request) {
-    StagedCall call = stage(request.given, {.repeats = true, .poisons = poisons_});
-    const Tensors low = add_outputs(call);
-    const Values samples = take_samples(call, low, add_outputs(call));
-    return message::Timed{left_, 2, Timer::held_events, samples};
+    timed_.reset();
+    timed_ = std::make_unique<TimedLaunch>(*this, request.given);
+    return message::Sampled{{Timer::held_events}};
+  }
+
+  message::Reply operator()(const message::TakeTurn& request) {
+    backend_->choose_stream(request.method.rotates ? std::optional(request.number) : std::nullopt);
+    return message::Sampled{{Timer::held_events, request.method.rotates}, timed().sampling.take_turn(request)};
+  }
+
+  message::Reply operator()(const message::EndTiming& /*request*/) {
+    const Launch& launch = timed().call.sizes();
+    const KernelTime kernel{symbol_,
+                            1,
+                            timed().sampling.median(),
+                            {launch.grid.begin(), launch.grid.end()},
+                            {launch.block.begin(), launch.block.end()}};
+    timed_.reset();
+    return message::Timed{.left = left_, .sets = 2, .kernels = {kernel}};
   }
 
   template <typename Other>
@@ -61,6 +77,20 @@ class Server {
   }
 
  private:
+  struct TimedLaunch {
+    TimedLaunch(Server& server, const message::Arguments& given)
+        : call(server.stage(given, {.repeats = true, .poisons = server.poisons_})),
+          sampling{call, server.add_outputs(call), server.add_outputs(call)} {}
+
+    StagedCall call;
+    KernelSampling sampling;
+  };
+
+  TimedLaunch& timed() {
+    if (!timed_) throw InputError("nothing is being timed");
+    return *timed_;
+  }
+
   StagedCall stage(const message::Arguments& given, StagedCall::Care care) {
     if (!given.launch) throw InputError("the request has no launch");
     inputs_.clear();
@@ -94,6 +124,8 @@ class Server {
   std::size_t free_ = 0;
   Tensors inputs_;
   message::Left left_;
+  std::string symbol_;
+  std::unique_ptr<TimedLaunch> timed_;
 };
 
 /// Only what a loaded kernel causes can be the code's fault. For that kind, the message goes on from "the op".

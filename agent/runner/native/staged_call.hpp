@@ -29,6 +29,7 @@ class StagedCall {
   void download(const Tensors& to);
   /// What the kernel did to its inputs, or past the end of a tensor.
   std::vector<message::Misdeed> find_misdeeds(const Tensors& inputs);
+  const Launch& sizes() const { return launch_; }
   const std::vector<Output>& outputs() const { return launch_.outputs; }
 
  private:

@@ -8,6 +8,8 @@ namespace fleet {
 /// One benchmark of an op, from its inputs to its result.
 struct Measurement : Pairing {
   TimedCase timed;
+  /// The best that both sides have allowed so far.
+  message::Method method;
 };
 
 /// Ends a cell's benchmarks, since what was to be timed is wrong or cannot be judged.

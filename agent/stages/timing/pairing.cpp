@@ -11,7 +11,7 @@ namespace fleet {
 namespace {
 
 /// To be raised with any change that moves the times of a device's own clock, or a history would blame a commit.
-constexpr int kDeviceTimerVersion = 2;
+constexpr int kDeviceTimerVersion = 3;
 
 }  // namespace
 
@@ -26,6 +26,16 @@ void Pairing::give_up_on_base(BaseState state, std::string reason) {
   result.verdict = SpeedVerdict::inconclusive;
   result.reason = std::move(reason);
   base.processes.clear();
+  kernels_of_base.clear();
+}
+
+void Pairing::forget_times() {
+  for (Recording* recording : {&head, &base}) {
+    recording->processes.clear();
+    recording->card_states.clear();
+  }
+  kernels_of_head.clear();
+  kernels_of_base.clear();
 }
 
 void Pairing::heed_base_min_effect(double least, const BenchmarkChoice& choice) {
@@ -41,7 +51,10 @@ void Pairing::decide(std::size_t benchmark_count, double test_timeout, const Exc
   if (head.processes.size() < kFewestProcesses) return;
   if (is_compared()) {
     const Stakes stakes{result.min_effect, benchmark_count};
-    const auto decision = decide_sequentially(process_medians(base.processes), process_medians(head.processes), stakes);
+    std::vector<RoundTimes> rounds;
+    for (std::size_t i = 0; i < head.processes.size(); ++i)
+      rounds.push_back(sum_up_round(base.processes[i], head.processes[i]));
+    const auto decision = decide_sequentially(rounds, steadiness, stakes);
     if (!decision && device.held_for() <= Seconds(test_timeout)) return;
     record_decision(result, base.processes, head.processes,
                     decision ? *decision : decide_once(base.processes, head.processes, stakes));
@@ -54,6 +67,7 @@ void Pairing::sum_up(const ExclusiveUse& device) {
   if (head.processes.empty()) return;
   result.head = summarise(head.processes);
   result.timer = head.timer;
+  result.kernels = pair_kernels(kernels_of_base, kernels_of_head);
   if (head.timer != Timer::host) head.timer_version = base.timer_version = kDeviceTimerVersion;
   Strings& notes = result.notes;
   Strings throttles;
@@ -65,7 +79,9 @@ void Pairing::sum_up(const ExclusiveUse& device) {
   std::erase(throttles, "application_clocks");  // Its owner has fixed them, which only helps.
   if (!throttles.empty()) notes.push_back("the card was throttled: " + join(throttles));
   if (device.has_seen_idle_process()) notes.emplace_back("another process was on the card, though idle");
-  if (head.timer == Timer::events) notes.emplace_back("the op waits for the device, so its time includes launching");
+  if (head.timer == Timer::events)
+    notes.push_back(fmt::format("the op{} waits for the device, so its time includes launching",
+                                is_compared() ? " or its base" : ""));
 }
 
 void Pairing::move_into(Outcome& outcome) {

@@ -2,6 +2,8 @@
 
 #include "agent/stages/timing/exclusive_use.hpp"
 #include "agent/trial/outcome.hpp"
+#include "shared/perf/decision.hpp"
+#include "shared/perf/kernel_times.hpp"
 
 namespace fleet {
 
@@ -10,6 +12,9 @@ struct Pairing {
   BenchmarkResult result;
   Recording head;
   Recording base;
+  KernelsOfProcesses kernels_of_head;
+  KernelsOfProcesses kernels_of_base;
+  Steadiness steadiness = Steadiness::unknown;
   /// No more processes are wanted.
   bool done = false;
 
@@ -19,6 +24,7 @@ struct Pairing {
   bool is_compared() const { return result.base_state == BaseState::compared; }
   /// From here on, only the head is timed.
   void give_up_on_base(BaseState state, std::string reason);
+  void forget_times();
   /// A change cannot loosen its own check.
   void heed_base_min_effect(double least, const BenchmarkChoice& choice);
   /// After each round. It is one of `benchmark_count` in the run.

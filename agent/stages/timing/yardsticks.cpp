@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "agent/stages/timing/turns.hpp"
 #include "shared/base/names.hpp"
 
 namespace fleet {
@@ -36,6 +37,21 @@ std::optional<Peaks> find_peaks(const Cell& cell) {
   return peaks;
 }
 
+/// By the op's own method, as far as the rival allows it.
+void add_speedup(const Cell& cell, Callee& rival, Measurement& each) {
+  message::Method method = each.method.shared_with(rival.begin_timing(each.timed.inputs()));
+  Values samples;
+  for_each_turn(cell.at.device, 1, [&](message::TakeTurn turn) {
+    turn.method = method;
+    const message::Sampled sampled = rival.take_turn(turn);
+    samples.insert(samples.end(), sampled.samples.begin(), sampled.samples.end());
+    method = sampled.method;
+  });
+  rival.end_timing();
+  if (each.result.head) each.result.speedup = median_of(samples) / each.result.head->median;
+  each.result.reference_timer = method.timer;
+}
+
 void add_roofline(const Cell& cell, Measurement& each, const std::optional<Peaks>& peaks) {
   const Benchmark& benchmark = each.timed.benchmark();
   if (!each.result.head || !benchmark.flops || !benchmark.bytes) return;
@@ -67,9 +83,7 @@ void add_speedups(const Cell& cell, std::span<Measurement> measurements) {
     try {
       if (trouble.empty()) {
         rival.set_budget(std::min(kRivalBudget, cell.timeout()));
-        const Timing timing = rival.time(each.timed.inputs());
-        result.speedup = median_of(timing.samples) / result.head->median;
-        result.reference_timer = timing.timer;
+        add_speedup(cell, rival, each);
       }
     } catch (const RunnerFault& fault) {
       trouble = fault.kind() == RunnerFault::Kind::timeout ? "took too long" : fault.what();

@@ -3,13 +3,13 @@ import { Link } from "wouter";
 
 import { withQuery } from "../../api/client";
 import { useApi } from "../../api/queries";
-import type { Benchmark, Reply, Run, TimedCell, TimedCells } from "../../api/types";
+import type { Benchmark, KernelTime, Reply, Run, TimedCell, TimedCells } from "../../api/types";
 import { Distributions } from "../../charts/Distributions";
 import { Interval } from "../../charts/Interval";
 import { RooflineChart } from "../../charts/RooflineChart";
 import { ScalingChart } from "../../charts/ScalingChart";
 import { most, sortedBy } from "../../model/collections";
-import { change, count, micros, percent, rounded } from "../../model/format";
+import { change, count, integer, micros, percent, rounded } from "../../model/format";
 import { isOver, rankOf } from "../../model/status";
 import { useParameter } from "../../parts/controls";
 import { Card, Facts, Paged, Table } from "../../parts/layout";
@@ -110,6 +110,28 @@ function Arches({ entries }: { entries: Entry[] }): JSX.Element {
   );
 }
 
+function Kernels({ entry }: { entry: Entry }): JSX.Element {
+  const time = (side: KernelTime | null): string =>
+    side ? micros(side.microseconds) + (side.launches > 1 ? ` in ${integer(side.launches)} launches` : "") : "–";
+  return (
+    <Table
+      label="Kernels"
+      columns={["Kernel", ...(entry.base ? ["Base"] : []), "This run", ...(entry.base ? ["What changed"] : [])]}
+    >
+      {entry.kernels?.map(({ base, head, change }) => (
+        <tr key={(head ?? base)?.name}>
+          <th scope="row" className="sentence">
+            <code>{(head ?? base)?.name}</code>
+          </th>
+          {entry.base && <td>{time(base)}</td>}
+          <td>{time(head)}</td>
+          {entry.base && <td className="sentence">{change}</td>}
+        </tr>
+      ))}
+    </Table>
+  );
+}
+
 function Chosen({ run, entry, entries }: { run: Run; entry: Entry; entries: Entry[] }): JSX.Element {
   const { op, dtype, product } = entry.cell;
   const history = withQuery("/history", {
@@ -141,6 +163,11 @@ function Chosen({ run, entry, entries }: { run: Run; entry: Entry; entries: Entr
           {entry.head && <Timings run={run.id} entry={entry} />}
         </div>
       </Card>
+      {Boolean(entry.kernels?.length) && (
+        <Card title="Kernels">
+          <Kernels entry={entry} />
+        </Card>
+      )}
       <div className="halves">
         <Card title="Arches side by side">
           <Arches

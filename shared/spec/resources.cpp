@@ -1,8 +1,8 @@
-#include "shared/protocol/kernel.hpp"
+#include "shared/spec/resources.hpp"
 
 #include <fmt/core.h>
 
-#include "shared/base/json.hpp"
+#include "shared/base/text.hpp"
 
 namespace fleet {
 
