@@ -188,7 +188,7 @@ struct Disturb {
   FLEET_MEMBERS(given, grain, turn, dtypes, seed, dtype, precision, gradients);
 };
 
-/// Ready.
+/// Rehearsed.
 struct Rehearse {
   static constexpr const char* kTag = "rehearse";
   Arguments given;
@@ -350,6 +350,13 @@ struct Drawn {
   FLEET_MEMBERS(left, keys, saw_steps, overflows, chosen, terms);
 };
 
+struct Rehearsed {
+  static constexpr const char* kTag = "rehearsed";
+  /// As in Timed.
+  bool is_tuned = false;
+  FLEET_MEMBERS(is_tuned);
+};
+
 struct Sampled {
   static constexpr const char* kTag = "sampled";
   Method method;
@@ -400,6 +407,6 @@ struct Faulted {
   FLEET_MEMBERS(kind, message, trace, exception, statement, see_output);
 };
 
-using Reply = std::variant<Ready, Loaded, Returned, Refused, Made, Checked, Drawn, Sampled, Timed, Measured, Used, Faulted>;
+using Reply = std::variant<Ready, Loaded, Returned, Refused, Made, Checked, Drawn, Rehearsed, Sampled, Timed, Measured, Used, Faulted>;
 
 }  // namespace fleet::message

@@ -134,8 +134,8 @@ void Callee::begin_rehearsal(const CaseInputs& inputs) {
   runner_->send(message::Rehearse{arguments_of(inputs)});
 }
 
-void Callee::await_rehearsal() {
-  expect_reply<message::Ready>(receive());
+bool Callee::await_rehearsal() {
+  return expect_reply<message::Rehearsed>(receive()).is_tuned;
 }
 
 void Callee::dismiss() {

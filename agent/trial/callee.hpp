@@ -69,7 +69,8 @@ class Callee {
   message::Checked check(const CaseInputs& inputs, const Tensors& actual, const Tensors& expected);
   /// In two halves, so that several processes can rehearse a timed call at once.
   void begin_rehearsal(const CaseInputs& inputs);
-  void await_rehearsal();
+  /// Whether the code has tried kernels out.
+  bool await_rehearsal();
   /// Warms up, and tells the best method that the code allows. Turns follow, and then the end.
   message::Method begin_timing(const CaseInputs& inputs);
   message::Sampled take_turn(const message::TakeTurn& turn);

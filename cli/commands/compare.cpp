@@ -34,18 +34,10 @@ std::vector<FiledBenchmark> read_side(const Strings& paths, const TableLayout& l
   std::vector<FiledBenchmark> benchmarks;
   std::set<fs::path> seen;
   for (const auto& path : paths) {
-    const std::set<fs::path> files = files_in(path);
-    const bool has_json = std::ranges::any_of(files, [](const fs::path& file) { return has_extension(file, ".json"); });
-    for (const fs::path& file : files) {
+    for (const fs::path& file : files_in(path)) {
       if (fs::is_regular_file(file) && !seen.insert(fs::canonical(file)).second)
         throw InputError(fmt::format("'{}' is given twice, and would count as two processes", file.string()));
-      try {
-        std::ranges::move(read_timing_file(file, layout), std::back_inserter(benchmarks));
-      } catch (const InputError& error) {
-        // Beside a tool's JSON, a table may be of anything.
-        if (!has_json || has_extension(file, ".json")) throw;
-        warn(fmt::format("left out {}", error.what()));
-      }
+      std::ranges::move(read_timing_file(file, layout), std::back_inserter(benchmarks));
     }
   }
   return benchmarks;

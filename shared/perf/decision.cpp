@@ -192,6 +192,11 @@ RoundTimes sum_up_round(const Values& base, const Values& head) {
   return {midmean_of(base), midmean_of(head), variance_of(changes) / static_cast<double>(turns)};
 }
 
+std::size_t rounds_to_next_look(std::size_t done) {
+  const auto* next = std::ranges::upper_bound(kLooks, done);
+  return next != kLooks.end() ? *next - done : 1;
+}
+
 std::optional<Decision> decide_sequentially(std::span<const RoundTimes> rounds, Steadiness steadiness, Stakes stakes) {
   const std::size_t processes = rounds.size();
   if (std::ranges::find(kLooks, processes) == kLooks.end()) return std::nullopt;

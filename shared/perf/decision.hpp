@@ -53,6 +53,9 @@ struct Decision {
   std::optional<std::size_t> processes_needed;
 };
 
+/// How many more rounds come before anything can be decided.
+std::size_t rounds_to_next_look(std::size_t done);
+
 /// Call it after each round. Nothing means that another is wanted.
 std::optional<Decision> decide_sequentially(std::span<const RoundTimes> rounds, Steadiness steadiness, Stakes stakes);
 

@@ -44,6 +44,8 @@ FiledBenchmark read_own_entry(const Json& entry) {
       .name = name_in(entry),
       .product = member_or<std::string>(member_or(entry, "platform", Json::object()), "product", "")};
   read_member(entry, "min_effect", benchmark.min_effect);
+  if (const auto timer = member_or<std::string>(entry, "timer", ""); !timer.empty())
+    benchmark.timers = {abridged(timer, 40) + " version " + std::to_string(member_or(entry, "timer_version", 1))};
   if (find_member(entry, "unit") == nullptr) throw InputError("it has no 'unit'");
   const double unit = microseconds_in(member_or<std::string>(entry, "unit", ""));
   for (const Json& process : list_in(entry, "processes")) {

@@ -26,6 +26,7 @@ void pool(std::optional<FiledBenchmark>& side, const FiledBenchmark& more) {
     return;
   }
   side->processes.insert(side->processes.end(), more.processes.begin(), more.processes.end());
+  for (const auto& timer : more.timers) append_unique(side->timers, timer);
   side->calls += more.calls;
   side->is_mean = side->is_mean || more.is_mean;
   side->is_skipped = side->is_skipped && more.is_skipped;
@@ -116,6 +117,12 @@ std::optional<Contest> examine(Pair& pair, std::optional<double> min_effect) {
     result.reason = pair.head ? "at the head, " + pair.head->fault : "it is missing from the head";
     return std::nullopt;
   }
+  Strings timers = pair.base ? pair.base->timers : Strings{};
+  for (const auto& timer : pair.head->timers) append_unique(timers, timer);
+  if (timers.size() > 1) {
+    result.reason = "times by different timers cannot be compared: " + join(timers);
+    return std::nullopt;
+  }
   result.min_effect = min_effect.value_or(std::min(pair.head->min_effect.value_or(kDefaultMinEffect),
                                                    pair.base ? pair.base->min_effect.value_or(kDefaultMinEffect) : 1));
   std::optional<Contest> contest;
@@ -172,7 +179,7 @@ OfflineReport compare_offline(const std::vector<FiledBenchmark>& base, const std
     report.reason = count_of(slower, "slower benchmark");
   } else if (untimed > 0 || contests.empty()) {
     report.status = RunStatus::incomplete;
-    report.reason = untimed > 0 ? "the head has no time for " + count_of(untimed, "benchmark")
+    report.reason = untimed > 0 ? "the head has no usable time for " + count_of(untimed, "benchmark")
                                 : "no benchmark has times on both sides";
   } else if (const auto suspect = std::ranges::find_if(report.benchmarks, &BenchmarkResult::looks_slower);
              suspect != report.benchmarks.end()) {

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "shared/base/csv.hpp"
+#include "shared/base/json.hpp"
 #include "shared/timing_files/formats.hpp"
 
 namespace fleet {
@@ -141,6 +142,11 @@ std::vector<FiledBenchmark> read_perf_report(const Strings& headings, TableBody 
   return benchmarks;
 }
 
+/// Liger writes a config's keys in the order of its source.
+std::string with_sorted_keys(const std::string& config) {
+  return config.empty() ? config : dump_json(parse_json(config));
+}
+
 std::vector<FiledBenchmark> read_liger_table(const Strings& headings, TableBody rows) {
   std::vector<FiledBenchmark> benchmarks;
   std::map<std::string, std::size_t> places;
@@ -158,7 +164,7 @@ std::vector<FiledBenchmark> read_liger_table(const Strings& headings, TableBody 
                   field("kernel_provider"),
                   field("kernel_operation_mode"),
                   field("x_name") + "=" + plain_size(field("x_value")),
-                  field("extra_benchmark_config_str"),
+                  with_sorted_keys(field("extra_benchmark_config_str")),
                   "on " + field("gpu_name")};
     std::erase(parts, "");
     FiledBenchmark benchmark = measure->file(join(parts, " "), field("y_value_50"));

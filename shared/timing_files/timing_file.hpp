@@ -27,6 +27,8 @@ struct FiledBenchmark {
   bool is_rate = false;
   /// What it was given, where the file tells and its name may not.
   std::string parameters;
+  /// How it was timed, in a file of ours.
+  Strings timers;
   /// When it was measured, in a file that keeps rows from earlier runs.
   std::string stamp;
   /// The start of `name` that is only the name of its file.

@@ -147,6 +147,15 @@ def test_a_wide_interval_hides_no_slowdown_that_every_process_shows(compare, hea
     assert (outcome.code, outcome.results["a"]["looks_slower"]) == (3, True)
 
 
+@pytest.mark.parametrize("other", [{"timer": "kernels"}, {"timer": "held_events", "timer_version": 3}])
+def test_times_by_two_timers_are_not_compared(compare, other):
+    base, head = (own(a=processes(time), b=processes(100)) for time in (100, 50))
+    base["benchmarks"][0] |= {"timer": "held_events"}
+    head["benchmarks"][0] |= other
+    outcome = compare(base, head)
+    assert (outcome.code, "different timers" in outcome.results["a"]["reason"]) == (3, True)
+
+
 def test_a_process_that_is_left_out_is_given_as_the_cause(compare):
     result = compare(own(a=processes(100)), own(a=[*processes(100), [150] * 5])).results["a"]
     assert (result["verdict"], "was left out" in result["reason"]) == ("inconclusive", True)
@@ -182,7 +191,7 @@ def test_what_is_missing_broken_or_scant_is_never_the_same(compare):
     head = own(fine=good, added=good, few=[[100]] * 3, **faults)
     outcome = compare(base, head)
     assert outcome.verdicts == {"fine": "same", **dict.fromkeys(["added", "gone", "few", *faults], "inconclusive")}
-    assert (outcome.code, outcome.json["reason"]) == (3, "the head has no time for 7 benchmarks")
+    assert (outcome.code, outcome.json["reason"]) == (3, "the head has no usable time for 7 benchmarks")
     assert (outcome.results["added"]["base_state"], outcome.results["few"]["reason"][:15]) == ("new", "too few samples")
     repaired = compare(own(fine=good, nan=faults["nan"]), own(fine=good, nan=good))
     assert (repaired.code, repaired.results["nan"]["base_state"]) == (0, "broken")

@@ -69,13 +69,14 @@ def test_a_given_unit_overrules_the_label(compare):
     assert compare({"a.csv": report("ms", 160), "b.csv": report("ms", 80)}, "a.csv", "b.csv", "--unit=TFLOPS").code == 1
 
 
-def test_tables_beside_json_files_are_read_or_named(compare):
+def test_tables_beside_json_files_are_read_or_refused(compare):
     files = {}
     for side, time in (("a", 1), ("b", 2)):
         files |= {f"{side}/own.json": '{"test": [1, 1, 1, 1, 1, 1, 1, 1, 1, 1]}', f"{side}/own.csv": "the same again"}
-        files |= {f"{side}/plot.csv": report("ms", time), f"{side}/notes.csv": "who,what,when\n"}
-    outcome = compare(files, "a", "b")
-    assert (outcome.code, "left out b/notes.csv" in outcome.err, "own.csv" in outcome.err) == (1, True, False)
+        files |= {f"{side}/plot.csv": report("ms", time)}
+    assert compare(files, "a", "b").code == 1
+    refused = compare({f"{side}/plot.csv": "N,a\n1,2\n" for side in "ab"}, "a", "b")
+    assert (refused.code, "plot.csv" in refused.err) == (2, True)
 
 
 def test_a_gap_or_a_time_with_few_digits_gives_no_verdict(compare):
@@ -94,8 +95,10 @@ def test_ligers_rows_count_only_if_they_were_timed_again(compare):
     old = LIGER + liger("rope", 1, 10) + liger("kl", 1, 10, "memory,MB")
     files = {"base.csv": old + liger("kl", 1, 10), "head.csv": old + liger("kl", 2, 11) + liger("kl", 1, 10)}
     outcome = compare(files, "base.csv", "head.csv")
-    assert outcome.verdicts == {'kl liger full T=1024 {"B": 8, "H": 2} on L4': "slower"}
+    assert outcome.verdicts == {'kl liger full T=1024 {"B":8,"H":2} on L4': "slower"}
     assert "left out 1 benchmark that the head did not time again" in outcome.err
+    reordered = files["head.csv"].replace('""B"": 8, ""H"": 2', '""H"": 2, ""B"": 8')
+    assert compare({"reordered.csv": reordered}, "base.csv", "reordered.csv").verdicts == outcome.verdicts
     assert compare({"copy.csv": files["base.csv"]}, "base.csv", "copy.csv").code == 3
     (twice,) = compare({}, "--base", "base.csv", "copy.csv", "--head", "head.csv").results.values()
     assert twice["base"]["processes"] == 1

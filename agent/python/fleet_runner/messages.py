@@ -268,6 +268,10 @@ class Drawn(NamedTuple):
     terms: float | None
 
 
+class Rehearsed(NamedTuple):
+    is_tuned: bool
+
+
 class Sampled(NamedTuple):
     method: Method
     samples: Sequence[float] = ()
@@ -304,7 +308,7 @@ class Faulted(NamedTuple):
 Request = Union[
     Load, Call, MakeInputs, MakeWeights, Check, SpoilUnused, Disturb, Rehearse, Time, TakeTurn, EndTiming, ProbeStreams, MeasurePeaks
 ]
-Reply = Union[Ready, Loaded, Returned, Refused, Made, Checked, Drawn, Sampled, Timed, Measured, Used, Faulted]
+Reply = Union[Ready, Loaded, Returned, Refused, Made, Checked, Drawn, Rehearsed, Sampled, Timed, Measured, Used, Faulted]
 
 
 def tag_of(kind: type) -> str:

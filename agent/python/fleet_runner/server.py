@@ -224,14 +224,14 @@ class Server:
     def _arguments_in(self, given: Arguments) -> dict[str, Any]:
         return self._framework.wrap_all(self._arena.begin(given)) | callables.scalars_of(given["scalars"])
 
-    def rehearse(self, request: messages.Rehearse) -> messages.Ready:
+    def rehearse(self, request: messages.Rehearse) -> messages.Rehearsed:
         """Pays for what only a process's first timed call costs: compiling, and loading kernels."""
         sampling = self._begin_timing(request.given)[1]
         self._is_tuned |= sampling.call_first()
         sampling.envelope.is_constant()
         del sampling
         self._framework.release_memory()
-        return messages.Ready()
+        return messages.Rehearsed(self._is_tuned)
 
     def time(self, request: messages.Time) -> messages.Sampled:
         self._sampling = self._begin_timing(request.given, request.keeps_last)[1]

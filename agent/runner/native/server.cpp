@@ -46,7 +46,7 @@ class Server {
 
   message::Reply operator()(const message::Rehearse& request) {
     stage(request.given, {.poisons = poisons_}).launch();
-    return message::Ready{};
+    return message::Rehearsed{};
   }
 
   message::Reply operator()(const message::Time& request) {

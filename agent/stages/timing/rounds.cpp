@@ -1,79 +1,30 @@
 #include "agent/stages/timing/rounds.hpp"
 
 #include <algorithm>
-#include <list>
 
-#include "agent/stages/timing/timed_process.hpp"
-#include "agent/stages/timing/turns.hpp"
+#include "agent/stages/timing/round.hpp"
 
 namespace fleet {
 namespace {
 
-/// The base's code, or null for the head.
-using Entrant = std::pair<const Code*, std::vector<Measurement*>>;
+constexpr std::size_t kMostRoundsAtOnce = 3;
+constexpr std::int64_t kLeastMemoryForSeveralRounds = 15'000'000'000;
+constexpr std::size_t kMostBytesForSeveralRounds = std::size_t{1} << 30U;
 
-struct Round {
-  std::map<const Measurement*, ProcessTimes> of_head;
-  std::map<const Measurement*, ProcessTimes> of_base;
+/// Opening a GPU is most of a round's cost, and processes do that faster together. A task's sizes are not known.
+Room guess_room(const Cell& cell, std::span<const Measurement> measurements) {
+  const Device& device = cell.at.device;
+  const auto is_small = [](const Measurement& each) { return each.timed.bytes() < kMostBytesForSeveralRounds; };
+  const bool is_roomy = device.is_gpu() && device.memory_bytes >= kLeastMemoryForSeveralRounds &&
+                        !cell.op.space.is_task && std::ranges::all_of(measurements, is_small);
+  return is_roomy ? Room::several_rounds : Room::one_round;
+}
 
-  /// Their processes are gone when it returns.
-  void time_together(const Cell& cell, std::span<const Entrant> entrants, const std::vector<Measurement*>& open) {
-    std::list<TimedProcess> processes;
-    for (const auto& [code, wanted] : entrants) processes.emplace_back(cell, code, wanted, entrants.size() > 1);
-    // They start together and end together, since neither may do so while the other is timed. But two tuners at once
-    // would spoil each other's choice.
-    const bool tunes = std::ranges::count(open, Steadiness::self_tuning, &Measurement::steadiness) > 0;
-    for (TimedProcess& process : processes) {
-      process.begin_rehearsal();
-      if (tunes) process.await_rehearsal();
-    }
-    for (TimedProcess& process : processes) {
-      if (!tunes) process.await_rehearsal();
-    }
-    for (Measurement* each : open) {
-      if (!each->done) time(cell, processes, *each);
-    }
-    for (TimedProcess& process : processes) process.dismiss();
-  }
-
-  void time(const Cell& cell, std::list<TimedProcess>& processes, Measurement& measurement) {
-    const message::Method before = measurement.method;
-    for (TimedProcess& process : processes) process.begin(measurement);
-    for_each_turn(cell.at.device, processes.size(), [&](const message::TakeTurn& turn) {
-      for (TimedProcess& process : processes) process.take_turn(measurement, turn);
-    });
-    for (TimedProcess& process : processes) {
-      if (std::optional<ProcessTimes> times = process.end(measurement))
-        (process.is_base() ? of_base : of_head).insert_or_assign(&measurement, std::move(*times));
-    }
-    if (measurement.method != before) measurement.forget_times();
-  }
-
-  /// Whether each side that is wanted has times, all by the method that holds now.
-  bool is_whole(const Measurement& measurement) const {
-    const auto has = [&](const auto& side) {
-      return side.contains(&measurement) && side.at(&measurement).asked == measurement.method;
-    };
-    return has(of_head) && (!measurement.is_compared() || has(of_base));
-  }
-};
-
-/// Sets `apart`, for this round and the rest, if the two sides do not fit on the device at once.
-Round run_round(const Cell& cell, const Code* base, const std::vector<Measurement*>& open, bool base_first,
-                bool& apart) {
-  std::vector<Measurement*> compared = open;
-  std::erase_if(compared, [](const Measurement* each) { return !each->is_compared(); });
-  std::vector<Entrant> entrants{{nullptr, open}};
-  if (!compared.empty()) entrants.emplace(base_first ? entrants.begin() : entrants.end(), base, compared);
-  Round round;
-  try {
-    if (!apart) round.time_together(cell, entrants, open);
-  } catch (const Crowded&) {
-    cell.at.log.remark("memory ran out; from here on, base and head are on the device one at a time");
-    apart = true;
-  }
-  for (std::size_t i = 0; apart && i < entrants.size(); ++i) round.time_together(cell, {&entrants[i], 1}, open);
-  return round;
+/// None that a decision could make needless.
+std::size_t count_rounds(const std::vector<Measurement*>& open, Room room) {
+  std::size_t count = room == Room::several_rounds ? kMostRoundsAtOnce : 1;
+  for (const Measurement* each : open) count = std::min(count, rounds_to_next_look(each->head.processes.size()));
+  return count;
 }
 
 void add_process(Measurement& measurement, Recording& recording, KernelsOfProcesses& kernels, ProcessTimes times) {
@@ -86,33 +37,45 @@ void add_process(Measurement& measurement, Recording& recording, KernelsOfProces
 }
 
 /// Only NVIDIA's cards are known to keep two processes that take turns so close.
-Steadiness find_steadiness(const Cell& cell, const Measurement& measurement, bool apart) {
+Steadiness find_steadiness(const Cell& cell, const Measurement& measurement, Room room) {
   if (measurement.steadiness == Steadiness::self_tuning) return Steadiness::self_tuning;
   const bool is_paired =
-      !apart && arch_of(cell.at.device).vendor == Vendor::nvidia && measurement.method.timer <= Timer::held_events;
+      room != Room::one_process && arch_of(cell.at.device).vendor == Vendor::nvidia && measurement.method.timer <= Timer::held_events;
   return is_paired ? Steadiness::paired : Steadiness::unknown;
+}
+
+void add_round(const Cell& cell, Round& round, Measurement& each, Room room, const ExclusiveUse& device) {
+  if (each.done || !round.is_whole(each)) return;
+  add_process(each, each.head, each.kernels_of_head, std::move(round.of_head.at(&each)));
+  if (each.is_compared()) add_process(each, each.base, each.kernels_of_base, std::move(round.of_base.at(&each)));
+  each.steadiness = find_steadiness(cell, each, room);
+  each.decide(cell.settings.benchmark_count, cell.settings.test_timeout, device);
 }
 
 }  // namespace
 
 void time_in_rounds(const Cell& cell, const Code* base, std::span<Measurement> measurements, ExclusiveUse& device) {
-  const RunSettings& settings = cell.settings;
-  bool apart = false;
-  for (std::int64_t number = cell.at.run;; ++number) {
+  Room room = guess_room(cell, measurements);
+  for (auto number = static_cast<std::size_t>(cell.at.run);;) {
     std::vector<Measurement*> open;
     for (Measurement& each : measurements) {
       if (!each.done) open.push_back(&each);
     }
     if (open.empty()) return;
 
-    Round round = run_round(cell, base, open, number % 2 == 0, apart);
+    std::vector<Round> rounds;
+    try {
+      rounds = run_rounds(cell, base, open, number, count_rounds(open, room), room);
+    } catch (const Crowded&) {
+      room = room == Room::several_rounds ? Room::one_round : Room::one_process;
+      cell.at.log.remark(room == Room::one_round
+                             ? "memory ran out; from here on, one round is on the device at a time"
+                             : "memory ran out; from here on, base and head are on the device one at a time");
+    }
+    number += rounds.size();
     if (!device.await_quiet()) continue;
-    for (Measurement* each : open) {
-      if (each->done || !round.is_whole(*each)) continue;
-      add_process(*each, each->head, each->kernels_of_head, std::move(round.of_head.at(each)));
-      if (each->is_compared()) add_process(*each, each->base, each->kernels_of_base, std::move(round.of_base.at(each)));
-      each->steadiness = find_steadiness(cell, *each, apart);
-      each->decide(settings.benchmark_count, settings.test_timeout, device);
+    for (Round& round : rounds) {
+      for (Measurement* each : open) add_round(cell, round, *each, room, device);
     }
   }
 }

@@ -32,8 +32,13 @@ void TimedProcess::begin_rehearsal() {
   }
 }
 
-void TimedProcess::await_rehearsal() {
-  if (!wanted_.empty()) attend(*wanted_.front(), [&] { op_.await_rehearsal(); });
+bool TimedProcess::await_rehearsal() {
+  try {
+    return !wanted_.empty() && op_.await_rehearsal();
+  } catch (const RunnerFault& fault) {
+    reject(*std::exchange(wanted_, {}).front(), outcome_of(fault));
+    return false;
+  }
 }
 
 void TimedProcess::begin(Measurement& measurement) {
@@ -55,7 +60,7 @@ void TimedProcess::take_turn(Measurement& measurement, message::TakeTurn turn) {
   });
 }
 
-std::optional<ProcessTimes> TimedProcess::end(Measurement& measurement) {
+std::optional<ProcessTimes> TimedProcess::end(Measurement& measurement, bool probes_streams) {
   std::optional<ProcessTimes> times;
   attend(measurement, [&] {
     times_.card = read_card_state(cell_.at.device);
@@ -64,13 +69,13 @@ std::optional<ProcessTimes> TimedProcess::end(Measurement& measurement) {
     for (KernelTime& kernel : times_.end.kernels) {
       if (code.kernel) kernel.resources = code.kernel->resources();
     }
-    if (accepts(measurement)) times = std::move(times_);
+    if (accepts(measurement, probes_streams)) times = std::move(times_);
   });
   return times;
 }
 
 void TimedProcess::attend(Measurement& measurement, const std::function<void()>& work) {
-  if (std::ranges::count(wanted_, &measurement) == 0) return;
+  if (std::ranges::count(wanted_, &measurement) == 0 || (is_base() && !measurement.is_compared())) return;
   try {
     work();
   } catch (const RunnerFault& fault) {
@@ -79,7 +84,7 @@ void TimedProcess::attend(Measurement& measurement, const std::function<void()>&
   }
 }
 
-bool TimedProcess::accepts(Measurement& measurement) {
+bool TimedProcess::accepts(Measurement& measurement, bool probes_streams) {
   TimedCase& timed = measurement.timed;
   if (const auto fault = timed.find_fault(times_.end.bounds)) {
     reject(measurement, {{.status = fault->status,
@@ -90,7 +95,7 @@ bool TimedProcess::accepts(Measurement& measurement) {
   }
   if (CellResult checked = check_triton_kernels(cell_, op_, false); !is_base() && !is_pass(checked.status))
     reject(measurement, {std::move(checked)});
-  const bool probes = timed.decoys() != nullptr && times_.timer != Timer::host && measurement.head.processes.empty();
+  const bool probes = probes_streams && timed.decoys() != nullptr && times_.timer != Timer::host;
   if (!times_.end.escaped && !(probes && timed.find_fault(op_.probe_streams(timed.inputs(), *timed.decoys()))))
     return true;
 

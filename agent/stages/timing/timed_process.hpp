@@ -26,16 +26,17 @@ class TimedProcess {
 
   bool is_base() const { return casting_.stand_in != nullptr; }
   void begin_rehearsal();
-  void await_rehearsal();
+  /// Whether the op has tried kernels out.
+  bool await_rehearsal();
   // These do nothing for a measurement that it does not want. The first two may make its method coarser.
   void begin(Measurement& measurement);
   void take_turn(Measurement& measurement, message::TakeTurn turn);
-  std::optional<ProcessTimes> end(Measurement& measurement);
+  std::optional<ProcessTimes> end(Measurement& measurement, bool probes_streams);
   void dismiss() { op_.dismiss(); }
 
  private:
   void attend(Measurement& measurement, const std::function<void()>& work);
-  bool accepts(Measurement& measurement);
+  bool accepts(Measurement& measurement, bool probes_streams);
   Outcome outcome_of(const RunnerFault& fault) const;
   void reject(Measurement& measurement, Outcome outcome) const;
 
