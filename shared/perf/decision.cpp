@@ -88,6 +88,7 @@ struct Evidence {
   Values before;
   Values after;
   Estimate change;
+  double stray = kStrayOverLooks;
 
   /// Processes that differ widely widen the interval, however far all of them lie above the base's.
   bool looks_slower(double least) const {
@@ -122,7 +123,9 @@ Evidence weigh_paired(std::span<const RoundTimes> rounds) {
   Estimate change = estimate_mean(changes);
   change.error = std::max(change.error, std::sqrt(within / static_cast<double>(changes.size())));
   if (variance_of(changes) <= (2 * within) + (kCalm * kCalm)) change.degrees += kDegreesFromTurns;
-  return {Values(rounds.size()), changes, change};
+  // What moves one turn could move a whole process.
+  const double of_turns = 2 * std::sqrt(kTurns * within);
+  return {Values(rounds.size()), changes, change, std::max(kPairedStray + (kPairedStrayMicroseconds / rounds.front().base), of_turns)};
 }
 
 /// What `wanted` processes a side would give, if they were like those so far.
@@ -177,7 +180,9 @@ bool lie_far_apart(const Values& base, const Values& head, double least, double 
 
 }  // namespace
 
-RoundTimes sum_up_round(const Values& base, const Values& head) {
+RoundTimes sum_up_round(const Values& base, const Values& head, Steadiness steadiness) {
+  // A device's own clock has few outliers, and a kernel with two speeds needs the mean of both.
+  const double trim = steadiness == Steadiness::paired ? 0.1 : 0.25;
   const std::size_t turns = std::min({kTurns, base.size(), head.size()});
   Values changes;
   for (std::size_t turn = 0; turn < turns; ++turn) {
@@ -185,11 +190,11 @@ RoundTimes sum_up_round(const Values& base, const Values& head) {
       const auto at = [&](std::size_t part) {
         return samples.begin() + static_cast<std::ptrdiff_t>(part * samples.size() / turns);
       };
-      return midmean_of({at(turn), at(turn + 1)});
+      return trimmed_mean_of({at(turn), at(turn + 1)}, trim);
     };
     changes.push_back(std::log(time_in(head) / time_in(base)));
   }
-  return {midmean_of(base), midmean_of(head), variance_of(changes) / static_cast<double>(turns)};
+  return {trimmed_mean_of(base, trim), trimmed_mean_of(head, trim), variance_of(changes) / static_cast<double>(turns)};
 }
 
 std::size_t rounds_to_next_look(std::size_t done) {
@@ -201,11 +206,9 @@ std::optional<Decision> decide_sequentially(std::span<const RoundTimes> rounds, 
   const std::size_t processes = rounds.size();
   if (std::ranges::find(kLooks, processes) == kLooks.end()) return std::nullopt;
   const double least = std::log1p(stakes.min_effect);
-  const bool is_paired = steadiness == Steadiness::paired;
-  const Evidence evidence = is_paired ? weigh_paired(rounds) : weigh_apart(rounds);
-  const double stray = is_paired ? kPairedStray + (kPairedStrayMicroseconds / rounds.front().base) : kStrayOverLooks;
+  const Evidence evidence = steadiness == Steadiness::paired ? weigh_paired(rounds) : weigh_apart(rounds);
   const SpeedVerdict verdict =
-      judge(evidence.change, processes, processes, least, allowance(stakes) * share_of_look(processes), stray);
+      judge(evidence.change, processes, processes, least, allowance(stakes) * share_of_look(processes), evidence.stray);
   const bool is_change = verdict == SpeedVerdict::slower || verdict == SpeedVerdict::faster;
   if (!is_change && steadiness == Steadiness::self_tuning && processes < kFewestSelfTuning) return std::nullopt;
   if (verdict == SpeedVerdict::inconclusive && is_worth_more(evidence, processes, least, stakes)) return std::nullopt;

@@ -35,7 +35,7 @@ struct RoundTimes {
   double variance = 0;
 };
 
-RoundTimes sum_up_round(const Values& base, const Values& head);
+RoundTimes sum_up_round(const Values& base, const Values& head, Steadiness steadiness);
 
 struct Stakes {
   double min_effect = kDefaultMinEffect;

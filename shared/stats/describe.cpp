@@ -31,10 +31,10 @@ double median_of(Values values) {
   return quantile_of_sorted(values, 0.5);
 }
 
-double midmean_of(Values values) {
+double trimmed_mean_of(Values values, double fraction) {
   std::ranges::sort(values);
-  const std::size_t quarter = (values.size() + 1) / 4;
-  return mean_of(std::span(values).subspan(quarter, values.size() - (2 * quarter)));
+  const auto cut = static_cast<std::size_t>(fraction * static_cast<double>(values.size() + 1));
+  return mean_of(std::span(values).subspan(cut, values.size() - (2 * cut)));
 }
 
 }  // namespace fleet

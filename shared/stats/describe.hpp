@@ -16,7 +16,7 @@ double variance_of(std::span<const double> values);
 /// Interpolates between neighbours, as numpy does. `fraction` lies from 0 to 1.
 double quantile_of_sorted(std::span<const double> sorted, double fraction);
 double median_of(Values values);
-/// The mean of the middle half. It resists outliers as a median does, but has no steps where a clock is coarse.
-double midmean_of(Values values);
+/// Without that fraction, up to a quarter, at each end. Unlike a median, it has no steps where a clock is coarse.
+double trimmed_mean_of(Values values, double fraction);
 
 }  // namespace fleet

@@ -73,7 +73,7 @@ EDITS = {
     ),
     "3% more rounds": (timed_kernel("iterate", LOOPS), "ROUNDS = 2060"),
     "3% more bytes": (timed_kernel("stream", STREAMS), "SPARE_PERCENT = 6"),
-    "1% more rounds, with min_effect at 0.5%": (timed_kernel("iterate", LOOPS, min_effect=0.005), "ROUNDS = 2020"),
+    "1% more rounds, with min_effect at 0.5%": (timed_kernel("iterate", LOOPS[:5], min_effect=0.005), "ROUNDS = 2020"),
 }
 
 

@@ -38,7 +38,7 @@ Kernels read_recording(std::istream& input) {
   for (const auto& [key, processes] : recorded) {
     RecordedKernel kernel{key.second ? Steadiness::paired : Steadiness::unknown};
     for (std::size_t i = 0; i < processes.size() - (processes.size() % 2); ++i)
-      kernel.rounds.push_back(sum_up_round(processes[i], processes[i ^ 1U]));
+      kernel.rounds.push_back(sum_up_round(processes[i], processes[i ^ 1U], kernel.steadiness));
     if (!kernel.rounds.empty()) kernels.push_back(std::move(kernel));
   }
   if (kernels.empty()) throw InputError("the input has no two rows of card,kernel,timer,process,samples_us");

@@ -6,6 +6,7 @@ import contextlib
 import ctypes
 import functools
 import itertools
+import random
 import statistics
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -36,6 +37,10 @@ LEAST_ESCAPE_MICROSECONDS = 25
 # Well above what two events add to the work between them.
 MOST_UNTRACED_MICROSECONDS = 10
 LARGEST_SCALAR_BYTES = 256
+# Up to so much lies unused before a call's inputs, and before its outputs.
+MOST_SPACER_BYTES = 96 << 20
+# Larger inputs cover many places as they are.
+MOST_MOVED_BYTES = 256 << 20
 PROBES = 3
 
 
@@ -82,11 +87,15 @@ class EventTimer(HostTimer):
         self._hold = 1
         self._misses = self._untraced = 0
         self._tails: list[float] = []
+        self._places = random.SystemRandom()
+        self._moved_bytes = 0
 
     @contextlib.contextmanager
     def turn(self, number: int) -> Iterator[None]:
         """A launch costs a little more or less on each stream of each process, so the turns average over several."""
         with self._gpu.stream(stream_of_turn(number) if self.method["rotates"] else None):
+            if self._moved_bytes:
+                self._allocate(2 * MOST_SPACER_BYTES + 4 * self._moved_bytes)  # The allocator keeps it, to cut up.
             yield
         self._gpu.synchronize()
         if self._gpu.memory_reserved() - self._gpu.memory_allocated() > LARGE_CACHE_BYTES:
@@ -95,6 +104,26 @@ class EventTimer(HostTimer):
     @functools.cached_property
     def _originals(self) -> dict[str, Any]:
         return self._inputs()
+
+    def sample(self, make_inputs: MakeInputs | None = None) -> tuple[float | None, Any]:
+        """Some kernels have two speeds, by where their tensors lie. So each call's lie somewhere else."""
+        spacers = []
+
+        def make_between_spacers() -> dict[str, Any]:
+            spacers.append(self._allocate_spacer())
+            arguments = (make_inputs or self._copy_inputs)()
+            size = sum(value.numel() * value.element_size() for value in arguments.values())
+            self._moved_bytes = size if size <= MOST_MOVED_BYTES else 0
+            spacers.append(self._allocate_spacer())
+            return arguments
+
+        return super().sample(make_between_spacers)
+
+    def _allocate_spacer(self) -> Any:
+        return self._allocate(self._places.randrange(2 << 20, MOST_SPACER_BYTES)) if self._moved_bytes else None
+
+    def _allocate(self, size: int) -> Any:
+        return self._flush.new_empty(size)
 
     def _copy_inputs(self) -> dict[str, Any]:
         return {name: value.clone() for name, value in self._originals.items()}

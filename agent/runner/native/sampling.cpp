@@ -42,6 +42,7 @@ KernelSampling::KernelSampling(StagedCall& call, Tensors low, Tensors high)
 }
 
 Values KernelSampling::take_turn(const message::TakeTurn& turn) {
+  call_.move_tensors();
   const Deadline enough = after(Seconds(turn.seconds));
   Values samples{sample()};
   // It paid for the change of process and stream, which is nothing to a long launch.

@@ -1,6 +1,7 @@
 #include "agent/runner/native/staged_call.hpp"
 
 #include <algorithm>
+#include <random>
 
 namespace fleet {
 namespace {
@@ -9,6 +10,9 @@ constexpr std::size_t kGuardBytes = 4096;
 /// The two differ, so that one that is copied to the other shows.
 constexpr std::uint8_t kInputGuard = 0xFF;
 constexpr std::uint8_t kOutputGuard = 0xA5;
+constexpr std::size_t kMostSpacerBytes = std::size_t{64} << 20U;
+/// A larger tensor covers many places as it is.
+constexpr std::size_t kMostMovedBytes = std::size_t{256} << 20U;
 
 std::size_t bytes_of(const Output& output) {
   return element_count(output.shape) * traits(output.dtype).bytes;
@@ -35,7 +39,7 @@ StagedCall::StagedCall(Backend& backend, Launch launch, const Tensors& inputs, C
 
 StagedCall::~StagedCall() {
   try {
-    for (Buffer buffer : allocated_) backend_.release(buffer);
+    for (const auto& [buffer, bytes] : sizes_) backend_.release(buffer);
   } catch (const std::exception&) {
     return;  // The device has faulted, which the call has told or the next one will.
   }
@@ -51,6 +55,19 @@ double StagedCall::time_again() {
   prepare_outputs();
   if (flush_ != nullptr) backend_.fill(flush_, 0, backend_.flush_bytes());
   return backend_.time(launch_, buffers_);
+}
+
+void StagedCall::move_tensors() {
+  if (flush_ == nullptr) return;  // It is a CPU.
+  release(std::exchange(spacer_, allocate(std::random_device()() % kMostSpacerBytes)));
+  for (auto& [name, buffer] : buffers_) {
+    if (sizes_.at(buffer) > kMostMovedBytes) continue;
+    Buffer moved = allocate(sizes_.at(buffer));
+    for (Original& original : originals_) {
+      if (original.used == buffer) original.used = moved;
+    }
+    release(std::exchange(buffer, moved));
+  }
 }
 
 void StagedCall::download(const Tensors& to) {
@@ -89,7 +106,11 @@ Buffer StagedCall::allocate_guarded(std::size_t bytes, std::uint8_t guard) {
 }
 
 Buffer StagedCall::allocate(std::size_t bytes) {
-  return allocated_.emplace_back(backend_.allocate(std::max<std::size_t>(bytes, 1)));
+  return sizes_.emplace(backend_.allocate(std::max<std::size_t>(bytes, 1)), bytes).first->first;
+}
+
+void StagedCall::release(Buffer buffer) {
+  if (sizes_.erase(buffer) > 0) backend_.release(buffer);
 }
 
 /// What the kernel does not write must not hold an earlier call's right answer.

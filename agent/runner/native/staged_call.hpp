@@ -25,6 +25,8 @@ class StagedCall {
   void launch();
   /// Puts every tensor back as it was, flushes the cache, and launches. Returns microseconds.
   double time_again();
+  /// Gives the tensors other places, since some kernels have two speeds by where they lie. Only with `repeats`.
+  void move_tensors();
   /// Into tensors that are shaped as outputs() says.
   void download(const Tensors& to);
   /// What the kernel did to its inputs, or past the end of a tensor.
@@ -34,6 +36,7 @@ class StagedCall {
 
  private:
   Buffer allocate(std::size_t bytes);
+  void release(Buffer buffer);
   Buffer allocate_guarded(std::size_t bytes, std::uint8_t guard);
   void prepare_outputs();
   bool is_empty() const;
@@ -48,9 +51,10 @@ class StagedCall {
   Launch launch_;
   Care care_;
   Buffers buffers_;
-  std::vector<Buffer> allocated_;
   std::vector<Original> originals_;
+  std::map<Buffer, std::size_t> sizes_;
   Buffer flush_ = nullptr;
+  Buffer spacer_ = nullptr;
 };
 
 }  // namespace fleet

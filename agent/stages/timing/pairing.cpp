@@ -53,7 +53,7 @@ void Pairing::decide(std::size_t benchmark_count, double test_timeout, const Exc
     const Stakes stakes{result.min_effect, benchmark_count};
     std::vector<RoundTimes> rounds;
     for (std::size_t i = 0; i < head.processes.size(); ++i)
-      rounds.push_back(sum_up_round(base.processes[i], head.processes[i]));
+      rounds.push_back(sum_up_round(base.processes[i], head.processes[i], steadiness));
     const auto decision = decide_sequentially(rounds, steadiness, stakes);
     if (!decision && device.held_for() <= Seconds(test_timeout)) return;
     record_decision(result, base.processes, head.processes,

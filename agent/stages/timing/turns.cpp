@@ -9,7 +9,7 @@ namespace {
 constexpr double kSamplingSeconds = 0.25;
 constexpr std::size_t kFewestSamples = 4;
 constexpr std::size_t kMostSamplesOnCpu = 40;
-constexpr std::size_t kMostSamplesInTurn = 12;
+constexpr std::size_t kMostSamplesInTurn = 8;
 
 }  // namespace
 

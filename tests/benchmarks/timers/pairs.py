@@ -57,7 +57,7 @@ def time_pair(make_kernels):
     samples = {}
     for name in names:
         method = ask_each(None)[0]
-        turns = [ask_each(TakeTurn(method, number, 1, 12, 0.25 / TURNS)) for number in range(TURNS)]
+        turns = [ask_each(TakeTurn(method, number, 1, 8, 0.25 / TURNS)) for number in range(TURNS)]
         samples[name] = [[sample for turn in side for sample in turn] for side in zip(*turns)]
     for _, pipe in children:
         pipe.send(None)

@@ -1,9 +1,11 @@
 """Records twelve unchanged kernels on an NVIDIA GPU, for tests/replay.
 
-python3 -m tests.benchmarks.timers.record CARD PAIRS | gzip >recording.csv.gz
+python3 -m tests.benchmarks.timers.record CARD SECONDS | gzip >recording.csv.gz
 """
 
+import itertools
 import sys
+import time
 
 import torch
 from torch.nn import functional
@@ -41,7 +43,8 @@ def main():
 
     triton_key()  # As the warm parent does.
     print("card,kernel,timer,process,samples_us")
-    for pair in range(int(sys.argv[2])):
+    end = time.monotonic() + float(sys.argv[2])
+    for pair in itertools.takewhile(lambda _: time.monotonic() < end, itertools.count()):
         sys.stdout.flush()
         for name, sides in time_pair(make_kernels).items():
             for side, samples in enumerate(sides):

@@ -1,6 +1,6 @@
 """How far two processes differ on an unchanged kernel: by our timer, by triton.testing.do_bench and by NVBench.
 
-    python3 -m tests.benchmarks.timers.spread PAIRS [kernels.cu, built with -DWITH_NVBENCH and NVBench's main]
+    python3 -m tests.benchmarks.timers.spread SECONDS [kernels.cu, built with -DWITH_NVBENCH and NVBench's main]
 
 Each peer has its default settings, and its two processes run one after the other, as its users would run them.
 """
@@ -13,6 +13,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import torch
@@ -40,11 +41,11 @@ def make_kernels(library):
 
 
 def by_ours(library):
-    def midmean(samples):
-        return statistics.mean(sorted(samples)[len(samples) // 4 : -(len(samples) // 4)])
+    def trimmed_mean(samples):
+        return statistics.mean(sorted(samples)[len(samples) // 10 : -(len(samples) // 10)])
 
     sides = time_pair(functools.partial(make_kernels, library)).values()
-    return [[midmean(samples) for samples in side] for side in zip(*sides)]
+    return [[trimmed_mean(samples) for samples in side] for side in zip(*sides)]
 
 
 def call_do_bench(library):
@@ -75,8 +76,10 @@ def main():
         timers = {"ours": lambda: by_ours(library), "do_bench": lambda: [by_do_bench(library) for _ in range(2)]}
         if sys.argv[2:]:
             timers["NVBench"] = lambda: [by_nvbench(sys.argv[2], Path(folder, "report.json")) for _ in range(2)]
-        rounds = [{name: timer() for name, timer in timers.items()} for _ in range(int(sys.argv[1]))]
-    print("The median time, and the root mean square of the change between two processes:")
+        rounds, end = [], time.monotonic() + float(sys.argv[1])
+        while time.monotonic() < end:
+            rounds.append({name: timer() for name, timer in timers.items()})
+    print(f"The median time, and the root mean square of the change between two processes, in {len(rounds)} pairs:")
     for place, kernel in enumerate(KERNELS):
         for name in timers:
             times = [(each[name][0][place], each[name][1][place]) for each in rounds]
