@@ -27,7 +27,8 @@ std::string show_bound(Bound bound) {
 }
 
 std::string show_scaling(const ScalingPoint& scaling) {
-  const std::string rate = fmt::format("{:.3g} GB/s", scaling.bytes_per_second / 1e9);
+  const double gigabytes = scaling.bytes_per_second / 1e9;
+  const std::string rate = gigabytes < 999.5 ? fmt::format("{:.3g} GB/s", gigabytes) : fmt::format("{:.3g} TB/s", gigabytes / 1e3);
   return scaling.bound ? rate + ", " + show_bound(*scaling.bound) : rate;
 }
 

@@ -6,6 +6,7 @@
 #include "shared/perf/bisection.hpp"
 #include "shared/perf/decision.hpp"
 #include "shared/perf/history.hpp"
+#include "shared/perf/kernel_times.hpp"
 #include "shared/perf/roofline.hpp"
 #include "shared/perf/scaling.hpp"
 #include "shared/stats/series.hpp"
@@ -49,6 +50,53 @@ TEST(Decision, RepeatedLooksAtNoisyProcessesKeepTheErrorRate) {
     }
     EXPECT_LE(alarms, kTrials * 0.0005) << spread;
   }
+}
+
+TEST(Decision, PairsCancelADriftThatBothSidesShare) {
+  const std::vector<RoundTimes> rounds{{100, 105}, {104, 109.3}, {97, 101.8}};
+  EXPECT_EQ(decide_sequentially(rounds, Steadiness::paired, {}).value_or(Decision{}).verdict, SpeedVerdict::slower);
+  EXPECT_FALSE(decide_sequentially(rounds, Steadiness::unknown, {}));
+}
+
+TEST(Decision, RoundsThatAgreeProveNothingWhereTheirTurnsDoNot) {
+  Values head;
+  for (const double time : {100, 112, 100, 112, 112, 100, 100, 112}) head.insert(head.end(), 8, time);
+  const RoundTimes round = sum_up_round(Values(64, 100), head, Steadiness::paired);
+  EXPECT_DOUBLE_EQ(round.head, 106);
+  EXPECT_FALSE(decide_sequentially(std::vector(3, round), Steadiness::paired, {}));
+}
+
+TEST(Decision, ATunerIsTheSameOnlyAfterSixProcesses) {
+  Random random(1, "");
+  EXPECT_EQ(decide(1, 0.001, random, Steadiness::self_tuning), std::pair(SpeedVerdict::same, std::size_t{6}));
+  EXPECT_EQ(decide(2, 0.001, random, Steadiness::self_tuning), std::pair(SpeedVerdict::slower, kFewestProcesses));
+}
+
+TEST(Decision, PairedLooksKeepTheErrorRateHoweverProcessesDiffer) {
+  constexpr int kTrials = 40'000;
+  for (const double spread : {0.003, 0.02, 0.05}) {
+    Random random(2, "");
+    int alarms = 0;
+    for (int trial = 0; trial < kTrials; ++trial) {
+      const SpeedVerdict verdict = decide(1, spread, random, Steadiness::paired).first;
+      alarms += verdict == SpeedVerdict::slower || verdict == SpeedVerdict::faster ? 1 : 0;
+    }
+    EXPECT_LE(alarms, kTrials * 0.0005) << spread;
+  }
+}
+
+TEST(KernelTimes, ASlowdownIsLaidToTheKernelsThatChanged) {
+  const KernelTime idle{"idle", 1, 50};
+  const std::vector<KernelTime> base{idle, {"sum", 1, 10, {64, 1, 1}, {128}, {32, 0}}, {"old", 1, 3}};
+  const std::vector<KernelTime> head{idle, {"sum", 2, 30, {64, 2, 1}, {128}, {96, 8}}, {"memset", 1, 1}};
+  BenchmarkResult result{.verdict = SpeedVerdict::slower,
+                         .kernels = pair_kernels({base, base, base}, {head, head, {idle, {"rare", 1, 900}}})};
+  Strings blamed;
+  for (const KernelPair& each : kernels_to_blame(result)) blamed.push_back(name_of(each) + ": " + each.change);
+  EXPECT_EQ(blamed, (Strings{"sum: 1 \u2192 2 launches, grid 64 \u2192 64x2, 32 \u2192 96 registers, now spills",
+                             "old: gone", "memset: new"}));
+  result.verdict = SpeedVerdict::same;
+  EXPECT_THAT(kernels_to_blame(result), IsEmpty());
 }
 
 Processes one_sample_each(const Values& times) {
