@@ -362,6 +362,10 @@ class CommandLine {
     linter.with_matrix().with_reports();
     auto first = add("init", "Write a first config and op", init);
     first->add_option("DIR", first.args.directory, "Where to write them");
+    auto old = add("prune", "Free the disk of what this machine's own runs have left", prune_local);
+    old->add_option("--keep-files-days", old.args.keep_files_days, "Delete older runs' logs and files; by default 30");
+    old->add_option("--keep-days", old.args.keep_days,
+                    "Delete older runs too, but for what baselines and histories need");
     add("doctor", "Check that this machine is set up", doctor).with_project().with_local();
   }
 

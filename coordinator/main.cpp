@@ -9,6 +9,7 @@
 #include "coordinator/db/chores.hpp"
 #include "coordinator/db/migrate.hpp"
 #include "coordinator/db/private_postgres.hpp"
+#include "coordinator/github/old_mirrors.hpp"
 #include "coordinator/github/setup.hpp"
 #include "coordinator/store/invitations.hpp"
 #include "coordinator/store/retention.hpp"
@@ -83,12 +84,17 @@ void describe_serving(CLI::App& app, Options& options) {
   app.add_option("--rate-limit", serving.api.rate_limit, "Requests a second for each caller that is no agent")
       ->check(CLI::Range(0.1, 1e6))
       ->capture_default_str();
-  app.add_option("--keep-days", serving.keep_days, "Delete older runs, but for what baselines and histories need")
+  app.add_option("--keep-days", serving.retention.results,
+                 "Delete older runs, but for what baselines and histories need")
       ->check(CLI::Range(0.0, 36500.0))
       ->envname("FLEET_KEEP_DAYS");
+  app.add_option("--keep-files-days", serving.retention.files, "Delete older runs' logs and files; by default 30")
+      ->check(CLI::Range(0.0, 36500.0))
+      ->envname("FLEET_KEEP_FILES_DAYS");
   app.add_flag("--anonymous-read", serving.api.anonymous_read,
                "Let anyone read runs, logs and agents, without a token");
   app.add_option("--rerun-pool", serving.api.rerun_pool, "Where reruns go that name no pool, in place of their run's");
+  app.add_option("--abandoned-pool", serving.abandoned_pools)->group("");  // For fleetctl alone.
   app.add_option("--secrets-key", serving.api.secrets_key,
                  "The key for projects' secrets; the default is secrets.key in FLEET_HOME")
       ->type_name("FILE")
@@ -134,7 +140,7 @@ void describe_options(CLI::App& app, Options& options) {
   setup->add_option("--url", options.setup.url, "An Enterprise Server")->capture_default_str();
   setup->add_option("--listen", options.setup.listen, "HOST:PORT for the browser")->capture_default_str();
   app.add_subcommand("migrate", "Bring the database's schema up to date, and exit");
-  app.add_subcommand("prune", "Delete what is older than --keep-days, and exit");
+  app.add_subcommand("prune", "Delete what is older than --keep-files-days and --keep-days, and exit");
   app.add_subcommand("backup", "Write the whole database to a file")
       ->add_option("FILE", options.backup_file)
       ->required();
@@ -163,8 +169,8 @@ void obey(const CLI::App& app, Options& options, Database& database, const std::
   } else if (app.got_subcommand("invite")) {
     fmt::print("{}\n", database.transact(invite_agent, options.invitation, operator_here()));
   } else if (app.got_subcommand("prune")) {
-    if (!options.serving.keep_days) throw InputError("prune needs --keep-days");
-    fmt::print("Retention {}.\n", prune(database, *options.serving.keep_days, stop).describe());
+    github::prune_mirrors(options.serving.retention.days_of_files());
+    fmt::print("Retention {}.\n", prune(database, options.serving.retention, stop).describe());
   } else if (app.get_subcommands().empty()) {
     serve(database, options.serving, stop);
   }

@@ -84,6 +84,7 @@ Variables show_only(const Device* gpu, const std::vector<const Device*>& compani
   } else if (vendor == Vendor::amd) {
     const std::string list = get_env("HIP_VISIBLE_DEVICES").value_or(get_env("CUDA_VISIBLE_DEVICES").value_or(""));
     variables["HIP_VISIBLE_DEVICES"] = variables["CUDA_VISIBLE_DEVICES"] = entry_for(*gpu, split(list, ','));
+    variables["GPU_DEVICE_ORDINAL"] = variables["HIP_VISIBLE_DEVICES"];  // AMD's OpenCL heeds no other.
   } else if (vendor == Vendor::intel) {
     // A mask has no order of its own.
     Strings mask = split(get_env("ZE_AFFINITY_MASK").value_or(""), ',');

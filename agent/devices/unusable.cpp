@@ -30,8 +30,12 @@ bool is_for_computing(const fs::path& device, Vendor vendor) {
   const unsigned kind = read_id(device / "class") >> 16U;
   if (kind != kDisplay && kind != kAccelerator) return false;
   if (vendor == Vendor::nvidia) return true;
-  // A Radeon looks like the graphics in a Ryzen, so it counts only where somebody has installed ROCm for it.
-  if (vendor == Vendor::amd) return kind == kAccelerator || fs::exists(get_env("ROCM_PATH").value_or("/opt/rocm"));
+  if (vendor == Vendor::amd) {
+    // Unlike the graphics in a Ryzen, a card has memory of its own, whose maker the driver names.
+    std::string memory_maker = "unknown";
+    std::ifstream(device / "mem_info_vram_vendor") >> memory_maker;
+    return kind == kAccelerator || memory_maker != "unknown" || fs::exists(get_env("ROCM_PATH").value_or("/opt/rocm"));
+  }
   const Strings families = find_arch(find_intel_arch(read_id(device / "device"))).value_or(Arch{}).families;
   return !families.empty() && contains({"alchemist", "battlemage", "xe-hpc"}, families.front());
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/runner/messages.hpp"
+#include "agent/runner/shared_halves.hpp"
 #include "shared/base/fd.hpp"
 #include "shared/tensor/tensor.hpp"
 
@@ -14,7 +15,7 @@ class Arena {
   explicit Arena(std::int64_t bytes);
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
-  ~Arena();
+  ~Arena() = default;
 
   /// Where the next tensor starts. The Python runner aligns its outputs alike.
   static std::size_t aligned(std::size_t offset);
@@ -36,7 +37,7 @@ class Arena {
  private:
   std::size_t half_;
   Fd file_;
-  std::byte* base_ = nullptr;
+  SharedHalves memory_{file_.get(), half_};
   std::size_t next_input_ = 0;
   std::size_t next_output_;
 };

@@ -112,7 +112,8 @@ struct Load {
   std::vector<Subset> subset;
   /// Set if its Triton kernels are to be told of, with which of these their assembly holds.
   std::optional<Strings> patterns;
-  FLEET_MEMBERS(entry, op, external, watched, is_op, dtype, carrier, training, in_place, buffers, task, subset, patterns);
+  FLEET_MEMBERS(entry, op, external, watched, is_op, dtype, carrier, training, in_place, buffers, task, subset,
+                patterns);
 };
 
 /// Loaded.
@@ -407,6 +408,7 @@ struct Faulted {
   FLEET_MEMBERS(kind, message, trace, exception, statement, see_output);
 };
 
-using Reply = std::variant<Ready, Loaded, Returned, Refused, Made, Checked, Drawn, Rehearsed, Sampled, Timed, Measured, Used, Faulted>;
+using Reply = std::variant<Ready, Loaded, Returned, Refused, Made, Checked, Drawn, Rehearsed, Sampled, Timed, Measured,
+                           Used, Faulted>;
 
 }  // namespace fleet::message

@@ -7,6 +7,8 @@
 #include <array>
 #include <fstream>
 
+#include "shared/base/digest.hpp"
+
 namespace fleet {
 
 int usable_cores() {
@@ -62,7 +64,11 @@ Device describe_cpu() {
 
 std::vector<Device> choose_devices(std::vector<Device> found, const AgentSettings& settings, int cores) {
   const auto is_named = [](const Device& device, const std::string& name) {
-    return lower(name) == device.id || lower(name) == lower(device.uuid) || (lower(name) == "gpu" && device.is_gpu());
+    // rocminfo prints the characters whose codes an AMD card's uuid has.
+    const bool is_serial =
+        name.starts_with("GPU-") && "GPU" + to_hex(lower(name.substr(4))) == join(split(device.uuid, '-'), "");
+    return lower(name) == device.id || lower(name) == lower(device.uuid) || is_serial ||
+           (lower(name) == "gpu" && device.is_gpu());
   };
   Strings ids;
   for (const Device& device : found) ids.push_back(device.id);

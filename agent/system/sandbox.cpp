@@ -99,7 +99,8 @@ Strings sandbox_prefix(const SandboxView& view, const fs::path& directory) {
   for (const fs::path& folder : view.writable) add({"--bind", folder, folder});
   for (const auto& node : fs::directory_iterator("/dev")) {
     const std::string name = node.path().filename();
-    if (view.gpus && (name.starts_with("nvidia") || name == "dxg" || name == "kfd" || name == "dri"))
+    if (view.gpus && (name.starts_with("nvidia") || name.starts_with("nvhost-") ||
+                      contains({"dxg", "kfd", "dri", "nvmap", "nvgpu"}, name)))
       add({"--dev-bind", node.path(), node.path()});
   }
   masks.insert(masks.end(), {"/dev", "/"});

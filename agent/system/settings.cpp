@@ -1,6 +1,7 @@
 #include "agent/system/settings.hpp"
 
 #include "agent/system/machine.hpp"
+#include "shared/config/limits.hpp"
 #include "shared/config/reader.hpp"
 
 namespace fleet {
@@ -103,7 +104,7 @@ AgentSettings load_agent_settings(const fs::path& file) {
   const fs::path path = file.empty() ? fleet_home() / "agent.toml" : file;
   const bool exists = fs::exists(path);
   if (!exists && !file.empty()) throw InputError("the agent's config " + file.string() + " does not exist");
-  AgentSettings settings = parse_agent_settings(exists ? read_file(path) : "", path);
+  AgentSettings settings = parse_agent_settings(exists ? read_config_file(path) : "", path);
   if (const auto python = get_env("FLEET_PYTHON")) settings.environments[kDefaultEnvironment].python = *python;
   return settings;
 }

@@ -123,7 +123,8 @@ message::Checked Callee::check(const CaseInputs& inputs, const Tensors& actual, 
 Draw Callee::draw(const CaseInputs& inputs, message::Disturb request, std::size_t turn) {
   clear_outputs();
   request.given = arguments_of(inputs, turn);
-  const auto drawn = expect_reply<message::Drawn>(exchange(request));
+  auto drawn = expect_reply<message::Drawn>(exchange(request));
+  for (std::string& output : drawn.chosen) output = name_as_op_does(output);
   const Tensors all = adopt(drawn.left);
   const auto first_key = all.end() - static_cast<std::ptrdiff_t>(std::min(drawn.keys, all.size()));
   return {{all.begin(), first_key}, {first_key, all.end()}, drawn.saw_steps,
@@ -249,7 +250,15 @@ Tensors Callee::adopt(const message::Left& left) {
     retire();
     throw RunnerFault(RunnerFault::Kind::code, std::string("gave an output that cannot be read: ") + error.what());
   }
+  for (TensorView& output : outputs) output.name = name_as_op_does(output.name);
   return outputs;
+}
+
+std::string Callee::name_as_op_does(const std::string& output) const {
+  const auto* kernel = cell_.op.as<KernelSpec>();
+  if (kernel == nullptr || kernel->outputs.size() < 2 || cell_.op.checks.check) return output;
+  const auto place = parse_count(output);
+  return place && *place < std::ssize(kernel->outputs) ? kernel->outputs.begin()[*place].name : output;
 }
 
 Timing Callee::take_timing(const message::Request& request) {

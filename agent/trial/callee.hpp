@@ -112,6 +112,8 @@ class Callee {
   message::Reply receive();
   message::Reply exchange(const message::Request& request);
   Tensors adopt(const message::Left& left);
+  /// A kernel's outputs have names, and those of its reference may have only places. A check gets them as they are.
+  std::string name_as_op_does(const std::string& output) const;
   void add_compiled(const std::vector<CompiledFunction>& more);
   Timing take_timing(const message::Request& request);
 

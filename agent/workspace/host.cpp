@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 #include <link.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "agent/system/host_driver.hpp"
 #include "agent/system/leftovers.hpp"
@@ -75,7 +77,14 @@ void set_inside(const Variables& variables, Variables& outer, Strings& argv) {
 }  // namespace
 
 fs::path agent_state() {
-  return fleet_home() / "agent";
+  if (fleet_home().native().find(':') == std::string::npos) return fleet_home() / "agent";
+  // No entry of PATH or PYTHONPATH can hold a colon.
+  fs::path elsewhere = fmt::format("/var/tmp/gpufleet-{}-{}", geteuid(), sha256(fleet_home().native()).substr(0, 16));
+  mkdir(elsewhere.c_str(), S_IRWXU);
+  struct stat status{};
+  if (lstat(elsewhere.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid())
+    throw InputError(fmt::format("FLEET_HOME holds a colon, and {} cannot stand in for it", elsewhere.string()));
+  return elsewhere;
 }
 
 Host::Host(AgentSettings settings, const Discovery& found, bool ephemeral, std::vector<fs::path> secrets)

@@ -187,6 +187,11 @@ int lint(const MatrixChoice& args, const Console& console);
 int check(const ProjectChoice& args, const Console& console);
 int init(const ProjectChoice& args, const Console& console);
 
+struct PruneArgs {
+  std::optional<double> keep_days, keep_files_days;
+};
+int prune_local(const PruneArgs& args, const Console& console);
+
 struct DoctorArgs : ProjectChoice, CoordinatorChoice {};
 int doctor(const DoctorArgs& args, const Console& console);
 

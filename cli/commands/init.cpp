@@ -34,7 +34,7 @@ Strings write_new_files(const fs::path& folder, std::span<const EmbeddedFile> fi
 
 Strings write_example(const fs::path& folder) {
   std::error_code unreachable;  // Writing reports it.
-  const fs::path place = fs::weakly_canonical(fs::absolute(folder) / "", unreachable).parent_path();
+  const fs::path place = (fs::weakly_canonical(fs::absolute(folder), unreachable) / "").parent_path();
   std::string config = propose_project_table(place) + '\n';
   std::vector<EmbeddedFile> files(embedded::templates().begin(), embedded::templates().end());
   for (EmbeddedFile& file : files) {

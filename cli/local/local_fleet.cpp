@@ -24,9 +24,29 @@ Strings flags_to_expect(const Config& config) {
   return {};
 }
 
+fs::path folder_of_claims() {
+  return fleet_home() / "pools";
+}
+
+/// Those of commands that were killed.
+Strings find_abandoned_pools() {
+  Strings pools;
+  for (const auto& entry : fs::directory_iterator(folder_of_claims())) {
+    const std::string pool = entry.path().filename();
+    if (!pool.starts_with('.') && FileLock(entry.path()).try_lock()) pools.push_back(pool);
+  }
+  return pools;
+}
+
 }  // namespace
 
 LocalFleet::LocalFleet(bool with_agent, int port, const Config* expected) : pool_("local-" + random_hex(8)) {
+  create_private_directory(folder_of_claims());
+  abandoned_pools_ = find_abandoned_pools();
+  // Under its final name, it is never seen unlocked.
+  const fs::path unnamed = folder_of_claims() / ("." + pool_);
+  claim_.emplace(unnamed).lock();
+  fs::rename(unnamed, folder_of_claims() / pool_);
   // Bound here, so the port is known at once and calls simply wait until the coordinator serves them.
   const Fd listener = listen_on("127.0.0.1:" + std::to_string(port));
   endpoint_ = {url_of(listener), random_hex(32)};
@@ -38,9 +58,9 @@ LocalFleet::LocalFleet(bool with_agent, int port, const Config* expected) : pool
   variables["FLEET_ADMIN_TOKEN"] = variables["FLEET_TOKEN"] = endpoint_.token;
   variables["FLEET_URL"] = endpoint_.url;
   // This process watches the agent, so the lease only has to outlast a machine that is swamped.
-  start("fleet-coordinator",
-        {"--listen-fd=3", "--lease-seconds=30", "--workers=3", "--rate-limit=1e6", "--rerun-pool=" + pool_},
-        {.variables = variables, .descriptors = {{3, listener.get()}}});
+  Strings serving{"--listen-fd=3", "--lease-seconds=30", "--workers=3", "--rate-limit=1e6", "--rerun-pool=" + pool_};
+  for (const auto& pool : abandoned_pools_) serving.push_back("--abandoned-pool=" + pool);
+  start("fleet-coordinator", serving, {.variables = variables, .descriptors = {{3, listener.get()}}});
   Strings flags = expected != nullptr ? flags_to_expect(*expected) : Strings{};
   flags.insert(flags.end(), {"--ephemeral", "--own-secrets", "--allow-unconfined", "--pool", pool_});
   if (with_agent) start("fleet-agent", flags, {.variables = variables});
@@ -50,6 +70,8 @@ LocalFleet::~LocalFleet() {
   for (Program& program : programs_) {
     if (program.process) program.process->stop(Seconds(60));
   }
+  std::error_code gone;
+  fs::remove(folder_of_claims() / pool_, gone);
 }
 
 void LocalFleet::start(const std::string& name, const Strings& arguments, Command command) {
@@ -69,8 +91,9 @@ AgentProfile LocalFleet::await_ready(const std::stop_token& stop) {
     check_alive();
     try {
       const Json agents = api.get("/agents?pool=" + pool_).at("agents");
-      if (programs_.size() == 1) return {};
-      if (!agents.empty()) return agents.front().get<AgentProfile>();
+      if (programs_.size() > 1 && agents.empty()) continue;
+      for (const auto& pool : std::exchange(abandoned_pools_, {})) fs::remove(folder_of_claims() / pool);
+      return agents.empty() ? AgentProfile{} : agents.front().get<AgentProfile>();
     } catch (const ApiError& error) {
       if (!error.is_transient() || error.status() == 500) throw;
     }

@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "shared/base/files.hpp"
 #include "shared/base/process.hpp"
 #include "shared/config/config.hpp"
 #include "shared/http/client.hpp"
@@ -37,6 +38,9 @@ class LocalFleet {
 
   Endpoint endpoint_;
   std::string pool_;
+  /// On a file that is named after the pool, and that stays behind if this process is killed.
+  std::optional<FileLock> claim_;
+  Strings abandoned_pools_;
   /// The last started comes first.
   std::list<Program> programs_;
 };

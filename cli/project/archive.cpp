@@ -52,12 +52,19 @@ class Unpacker {
       throw InputError("it is no folder, .toml or .yaml file, tar or zip");
   }
 
-  void run() {
+  /// By the sizes that it states, so that nothing need be written first. Unpacking holds it to them again.
+  void check_limits() {
     archive_entry* entry = nullptr;
     for (std::size_t count = 0; checked(archive_read_next_header(reader_.get(), &entry)) != ARCHIVE_EOF; ++count) {
       if (count == kMaxSnapshotFiles) throw InputError(fmt::format("it holds more than {} files", kMaxSnapshotFiles));
-      add(entry);
+      require_modest(path_inside(archive_entry_pathname(entry)), archive_entry_size(entry));
+      count_bytes(archive_entry_size(entry));
     }
+  }
+
+  void run() {
+    for (archive_entry* entry = nullptr; checked(archive_read_next_header(reader_.get(), &entry)) != ARCHIVE_EOF;)
+      add(entry);
     // Last, so that nothing is written through one.
     for (const auto& [path, target] : links_) {
       if (!is_contained_link(path, target) ||
@@ -75,6 +82,17 @@ class Unpacker {
     throw InputError(cause != nullptr ? cause : "it is damaged");
   }
 
+  static void require_modest(const fs::path& path, std::int64_t bytes) {
+    if (bytes > kMaxFileBytes)
+      throw InputError(fmt::format("'{}' is larger than {} MiB", path.string(), kMaxFileBytes >> 20U));
+  }
+
+  void count_bytes(std::int64_t more) {
+    bytes_ += more;
+    if (bytes_ > kMaxSnapshotBytes)
+      throw InputError(fmt::format("it holds more than {} GiB", kMaxSnapshotBytes >> 30U));
+  }
+
   void add(archive_entry* entry) {
     const fs::path path = path_inside(archive_entry_pathname(entry));
     // macOS keeps a file's attributes in these.
@@ -84,9 +102,7 @@ class Unpacker {
       links_[path] = target;
     } else if (original != nullptr || archive_entry_filetype(entry) == AE_IFREG) {
       const std::string content = original != nullptr ? read_file(folder_ / path_inside(original)) : read_content(path);
-      bytes_ += std::ssize(content);
-      if (bytes_ > kMaxSnapshotBytes)
-        throw InputError(fmt::format("it holds more than {} GiB", kMaxSnapshotBytes >> 30U));
+      count_bytes(std::ssize(content));
       fs::create_directories((folder_ / path).parent_path());
       write_file(folder_ / path, content);
       if ((archive_entry_perm(entry) & 0100U) != 0)
@@ -101,8 +117,7 @@ class Unpacker {
          (count = checked(archive_read_data(reader_.get(), buffer.data(), buffer.size()))) != 0;) {
       if (count < 0) throw InputError(fmt::format("'{}' is damaged", path.string()));
       content.append(buffer.data(), static_cast<std::size_t>(count));
-      if (std::ssize(content) > kMaxFileBytes)
-        throw InputError(fmt::format("'{}' is larger than {} MiB", path.string(), kMaxFileBytes >> 20U));
+      require_modest(path, std::ssize(content));
     }
     return content;
   }
@@ -118,6 +133,7 @@ class Unpacker {
 
 void unpack_archive(const fs::path& file, const fs::path& folder) {
   try {
+    Unpacker(file, folder).check_limits();
     Unpacker(file, fs::canonical(folder)).run();
   } catch (const std::runtime_error& error) {
     throw InputError(fmt::format("'{}' cannot be used: {}", file.string(), error.what()));

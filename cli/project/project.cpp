@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/project/archive.hpp"
+#include "shared/config/limits.hpp"
 #include "shared/config/task.hpp"
 
 namespace fleet {
@@ -79,7 +80,7 @@ Project load_project(const fs::path& directory, const Strings& overrides) {
   if (file->unpacked) shown = directory / kTaskConfig;
   Project project{*file, file->path.parent_path()};
   try {
-    project.config = parse_config(read_file(file->path), shown, overrides, file->is_gpuemu);
+    project.config = parse_config(read_config_file(file->path), shown, overrides, file->is_gpuemu);
   } catch (const std::system_error& error) {
     throw InputError(error.what());
   }

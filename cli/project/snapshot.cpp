@@ -15,11 +15,14 @@
 namespace fleet {
 namespace {
 
+void require_file_size(const std::string& path, std::int64_t bytes) {
+  if (bytes > kMaxFileBytes)
+    throw InputError(fmt::format("'{}' is larger than {} MiB; add it to .gitignore", path, kMaxFileBytes >> 20U));
+}
+
 std::string read_source(const fs::path& source, const std::string& path) {
   try {
-    if (fs::file_size(source) > kMaxFileBytes) {
-      throw InputError(fmt::format("'{}' is larger than {} MiB; add it to .gitignore", path, kMaxFileBytes >> 20U));
-    }
+    require_file_size(path, static_cast<std::int64_t>(fs::file_size(source)));
     return read_file(source);
   } catch (const std::system_error& error) {
     throw InputError(error.what());
@@ -107,6 +110,15 @@ void tidy_listing(std::vector<ListedFile>& files, const fs::path& root) {
   if (files.size() > kMaxSnapshotFiles) {
     throw InputError(
         fmt::format("{} holds more than {} files; add some to .gitignore", root.string(), kMaxSnapshotFiles));
+  }
+  std::int64_t bytes = 0;
+  for (const ListedFile& file : files) {
+    require_file_size(file.path, file.stamp.size);
+    bytes += file.stamp.size;
+  }
+  if (bytes > kMaxSnapshotBytes) {
+    throw InputError(fmt::format("{} holds more than {} GiB; add some files to .gitignore", root.string(),
+                                 kMaxSnapshotBytes >> 30U));
   }
 }
 

@@ -28,7 +28,8 @@ std::string show_bound(Bound bound) {
 
 std::string show_scaling(const ScalingPoint& scaling) {
   const double gigabytes = scaling.bytes_per_second / 1e9;
-  const std::string rate = gigabytes < 999.5 ? fmt::format("{:.3g} GB/s", gigabytes) : fmt::format("{:.3g} TB/s", gigabytes / 1e3);
+  const std::string rate =
+      gigabytes < 999.5 ? fmt::format("{:.3g} GB/s", gigabytes) : fmt::format("{:.3g} TB/s", gigabytes / 1e3);
   return scaling.bound ? rate + ", " + show_bound(*scaling.bound) : rate;
 }
 
@@ -66,7 +67,8 @@ TableRow row_of_change(const BenchmarkResult& result) {
 }
 
 TableRow row_of_kernel(const BenchmarkResult& result, const KernelPair& kernel) {
-  return {result.name, abridged(name_of(kernel), 70), format_time(kernel.base), format_time(kernel.head), kernel.change};
+  return {result.name, abridged(name_of(kernel), 70), format_time(kernel.base), format_time(kernel.head),
+          kernel.change};
 }
 
 /// Columns in which no row has anything are left out.

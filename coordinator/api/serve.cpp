@@ -7,6 +7,7 @@
 #include "coordinator/api/application.hpp"
 #include "coordinator/db/chores.hpp"
 #include "coordinator/db/events.hpp"
+#include "coordinator/github/old_mirrors.hpp"
 #include "coordinator/github/service.hpp"
 #include "coordinator/slurm/scaler.hpp"
 #include "coordinator/store/agents.hpp"
@@ -29,10 +30,11 @@ void allow_many_files() {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
-std::jthread start_pruning(Database& database, double days) {
-  return start_chore("prune", std::chrono::hours(1), [&database, days](const std::stop_token& stop) {
+std::jthread start_pruning(Database& database, const Retention& retention) {
+  return start_chore("prune", std::chrono::hours(1), [&database, retention](const std::stop_token& stop) {
+    github::prune_mirrors(retention.days_of_files());
     try_exclusively(database, "prune", [&] {
-      spdlog::info("retention {}", prune(database, days, stop).describe());
+      spdlog::info("retention {}", prune(database, retention, stop).describe());
       return true;
     });
   });
@@ -51,6 +53,7 @@ void serve(Database& database, ServeOptions options, const std::stop_token& stop
   const Fd listener = options.listen_fd >= 0 ? Fd(options.listen_fd, "--listen-fd") : listen_on(options.listen);
   // Before any lease can run out, which would count against their cells.
   database.transact(pause_outdated_agents);
+  for (const auto& pool : options.abandoned_pools) database.transact(cancel_abandoned_runs, pool);
   // Each of these two calls the other. The server makes no call once it has stopped, and so is the one that outlives.
   std::optional<HttpServer> server;
   Dispatcher dispatcher(database, (options.workers + 1) / 2, [&](const std::string& topic) { server->wake(topic); });
@@ -61,7 +64,7 @@ void serve(Database& database, ServeOptions options, const std::stop_token& stop
     topic == kWorkTopic ? dispatcher.look_again() : server->wake(topic);
   };
   const std::jthread events([&](const std::stop_token& done) { listen_for_events(database.url(), pass_on, done); });
-  const std::jthread pruner = options.keep_days ? start_pruning(database, *options.keep_days) : std::jthread();
+  const std::jthread pruner = start_pruning(database, options.retention);
   const std::jthread scaler = options.slurm ? slurm::start_scaler(database, *options.slurm) : std::jthread();
   std::optional<github::Service> github;
   if (options.api.github) github.emplace(*options.api.github, database, options.api.no_agent_timeout);

@@ -2,6 +2,7 @@
 
 #include "coordinator/api/route.hpp"
 #include "coordinator/slurm/settings.hpp"
+#include "coordinator/store/retention.hpp"
 #include "shared/daemon/http/server.hpp"
 
 namespace fleet {
@@ -12,7 +13,9 @@ struct ServeOptions {
   TlsFiles tls;
   std::size_t workers = 8;
   ApiSettings api;
-  std::optional<double> keep_days;
+  Retention retention;
+  /// Of local commands that were killed.
+  Strings abandoned_pools;
   std::optional<slurm::Settings> slurm;
 };
 

@@ -29,6 +29,7 @@ Mirror::Mirror(std::string url, Authorization authorize, std::stop_token stop)
   FileLock lock(folder_.string() + ".lock");
   lock.lock(stop_);
   if (!fs::exists(folder_ / "objects")) output_of({"init", "--quiet", "--bare", "--template="});
+  fs::last_write_time(folder_, fs::file_time_type::clock::now());  // For prune_mirrors().
 }
 
 std::string Mirror::fetch_ref(const std::string& ref) {

@@ -1,8 +1,9 @@
 -- $1 is the number of days that are kept.
 
 -- name: old_run
--- The latest before id $2. `in_use` keeps a run whole, and `is_cited` keeps its cells and timings.
-SELECT id,
+-- The latest before id $2. `in_use` keeps a run whole, and `is_cited` keeps its cells and timings. With $3, thinned
+-- runs count too.
+SELECT id, is_thinned,
        EXISTS (SELECT 1 FROM baselines WHERE run = old.id)
          OR (history_branch IS NOT NULL
              AND id = (SELECT id FROM runs WHERE (project, history_branch) = (old.project, old.history_branch)
@@ -16,7 +17,7 @@ SELECT id,
        EXISTS (SELECT 1 FROM runs WHERE rerun_of = old.id)
          OR EXISTS (SELECT 1 FROM cells JOIN timings ON cell = cells.id WHERE run = old.id AND series IS NOT NULL) AS is_cited
 FROM runs AS old
-WHERE finished_at < now() - $1 * interval '1 day' AND id < $2 AND NOT is_thinned
+WHERE finished_at < now() - $1 * interval '1 day' AND id < $2 AND ($3 OR NOT is_thinned)
 ORDER BY id DESC LIMIT 1;
 
 -- name: thin

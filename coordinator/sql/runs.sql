@@ -1,6 +1,9 @@
 -- name: by_idempotency_key
 SELECT id FROM runs WHERE submitted_by = $1 AND idempotency_key = $2;
 
+-- name: unfinished_in_pool
+SELECT id FROM runs WHERE pool = $1 AND finished_at IS NULL ORDER BY id;
+
 -- name: create
 INSERT INTO runs (submitted_by, idempotency_key, pool, no_agent_timeout, project, version, snapshot, trusted, settings,
                   notices, parallel_jobs, run_timeout, source, history_branch, base, base_code, config, overrides,

@@ -18,8 +18,7 @@ CardIdentity identify_card(const AgentProfile& agent, const Device& device) {
 
 std::string key_of(const std::string& pool, const CardIdentity& card) {
   // A scheduler's agents get new names. Only NVIDIA's ids are unique beyond their machine.
-  if (card.ephemeral && (card.uuid.starts_with("GPU-") || card.uuid.starts_with("MIG-")))
-    return pool + '\n' + card.uuid;
+  if (card.ephemeral && card.device.starts_with("cuda:") && !card.uuid.empty()) return pool + '\n' + card.uuid;
   const bool goes_by_host = card.ephemeral && !card.uuid.empty() && !card.host.empty();
   return join(
       {pool, goes_by_host ? "host " + card.host : "agent " + card.agent, card.uuid.empty() ? card.device : card.uuid},

@@ -22,13 +22,31 @@ auto take_step(Database& database, const std::stop_token& stop, Step step) {
   });
 }
 
-Rows prune_run_before(Transaction& transaction, double days, std::int64_t id) {
-  Rows found = transaction.run("retention.old_run", {days, id});
-  if (found.empty() || found.front().boolean("in_use")) return found;
-  const std::int64_t run = found.front().integer("id");
+enum class RunFate : std::uint8_t { kept, thinned, deleted };
+
+/// The id of the latest old run before `id`, and what became of it.
+std::optional<std::pair<std::int64_t, RunFate>> prune_run_before(Transaction& transaction, double days, bool deletes,
+                                                                 std::int64_t id) {
+  const Rows found = transaction.run("retention.old_run", {days, id, deletes});
+  if (found.empty()) return std::nullopt;
+  const Row& row = found.front();
+  const std::int64_t run = row.integer("id");
+  const bool stays = !deletes || row.boolean("is_cited");
+  if (row.boolean("in_use") || (stays && row.boolean("is_thinned"))) return std::pair(run, RunFate::kept);
   transaction.run("retention.delete_jobs", {run});
-  transaction.run(found.front().boolean("is_cited") ? "retention.thin" : "retention.delete_run", {run});
-  return found;
+  transaction.run(stays ? "retention.thin" : "retention.delete_run", {run});
+  return std::pair(run, stays ? RunFate::thinned : RunFate::deleted);
+}
+
+void prune_runs(Database& database, double days, bool deletes, const std::stop_token& stop, Pruned& pruned) {
+  // The latest first, since a rerun keeps the run that it continues.
+  std::int64_t before = std::numeric_limits<std::int64_t>::max();
+  const auto step = [&](Transaction& transaction) { return prune_run_before(transaction, days, deletes, before); };
+  while (const auto run = take_step(database, stop, step)) {
+    before = run->first;
+    pruned.thinned_runs += run->second == RunFate::thinned ? 1 : 0;
+    pruned.deleted_runs += run->second == RunFate::deleted ? 1 : 0;
+  }
 }
 
 }  // namespace
@@ -38,16 +56,17 @@ std::string Pruned::describe() const {
                      static_cast<double>(bytes) / 1e6, count_of(thinned_runs, "run"));
 }
 
-Pruned prune(Database& database, double days, const std::stop_token& stop) {
+double Retention::days_of_files() const {
+  constexpr double kUsualDays = 30;
+  const double days = files.value_or(results.value_or(kUsualDays));
+  return std::min(days, results.value_or(days));
+}
+
+Pruned prune(Database& database, const Retention& retention, const std::stop_token& stop) {
   Pruned pruned;
-  // The latest first, since a rerun keeps the run that it continues.
-  for (std::int64_t before = std::numeric_limits<std::int64_t>::max();;) {
-    const Rows run = take_step(database, stop,
-                               [&](Transaction& transaction) { return prune_run_before(transaction, days, before); });
-    if (run.empty()) break;
-    before = run.front().integer("id");
-    if (!run.front().boolean("in_use")) ++(run.front().boolean("is_cited") ? pruned.thinned_runs : pruned.deleted_runs);
-  }
+  const double days = retention.days_of_files();
+  if (retention.results) prune_runs(database, *retention.results, true, stop, pruned);
+  prune_runs(database, days, false, stop, pruned);
   take_step(database, stop, [&](Transaction& transaction) {
     transaction.run("retention.expire_snapshots", {days});
     transaction.run("retention.delete_snapshots");

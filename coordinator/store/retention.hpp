@@ -14,7 +14,17 @@ struct Pruned {
   std::string describe() const;
 };
 
-/// Removes what is older than `days` and that no baseline, history or open pull request needs. Throws Stopped.
-Pruned prune(Database& database, double days, const std::stop_token& stop);
+/// In days. What a baseline, a history or an open pull request needs stays longer.
+struct Retention {
+  /// Of logs, artifacts, snapshots and git mirrors. Unset: as long as results, or else 30 days.
+  std::optional<double> files;
+  /// Unset: for ever.
+  std::optional<double> results;
+
+  double days_of_files() const;
+};
+
+/// Throws Stopped.
+Pruned prune(Database& database, const Retention& retention, const std::stop_token& stop);
 
 }  // namespace fleet

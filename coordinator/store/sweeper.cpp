@@ -59,4 +59,12 @@ Sweeper::Sweeper(Database& database, double lease_seconds, double no_agent_timeo
         sweep(database, no_agent_timeout);
       })) {}
 
+void cancel_abandoned_runs(Transaction& transaction, const std::string& pool) {
+  for (const Row& row : transaction.run("runs.unfinished_in_pool", {pool})) {
+    LockedRun run(transaction, row.integer("id"));
+    run.cancel("the command that ran it was killed");
+    run.publish();
+  }
+}
+
 }  // namespace fleet

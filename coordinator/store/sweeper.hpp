@@ -18,4 +18,7 @@ class Sweeper {
   std::jthread sweeps_;
 };
 
+/// No agent will ever come for that pool's runs.
+void cancel_abandoned_runs(Transaction& transaction, const std::string& pool);
+
 }  // namespace fleet

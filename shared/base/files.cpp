@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -15,6 +16,9 @@ namespace fleet {
 std::string read_file(const fs::path& path) {
   const std::string action = "cannot read " + path.string();
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC), action);
+  constexpr off_t kLargestRead = off_t{1} << 30U;
+  if (struct stat status{}; fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size > kLargestRead)
+    throw std::system_error(std::make_error_code(std::errc::file_too_large), action + ", which is over 1 GiB");
   try {
     return read_all(file.get());
   } catch (const std::system_error& error) {

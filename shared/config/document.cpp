@@ -6,11 +6,11 @@
 #include <algorithm>
 
 #include "shared/base/text.hpp"
+#include "shared/config/limits.hpp"
 
 namespace fleet {
 namespace {
 
-constexpr std::size_t kMaxFileBytes = 4U << 20U;
 constexpr std::ptrdiff_t kMaxDotsPerKey = 32;
 constexpr int kMaxDepth = 64;
 
@@ -88,7 +88,7 @@ void Node::fail(const std::string& message) const {
 }
 
 Node parse_document(std::string_view bytes, const std::string& file_name) {
-  if (bytes.size() > kMaxFileBytes) throw InputError(file_name + ": a config file may be 4 MiB at most");
+  require_config_size(bytes.size(), file_name);
   // Old editors save accented comments in Latin-1, which TOML would refuse.
   const std::string text = storable(decode_text_file(bytes));
   check_key_depth(text, file_name);

@@ -14,6 +14,7 @@
 #include "shared/config/kernel_sources.hpp"
 #include "shared/config/kernelbench.hpp"
 #include "shared/config/keys.hpp"
+#include "shared/config/limits.hpp"
 #include "shared/config/stages.hpp"
 #include "shared/config/suites.hpp"
 #include "shared/config/twins.hpp"
@@ -67,9 +68,10 @@ class SubjectReader {
   SubjectReader(const OpSpec& defaults, Config& config) : defaults_(defaults), config_(config) {}
 
   void read_op(const Node& node) {
-    const Table table(&node, "[[ops]]",
-                      with_common_keys({"module", "op_script", "frameworks", "input_names", "external",
-                                        "execution_mode", "twins", "init", "training", "subset", "task", "solution", "artifact_checks"}));
+    const Table table(
+        &node, "[[ops]]",
+        with_common_keys({"module", "op_script", "frameworks", "input_names", "external", "execution_mode", "twins",
+                          "init", "training", "subset", "task", "solution", "artifact_checks"}));
     Subject& op = add(node, table);
     table.find("task") != nullptr ? read_task(table, op) : read_code(table, op);
     table.read("training", op.spec.space.training, as_boolean);
@@ -160,6 +162,9 @@ class SubjectReader {
 
   /// Of the subject that was added last.
   void add_variants(const Node& node, const Table& table, const std::vector<Option>& options) {
+    std::size_t variants = 1;
+    for (const Option& option : options) variants += option.values.size() - 1;
+    require_cell_count(least_cells_ += variants * config_.subjects.back().spec.dtypes.size());
     for (Subject& variant : vary_options(table, config_.subjects.back(), options)) {
       if (const auto* kernel = variant.spec.as<KernelSpec>(); kernel != nullptr && kernel->can_launch())
         located(node, [&] { validate_launches(variant.spec); });
@@ -289,6 +294,8 @@ class SubjectReader {
   }
 
   const OpSpec& defaults_;
+  /// On one arch.
+  std::size_t least_cells_ = 0;
   Config& config_;
   /// Where each name is defined.
   Variables places_;

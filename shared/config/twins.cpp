@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <set>
 #include <span>
 
 #include "shared/config/values.hpp"
@@ -33,8 +34,12 @@ Option as_option(const Node& node) {
   table.read("alias", option.alias, as_name);
   if (const Node* usual = table.find("default")) option.values.push_back(as_value(*usual));
   const Node* listed = is_table ? table.find("values") : &node;
-  for (const Option::Value& value : listed != nullptr ? as_set(*listed, as_value) : std::vector<Option::Value>{}) {
-    if (std::ranges::count(option.values, value) == 0) option.values.push_back(value);
+  std::set<std::string> seen;
+  for (const Option::Value& usual : option.values) seen.insert(usual.text);
+  if (listed != nullptr) {
+    for (const Node& item : as_items(*listed)) {
+      if (Option::Value value = as_value(item); seen.insert(value.text).second) option.values.push_back(std::move(value));
+    }
   }
   if (option.values.empty()) node.fail(fmt::format("the option '{}' has no values", node.key));
   return option;

@@ -33,6 +33,8 @@ constexpr double kCalm = 0.003;
 constexpr double kDegreesFromTurns = 3;
 /// A tuner that chooses badly in half of its processes gets by so many one time in 64.
 constexpr std::size_t kFewestSelfTuning = 6;
+/// Even a mean of all calls must do without the odd one that met a hiccup.
+constexpr double kHiccups = 0.03;
 /// A process this far from the median of the others, and far beyond their spread, met with something that they did not.
 constexpr double kOutlying = 0.12;
 /// Sampling is given up when the chance of a change that it could prove is below this.
@@ -90,24 +92,32 @@ struct Evidence {
   Estimate change;
   double stray = kStrayOverLooks;
 
+  bool lies_above(double least) const {
+    const double gap = std::ranges::min(after) - std::ranges::max(before);
+    return before.size() + after.size() > 2 && gap >= std::max(least, 2 * kStray);
+  }
+
   /// Processes that differ widely widen the interval, however far all of them lie above the base's.
   bool looks_slower(double least) const {
-    const double gap = std::ranges::min(after) - std::ranges::max(before);
-    return change.value - change.margin(kIntervalTail) >= least ||
-           (before.size() + after.size() > 2 && gap >= std::max(least, 2 * kStray));
+    return change.value - change.margin(kIntervalTail) >= least || lies_above(least);
   }
 };
 
-Evidence weigh_apart(std::span<const RoundTimes> rounds) {
+Evidence weigh_apart(std::span<const RoundTimes> rounds, double RoundTimes::* base, double RoundTimes::* head) {
   Values before;
   Values after;
   for (const RoundTimes& round : rounds) {
-    before.push_back(std::log(round.base));
-    after.push_back(std::log(round.head));
+    before.push_back(std::log(round.*base));
+    after.push_back(std::log(round.*head));
   }
   before = without_outliers(std::move(before));
   after = without_outliers(std::move(after));
   return {before, after, difference(estimate_mean(before), estimate_mean(after))};
+}
+
+/// An op that is very slow in a few of its calls looks unchanged in the usual ones.
+const Evidence& heed_slow_calls(const Evidence& usual, const Evidence& whole, double least) {
+  return !usual.looks_slower(least) && whole.lies_above(least) ? whole : usual;
 }
 
 /// Each head is measured by its own base, which cancels the drift of the card's clock.
@@ -125,7 +135,8 @@ Evidence weigh_paired(std::span<const RoundTimes> rounds) {
   if (variance_of(changes) <= (2 * within) + (kCalm * kCalm)) change.degrees += kDegreesFromTurns;
   // What moves one turn could move a whole process.
   const double of_turns = 2 * std::sqrt(kTurns * within);
-  return {Values(rounds.size()), changes, change, std::max(kPairedStray + (kPairedStrayMicroseconds / rounds.front().base), of_turns)};
+  return {Values(rounds.size()), changes, change,
+          std::max(kPairedStray + (kPairedStrayMicroseconds / rounds.front().base), of_turns)};
 }
 
 /// What `wanted` processes a side would give, if they were like those so far.
@@ -162,6 +173,12 @@ bool is_worth_more(const Evidence& evidence, std::size_t processes, double least
   return size + projected(kUsualLimit).margin(kIntervalTail) < least || size + change.margin(kFutility) >= provable;
 }
 
+Values process_means(const Processes& processes) {
+  Values means;
+  for (const Values& samples : processes) means.push_back(trimmed_mean_of(samples, kHiccups));
+  return means;
+}
+
 /// A lone process cannot show how processes differ, so it is taken to be a stray.
 Estimate estimate_side(const Processes& side, const Values& medians) {
   if (side.size() > 1) return estimate_mean(medians);
@@ -194,7 +211,7 @@ RoundTimes sum_up_round(const Values& base, const Values& head, Steadiness stead
     };
     changes.push_back(std::log(time_in(head) / time_in(base)));
   }
-  return {trimmed_mean_of(base, trim), trimmed_mean_of(head, trim), variance_of(changes) / static_cast<double>(turns)};
+  return {trimmed_mean_of(base, trim), trimmed_mean_of(head, trim), variance_of(changes) / static_cast<double>(turns), trimmed_mean_of(base, kHiccups), trimmed_mean_of(head, kHiccups)};
 }
 
 std::size_t rounds_to_next_look(std::size_t done) {
@@ -206,7 +223,9 @@ std::optional<Decision> decide_sequentially(std::span<const RoundTimes> rounds, 
   const std::size_t processes = rounds.size();
   if (std::ranges::find(kLooks, processes) == kLooks.end()) return std::nullopt;
   const double least = std::log1p(stakes.min_effect);
-  const Evidence evidence = steadiness == Steadiness::paired ? weigh_paired(rounds) : weigh_apart(rounds);
+  const Evidence usual = steadiness == Steadiness::paired ? weigh_paired(rounds) : weigh_apart(rounds, &RoundTimes::base, &RoundTimes::head);
+  const Evidence whole = weigh_apart(rounds, &RoundTimes::whole_base, &RoundTimes::whole_head);
+  const Evidence& evidence = heed_slow_calls(usual, whole, least);
   const SpeedVerdict verdict =
       judge(evidence.change, processes, processes, least, allowance(stakes) * share_of_look(processes), evidence.stray);
   const bool is_change = verdict == SpeedVerdict::slower || verdict == SpeedVerdict::faster;
@@ -216,14 +235,20 @@ std::optional<Decision> decide_sequentially(std::span<const RoundTimes> rounds, 
 }
 
 Decision decide_once(const Processes& base, const Processes& head, Stakes stakes) {
-  const Values before = without_outliers(logarithms(process_medians(base)));
-  const Values after = without_outliers(logarithms(process_medians(head)));
   const double least = std::log1p(stakes.min_effect);
-  const Estimate change = difference(estimate_side(base, before), estimate_side(head, after));
+  const auto weigh = [&](Values (*sum_up)(const Processes&)) {
+    const Values before = without_outliers(logarithms(sum_up(base)));
+    const Values after = without_outliers(logarithms(sum_up(head)));
+    return Evidence{before, after, difference(estimate_side(base, before), estimate_side(head, after))};
+  };
+  const Evidence usual = weigh(process_medians);
+  const Evidence whole = weigh(process_means);
+  const Evidence& evidence = heed_slow_calls(usual, whole, least);
+  const Estimate& change = evidence.change;
   SpeedVerdict verdict = judge(change, base.size(), head.size(), least, allowance(stakes), kStray);
-  if (base.size() + head.size() > 2 && lie_far_apart(before, after, least, allowance(stakes)))
+  if (base.size() + head.size() > 2 && lie_far_apart(evidence.before, evidence.after, least, allowance(stakes)))
     verdict = change.value > 0 ? SpeedVerdict::slower : SpeedVerdict::faster;
-  return conclude(verdict, {before, after, change}, base.size(), head.size(), stakes);
+  return conclude(verdict, evidence, base.size(), head.size(), stakes);
 }
 
 }  // namespace fleet

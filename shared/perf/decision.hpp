@@ -33,6 +33,9 @@ struct RoundTimes {
   double head = 0;
   /// The variance of the logarithm of their ratio, as far as the round's own turns show it.
   double variance = 0;
+  /// These two include the slow calls that the others leave out.
+  double whole_base = base;
+  double whole_head = head;
 };
 
 RoundTimes sum_up_round(const Values& base, const Values& head, Steadiness steadiness);

@@ -48,6 +48,11 @@ void find_bottlenecks(std::span<BenchmarkResult> benchmarks) {
   }
   std::ranges::sort(all, {}, &ScalingPoint::bytes);
   for (ScalingPoint* point : all) point->bound = bound_of(*point, neighbour_of(*point, all));
+  // Scaling alone cannot tell much arithmetic from a poor use of memory, but the op's own counts can.
+  for (BenchmarkResult& each : benchmarks) {
+    if (each.scaling && each.scaling->bound == Bound::compute && each.roofline && each.roofline->bound == Bound::memory)
+      each.scaling->bound = Bound::memory;
+  }
 }
 
 }  // namespace fleet

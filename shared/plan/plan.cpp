@@ -9,6 +9,7 @@
 #include "shared/arch/selector.hpp"
 #include "shared/cases/benchmarks.hpp"
 #include "shared/cases/launch.hpp"
+#include "shared/config/limits.hpp"
 #include "shared/plan/chosen.hpp"
 
 namespace fleet {
@@ -16,7 +17,6 @@ namespace {
 
 using DTypes = std::vector<DType>;
 
-constexpr std::size_t kMaxCells = 200'000;
 /// They go along with every shard.
 constexpr std::size_t kMostNamedTests = 1000;
 
@@ -319,7 +319,7 @@ Plan make_plan(const Config& config, const Selection& selection, const PlanConte
     DTypes dtypes = choose_dtypes(config, selection, *subject);
     if (dtypes.empty() && is_needed) dtypes = choose_dtypes(config, {}, *subject);
     add_cells_of(*subject, dtypes, columns, config, selection, context, plan);
-    if (plan.cells.size() > kMaxCells) throw InputError(fmt::format("the matrix has more than {} cells", kMaxCells));
+    require_cell_count(plan.cells.size());
   }
   if (plan.cells.empty()) throw InputError("no op has any of the dtypes asked for, so there is nothing to test");
   validate(selection.benchmarks, config, plan);

@@ -117,7 +117,8 @@ std::string format_changes(const RunReport& run, const std::string& heading, Spe
       by_size.emplace(std::abs(*each.change),
                       fmt::format("| {} | {} | {} | **{}** | {} |\n", code_span(title_of(cell) + " " + each.name),
                                   format_time(each.base->median), format_time(each.head->median),
-                                  format_change(*each.change), format_interval(*each.interval)) + format_blamed_kernels(each));
+                                  format_change(*each.change), format_interval(*each.interval)) +
+                          format_blamed_kernels(each));
     }
   }
   Strings rows;

@@ -300,3 +300,21 @@ def test_bad_flags_are_refused_before_anything_runs(fleetctl, repository, argume
     repository.commit({"fleet.toml": CPU_ONLY + timed_op("double"), "ops.py": DOUBLE})
     outcome = fleetctl("run", repository.folder, *arguments)
     assert (outcome.code, cause in outcome.err, outcome.out) == (2, True, ""), outcome
+
+
+def test_a_slowdown_stands_when_the_base_breaks_later(submit, repository):
+    ops = """
+        import os, time
+        def late(x):
+            time.sleep(%s if x.size == 8 else 0)
+            return 2 * x
+    """
+    breaks = """
+        count = os.path.expanduser("~/processes")
+        open(count, "a").write("x")
+        assert os.path.getsize(count) < 3, "no third time"
+    """
+    repository.commit({"fleet.toml": timed_op("late"), "ops.py": ops % 0.003 + breaks})
+    outcome = submit(repository.write({"ops.py": ops % 0.03}), "--base", "HEAD")
+    assert outcome.code in (1, 3), outcome
+    assert "no third time" in str(only_benchmark(outcome, "late")["notes"])

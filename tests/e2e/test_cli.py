@@ -21,6 +21,7 @@ def named(name):
 
 def test_init_writes_a_project_that_passes_and_overwrites_nothing(fleetctl, tmp_path):
     assert fleetctl("init", cwd=tmp_path).code == 0
+    assert f'name = "{tmp_path.name}"' in (tmp_path / "fleet.toml").read_text()
     assert fleetctl("run", cwd=tmp_path).code == 0
     (tmp_path / "fleet.toml").write_text("mine")
     assert fleetctl("init", tmp_path).code == 2

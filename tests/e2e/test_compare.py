@@ -156,6 +156,13 @@ def test_times_by_two_timers_are_not_compared(compare, other):
     assert (outcome.code, "different timers" in outcome.results["a"]["reason"]) == (3, True)
 
 
+def test_a_few_very_slow_calls_in_every_process_are_a_slowdown(compare):
+    spiky = [[1000 if call % 5 == 0 else 100 + process / 10 for call in range(40)] for process in range(3)]
+    hiccup = [[1000] + [100] * 39] * 3
+    steady = [[100] * 40] * 3
+    assert compare(own(a=steady, b=steady), own(a=spiky, b=hiccup)).verdicts == {"a": "slower", "b": "same"}
+
+
 def test_a_process_that_is_left_out_is_given_as_the_cause(compare):
     result = compare(own(a=processes(100)), own(a=[*processes(100), [150] * 5])).results["a"]
     assert (result["verdict"], "was left out" in result["reason"]) == ("inconclusive", True)

@@ -59,7 +59,6 @@ def test_retention_spares_baselines_histories_and_what_is_recent(own, project, r
     cursor = connect(own)
     for table, columns in AGED.items():
         cursor.execute(f"UPDATE {table} SET " + ", ".join(f"{each} = {each} - interval '40 days'" for each in columns))
-    assert own.admin("prune").err == "error: prune needs --keep-days\n"
     assert own.admin("prune", "--keep-days=50").out.startswith("Retention deleted 0 runs")
     recent = submit(own, project({**timed, "ops.py": sleepers(nap=1) + "# version 0"}))
     assert (

@@ -85,3 +85,34 @@ def test_a_compile_error_or_a_violation_that_the_base_shares_is_not_new(fleetctl
     repository.commit(change("int a = missing;"))
     for broken, code in [("// Moved.\nint a = missing;", 0), ("int a = absent;", 1)]:
         assert fleetctl("run", repository.write(change(broken)), "--base", "main", env=DOUBLES).code == code
+
+
+def test_an_unordered_kernel_with_two_outputs_is_timed_against_a_tuple(fleetctl, project):
+    source = """
+        __kernel void gather(__global const float* x, __global float* y, __global int* count, int n) {
+          if (get_global_id(0) < n) y[atomic_inc(count)] = 2 * x[get_global_id(0)];
+        }
+    """
+    config = """
+        [[kernels]]
+        name = "gather"
+        source = { cpu = "gather.cl" }
+        reference = "refs.py:gather"
+        inputs = { x = ["n"] }
+        dims = { n = [64] }
+        outputs.y = ["n"]
+        outputs.count = { shape = [1], dtype = "int32", fill = "zeros" }
+        args = ["x", "y", "count", "n"]
+        grid = "cdiv(n, 64)"
+        block = 64
+        unordered = { outputs = ["y"] }
+        benchmark = { cases = { n = 100000 }, reference = false }
+    """
+    reference = "import numpy\ndef gather(x): return 2 * x, numpy.array([len(x)])"
+    folder = project({"fleet.toml": config, "gather.cl": source, "refs.py": reference})
+    outcome = fleetctl("run", folder, "--arch", "cpu", "--json")
+    assert outcome.code == 0, outcome
+    (timed,) = outcome.cell()["benchmarks"][0]["kernels"]
+    assert (timed["head"]["name"], timed["head"]["grid"]) == ("gather", [1563, 1, 1])
+    project({"refs.py": reference.replace("len(x)", "len(x) + 1")})
+    assert "'count'" in fleetctl("run", folder, "--arch", "cpu", "--json").cell()["reason"]

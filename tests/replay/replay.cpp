@@ -55,14 +55,17 @@ struct Tally {
 };
 
 /// Processes are drawn with replacement, since a comparison can take more than a recording has. Returns how many.
-std::pair<SpeedVerdict, std::size_t> compare(const RecordedKernel& kernel, double slowdown, Stakes stakes, Random& random) {
+std::pair<SpeedVerdict, std::size_t> compare(const RecordedKernel& kernel, double slowdown, Stakes stakes,
+                                             Random& random) {
   const auto draw = [&] { return kernel.rounds[random.next() % kernel.rounds.size()]; };
   std::vector<RoundTimes> rounds;
   for (;;) {
     RoundTimes& round = rounds.emplace_back(draw());
-    if (kernel.steadiness != Steadiness::paired) round.head = draw().head;
-    round.head *= 1 + slowdown;
-    if (const auto decision = decide_sequentially(rounds, kernel.steadiness, stakes)) return {decision->verdict, rounds.size()};
+    const RoundTimes other = kernel.steadiness == Steadiness::paired ? round : draw();
+    round.head = other.head * (1 + slowdown);
+    round.whole_head = other.whole_head * (1 + slowdown);
+    if (const auto decision = decide_sequentially(rounds, kernel.steadiness, stakes))
+      return {decision->verdict, rounds.size()};
   }
 }
 
@@ -74,8 +77,7 @@ Tally replay(const Kernels& kernels, double slowdown, Stakes stakes, std::size_t
   for (std::size_t first = 0; first < comparisons; first += report_size) {
     bool any_alarm = false;
     for (std::size_t i = first; i < first + report_size; ++i) {
-      const auto [verdict, processes] =
-          compare(kernels[i % kernels.size()], slowdown, stakes, random);
+      const auto [verdict, processes] = compare(kernels[i % kernels.size()], slowdown, stakes, random);
       tally.verdicts[verdict] += share;
       tally.processes += share * static_cast<double>(processes);
       tally.confirmed += processes > 20 ? share : 0;
@@ -123,7 +125,8 @@ int main(int argc, char** argv) {
     const std::size_t comparisons = argc > 1 ? std::stoul(argv[1]) : fleet::kUsualComparisons;
     const fleet::Kernels kernels = fleet::read_recording(std::cin);
     fleet::Json all = fleet::Json::array();
-    for (const std::size_t report_size : {1, 12, 400}) all.push_back(fleet::measure_report(kernels, report_size, comparisons));
+    for (const std::size_t report_size : {1, 12, 400})
+      all.push_back(fleet::measure_report(kernels, report_size, comparisons));
     std::cout << fleet::dump_json(all, 2) << '\n';
     return 0;
   } catch (const std::exception& error) {

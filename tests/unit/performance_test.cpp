@@ -20,7 +20,8 @@ double normal(Random& random) {
   return radius * std::cos(2 * std::numbers::pi * random.uniform());
 }
 
-std::pair<SpeedVerdict, std::size_t> decide(double ratio, double spread, Random& random, Steadiness steadiness = Steadiness::unknown) {
+std::pair<SpeedVerdict, std::size_t> decide(double ratio, double spread, Random& random,
+                                            Steadiness steadiness = Steadiness::unknown) {
   std::vector<RoundTimes> rounds;
   for (;;) {
     rounds.push_back({100 * std::exp(spread * normal(random)), 100 * ratio * std::exp(spread * normal(random))});
@@ -64,6 +65,15 @@ TEST(Decision, RoundsThatAgreeProveNothingWhereTheirTurnsDoNot) {
   const RoundTimes round = sum_up_round(Values(64, 100), head, Steadiness::paired);
   EXPECT_DOUBLE_EQ(round.head, 106);
   EXPECT_FALSE(decide_sequentially(std::vector(3, round), Steadiness::paired, {}));
+}
+
+TEST(Decision, SlowCallsThatTheTrimLeavesOutStillCount) {
+  Values head(40, 3);
+  for (std::size_t i = 0; i < head.size(); i += 12) head[i] = 30;
+  for (const Steadiness steadiness : {Steadiness::unknown, Steadiness::paired}) {
+    const std::vector rounds(3, sum_up_round(Values(40, 3), head, steadiness));
+    EXPECT_EQ(decide_sequentially(rounds, steadiness, {}).value_or(Decision{}).verdict, SpeedVerdict::slower);
+  }
 }
 
 TEST(Decision, ATunerIsTheSameOnlyAfterSixProcesses) {

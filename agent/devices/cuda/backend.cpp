@@ -161,8 +161,7 @@ class Cuda final : public Backend {
     const auto [x, y, z] = launch.grid;
     const auto [i, j, k] = launch.block;
     if (!launch.cluster) {
-      FLEET_CUDA(cuLaunchKernel, function_, x, y, z, i, j, k, launch.shared_memory, stream, parameters.data(),
-                 nullptr);
+      FLEET_CUDA(cuLaunchKernel, function_, x, y, z, i, j, k, launch.shared_memory, stream, parameters.data(), nullptr);
       return;
     }
     CUlaunchAttribute cluster{CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};

@@ -50,9 +50,11 @@ std::vector<Device> discover() {
     FLEET_HIP(hipDeviceGetUuid, &uuid, ordinal);
     int driver = 0;
     FLEET_HIP(hipDriverGetVersion, &driver);
-    device.uuid = "GPU-" + format_uuid(uuid.bytes);
     device.pci = format_pci(static_cast<unsigned>(properties.pciDomainID), static_cast<unsigned>(properties.pciBusID),
                             static_cast<unsigned>(properties.pciDeviceID), 0);
+    // Its serial number, as 16 digits. Cards without one all say "XX".
+    const bool has_serial = std::ranges::all_of(uuid.bytes, [](unsigned char c) { return std::isxdigit(c) != 0; });
+    device.uuid = has_serial ? "GPU-" + format_uuid(uuid.bytes) : "PCI-" + device.pci;
     device.driver = fmt::format("HIP {}.{}.{}", driver / 10'000'000, driver / 100'000 % 100, driver % 100'000);
     device.memory_bytes = static_cast<std::int64_t>(properties.totalGlobalMem);
     devices.push_back(std::move(device));

@@ -23,6 +23,7 @@ void check(ze_result_t result, const char* call) {
       {ZE_RESULT_ERROR_DEVICE_LOST, {Kind::code, "the device hung or faulted"}},
       {ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, {Kind::out_of_memory, "out of device memory"}},
       {ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY, {Kind::out_of_memory, "out of host memory"}},
+      {ZE_RESULT_ERROR_UNSUPPORTED_SIZE, {Kind::out_of_memory, "the buffer is larger than the device allows"}},
       {ZE_RESULT_ERROR_UNINITIALIZED, {Kind::machine, "no driver has a device"}},
       {ZE_RESULT_ERROR_INVALID_NATIVE_BINARY, {Kind::machine, "the driver does not take what ocloc built"}},
       {ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION, {Kind::code, "the kernel cannot have such a block"}}};

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import mmap
 import os
+import resource
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from .faults import FaultError
 from .messages import Arguments, DTypeTraits, Staged
 
 ALIGNMENT = 256
+SMALLEST_WINDOW = 4 << 20
 # By name. The agent sends them when a runner starts.
 DTYPES: dict[str, DTypeTraits] = {}
 
@@ -26,8 +28,9 @@ class Tensor(NamedTuple):
 
 class Arena:
     def __init__(self, descriptor: int) -> None:
-        self._bytes = np.frombuffer(mmap.mmap(descriptor, os.fstat(descriptor).st_size), np.uint8)
-        os.close(descriptor)
+        os.set_inheritable(descriptor, False)
+        self._descriptor, self._half = descriptor, os.fstat(descriptor).st_size // 2
+        self._windows = [self._map(half, 0) for half in range(2)]
         self._free = 0
         self.outputs: list[Staged] = []
 
@@ -53,7 +56,20 @@ class Arena:
         return [math.prod(each["shape"]) * DTYPES[each["dtype"]]["bytes"] for each in self.outputs]
 
     def _tensor(self, dtype: str, shape: Sequence[int], offset: int) -> Tensor:
-        end = offset + math.prod(shape) * DTYPES[dtype]["bytes"]
-        if end > self._bytes.size:
+        half = int(offset >= self._half)
+        start = offset - half * self._half
+        end = start + math.prod(shape) * DTYPES[dtype]["bytes"]
+        if end > self._half:
             raise FaultError("out_of_memory", f"returned a tensor of shape {list(shape)}, too large for this machine")
-        return Tensor(dtype, tuple(int(extent) for extent in shape), self._bytes[offset:end])
+        if end > self._windows[half].size:
+            self._windows[half] = self._map(half, end)
+        return Tensor(dtype, tuple(int(extent) for extent in shape), self._windows[half][start:end])
+
+    def _map(self, half: int, end: int) -> Any:
+        """Under a limit on address space, only as far as it is used."""
+        is_limited = resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY
+        size = min(self._half, max(1 << end.bit_length(), SMALLEST_WINDOW)) if is_limited else self._half
+        try:
+            return np.frombuffer(mmap.mmap(self._descriptor, size, offset=half * self._half), np.uint8)
+        except OSError as error:
+            raise FaultError("out_of_memory", f"has tensors that do not fit in its address space: {error}") from None

@@ -20,7 +20,7 @@ from . import gpu_use
 from .cupti import TO_DEVICE, Activity, Tracer, start_tracer
 from .envelope import Envelope
 from .frameworks import LARGE_CACHE_BYTES, Jax, Numpy, PyTorch
-from .messages import STATE, Method
+from .messages import Method
 from .timers import Bind, HostTimer, MakeInputs
 
 SPIN = b"spin_kernel"
@@ -165,13 +165,13 @@ class EventTimer(HostTimer):
     def saw_escape(self, microseconds: float) -> bool:
         return statistics.quantiles(self._tails, n=4)[0] > max(LEAST_ESCAPE_MICROSECONDS, microseconds / 10)
 
-    def probe(self, misleading: dict[str, Any], envelope: Envelope) -> None:
+    def probe(self, misleading: dict[str, Any], is_weight: Callable[[str], bool], envelope: Envelope) -> None:
         """Adds the outputs as the timed stream sees them, when the inputs too arrive on that stream.
 
         Until then all memory holds the decoys and their results. So work on another stream that starts too early, or
         ends too late, shows as wrong values however short it is.
         """
-        misleading = misleading | {name: each for name, each in self._originals.items() if name.startswith(STATE)}
+        misleading = misleading | {name: each for name, each in self._originals.items() if is_weight(name)}
         for _ in range(PROBES):
             self._framework.call(self._bind({name: value.clone() for name, value in misleading.items()}))
             arguments = {name: value.clone() for name, value in misleading.items()}

@@ -54,5 +54,6 @@ class Envelope:
 def _ordered(tensor: Any) -> Any:
     """PyTorch cannot take the minimum of every dtype on every device."""
     if not tensor.is_floating_point():
-        return tensor.long()
+        is_rare = str(tensor.dtype) in ("torch.uint16", "torch.uint32", "torch.uint64")
+        return tensor.long() if is_rare else tensor
     return tensor.float() if tensor.element_size() < (2 if tensor.is_cuda else 4) else tensor

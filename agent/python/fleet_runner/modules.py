@@ -148,6 +148,8 @@ class Holder:
                 part.flatten_parameters()
         self._unloaded = {name: each.detach().clone() for name, each in module.named_buffers()}
         self._before: dict[str, Any] = {}
+        self._loaded: set[str] | None = None
+        self._left_over: tuple[list[str], list[str]] = [], []
 
     def load(self, state: dict[str, Any]) -> tuple[list[str], list[str]]:
         """Undoes earlier calls too. Returns the parameters that got nothing, and the names that it has no use for."""
@@ -160,6 +162,10 @@ class Holder:
             each.requires_grad_(False)
         own_state = weights.state_of(self.module)
         state = {name: _as_complex_if(own_state.get(name), each) for name, each in state.items()}
+        # Loading the same again would make a module that keeps packed weights pack them for every timed call.
+        if state.keys() == self._loaded and all(_are_same(own_state.get(name), each) for name, each in state.items()):
+            self._before = self._unloaded | state
+            return self._left_over
         try:
             lacking, unused = self.module.load_state_dict(dict(state), strict=False)
         except RuntimeError as error:
@@ -168,7 +174,9 @@ class Holder:
             advice = "Give it the reference's shape, or convert it in a load_state_dict hook"
             raise mistake_in(type(self.module), f"{cause.strip()} {advice}") from None
         self._before = self._unloaded | {name: each for name, each in state.items() if name in own_state}
-        return [name for name in lacking if isinstance(own_state.get(name), self._torch.nn.Parameter)], unused
+        self._loaded = set(state)
+        self._left_over = [each for each in lacking if isinstance(own_state.get(each), self._torch.nn.Parameter)], unused
+        return self._left_over
 
     def find_changes(self) -> Outputs:
         state = weights.state_of(self.module)
@@ -189,6 +197,10 @@ def _are_equal(own: Any, other: Any) -> bool:
     if one.element_size() == 1:
         one, other = one.float(), other.float()
     return bool(one.shape == other.shape and one.equal(other))
+
+
+def _are_same(own: Any, other: Any) -> bool:
+    return own is not None and own.device == other.device and _are_equal(own, other)
 
 
 def _some(names: list[str]) -> str:

@@ -255,7 +255,7 @@ class Server:
         subject, sampling = self._begin_timing(request.given, request.keeps_last)
         assert isinstance(sampling.timer, EventTimer)
         decoys = self._framework.wrap_all(self._arena.find(request.decoys))
-        sampling.timer.probe(subject.make_inputs(decoys, turn=1), sampling.envelope)
+        sampling.timer.probe(subject.make_inputs(decoys, turn=1), subject.is_weight, sampling.envelope)
         sets = sampling.envelope.export(self._arena)
         return messages.Timed(self._left(), sets)
 

@@ -62,7 +62,9 @@ def describe(kernel: Any, patterns: Sequence[str]) -> Compiled:
     else:  # Intel's back end counts in other units.
         resources.update({"registers": None, "local_memory": None, "spills": kernel.n_spills})
     if code is not None:
-        code = re.sub(rf"\b{re.escape(kernel.name)}(_param_\d+)?\b", "", code)
+        # Its name does not count, but an instruction of the same name does.
+        name = re.escape(kernel.name)
+        code = re.sub(rf"\b{name}_param_\d+|^{name}:|^\s*\.(visible \.entry|globl|type|size)\s.*", "", code, flags=re.M)
     return Compiled(
         symbol=f"{kernel.name[:100]} (num_warps={options.num_warps}, num_stages={getattr(options, 'num_stages', 1)})",
         resources=resources,

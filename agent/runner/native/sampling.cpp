@@ -1,5 +1,6 @@
 #include "agent/runner/native/sampling.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
@@ -32,8 +33,8 @@ void widen(const TensorView& low, const TensorView& high, const TensorView& late
 
 }  // namespace
 
-KernelSampling::KernelSampling(StagedCall& call, Tensors low, Tensors high)
-    : call_(call), low_(std::move(low)), high_(std::move(high)) {
+KernelSampling::KernelSampling(StagedCall& call, Tensors low, Tensors high, bool keeps_last)
+    : call_(call), low_(std::move(low)), high_(std::move(high)), keeps_last_(keeps_last) {
   call.launch();
   call.download(low_);
   call.download(high_);
@@ -55,7 +56,13 @@ Values KernelSampling::take_turn(const message::TakeTurn& turn) {
 double KernelSampling::sample() {
   const double microseconds = call_.time_again();
   call_.download(latest_);
-  for (std::size_t i = 0; i < latest_.size(); ++i) widen(low_[i], high_[i], latest_[i]);
+  for (std::size_t i = 0; i < latest_.size(); ++i) {
+    if (!keeps_last_) {
+      widen(low_[i], high_[i], latest_[i]);
+      continue;
+    }
+    for (const Tensors* bound : {&low_, &high_}) std::copy_n(latest_[i].data, latest_[i].bytes(), (*bound)[i].data);
+  }
   return std::max(std::round(microseconds * 1e3) / 1e3, kLeastMicroseconds);
 }
 

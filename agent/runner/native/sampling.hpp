@@ -8,8 +8,9 @@ namespace fleet {
 /// One process's timed launches of one benchmark.
 class KernelSampling {
  public:
-  /// Warms up. `low` and `high` are shaped as the call's outputs, and get each element's least and greatest value.
-  KernelSampling(StagedCall& call, Tensors low, Tensors high);
+  /// Warms up. `low` and `high` are shaped as the call's outputs, and get each element's least and greatest value,
+  /// or with `keeps_last`, its latest.
+  KernelSampling(StagedCall& call, Tensors low, Tensors high, bool keeps_last);
 
   /// In microseconds.
   Values take_turn(const message::TakeTurn& turn);
@@ -22,6 +23,7 @@ class KernelSampling {
   StagedCall& call_;
   Tensors low_;
   Tensors high_;
+  bool keeps_last_;
   TensorStore store_;
   Tensors latest_;
   Values samples_;

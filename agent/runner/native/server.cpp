@@ -1,7 +1,6 @@
 #include "agent/runner/native/server.hpp"
 
-#include <sys/mman.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include <cstdio>
 
@@ -17,14 +16,8 @@ using Kind = RunnerFault::Kind;
 
 class Server {
  public:
-  Server(const message::Start& start, const Fd& arena) : poisons_(start.poisons), guards_(start.guards) {
-    struct stat status{};
-    void* mapping = fstat(arena.get(), &status) == 0
-                        ? mmap(nullptr, static_cast<std::size_t>(status.st_size), PROT_READ | PROT_WRITE,
-                               MAP_SHARED | MAP_NORESERVE, arena.get(), 0)
-                        : MAP_FAILED;
-    if (mapping == MAP_FAILED) throw_errno("cannot map shared memory");
-    memory_ = {static_cast<std::byte*>(mapping), static_cast<std::size_t>(status.st_size)};
+  Server(const message::Start& start, Fd arena)
+      : poisons_(start.poisons), guards_(start.guards), arena_(std::move(arena)) {
     if (!start.api || !start.device) throw InputError("the runner is told of no device");
     backend_ = runtime_of(*start.api).open(*start.device);
     check_health(*backend_);
@@ -51,7 +44,7 @@ class Server {
 
   message::Reply operator()(const message::Time& request) {
     timed_.reset();
-    timed_ = std::make_unique<TimedLaunch>(*this, request.given);
+    timed_ = std::make_unique<TimedLaunch>(*this, request);
     return message::Sampled{{Timer::held_events}};
   }
 
@@ -78,9 +71,9 @@ class Server {
 
  private:
   struct TimedLaunch {
-    TimedLaunch(Server& server, const message::Arguments& given)
-        : call(server.stage(given, {.repeats = true, .poisons = server.poisons_})),
-          sampling{call, server.add_outputs(call), server.add_outputs(call)} {}
+    TimedLaunch(Server& server, const message::Time& request)
+        : call(server.stage(request.given, {.repeats = true, .poisons = server.poisons_})),
+          sampling{call, server.add_outputs(call), server.add_outputs(call), request.keeps_last} {}
 
     StagedCall call;
     KernelSampling sampling;
@@ -100,11 +93,11 @@ class Server {
     return {*backend_, *given.launch, inputs_, care};
   }
 
-  TensorView view_of(const message::Staged& staged) const {
+  TensorView view_of(const message::Staged& staged) {
     TensorView tensor{staged.name, staged.dtype, staged.shape};
-    if (staged.offset > memory_.size() || tensor.bytes() > memory_.size() - staged.offset)
+    if (staged.offset > size_ || tensor.bytes() > size_ - staged.offset)
       throw RunnerFault(Kind::out_of_memory, "an output is too large for this machine");
-    tensor.data = memory_.data() + staged.offset;
+    tensor.data = memory_.address_of(staged.offset, tensor.bytes());
     return tensor;
   }
 
@@ -119,7 +112,9 @@ class Server {
 
   bool poisons_;
   bool guards_;
-  std::span<std::byte> memory_;
+  Fd arena_;
+  std::size_t size_ = static_cast<std::size_t>(lseek(arena_.get(), 0, SEEK_END));
+  SharedHalves memory_{arena_.get(), size_ / 2};
   std::unique_ptr<Backend> backend_;
   std::size_t free_ = 0;
   Tensors inputs_;

@@ -22,6 +22,16 @@ Pairing Pairing::begin(const Recording& blank, const BenchmarkChoice& choice) {
 }
 
 void Pairing::give_up_on_base(BaseState state, std::string reason) {
+  // What was timed before the base broke still counts against the head.
+  if (state == BaseState::broken && !base.processes.empty()) {
+    const Decision decision = decide_once(base.processes, head.processes, {result.min_effect});
+    if (decision.verdict == SpeedVerdict::slower || decision.processes_needed) {
+      record_decision(result, base.processes, head.processes, decision);
+      result.notes.push_back("sampling stopped since, " + reason);
+      done = true;
+      return;
+    }
+  }
   result.base_state = state;
   result.verdict = SpeedVerdict::inconclusive;
   result.reason = std::move(reason);
@@ -45,6 +55,7 @@ void Pairing::heed_base_min_effect(double least, const BenchmarkChoice& choice) 
 }
 
 void Pairing::decide(std::size_t benchmark_count, double test_timeout, const ExclusiveUse& device) {
+  if (done) return;
   if (is_compared() && base.timer > head.timer)
     give_up_on_base(BaseState::changed,
                     "the base waits for the device, so its time includes launching, as the head's does not");

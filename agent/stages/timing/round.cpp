@@ -31,8 +31,8 @@ bool rehearse(std::span<Match> matches, bool tunes) {
   return has_tuned;
 }
 
-void time_in_turns(const Cell& cell, Round& round, const std::vector<TimedProcess*>& processes, Measurement& measurement,
-                   bool probes_streams) {
+void time_in_turns(const Cell& cell, Round& round, const std::vector<TimedProcess*>& processes,
+                   Measurement& measurement, bool probes_streams) {
   const message::Method before = measurement.method;
   for (TimedProcess* process : processes) process->begin(measurement);
   for_each_turn(cell.at.device, processes.size(), [&](const message::TakeTurn& turn) {

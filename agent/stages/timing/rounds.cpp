@@ -39,8 +39,8 @@ void add_process(Measurement& measurement, Recording& recording, KernelsOfProces
 /// Only NVIDIA's cards are known to keep two processes that take turns so close.
 Steadiness find_steadiness(const Cell& cell, const Measurement& measurement, Room room) {
   if (measurement.steadiness == Steadiness::self_tuning) return Steadiness::self_tuning;
-  const bool is_paired =
-      room != Room::one_process && arch_of(cell.at.device).vendor == Vendor::nvidia && measurement.method.timer <= Timer::held_events;
+  const bool is_paired = room != Room::one_process && arch_of(cell.at.device).vendor == Vendor::nvidia &&
+                         measurement.method.timer <= Timer::held_events;
   return is_paired ? Steadiness::paired : Steadiness::unknown;
 }
 

@@ -102,7 +102,8 @@ bool TimedProcess::accepts(Measurement& measurement, bool probes_streams) {
   if (is_base()) {
     reject(measurement, {{.reason = kEscape}});
   } else {
-    measurement.result = {.name = measurement.result.name, .reason = kEscape, .min_effect = measurement.result.min_effect};
+    measurement.result = {
+        .name = measurement.result.name, .reason = kEscape, .min_effect = measurement.result.min_effect};
     measurement.forget_times();
     measurement.done = true;
   }
@@ -111,20 +112,23 @@ bool TimedProcess::accepts(Measurement& measurement, bool probes_streams) {
 
 Outcome TimedProcess::outcome_of(const RunnerFault& fault) const {
   if (has_company_ && fault.kind() == RunnerFault::Kind::out_of_memory) throw Crowded();
-  return outcome_of_fault(cell_, fault, is_base() ? Culprit::stand_in : Culprit::op);
+  Outcome outcome = outcome_of_fault(cell_, fault, is_base() ? Culprit::stand_in : Culprit::op);
+  if (fault.kind() == RunnerFault::Kind::timeout)
+    outcome.result.reason += ", which covers all of one process's calls of a benchmark, six or more";
+  return outcome;
 }
 
 void TimedProcess::reject(Measurement& measurement, Outcome outcome) const {
-    if (is_base() && !outcome.machine_fault) {
-      if (!measurement.done) measurement.give_up_on_base(BaseState::broken, "at the base, " + outcome.result.reason);
-      return;
-    }
-    for (Finding& finding : outcome.result.findings) finding.case_id = measurement.timed.benchmark().which.id();
-    if (outcome.result.failure) {
-      outcome.result.failure->case_id = measurement.timed.benchmark().which.id();
-      outcome.result.failure->inputs = measurement.timed.inputs().describe();
-    }
-    throw BenchmarkFault(measurement.timed.benchmark(), std::move(outcome));
+  if (is_base() && !outcome.machine_fault) {
+    if (!measurement.done) measurement.give_up_on_base(BaseState::broken, "at the base, " + outcome.result.reason);
+    return;
   }
+  for (Finding& finding : outcome.result.findings) finding.case_id = measurement.timed.benchmark().which.id();
+  if (outcome.result.failure) {
+    outcome.result.failure->case_id = measurement.timed.benchmark().which.id();
+    outcome.result.failure->inputs = measurement.timed.inputs().describe();
+  }
+  throw BenchmarkFault(measurement.timed.benchmark(), std::move(outcome));
+}
 
 }  // namespace fleet
