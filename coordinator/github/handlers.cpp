@@ -16,6 +16,11 @@ Reaction nothing(const std::string& why) {
   return [why](Transaction& /*transaction*/) { return Handling{why}; };
 }
 
+/// "Re-run failed checks" arrives as "Re-run all checks" does, and must not pass by testing less than what failed.
+Strings command_to_repeat(const Job* job) {
+  return job != nullptr && job->spec.thorough ? Strings{"run", "thorough"} : Strings{"run"};
+}
+
 /// Each reaction takes a copy of it along.
 class Handler {
  public:
@@ -141,7 +146,7 @@ class Handler {
       Handling handling{"its commit is no longer the tip"};
       for (const JobSpec& spec : current) {
         Scope scope = open(transaction, spec);
-        Strings words = is_suite ? Strings{"run"} : event_.words;
+        Strings words = is_suite ? command_to_repeat(scope.current_job()) : event_.words;
         if (words == Strings{"approve"} || words == Strings{"accept"}) words.push_back(spec.commit);
         handling.outcome = obey(scope, words, event_.sender).value_or("obeyed");
       }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "coordinator/github/catch_up.hpp"
 #include "coordinator/github/permissions.hpp"
 #include "shared/base/json.hpp"
@@ -10,6 +12,7 @@ namespace fleet::github {
 namespace {
 
 constexpr double kLongWait = 300;
+constexpr Seconds kTokenLag{5};
 
 /// Of an App, or of an installation, whose owner must agree to each permission that the App adds.
 Strings find_lacks(const Json& holder) {
@@ -71,8 +74,38 @@ class Examination {
   void examine_installation(const Repository& repository) {
     const Json installation = client_.find(nullptr, repository.path("/installation"));
     const std::string name = "GitHub " + repository.name;
-    checks_.push_back(installation.is_null() ? HealthCheck{name, Health::problem, "the App is not installed there"}
-                                             : judge(name, installation, "the App is installed"));
+    const HealthCheck check = installation.is_null()
+                                  ? HealthCheck{name, Health::problem, "the App is not installed there"}
+                                  : judge(name, installation, "the App is installed");
+    // A table for all of an owner's repositories matches any new name there, which saves a token for each.
+    const Rules* rules = settings_.rules_for(repository.name);
+    const bool takes_any_name =
+        rules != nullptr && rules->name == lower(text_at(installation, "/account/login")) + "/*";
+    checks_.push_back(check.status != Health::ok || takes_any_name
+                          ? check
+                          : find_renaming(repository, read_as_installation(repository)).value_or(check));
+  }
+
+  /// The token is made for this call, and GitHub can refuse one in its first seconds.
+  Json read_as_installation(const Repository& repository) {
+    try {
+      return client_.get(&repository, repository.path());
+    } catch (const CallError& error) {
+      if (error.is_transient() || (error.status() != 401 && error.status() != 403)) throw;
+      sleep_for(std::min(settings_.retry_interval, kTokenLag), {});
+      return client_.get(&repository, repository.path());
+    }
+  }
+
+  /// GitHub answers to an old name as well, but its events bear the new one.
+  std::optional<HealthCheck> find_renaming(const Repository& repository, const Json& described) const {
+    const std::string now = text_at(described, "/full_name");
+    const Rules* rules = settings_.rules_for(now);
+    if (rules == settings_.rules_for(repository.name)) return std::nullopt;
+    return HealthCheck{
+        "GitHub " + repository.name, Health::problem,
+        fmt::format("it is now {}, so {}; change its name in [[repositories]]", now,
+                    rules == nullptr ? "its events are ignored" : "the rules of '" + rules->name + "' hold")};
   }
 
   void examine_token() {
@@ -83,7 +116,12 @@ class Examination {
 
   void examine_access(const Repository& repository) {
     const std::string name = "GitHub " + repository.name;
-    if (client_.get(nullptr, repository.path()).value("/permissions/push"_json_pointer, Json()) != true) {
+    const Json described = client_.get(nullptr, repository.path());
+    if (const auto renaming = find_renaming(repository, described)) {
+      checks_.push_back(*renaming);
+      return;
+    }
+    if (described.value("/permissions/push"_json_pointer, Json()) != true) {
       checks_.push_back({name, Health::problem, "the token's owner cannot push there, and so cannot set a status"});
       return;
     }

@@ -60,7 +60,10 @@ bool store_delivery(Database& database, const std::string& guid, const std::opti
 
 std::optional<Event> read_delivery(const Settings& settings, std::string_view event, const Json& payload) {
   std::optional<Event> parsed = parse_event(event, payload);
-  return parsed && settings.rules_for(parsed->repository.name) != nullptr ? parsed : std::nullopt;
+  if (!parsed || settings.rules_for(parsed->repository.name) != nullptr) return parsed;
+  spdlog::info("{} in {} is ignored, since no [[repositories]] table matches that name", name_of(parsed->kind),
+               parsed->repository.name);
+  return std::nullopt;
 }
 
 bool handle_next_delivery(const Context& context) {

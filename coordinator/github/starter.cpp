@@ -88,6 +88,16 @@ void start(const Context& context, const Job& waiting) {
   });
 }
 
+/// GitHub can refuse a token in its first seconds, so that of the next try is made before the pause.
+void renew_token(Client& client, const Repository& repository) {
+  client.forget_token(repository);
+  try {
+    client.token_for(repository);
+  } catch (const CallError& error) {
+    spdlog::debug("no new token for {} yet: {}", repository.name, printable(error.what()));
+  }
+}
+
 bool try_to_start(const Context& context, std::int64_t id) {
   const Job job = context.database.transact(load_job, id);
   if (!job.is_starting()) return false;
@@ -103,7 +113,7 @@ bool try_to_start(const Context& context, std::int64_t id) {
     end(context, id, {Ending::Kind::broken, error.what()});
   } catch (const std::exception& error) {
     spdlog::warn("cannot start {} of {}: {}", job.spec.commit, job.repository.name, printable(error.what()));
-    context.client.forget_token(job.repository);
+    renew_token(context.client, job.repository);
     const Retry retry = plan_retry(context.settings, error, job.attempts);
     context.database.run("jobs.postpone", {id, retry.failures, retry.delay.count()});
     if (job.attempts + retry.failures >= kMostStartFailures) end(context, id, {Ending::Kind::broken, error.what()});

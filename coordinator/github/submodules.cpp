@@ -16,14 +16,22 @@ bool is_under(const std::string& url, const std::string& prefix) {
   return lower(url).starts_with(lower(prefix) + "/");
 }
 
+/// SSH's user is the subdomain on ghe.com, and "org-ID" where an organization signs its members' keys.
+std::string with_git_as_user(const std::string& url) {
+  const std::string scheme = url.starts_with("ssh://") ? "ssh://" : "";
+  const std::size_t end = url.find_first_of("@:/", scheme.size());
+  return end != std::string::npos && url[end] == '@' ? scheme + "git" + url.substr(end) : url;
+}
+
 std::string as_https(const std::string& url, const std::string& parent, const std::string& github) {
   if (url.starts_with("./") || url.starts_with("../"))
     return origin_of(parent) + (fs::path(parent.substr(origin_of(parent).size())) / url).lexically_normal().string();
   const std::string authority = github.substr(github.find("//") + 2);
   const std::string host = authority.substr(0, authority.find(':'));
+  const std::string usual = with_git_as_user(url);
   for (const std::string& form :
        {"git@" + host + ":", "ssh://git@" + host + "/", "git://" + host + "/", "http://" + authority + "/"}) {
-    if (url.starts_with(form)) return github + "/" + url.substr(form.size());
+    if (usual.starts_with(form)) return github + "/" + usual.substr(form.size());
   }
   return url;
 }

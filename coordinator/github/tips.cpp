@@ -67,13 +67,9 @@ std::string read_branch(Client& client, const Repository& repository, const std:
 }
 
 bool can_write(Client& client, const Repository& repository, const std::string& login) {
-  try {
-    const Json access = client.get(&repository, repository.path("/collaborators/" + url_encode(login) + "/permission"));
-    return contains({"admin", "write"}, text_at(access, "/permission"));
-  } catch (const CallError& error) {
-    if (error.is_transient()) throw;
-    return false;
-  }
+  // Only a 404 means no. A token that was just made can get 401 or 403, and the delivery is then tried again.
+  const Json access = client.find(&repository, repository.path("/collaborators/" + url_encode(login) + "/permission"));
+  return contains({"admin", "write"}, text_at(access, "/permission"));
 }
 
 }  // namespace fleet::github

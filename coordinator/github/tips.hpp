@@ -19,7 +19,7 @@ PullRequest read_pull_request(Client& client, const Rules& rules, const Reposito
 bool is_push_of_bot(Client& client, const Rules& rules, const Event& push);
 /// Empty if the branch is gone.
 std::string read_branch(Client& client, const Repository& repository, const std::string& branch);
-/// False on any refusal. Only a failure that may pass is thrown.
+/// Throws CallError if GitHub does not say.
 bool can_write(Client& client, const Repository& repository, const std::string& login);
 
 }  // namespace fleet::github

@@ -160,6 +160,10 @@ class Project:
         self.send("check_run", {"check_run": pressed, **action}, login)
         self.hub.settle()
 
+    def rerun_suite(self, commit):
+        """Both "Re-run all checks" and "Re-run failed checks" send this."""
+        self.send("check_suite", {"action": "rerequested", "check_suite": {"head_sha": commit}})
+
     def queue(self, number, base="main"):
         """Puts a pull request in the merge queue, and returns the group."""
         git = self.repository.git

@@ -73,6 +73,7 @@ def test_the_action_compares_with_the_base_and_passes_on_the_exit_code(fleetctl,
         step["with"] for step in workflow["jobs"]["kernels"]["steps"] if step.get("uses", "").count("deploy/github")
     ]
     assert given.keys() <= action["inputs"].keys()
+    assert "sha" not in action["inputs"]["base"]["default"], "an event's base can be older than what HEAD has merged"
     assert not [step for step in action["runs"]["steps"] if "${{" in step["run"]], (
         "inputs reach the shell only as variables"
     )

@@ -81,6 +81,34 @@ def test_guided_set_up_gives_an_app_that_doctor_finds_complete(tmp_path):
     assert github.faults == []
 
 
+@pytest.mark.parametrize("credentials", [AS_APP, AS_PERSON], ids=["app", "person"])
+def test_a_rename_that_takes_a_repository_from_its_rules_shows(tmp_path_factory, credentials):
+    names = ("acme/named", "acme/strict", "free/*")
+    rules = "".join(f'[[repositories]]\nname = "{name}"\n' for name in names)
+    with Hub(tmp_path_factory.mktemp("hub"), rules, credentials) as hub:
+        renames = {
+            "acme/named": "acme/other",
+            "acme/strict": "free/lax",
+            "free/old": "free/new",
+            "free/gone": "far/gone",
+        }
+        projects = {name: hub.project(name) for name in renames}
+        for project in projects.values():
+            project.push({"a": ""}, "side")
+        hub.settle()
+        for old, new in renames.items():
+            hub.github.rename(old, new)
+        hub.github.token_lag = 0.29
+        checks = hub.cluster.get("/github/health")["checks"]
+        assert {each["name"]: each["detail"].partition(";")[0] for each in checks if each["status"] == "problem"} == {
+            "GitHub free/gone": "it is now far/gone, so its events are ignored",
+            "GitHub acme/named": "it is now acme/other, so its events are ignored",
+            "GitHub acme/strict": "it is now free/lax, so the rules of 'free/*' hold",
+        }
+        projects["acme/named"].propose({"a": ""})
+        assert "pull_request in acme/other is ignored" in hub.cluster.coordinator.log.read_text()
+
+
 def test_a_personal_token_sets_statuses_and_keeps_to_its_own_comment(tmp_path_factory):
     with Hub(tmp_path_factory.mktemp("hub"), '[[repositories]]\nname = "acme/kernels"\n', AS_PERSON) as hub:
         project = hub.project("acme/kernels", PROJECT)

@@ -1,10 +1,31 @@
-"""The dashboard's buttons, on what GitHub started."""
+"""The dashboard's pages and buttons, on what GitHub started."""
 
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from tests.github.hub import PUBLIC_URL
 from tests.support.admin import new_token
 from tests.support.configs import CPU_ONLY, DOUBLE, op, sleepers, timed_op
 from tests.support.played_agent import call
 from tests.support.programs import job_home
 from tests.web.browser import run_in_browser
+
+
+def test_a_checks_link_leads_through_signing_in_to_its_failure(hub, host, agent):
+    project = host()
+    commit = project.propose({"ops.py": DOUBLE + "def double(x): raise ValueError('out of whack')"})
+    link = project.verdict(commit)["details_url"]
+    assert f"(<{link}>)" in project.comment()
+    script = Path(__file__).with_name("follow_link.cjs")
+    shown = subprocess.run(
+        ["node", script, link.replace(PUBLIC_URL, hub.cluster.url), "out of whack"],
+        env={"CHROMIUM": shutil.which("chromium") or "", **os.environ, "FLEET_TOKEN": hub.cluster.token},
+        capture_output=True,
+        text=True,
+    )
+    assert commit[:7] in shown.stdout, shown
 
 
 def test_a_fork_is_approved_in_a_browser_and_only_at_its_tip(hub, host):

@@ -213,6 +213,27 @@ def test_a_delivery_that_is_given_up_shows_and_can_be_delivered_again(hub, host)
     assert states(project) == [(commit, "queued")]
 
 
+def test_a_command_outlasts_refusals_to_say_who_may_give_it(hub, host):
+    project = host()
+    commit = project.propose({"a": ""})
+    hub.settle()
+    # Enough for both deliveries of the comment.
+    hub.github.mishaps += [
+        lambda call, _, status=status: call.path.endswith("/permission") and (status, {"message": "Not yet"}, {})
+        for status in (401, 401, 403, 403)
+    ]
+    assert project.say("/fleet cancel") == "+1"
+    assert states(project) == [(commit, "cancelled")]
+
+
+def test_new_tokens_that_are_refused_at_first_cost_no_run(hub, host, monkeypatch):
+    project = host()
+    monkeypatch.setattr(hub.github, "token_lag", 0.29)
+    hub.github.tokens.clear()
+    commit = project.propose({"a": ""})
+    assert states(project) == [(commit, "queued")]
+
+
 def test_a_merge_group_that_has_left_the_queue_is_not_run(host):
     project = host()
     project.change_pull({"a": ""})

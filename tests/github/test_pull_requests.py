@@ -57,6 +57,9 @@ def test_a_quick_run_says_what_it_left_out(host):
     assert all("`float16` of 1 op: `double`" in text for text in (first["summary"], project.comment()))
     assert project.say("/fleet run thorough") == "+1"
     assert project.verdict(commit)["output"]["title"] == "Failed: 1 passed, 1 failed"
+    project.rerun_suite(commit)
+    assert project.verdict(commit)["output"]["title"] == "Failed: 1 passed, 1 failed", "it stays thorough"
+    assert len(project.checks(commit)) == 4
 
 
 def test_paths_hides_neither_an_import_nor_a_suites_tests(host):
@@ -136,7 +139,7 @@ def test_submodules_and_links_arrive(hub, host):
     library, inner = hub.github.host("acme/library"), hub.github.host("acme/inner")
     inner.commit({"real.py": DOUBLE})
     library.git("submodule", "--quiet", "add", inner.folder, "inner")
-    library.commit({".gitmodules": '[submodule "inner"]\npath = inner\nurl = git@127.0.0.1:acme/inner.git\n'})
+    library.commit({".gitmodules": '[submodule "inner"]\npath = inner\nurl = org-7@127.0.0.1:acme/inner.git\n'})
     project = host({"fleet.toml": PROJECT["fleet.toml"]})
     project.repository.git("checkout", "--quiet", "--detach")
     project.repository.git("submodule", "--quiet", "add", library.folder, "vendor")
@@ -279,7 +282,7 @@ def test_rerun_keeps_the_passes_and_run_keeps_none(host, agent):
     assert project.say("/fleet rerun") == "+1"
     project.press(project.verdict(commit))
     project.verdict(commit)
-    project.send("check_suite", {"action": "rerequested", "check_suite": {"head_sha": commit}})
+    project.rerun_suite(commit)
     project.verdict(commit)
     assert [check["conclusion"] for check in project.checks(commit)] == [
         "failure",

@@ -36,7 +36,7 @@ def test_a_fork_runs_only_at_the_commit_that_was_approved(host):
     assert "is not the head of this pull request" in project.comment()
     project.press(waiting)
     project.press(waiting, "approve", "reader")
-    project.send("check_suite", {"action": "rerequested", "check_suite": {"head_sha": commit}})
+    project.rerun_suite(commit)
     assert project.say(f"/fleet accept {commit}") == "confused"
     assert project.runs() == []
 

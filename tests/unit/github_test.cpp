@@ -107,6 +107,11 @@ TEST(GitHubUrls, TheApiAndSubmodules) {
   };
   for (const char* url : {"../c.git", "../../a/c.git/", "git@github.com:a/c.git", "ssh://git@github.com/a/c.git"})
     EXPECT_EQ(resolve(url), "https://github.com/a/c.git");
+  for (const char* url : {"acme@acme.ghe.com:a/c.git", "ssh://acme@acme.ghe.com/a/c.git"}) {
+    EXPECT_EQ(github::resolve_submodule_url(url, "https://acme.ghe.com/a/b.git", "https://acme.ghe.com", {}),
+              "https://acme.ghe.com/a/c.git");
+    EXPECT_THAT(refusal_of([&] { resolve(url); }), HasSubstr("submodule_urls"));
+  }
   EXPECT_EQ(resolve("https://example.com/free/x"), "https://example.com/free/x");
   for (const char* url : {"https://github.com.example.com/a", "https://github.com@example.com/a",
                           "https://example.com/free/../x", "/srv/git", "--upload-pack=x"})

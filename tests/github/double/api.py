@@ -1,6 +1,7 @@
 """The routes of GitHub's REST API that the coordinator uses, as far as their documentation tells."""
 
 import secrets
+import time
 
 from tests.github.double.state import ACCESS, APP_ID, INSTALLATION, SECRET, app_key_pem, new_id
 
@@ -66,14 +67,15 @@ def convert_manifest(call, code):
 
 @route("GET", REPO + "/installation", "jwt")
 def get_installation(call):
-    return describe_app(call.state) | {"id": INSTALLATION, "suspended_at": None}
+    account = {"login": call.repository.name.partition("/")[0]}
+    return describe_app(call.state) | {"id": INSTALLATION, "account": account, "suspended_at": None}
 
 
 @route("POST", "/app/installations/{installation_id}/access_tokens", "jwt")
 def make_token(call, installation_id):
     one([{"id": INSTALLATION}], id=installation_id)
     token = f"ghs_{APP_ID}_{secrets.token_urlsafe(200)}.x-y"
-    call.state.tokens.add(token)
+    call.state.tokens[token] = time.monotonic() + call.state.token_lag
     return {"token": token}
 
 

@@ -88,15 +88,22 @@ class Double(State):
         try:
             call.user = self._authenticate(call, needs)
             if "repo" in values:
-                call.repository = self.repositories.get(f"{values.pop('owner')}/{values.pop('repo')}")
-                if call.repository is None:
-                    raise RefusalError(404, "Not Found")
+                call.repository = self._find_repository(call, f"{values.pop('owner')}/{values.pop('repo')}")
             reply = handle(call, **values)
         except RefusalError as refusal:
             return refusal.reply
         return (
             self._page(call, reply) if isinstance(reply, Pages) else (201 if call.method == "POST" else 200, reply, {})
         )
+
+    def _find_repository(self, call, name):
+        if name in self.repositories:
+            return self.repositories[name]
+        if name not in self.former_names:
+            raise RefusalError(404, "Not Found")
+        path = f"/repositories/{self.former_names[name].id}{call.path.removeprefix(f'/repos/{name}')}"
+        location = f"{self.url}{API}{path}?{urllib.parse.urlencode(call.query)}".removesuffix("?")
+        raise RefusalError(301 if call.method == "GET" else 307, "Moved Permanently", {"Location": location})
 
     def _authenticate(self, call, needs):
         token = call.headers.get("Authorization", "").removeprefix("Bearer ")
@@ -105,7 +112,7 @@ class Double(State):
             assert claims["iat"] < time.time() - 30 and claims["exp"] <= time.time() + 600  # noqa: PT018
         elif token == PERSONAL_TOKEN and needs != "checks":
             return USERS["owner"]
-        elif needs and token not in self.tokens:
+        elif needs and not self.knows(token):
             raise RefusalError(401, "Bad credentials")
         elif needs and self.permissions.get(needs) not in ("write", "read" if call.method == "GET" else "write"):
             raise RefusalError(
@@ -129,9 +136,10 @@ class Double(State):
         name, rest = re.fullmatch(
             r"/(.+?/.+?)(?:\.git)?(/info/refs|/git-upload-pack|(?<=\.git)/info/lfs/objects/batch)", path
         ).groups()
-        repository = self.repositories.get(name)
+        repository = self.repositories.get(name) or self.former_names.get(name)
         login = base64.b64decode(headers.get("Authorization", "").removeprefix("Basic ")).decode()
-        is_known = login.removeprefix("x-access-token:") in {*self.tokens, PERSONAL_TOKEN}
+        token = login.removeprefix("x-access-token:")
+        is_known = token == PERSONAL_TOKEN or self.knows(token)
         if repository is None or not (is_known or repository.is_public):
             return (404, b"", {}) if is_known else (401, b"", {"WWW-Authenticate": 'Basic realm="GitHub"'})
         if rest.endswith("batch"):

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import itertools
 import subprocess
+import time
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
@@ -71,7 +72,10 @@ class State:
         self.folder = folder
         self.repositories = {}
         self.deliveries = []
-        self.tokens = set()
+        # From when each is known. GitHub refuses a new token until it has reached all of its servers.
+        self.tokens = {}
+        self.token_lag = 0
+        self.former_names = {}
         self.webhook_url = ""
         self.permissions = {"checks": "write", "pull_requests": "write"}
         self.permissions |= dict.fromkeys(["contents", "issues", "merge_queues", "metadata"], "read")
@@ -80,3 +84,10 @@ class State:
     def host(self, name, **more):
         self.repositories[name] = HostedRepository(self.folder, name, **more)
         return self.repositories[name]
+
+    def rename(self, old, new):
+        repository = self.repositories[new] = self.former_names[old] = self.repositories.pop(old)
+        repository.name = new
+
+    def knows(self, token):
+        return token in self.tokens and self.tokens[token] <= time.monotonic()
