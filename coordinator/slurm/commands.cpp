@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "shared/base/error.hpp"
@@ -50,7 +51,28 @@ std::string run(Strings argv, std::string_view input, const std::stop_token& sto
   }
 }
 
+bool says_where_output_goes(const Kind& kind) {
+  return get_env("SBATCH_OUTPUT") || std::ranges::any_of(kind.sbatch, [](const std::string& word) {
+           // sbatch takes the start of a long option for the whole.
+           return word.starts_with("--out") || word.starts_with("-o") || word.starts_with("--chd") ||
+                  word.starts_with("-D");
+         });
+}
+
+/// A login shell has `module`. Its profile may also replace PATH, and set what is meant for the coordinator.
+std::string script_opening(const Kind& kind) {
+  std::string opening = "#!/bin/bash -l\nunset FLEET_TOKEN FLEET_ADMIN_TOKEN FLEET_DATABASE_URL\n";
+  if (const auto path = get_env("PATH")) opening += fmt::format("export PATH={}${{PATH:+:$PATH}}\n", quote(*path));
+  if (!says_where_output_goes(kind)) opening += "chmod go= /dev/stdout\n";
+  return opening;
+}
+
 }  // namespace
+
+std::optional<std::string> default_output(const Kind& kind, const std::string& agent) {
+  if (says_where_output_goes(kind)) return std::nullopt;
+  return fmt::format("/tmp/{}{}.out", kJobPrefix, agent);
+}
 
 std::string job_script(const Settings& settings, const Kind& kind, const std::string& invitation) {
   Strings words = kind.command;
@@ -59,13 +81,14 @@ std::string job_script(const Settings& settings, const Kind& kind, const std::st
   words.push_back("--device=" + kind.profile.devices.at(0).id);
   for (const std::string& label : kind.profile.labels) words.push_back("--label=" + label);
   for (std::string& word : words) word = quote(word);
-  return fmt::format("#!/bin/bash\nset -e\n{}\nexport FLEET_URL={} FLEET_INVITATION={}\nexec {}\n", kind.setup,
-                     quote(settings.url), quote(invitation), join(words, " "));
+  return fmt::format("{}set -e\n{}\nexport FLEET_URL={} FLEET_INVITATION={}\nexec {}\n", script_opening(kind),
+                     kind.setup, quote(settings.url), quote(invitation), join(words, " "));
 }
 
 std::int64_t submit_job(const Kind& kind, const std::string& agent, const std::string& script,
                         const std::stop_token& stop) {
   Strings argv{"sbatch", "--nodes=1"};
+  if (const auto output = default_output(kind, agent)) argv.push_back("--output=" + *output);
   argv.insert(argv.end(), kind.sbatch.begin(), kind.sbatch.end());
   // Its invitation can be used once.
   argv.insert(argv.end(), {"--parsable", "--no-requeue", fmt::format("--job-name={}{}", kJobPrefix, agent)});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "coordinator/slurm/settings.hpp"
 
@@ -19,6 +20,9 @@ struct QueuedJob {
   std::string reason;
 };
 
+/// The file on its node that a job writes to; nothing if the kind's options choose one. Slurm's own choice lies in the
+/// coordinator's folder, and it fails the job where the node cannot write there.
+std::optional<std::string> default_output(const Kind& kind, const std::string& agent);
 std::string job_script(const Settings& settings, const Kind& kind, const std::string& invitation);
 
 /// Returns the job's id.

@@ -104,7 +104,10 @@ class Round {
     if (id || job.real("age") > kSecondsToAppear) forget(job.text("agent"));
     if (!id) return;
     if (!job.boolean("has_enrolled")) {
-      fail(fmt::format("Slurm job {} ended before its agent enrolled; its output has the cause", *id));
+      const auto output = default_output(kind_, job.text("agent"));
+      fail(fmt::format("Slurm job {} ended before its agent enrolled; {}", *id,
+                       output ? *output + " on its node has the cause"
+                              : "its output has the cause, or is missing since the node cannot write there"));
     } else if (!job.boolean("has_worked") && wanted.agents > 0) {
       fail(fmt::format("the agent of Slurm job {} could run none of the cells that wait", *id));
     }

@@ -8,7 +8,15 @@ import pytest
 
 from tests.support import slurm as real_slurm
 from tests.support.configs import CPU_ONLY, entry, op, sleepers
-from tests.support.programs import BIN, Cluster, processes_under, wait_for
+from tests.support.programs import BIN, Cluster, processes_under, wait_for, write_files
+
+# Only a login shell reads it, as with the files of /etc/profile.d that define `module`.
+PROFILE = "module() { export LOADED=$2; }\nexport PATH=/usr/bin:/bin FLEET_TOKEN=the-owners\n"
+
+
+def default_outputs(cluster):
+    invited = cluster.get("/audit?action=agent.invite")["entries"]
+    return [Path(f"/tmp/gpufleet-{each['subject'].removeprefix('default/')}.out") for each in invited]
 
 
 @pytest.fixture(scope="module")
@@ -20,11 +28,15 @@ def slurm():
 
 
 @pytest.fixture
-def fleet_of(slurm, tmp_path):
+def fleet_of(slurm, tmp_path, monkeypatch):
     """Restarts a coordinator with one kind of agent."""
+    # As under systemd, jobs cannot write in the coordinator's folder. Root could in any but this.
+    monkeypatch.chdir("/proc")
+    write_files(tmp_path / "home", {".bash_profile": PROFILE})
 
     def restart(*sbatch, **keys):
-        setup = f"export FLEET_HOME={tmp_path}/node FLEET_PYTHON={sys.executable}; env > {tmp_path}/variables"
+        setup = f"module load cuda; export FLEET_HOME={tmp_path}/node FLEET_PYTHON={sys.executable}\n"
+        setup += f"env > {tmp_path}/variables"
         kind = {
             "name": "cpu",
             "arch": "cpu",
@@ -33,15 +45,18 @@ def fleet_of(slurm, tmp_path):
             "seconds_per_agent": 1,
             "setup": setup,
         }
-        kind |= {"sbatch": [f"--chdir={tmp_path}", *sbatch], "command": [str(BIN / "fleet-agent")], **keys}
+        kind |= {"sbatch": list(sbatch), **keys}
         (tmp_path / "slurm.toml").write_text(f'url = "{cluster.url}"\npoll_seconds = 0.3\n' + entry("agents", kind))
         cluster.environment |= {"SLURM_CONF": str(slurm.config), "FLEET_SLURM_CONFIG": str(tmp_path / "slurm.toml")}
+        cluster.environment |= {"HOME": str(tmp_path / "home"), "PATH": f"{BIN}:{real_slurm.PATH}"}
         cluster.coordinator.stop()
         cluster.start_coordinator()
         return cluster
 
     with Cluster(tmp_path, "--no-agent-timeout=0") as cluster:
         yield restart
+        for output in default_outputs(cluster):
+            output.unlink(missing_ok=True)
 
 
 @pytest.fixture
@@ -62,7 +77,22 @@ def test_waiting_cells_start_agents_up_to_the_cap_and_idle_ones_release_their_no
     assert [agent["name"] for agent in cluster.get("/agents")["agents"]] == ["slurm:cpu"]
     wait_for(lambda: cluster.admin("token", "list").out == "", "their tokens to be revoked")
     wait_for(lambda: not processes_under(tmp_path / "node"), "their processes to end")
-    assert cluster.token not in (tmp_path / "variables").read_text()
+    variables = (tmp_path / "variables").read_text()
+    assert [text in variables for text in (cluster.token, "the-owners", "LOADED=cuda")] == [False, False, True]
+
+
+def test_a_job_that_fails_leaves_its_cause_where_the_run_says(fleet_of, work):
+    cluster = fleet_of(setup="echo no such module; false")
+    reason = cluster.fleetctl("submit", work, "--json", "--op", "op0").cell()["reason"]
+    (output,) = [each for each in default_outputs(cluster) if f"ended before its agent enrolled; {each} on" in reason]
+    assert ("no such module" in output.read_text(), output.stat().st_mode & 0o77) == (True, 0)
+
+
+@pytest.mark.parametrize("option", ["--chdir={}", "--output={}/slurm-%j.out"])
+def test_a_kind_can_say_where_its_output_goes(fleet_of, work, tmp_path, option):
+    cluster = fleet_of(option.format(tmp_path), setup="false")
+    cluster.submit(work, "--op", "op0")
+    wait_for(lambda: list(tmp_path.glob("slurm-*.out")), "the job's output", 60)
 
 
 def test_cells_wait_for_a_pending_job_which_is_cancelled_with_them(slurm, fleet_of, work):
@@ -77,7 +107,6 @@ def test_cells_wait_for_a_pending_job_which_is_cancelled_with_them(slurm, fleet_
     ("sbatch", "keys", "cause"),
     [
         (["--partition=typo"], {}, "invalid partition"),
-        ([], {"setup": "false"}, "ended before its agent enrolled"),
         ([], {"environments": ["absent"], "idle_seconds": 0.2}, "could run none of the cells"),
         (["--partition=closed"], {"max_pending_seconds": 1}, "after 1 s, Slurm job"),
     ],
