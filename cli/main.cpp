@@ -4,6 +4,7 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/commands/grade.hpp"
+#include "cli/commands/invitations.hpp"
 #include "cli/report/actions.hpp"
 #include "shared/base/names.hpp"
 #include "shared/base/signals.hpp"
@@ -336,6 +337,12 @@ class CommandLine {
     agents->add_option("--forget", agents.args.forget, "Remove an agent that is gone for good")->type_name("NAME");
     agents->add_flag("--invite", agents.args.invite, "Print an invitation, with which one machine can join, once")
         ->excludes("--drain", "--resume", "--forget", "--local");
+
+    auto invitations = add("invitations", "List or revoke invitations", show_invitations).with_pool();
+    invitations->require_subcommand(0, 1);
+    add_to(invitations, "list", "List those that can still be used", show_invitations).with_pool();
+    auto revoke = add_to(invitations, "revoke", "Refuse an invitation from now on", withdraw_invitation);
+    revoke->add_option("ID", invitations.args.id, "Its id, or the invitation itself")->required();
 
     auto group = add("quarantine", "List, add or release the devices that get no work", list_quarantines);
     group->require_subcommand(0, 1);

@@ -15,6 +15,7 @@
 #include "shared/base/names.hpp"
 #include "shared/base/signals.hpp"
 #include "shared/daemon/daemon.hpp"
+#include "shared/daemon/http/message.hpp"
 
 namespace fleet {
 namespace {
@@ -29,6 +30,7 @@ struct Options {
   std::string role;
   std::optional<double> token_days;
   Invitation invitation;
+  std::string revoked_invitation;
   std::string backup_file;
 };
 
@@ -60,6 +62,22 @@ void manage_tokens(Database& database, const CLI::App& command, Options& options
     }
     return output;
   }));
+}
+
+void manage_invitations(Database& database, const CLI::App& command, const std::string& given) {
+  if (command.got_subcommand("revoke")) {
+    try {
+      database.transact(revoke_invitation, given.starts_with("invite_") ? invitation_id(given) : given,
+                        operator_here());
+    } catch (const HttpError& refusal) {
+      throw InputError(refusal.what());
+    }
+    return;
+  }
+  for (const OpenInvitation& open : database.transact(list_invitations, std::optional<std::string>())) {
+    fmt::print("{} {} (pool {}, invited by {}, until {})\n", open.id, open.name.empty() ? "*" : open.name, open.pool,
+               open.invited_by, open.expires_at);
+  }
 }
 
 void describe_serving(CLI::App& app, Options& options) {
@@ -116,6 +134,12 @@ void describe_access_commands(CLI::App& app, Options& options) {
   invite->add_option("--pool", options.invitation.pool, "The pool that it joins")->capture_default_str();
   invite->add_option("--name", options.invitation.name, "Its name, which it takes over from any other machine");
   invite->add_option("--hours", options.invitation.hours, "How long it can be used")->capture_default_str();
+
+  CLI::App* invitations = app.add_subcommand("invitations", "List or revoke invitations")->require_subcommand(0, 1);
+  invitations->add_subcommand("list", "Show those that can still be used");
+  invitations->add_subcommand("revoke", "Refuse an invitation from now on")
+      ->add_option("ID", options.revoked_invitation, "Its id, or the invitation itself")
+      ->required();
 }
 
 void describe_options(CLI::App& app, Options& options) {
@@ -162,6 +186,8 @@ void obey(const CLI::App& app, Options& options, Database& database, const std::
     manage_tokens(database, *app.get_subcommand("token"), options);
   } else if (app.got_subcommand("invite")) {
     fmt::print("{}\n", database.transact(invite_agent, options.invitation, operator_here()));
+  } else if (app.got_subcommand("invitations")) {
+    manage_invitations(database, *app.get_subcommand("invitations"), options.revoked_invitation);
   } else if (app.got_subcommand("prune")) {
     if (!options.serving.keep_days) throw InputError("prune needs --keep-days");
     fmt::print("Retention {}.\n", prune(database, *options.serving.keep_days, stop).describe());

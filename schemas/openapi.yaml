@@ -757,6 +757,29 @@ paths:
         "200": { $ref: "#/components/responses/Quarantines" }
         default: { $ref: "#/components/responses/Error" }
   /invitations:
+    get:
+      summary: The invitations that can still be used, the first to expire first
+      x-role: admin
+      parameters: [{ name: pool, in: query, description: Only this pool's, schema: { type: string } }]
+      responses:
+        "200":
+          description: Without their secrets
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  invitations:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        id: { type: string, description: The first 12 hex digits of its SHA-256 }
+                        pool: { type: string }
+                        name: { type: string, description: Empty for any that is free }
+                        invited_by: { type: string }
+                        expires_at: { type: string, format: date-time }
+        default: { $ref: "#/components/responses/Error" }
     post:
       summary: Let one machine join, once
       x-role: admin
@@ -774,7 +797,17 @@ paths:
           description: The secret, which is shown only now
           content:
             application/json:
-              schema: { type: object, properties: { invitation: { type: string } } }
+              schema: { type: object, properties: { invitation: { type: string }, id: { type: string } } }
+        default: { $ref: "#/components/responses/Error" }
+  /invitations/{id}:
+    delete:
+      summary: Refuse an invitation from now on
+      description: 404 if there is none; 409 if a machine has used it.
+      x-role: admin
+      parameters:
+        - { name: id, in: path, required: true, description: Or its whole SHA-256, schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/Empty" }
         default: { $ref: "#/components/responses/Error" }
   /audit:
     get:
@@ -811,7 +844,7 @@ paths:
       summary: Exchange an invitation for a token of the machine's own
       description: >
         The machine makes the token up, and sends its hash; the same request can be repeated. 401 for an invitation that
-        is unknown, used or too old; 409 for a name that is taken.
+        is unknown, revoked, used or too old; 409 for a name that is taken.
       security: []
       requestBody:
         content:

@@ -38,7 +38,16 @@ Response drain(const Call& call) {
 Response invite(const Call& call) {
   const auto invitation = call.json().get<Invitation>();
   const std::string secret = call.database.transact(invite_agent, invitation, call.actor());
-  return json_response({{"invitation", secret}}, 201);
+  return json_response({{"invitation", secret}, {"id", invitation_id(secret)}}, 201);
+}
+
+Response show_invitations(const Call& call) {
+  return json_response({{"invitations", call.database.transact(list_invitations, call.query("pool"))}});
+}
+
+Response uninvite(const Call& call) {
+  call.database.transact(revoke_invitation, call.path_values.at(0), call.actor());
+  return json_response(Json::object());
 }
 
 Response list_quarantines(const Call& call) {
@@ -100,6 +109,8 @@ Routes fleet_routes() {
           {"POST", "/agents/{name}/quarantine", Role::admin, quarantine},
           {"DELETE", "/agents/{name}", Role::admin, forget},
           {"POST", "/invitations", Role::admin, invite},
+          {"GET", "/invitations", Role::admin, show_invitations},
+          {"DELETE", "/invitations/{id}", Role::admin, uninvite},
           {"GET", "/quarantines", Role::reader, list_quarantines},
           {"DELETE", "/quarantines/{id}", Role::admin, release},
           {"GET", "/audit", Role::admin, list_audit}};

@@ -31,5 +31,16 @@ INSERT INTO invitations (hash, pool, agent, invited_by, expires_at) VALUES ($1, 
 -- name: lock_invitation
 SELECT pool, agent, invited_by, redeemed_for, expires_at < now() AS has_expired FROM invitations WHERE hash = $1 FOR UPDATE;
 
+-- name: open_invitations
+SELECT hash, pool, agent, invited_by, to_char(expires_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"') AS expiry
+FROM invitations WHERE redeemed_for IS NULL AND expires_at > now() AND ($1::text IS NULL OR pool = $1)
+ORDER BY expires_at, hash;
+
+-- name: lock_invitation_by_id
+SELECT hash, pool, agent, redeemed_for FROM invitations WHERE starts_with(hash, $1) FOR UPDATE;
+
+-- name: delete_invitation
+DELETE FROM invitations WHERE hash = $1;
+
 -- name: redeem
 UPDATE invitations SET redeemed_for = $2, agent = $3 WHERE hash = $1;

@@ -7,6 +7,44 @@
 #include "shared/daemon/http/message.hpp"
 
 namespace fleet {
+namespace {
+
+constexpr std::size_t kInvitationIdDigits = 12;
+
+std::string describe_invited(const std::string& pool, const std::string& name) {
+  return pool + "/" + (name.empty() ? "*" : name);
+}
+
+}  // namespace
+
+std::string invitation_id(const std::string& secret) {
+  return sha256(secret).substr(0, kInvitationIdDigits);
+}
+
+std::vector<OpenInvitation> list_invitations(Transaction& transaction, const std::optional<std::string>& pool) {
+  std::vector<OpenInvitation> invitations;
+  for (const Row& row : transaction.run("tokens.open_invitations", {pool})) {
+    invitations.push_back({row.text("hash").substr(0, kInvitationIdDigits), row.text("pool"), row.text("agent"),
+                           row.text("invited_by"), row.text("expiry")});
+  }
+  return invitations;
+}
+
+void revoke_invitation(Transaction& transaction, const std::string& id, const Actor& actor) {
+  if (id.size() < kInvitationIdDigits || id.find_first_not_of("0123456789abcdef") != std::string::npos)
+    throw InputError(fmt::format("an invitation's id is {} digits of lower-case hex", kInvitationIdDigits));
+  const Rows rows = transaction.run("tokens.lock_invitation_by_id", {id});
+  if (rows.empty()) throw HttpError(404, "there is no such invitation");
+  const Row& row = rows.front();
+  if (row.field("redeemed_for")) {
+    throw HttpError(409,
+                    fmt::format("the agent '{}' of pool '{}' has used the invitation; forget it to revoke its token",
+                                row.text("agent"), row.text("pool")));
+  }
+  transaction.run("tokens.delete_invitation", {row.text("hash")});
+  audit(transaction, actor, "invitation.revoke",
+        describe_invited(row.text("pool"), row.text("agent")) + " " + id.substr(0, kInvitationIdDigits));
+}
 
 std::string invite_agent(Transaction& transaction, const Invitation& invitation, const Actor& actor) {
   require_name("a pool's name", invitation.pool);
@@ -15,7 +53,7 @@ std::string invite_agent(Transaction& transaction, const Invitation& invitation,
     throw InputError(fmt::format("an invitation lasts more than 0 hours, and {} at most", kLongestInvitationHours));
   std::string secret = "invite_" + random_hex(24);
   transaction.run("tokens.invite", {sha256(secret), invitation.pool, invitation.name, actor.name, invitation.hours});
-  audit(transaction, actor, "agent.invite", invitation.pool + "/" + (invitation.name.empty() ? "*" : invitation.name));
+  audit(transaction, actor, "agent.invite", describe_invited(invitation.pool, invitation.name));
   return secret;
 }
 
@@ -23,7 +61,7 @@ TokenScope redeem_invitation(Transaction& transaction, const JoinRequest& reques
   if (!is_sha256(request.token_hash)) throw InputError("token_hash must be a SHA-256 in lower-case hex");
   const std::string hash = sha256(trim(request.invitation));
   const Rows rows = transaction.run("tokens.lock_invitation", {hash});
-  if (rows.empty()) throw HttpError(401, "the invitation is unknown");
+  if (rows.empty()) throw HttpError(401, "the invitation is unknown, or was revoked");
   const Row& row = rows.front();
   const bool is_named = !row.text("agent").empty();
   TokenScope scope{.pool = row.text("pool"), .agent = is_named ? row.text("agent") : request.name};

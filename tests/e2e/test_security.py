@@ -83,6 +83,43 @@ def test_an_invitation_admits_one_machine_under_one_name(cluster, play):
     assert agent.post("enrol", **agent.enrolment)[0] == 401
 
 
+def test_invitations_are_listed_until_they_are_used_revoked_or_too_old(cluster):
+    def listed(*arguments):
+        return [each["id"] for each in cluster.fleetctl("invitations", *arguments, "--json").json["invitations"]]
+
+    for left in listed():
+        assert cluster.fleetctl("invitations", "revoke", left).code == 0
+    assert cluster.fleetctl("invitations").out == "No invitation is open.\n"
+    cluster.admin("invite", "--hours=1e-9")
+    used, *others = [call(cluster, "POST", "/invitations", {"hours": hours})[1] for hours in (1, 2, 3, 4)]
+    others.append(call(cluster, "POST", "/invitations", {"pool": "far", "name": "seven"})[1])
+    assert join(cluster, used["invitation"], "user", "the user's token")[0] == 200
+    ids = [each["id"] for each in others]
+    assert (listed(), listed("list", "--pool=far")) == (ids, ids[-1:])
+    document = str(call(cluster, "GET", "/invitations")[1])
+    for shown in (document, cluster.fleetctl("invitations").out, cluster.admin("invitations").out):
+        assert (ids[-1] in shown, "seven" in shown, "invite_" in shown) == (True, True, False)
+
+    submitter = new_token(cluster, "submitter")
+    assert call(cluster, "GET", "/invitations", token=submitter)[0] == 403
+    assert call(cluster, "DELETE", "/invitations/{id}", token=submitter, id=ids[0])[0] == 403
+    for wrong, status in ((ids[0][:11], 400), ("%25" * 12, 400), ("0" * 12, 404), (used["id"], 409)):
+        assert call(cluster, "DELETE", "/invitations/{id}", id=wrong)[0] == status
+    refused = cluster.admin("invitations", "revoke", used["id"])
+    assert (refused.code, "the agent 'user'" in refused.err) == (2, True), refused
+
+    ways = [(program, key) for program in (cluster.fleetctl, cluster.admin) for key in ("id", "invitation")]
+    for number, (program, key) in enumerate(ways):
+        assert program("invitations", "revoke", others[number][key]).code == 0
+        assert listed() == ids[number + 1 :]
+        assert "revoked" in join(cluster, others[number]["invitation"], "late", "a late token")[1]["error"]
+    entries = cluster.get("/audit?action=invitation.revoke&limit=4")["entries"]
+    assert [each["subject"] for each in entries] == [
+        f"far/seven {ids[3]}",
+        *(f"default/* {each}" for each in ids[2::-1]),
+    ]
+
+
 def test_a_token_is_confined_to_its_project_and_pool(cluster, play, project):
     play("gpu")
     theirs = cluster.submit(named(project, "theirs"))
