@@ -91,7 +91,7 @@ void read_environment(Options& options) {
 /// What `join` has stored, unless a token or another invitation is given.
 std::optional<Membership> membership_from(const Options& options) {
   if (!options.token_file.empty() || !trim(options.token).empty()) return std::nullopt;
-  std::optional<Membership> stored = load_membership(agent_state());
+  std::optional<Membership> stored = load_membership(fleet_home() / "agent");
   return stored && (options.invitation.empty() || stored->came_from(options.invitation)) ? stored : std::nullopt;
 }
 
@@ -128,7 +128,7 @@ Membership wish_from(const Options& options, const AgentSettings& settings) {
 
 int join_and_exit(const Options& options, const std::stop_token& stop) {
   const Membership wish = wish_from(options, settings_from(options, std::nullopt));
-  const Membership granted = join_fleet_for_good(wish, options.invitation, agent_state(), stop);
+  const Membership granted = join_fleet_for_good(wish, options.invitation, fleet_home() / "agent", stop);
   std::cout << fmt::format("joined as {} in pool {}; start fleet-agent to take work\n", printable(granted.name),
                            printable(granted.pool));
   return 0;

@@ -74,8 +74,7 @@ void set_inside(const Variables& variables, Variables& outer, Strings& argv) {
   argv.insert(argv.begin(), {"/bin/sh", "-c", script + "exec \"$@\"", "sh"});
 }
 
-}  // namespace
-
+/// Where agents keep their caches.
 fs::path agent_state() {
   if (fleet_home().native().find(':') == std::string::npos) return fleet_home() / "agent";
   // No entry of PATH or PYTHONPATH can hold a colon.
@@ -86,6 +85,8 @@ fs::path agent_state() {
     throw InputError(fmt::format("FLEET_HOME holds a colon, and {} cannot stand in for it", elsewhere.string()));
   return elsewhere;
 }
+
+}  // namespace
 
 Host::Host(AgentSettings settings, const Discovery& found, bool ephemeral, std::vector<fs::path> secrets)
     : settings_(std::move(settings)),
@@ -114,7 +115,7 @@ Host::Host(AgentSettings settings, const Discovery& found, bool ephemeral, std::
   fs::create_directories(state_ / "projects");
   driver_libraries_ = find_driver_libraries();
   secrets_.insert(secrets_.end(),
-                  {state_, fleet_home() / "postgres", fleet_home() / "secrets.key", fleet_home() / "git"});
+                  {state_, fleet_home() / "agent", fleet_home() / "postgres", fleet_home() / "secrets.key", fleet_home() / "git"});
   std::ranges::copy(host_secrets(), std::back_inserter(secrets_));
   for (fs::path& secret : secrets_) {
     std::error_code out_of_reach;

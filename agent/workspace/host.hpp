@@ -29,9 +29,6 @@ struct Confinement {
   bool makes_environment = false;
 };
 
-/// Where agents keep their caches: under FLEET_HOME, if search paths can name that.
-fs::path agent_state();
-
 /// This machine: what it offers, and how users' code is started on it. Safe to share between threads.
 class Host {
  public:

@@ -29,7 +29,7 @@ constexpr double kStrayOverLooks = 0.07;
 constexpr double kPairedStray = 0.012;
 constexpr double kPairedStrayMicroseconds = 0.1;
 /// Where rounds differ by no more than this and their own turns explain, those turns count as further evidence.
-constexpr double kCalm = 0.003;
+constexpr double kCalm = 0.0015;
 constexpr double kDegreesFromTurns = 3;
 /// A tuner that chooses badly in half of its processes gets by so many one time in 64.
 constexpr std::size_t kFewestSelfTuning = 6;
@@ -117,7 +117,7 @@ Evidence weigh_apart(std::span<const RoundTimes> rounds, double RoundTimes::* ba
 
 /// An op that is very slow in a few of its calls looks unchanged in the usual ones.
 const Evidence& heed_slow_calls(const Evidence& usual, const Evidence& whole, double least) {
-  return !usual.looks_slower(least) && whole.lies_above(least) ? whole : usual;
+  return whole.lies_above(least) && !usual.looks_slower(least) ? whole : usual;
 }
 
 /// Each head is measured by its own base, which cancels the drift of the card's clock.

@@ -26,8 +26,7 @@ def make_sparse(file, size):
 
 
 def test_an_op_runs_under_a_limit_on_address_space(project, tmp_path):
-    config = DOUBLE + 'values = []\nlayouts = []\ncases = 2\n'
-    outcome = under_memory_limit(tmp_path / "home", "run", project({"fleet.toml": config, "ops.py": OPS}))
+    outcome = under_memory_limit(tmp_path / "home", "run", project({"fleet.toml": DOUBLE, "ops.py": OPS}))
     assert outcome.returncode == 0, outcome
 
 

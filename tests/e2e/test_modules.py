@@ -247,3 +247,19 @@ def test_state_in_plain_attributes_is_judged_by_later_calls(run, current_torch):
         assert outcome.statuses == dict.fromkeys(sound, "passed") | dict.fromkeys(faulty, "failed"), outcome
         wrong = [outcome.cell(name)["findings"][0]["output"] for name in ("Slower", "SlowerForEval")]
         assert wrong == ["self.second_call().output", "self.eval_call().output"]
+
+
+def test_weights_are_not_loaded_again_for_each_timed_call(run, current_torch):
+    ops = """
+    class Packs(Reference):
+        version, packings = None, 0
+        def forward(self, x):
+            if self.version != self.fc.weight._version:
+                self.version, self.packed = self.fc.weight._version, self.fc.weight.T.clone()
+                Packs.packings += len(x) == 64
+            assert Packs.packings <= 2
+            return self.norm(x @ self.packed + self.fc.bias)
+    """
+    timed = {"training": False, "benchmark": {"cases": {"R": 64, "C": 16}, "reference": False}}
+    outcome = run(NETS + ops, op("packs", module="ops:Packs", **NET, **timed), env=current_torch)
+    assert (outcome.code, len(outcome.cell()["benchmarks"])) == (0, 1), outcome

@@ -1,5 +1,11 @@
 """Triton's interpreter on the CPU, subsets of its blocks, and the examples that run in it."""
 
+import json
+import os
+import subprocess
+
+from tests.support.programs import REPOSITORY
+
 import tomllib
 
 from tests.support.configs import CPU_ONLY, op
@@ -165,3 +171,37 @@ def test_a_subset_judges_what_its_blocks_wrote_and_nothing_else(run, current_tor
     wanted = {name: status for name, (_, _, status) in cells.items()}
     assert outcome.statuses == wanted | {"by_atomics": "not_tested"}, outcome
     assert 16 <= outcome.cell("chosen")["failure"]["mismatch"]["index"][0] < 24
+
+
+TRITON_ARTIFACTS = """
+import json, triton, triton.language as tl
+from triton.backends.compiler import GPUTarget
+from fleet_runner.triton_artifacts import describe
+
+@triton.jit
+def sqrt(p): tl.store(p, tl.sqrt(tl.load(p)))
+@triton.jit
+def unusual_name(p): tl.store(p, tl.sin(tl.load(p)))
+@triton.jit
+def hoard(p):
+    at = tl.arange(0, 8192)
+    values = tl.load(p + at)
+    tl.store(p + at, values / tl.sum(values))
+
+described = []
+for function, options in ((sqrt, {}), (unusual_name, {}), (hoard, {"maxnreg": 24})):
+    source = triton.compiler.ASTSource(function, {"p": "*fp32"})
+    kernel = triton.compile(source, target=GPUTarget("cuda", 90, 32), options=options)
+    kernel.n_regs, kernel.n_spills = 24, 8  # Only a card tells these.
+    described.append(describe(kernel, ["sqrt.approx", "unusual_name", "artifacts.py"]))
+print(json.dumps(described))
+"""
+
+
+def test_tritons_assembly_is_read_without_names_and_a_table_is_no_spill(current_torch, tmp_path):
+    (tmp_path / "artifacts.py").write_text(TRITON_ARTIFACTS)
+    variables = os.environ | {"PYTHONPATH": str(REPOSITORY / "agent/python"), "TRITON_CACHE_DIR": str(tmp_path / "cache")}
+    command = [os.environ["FLEET_TEST_TORCH_PYTHON"], "-B", tmp_path / "artifacts.py"]
+    root, sine, hoard = json.loads(subprocess.check_output(command, env=variables))
+    assert (root["assembly"], sine["assembly"]) == ("sqrt.approx", "")
+    assert (sine["resources"]["spills"], hoard["resources"]["spills"] > 0) == (0, True)

@@ -163,7 +163,8 @@ class Holder:
         own_state = weights.state_of(self.module)
         state = {name: _as_complex_if(own_state.get(name), each) for name, each in state.items()}
         # Loading the same again would make a module that keeps packed weights pack them for every timed call.
-        if state.keys() == self._loaded and all(_are_same(own_state.get(name), each) for name, each in state.items()):
+        is_loaded = state.keys() == self._loaded and not any(map(_has_own_loading, self.module.modules()))
+        if is_loaded and all(_are_same(own_state.get(name), each) for name, each in state.items()):
             self._before = self._unloaded | state
             return self._left_over
         try:
@@ -197,6 +198,12 @@ def _are_equal(own: Any, other: Any) -> bool:
     if one.element_size() == 1:
         one, other = one.float(), other.float()
     return bool(one.shape == other.shape and one.equal(other))
+
+
+def _has_own_loading(part: Any) -> bool:
+    methods = type(part).load_state_dict, type(part)._load_from_state_dict
+    hooks = part._load_state_dict_pre_hooks or getattr(part, "_load_state_dict_post_hooks", None)
+    return bool(hooks) or not all(each.__module__.startswith("torch.") for each in methods)
 
 
 def _are_same(own: Any, other: Any) -> bool:
