@@ -326,6 +326,7 @@ paths:
       parameters:
         - { name: project, in: query, required: true, schema: { type: string } }
         - { name: branch, in: query, required: true, schema: { type: string } }
+        - { name: repository, in: query, description: Leaves out the runs of other repositories, schema: { type: string } }
         - { name: limit, in: query, description: "Commits: 30, and 200 at most", schema: { type: integer } }
       responses:
         "200":
@@ -428,6 +429,7 @@ paths:
         - { name: op, in: query, schema: { type: string } }
         - { name: dtype, in: query, schema: { type: string } }
         - { name: benchmark, in: query, schema: { type: string } }
+        - { name: repository, in: query, description: Leaves out the runs of other repositories, schema: { type: string } }
         - { name: limit, in: query, description: Runs for each series, schema: { default: 100, maximum: 500 } }
         - { name: skip, in: query, description: How many of its latest runs to leave out, schema: { default: 0 } }
       responses:
@@ -693,7 +695,7 @@ paths:
         default: { $ref: "#/components/responses/Error" }
   /usage:
     get:
-      summary: Demand and waits by arch, and how busy each device is
+      summary: Demand and waits by pool and arch, the bottleneck, and how busy each device is
       x-role: reader
       responses:
         "200":
@@ -990,6 +992,7 @@ components:
         application/json:
           schema:
             type: object
+            required: [quarantines]
             properties:
               quarantines: { type: array, items: { $ref: "agent.schema.json#/$defs/quarantine" } }
     Empty:

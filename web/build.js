@@ -31,8 +31,8 @@ const files = {
   "app.css": style,
   "icon.svg": readFileSync("src/icon.svg"),
   "index.html": page(
-    '<link rel="icon" href="/assets/icon.svg"><link rel="stylesheet" href="/assets/app.css">',
-    '<script src="/assets/app.js"></script>',
+    '<link rel="icon" href="@TOP@assets/icon.svg"><link rel="stylesheet" href="@TOP@assets/app.css">',
+    '<script src="@TOP@assets/app.js"></script>',
   ),
   "report.html": page(
     `<meta http-equiv="Content-Security-Policy" content="${policy}"><style>${style}</style>`,

@@ -45,6 +45,17 @@ TableRow row_of(const AgentStatus& agent, const Device& device) {
           join(agent.profile.labels, ",")};
 }
 
+/// Empty if no cell waits for a device of that pool.
+std::string describe_bottleneck(const AgentsArgs& args, const Console& console) {
+  if (!is_remote(args) || console.json) return {};
+  const Json load = Coordinator(args, console).api().get("/usage").value("bottleneck", Json());
+  if (load.is_null() || (!args.pool.empty() && load.at("pool") != args.pool)) return {};
+  return printable(fmt::format("\nThe bottleneck is {} in pool {}: {} queued for {}.\n",
+                               load.at("arch").get<std::string>(), load.at("pool").get<std::string>(),
+                               count_of(load.at("cells").get<std::size_t>(), "cell"),
+                               count_of(load.at("devices").get<std::size_t>(), "device")));
+}
+
 }  // namespace
 
 std::vector<AgentStatus> find_agents(const CoordinatorChoice& choice, const std::string& pool, const Console& console) {
@@ -71,8 +82,9 @@ int show_agents(const AgentsArgs& args, const Console& console) {
   for (const AgentStatus& agent : agents) {
     for (const Device& device : agent.profile.devices) rows.push_back(row_of(agent, device));
   }
-  return answer(console, {{"agents", agents}},
-                agents.empty() ? "No agent is enrolled.\n" : Painter::for_descriptor(STDOUT_FILENO).table(rows));
+  const std::string table =
+      agents.empty() ? "No agent is enrolled.\n" : Painter::for_descriptor(STDOUT_FILENO).table(rows);
+  return answer(console, {{"agents", agents}}, table + describe_bottleneck(args, console));
 }
 
 }  // namespace fleet

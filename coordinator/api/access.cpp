@@ -100,7 +100,8 @@ std::string read_session_cookie(const RequestHead& head) {
 std::string write_session_cookie(const RequestHead& head, const std::string& secret, std::int64_t seconds) {
   // Behind a proxy, only the browser knows whether it spoke TLS.
   const bool is_secure = head.is_encrypted || head.header("origin").starts_with("https://");
-  return fmt::format("{}={}; Path=/; Max-Age={}; HttpOnly; SameSite=Strict{}", name_cookie(head), secret, seconds,
+  // Without a Path it goes to the API alone, under whichever path a proxy serves that.
+  return fmt::format("{}={}; Max-Age={}; HttpOnly; SameSite=Strict{}", name_cookie(head), secret, seconds,
                      is_secure ? "; Secure" : "");
 }
 

@@ -1,11 +1,11 @@
 // Routes for those who watch over the machines.
 
-#include <algorithm>
 #include <limits>
 
 #include "coordinator/api/route.hpp"
 #include "coordinator/db/json_columns.hpp"
 #include "coordinator/store/agents.hpp"
+#include "coordinator/store/demand.hpp"
 #include "coordinator/store/invitations.hpp"
 #include "coordinator/store/quarantines.hpp"
 
@@ -66,27 +66,11 @@ Response list_audit(const Call& call) {
                             call.query_number("limit", 100, 1000), call.query("actor"), call.query("action")});
 }
 
-std::ptrdiff_t count_devices(const Fleet& fleet, const std::string& selector) {
-  std::ptrdiff_t devices = 0;
-  for (const AgentStatus& agent : fleet) {
-    devices += std::ranges::count_if(agent.profile.devices, [&](const Device& device) {
-      return takes_work(agent, device) && answers_to({selector}, device);
-    });
-  }
-  return devices;
-}
-
 Response usage(const Call& call) {
-  return json_response(call.database.transact([](Transaction& transaction) {
-    const Fleet fleet = load_fleet(transaction, std::nullopt);
-    Json archs = Json::array();
-    for (const Row& row : transaction.run("usage.archs")) {
-      Json& load =
-          archs.emplace_back(Json{{"arch", row.text("arch")}, {"devices", count_devices(fleet, row.text("arch"))}});
-      for (const char* name : {"cells", "seconds", "oldest_wait", "median_wait", "p95_wait", "unserved"})
-        load[name] = json_column<Json>(row, name);
-    }
-    return Json{{"archs", archs}, {"devices", json_column<Json>(transaction.run("usage.devices").at(0), "devices")}};
+  return json_response(call.database.transact([&](Transaction& transaction) {
+    Json reply = load_demand(transaction, call.settings.no_agent_timeout);
+    reply["devices"] = json_column<Json>(transaction.run("usage.devices").at(0), "devices");
+    return reply;
   }));
 }
 

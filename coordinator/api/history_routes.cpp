@@ -9,6 +9,7 @@ namespace {
 
 Response history(const Call& call) {
   HistoryFilter filter{.project = call.needed_query("project"),
+                       .repository = call.query("repository"),
                        .branch = call.query("branch"),
                        .op = call.query("op"),
                        .benchmark = call.query("benchmark"),

@@ -1,5 +1,7 @@
 #include "coordinator/api/pages.hpp"
 
+#include <algorithm>
+
 #include "shared/base/digest.hpp"
 #include "shared/base/embedded.hpp"
 
@@ -30,6 +32,16 @@ std::map<std::string, Response> prepare_files() {
   return files;
 }
 
+/// The page names its files from where it was asked for, so a proxy may serve it under any path.
+std::string place_page(std::string page, std::string_view target) {
+  constexpr std::string_view kTop = "@TOP@";
+  std::string way_up = "./";
+  for (auto depth = std::ranges::count(target.substr(0, target.find('?')), '/'); depth > 1; --depth) way_up += "../";
+  for (auto at = page.find(kTop); at != std::string::npos; at = page.find(kTop, at))
+    page.replace(at, kTop.size(), way_up);
+  return page;
+}
+
 }  // namespace
 
 std::optional<Response> find_page(const RequestHead& head, const Target& target) {
@@ -42,7 +54,8 @@ std::optional<Response> find_page(const RequestHead& head, const Target& target)
   const Response& page = file->second;
   // A proxy that compresses it marks the tag as weak.
   const bool is_known = head.header("if-none-match").ends_with(page.headers.at("ETag"));
-  return is_known ? Response{304, "", page.content_type, {}, page.headers} : page;
+  if (is_known) return Response{304, "", page.content_type, {}, page.headers};
+  return is_view ? Response{200, place_page(page.body, head.target), page.content_type, {}, page.headers} : page;
 }
 
 }  // namespace fleet

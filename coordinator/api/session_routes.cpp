@@ -37,7 +37,11 @@ Response sign_in(const Call& call) {
   const std::string credential = ticket.empty() ? sha256(trim(token)) : withdraw(call, "ticket", ticket);
   if (credential.empty()) throw HttpError(401, "the link has been used, or is too old; run 'fleetctl ui' again");
   const auto user = find_principal(call.database, call.settings, credential);
-  if (!user) throw HttpError(401, "the token is unknown or revoked");
+  if (!user) {
+    const Rows expired = call.database.run("tokens.expired", {credential});
+    throw HttpError(401, expired.empty() ? "the token is unknown or revoked"
+                                         : "the token expired on " + expired.front().text("day"));
+  }
   require_role(*user, Role::reader);
   Response response = describe(call, user);
   response.headers["Set-Cookie"] =

@@ -4,37 +4,25 @@
 
 #include "coordinator/api/route.hpp"
 #include "coordinator/db/json_columns.hpp"
+#include "coordinator/store/commit_grid.hpp"
+#include "coordinator/store/failure_ages.hpp"
 #include "coordinator/store/run_reports.hpp"
-#include "shared/judge/likeness.hpp"
 #include "shared/report/test_commands.hpp"
 #include "shared/report/wording.hpp"
 
 namespace fleet {
 namespace {
 
-/// How many of a branch's runs are searched for a failure's like, and how many a cell's history shows.
-constexpr int kRunsSearched = 10;
-constexpr int kRunsShown = 40;
-
 Response list_projects(const Call& call) {
   return document_response(call, "views.projects", {call.query("project")});
 }
 
 Response show_grid(const Call& call) {
-  return document_response(
-      call, "views.grid",
-      {call.needed_query("project"), call.needed_query("branch"), call.query_number("limit", 30, 200)});
-}
-
-/// A failure is told from the base's, or else from the branch's earlier one. Null if there is neither.
-Json age_of(const Row& failure, bool has_base) {
-  if (has_base || failure.boolean("fails_at_base")) return failure.boolean("fails_at_base") ? "old" : "new";
-  const auto& before = failure.field("status_before");
-  if (!before) return nullptr;
-  const bool is_new = is_pass(parse_name<CellStatus>("status", *before)) ||
-                      compare_findings(json_column<Findings>(failure, "findings"),
-                                       json_column<Findings>(failure, "findings_before")) == Likeness::different;
-  return is_new ? "new" : "old";
+  const GridChoice choice{.project = call.needed_query("project"),
+                          .repository = call.query("repository"),
+                          .branch = call.needed_query("branch"),
+                          .commits = call.query_number("limit", 30, 200)};
+  return json_response(call.database.transact(load_grid, choice));
 }
 
 Response show_matrix(const Call& call) {
@@ -43,19 +31,18 @@ Response show_matrix(const Call& call) {
   return call.database.transact([&](Transaction& transaction) {
     // The run is read first, so its revision is never ahead of its cells.
     const RunReport run = load_summary(transaction, call.run(), call.settings.no_agent_timeout);
-    const Row around = transaction.run("views.surroundings", {run.id, kRunsSearched}).at(0);
+    const Row around = transaction.run("views.surroundings", {run.id}).at(0);
     std::string cells = "[]";
     if (run.revision > after) {
-      Json ages = Json::object();
-      for (const Row& row : transaction.run("views.failures", {run.id, after, around.text("past")}))
-        ages[row.text("id")] = age_of(row, run.base.has_value());
+      const Json ages = load_ages(transaction, run.id, after);
       cells = transaction.run("views.matrix", {run.id, after, json_param(ages)}).at(0).text("cells");
     }
     const std::string quarantined = transaction.run("views.quarantined", {run.id}).at(0).text("tests");
-    return Response{.body = fmt::format(R"({{"run":{},"job":{},"later_run":{},"quarantined":{},"cells":{}}})"
-                                        "\n",
-                                        json_param(run), around.field("job").value_or("null"),
-                                        around.field("later_run").value_or("null"), quarantined, cells),
+    return Response{.body = fmt::format(
+                        R"({{"run":{},"job":{},"later_run":{},"can_rerun":{},"quarantined":{},"cells":{}}})"
+                        "\n",
+                        json_param(run), around.field("job").value_or("null"),
+                        around.field("later_run").value_or("null"), around.boolean("can_rerun"), quarantined, cells),
                     .hold = run.revision <= after && !is_final(run.status) ? wait : Seconds(0)};
   });
 }
@@ -71,13 +58,13 @@ Response show_cell(const Call& call) {
     const std::vector<CellReport> found = load_cells(transaction, run.id, 0, call.path_number(1, "a cell's id"));
     if (found.empty()) throw HttpError(404, fmt::format("run {} has no such cell", run.id));
     const CellReport& cell = found.front();
-    const Row around = transaction.run("views.surroundings", {run.id, kRunsShown}).at(0);
-    const Row own = transaction.run("views.around_cell", {cell.id, around.text("past")}).at(0);
+    const Row own = transaction.run("views.around_cell", {cell.id}).at(0);
     Json details{{"run", run},
                  {"cell", with_test_commands(run, cell)},
                  {"reproduce", command_to_reproduce(run, cell)},
-                 {"branch", around.text("branch")}};
-    for (const char* name : {"attempts", "artifacts", "history"}) details[name] = json_column<Json>(own, name);
+                 {"branch", own.text("branch")}};
+    for (const char* name : {"attempts", "artifacts"}) details[name] = json_column<Json>(own, name);
+    details.update(load_cell_history(transaction, run.id, cell.id));
     return details;
   }));
 }
@@ -85,10 +72,11 @@ Response show_cell(const Call& call) {
 Response show_test_history(const Call& call) {
   const std::string past = call.database.transact([&](Transaction& transaction) {
     require_run(transaction, call.run());
-    return transaction.run("views.surroundings", {call.run(), kRunsShown}).at(0).text("past");
+    return find_past_runs(transaction, call.run());
   });
-  return document_response(call, "suites.test_history",
-                           {call.run(), call.path_number(1, "a cell's id"), past, call.needed_query("test")});
+  return document_response(
+      call, "suites.test_history",
+      {call.run(), call.path_number(1, "a cell's id"), past, call.needed_query("test"), kRunsShown});
 }
 
 Response show_log(const Call& call) {

@@ -18,8 +18,7 @@ SELECT $1, coalesce(home_queue, queue), op, dtype, arch, optional,
        CASE WHEN carried THEN status ELSE 'queued' END, CASE WHEN carried THEN result END,
        CASE WHEN carried THEN ran_on END, CASE WHEN carried THEN attempts ELSE 0 END,
        CASE WHEN carried THEN coalesce(origin, id) END, $2, estimate
-FROM cells, LATERAL (SELECT (status IN ('passed', 'xfailed') AND NOT is_tainted(coalesce(origin, id)))
-                         OR (attempts = 0 AND status IN ('unsupported', 'not_tested', 'error')) AS carried) AS choice
+FROM cells, LATERAL (SELECT is_carried(status, attempts, coalesce(origin, id)) AS carried) AS choice
 WHERE run = $3 AND part = 0
 ORDER BY id
 RETURNING status;

@@ -4,9 +4,9 @@ SELECT id FROM runs WHERE submitted_by = $1 AND idempotency_key = $2;
 -- name: create
 INSERT INTO runs (submitted_by, idempotency_key, pool, no_agent_timeout, project, version, snapshot, trusted, settings,
                   notices, parallel_jobs, run_timeout, source, history_branch, base, base_code, config, overrides,
-                  narrowing, priority, owner)
+                  narrowing, priority, owner, declared_ops)
 VALUES ($1, nullif($2, ''), $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, nullif($15::jsonb, 'null'),
-        nullif($16::jsonb, 'null') - 'ops', $17, $18, $19, $20, $21)
+        nullif($16::jsonb, 'null') - 'ops', $17, $18, $19, $20, $21, $22)
 ON CONFLICT DO NOTHING RETURNING id;
 
 -- name: copy

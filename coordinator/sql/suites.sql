@@ -71,10 +71,11 @@ FROM cells AS again JOIN cells AS before USING (op, dtype, arch, part) JOIN test
 WHERE again.run = $1 AND before.run = $2 AND again.status = 'queued' AND is_kept AND NOT is_tainted(before.id);
 
 -- name: test_history
--- One test of cell $2, in the runs of $3.
-SELECT json_build_object('history', coalesce(json_agg(json_build_object(
-         'run', cells.run, 'cell', cells.id, 'commit', source ->> 'commit', 'status', tests.result -> 'status',
-         'seconds', tests.result -> 'seconds') ORDER BY place), '[]')) AS document
-FROM unnest($3::bigint[]) WITH ORDINALITY AS past (run, place) JOIN cells USING (run) JOIN runs ON runs.id = run
-JOIN tests ON (cell, key) = (coalesce(origin, cells.id), key_of($4))
-WHERE (op, dtype, arch) = (SELECT op, dtype, arch FROM cells WHERE run = $1 AND id = $2);
+-- Test $4 of cell $2, in the first $5 of the runs $3 that have it.
+SELECT json_build_object('history', coalesce(json_agg(entry ORDER BY place), '[]')) AS document FROM (
+  SELECT place, json_build_object('run', cells.run, 'cell', cells.id, 'commit', source ->> 'commit',
+                                  'status', tests.result -> 'status', 'seconds', tests.result -> 'seconds') AS entry
+  FROM unnest($3::bigint[]) WITH ORDINALITY AS past (run, place) JOIN cells USING (run) JOIN runs ON runs.id = run
+  JOIN tests ON (cell, key) = (coalesce(origin, cells.id), key_of($4))
+  WHERE (op, dtype, arch) = (SELECT op, dtype, arch FROM cells WHERE run = $1 AND id = $2)
+  ORDER BY place LIMIT $5) AS listed;

@@ -52,9 +52,13 @@ WITH RECURSIVE tries AS (
   UNION ALL SELECT runs.id, runs.rerun_of FROM runs JOIN tries ON runs.id = tries.rerun_of
 ), earlier AS MATERIALIZED (
   SELECT coalesce(origin, id) AS cell, place, coalesce(result -> 'findings', '[]') AS findings
-  FROM unnest($2::bigint[]) WITH ORDINALITY AS past (run, place) JOIN cells USING (run)
-  WHERE (op, dtype, arch, part) = (SELECT op, dtype, arch, 0 FROM cells WHERE id = $1) AND run NOT IN (SELECT id FROM tries)
-    AND result IS NOT NULL AND EXISTS (SELECT FROM tests WHERE cell = coalesce(origin, id))
+  FROM unnest($2::bigint[]) WITH ORDINALITY AS past (run, place),
+  LATERAL (SELECT id, origin, result FROM cells
+           WHERE run = past.run AND (op, dtype, arch, part) = (SELECT op, dtype, arch, 0 FROM cells WHERE id = $1)
+             AND result IS NOT NULL AND EXISTS (SELECT FROM tests WHERE cell = coalesce(origin, id)) OFFSET 0) AS alike
+  WHERE run NOT IN (SELECT id FROM tries)
+  -- Of these, only one that was cut short lacks an answer for a test.
+  ORDER BY place LIMIT 10
 )
 SELECT name, test, jsonb_path_query_array(findings, '$[*] ? (@.output == $name)', jsonb_build_object('name', name)) AS findings
 FROM jsonb_array_elements_text($3) AS name,

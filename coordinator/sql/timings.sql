@@ -13,11 +13,13 @@ ORDER BY cells.id, name;
 
 -- name: history
 -- The latest $6 runs of each series, but for its last $8.
--- $2 to $5 narrow the series to a branch, an op, a dtype and a benchmark.
+-- $2 to $5 narrow the series to a branch, an op, a dtype and a benchmark, and $9 their runs to a repository.
 SELECT series.op, series.dtype, series.name, product, branch, source ->> 'commit' AS commit, runs.id AS run, median, facts,
        cell, latest.committed_at
 FROM series,
-LATERAL (SELECT cell, committed_at, median, facts FROM timings WHERE series = key
+LATERAL (SELECT cell, committed_at, median, facts FROM timings
+         WHERE series = key
+           AND ($9::text IS NULL OR (SELECT is_from(source, $9) FROM cells JOIN runs ON runs.id = run WHERE cells.id = cell))
          ORDER BY committed_at DESC, cell DESC LIMIT $6 OFFSET $8) AS latest
 JOIN cells ON cells.id = cell JOIN runs ON runs.id = cells.run
 WHERE series.project = $1 AND ($2::text IS NULL OR branch = $2) AND ($3::text IS NULL OR series.op = $3)

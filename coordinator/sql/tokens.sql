@@ -6,6 +6,10 @@ VALUES ($1, $2, $3, $4, $5, $6, now() + $7 * interval '1 day') ON CONFLICT DO NO
 SELECT name, role, pool, project, agent FROM tokens
 WHERE hash = $1 AND revoked_at IS NULL AND coalesce(expires_at > now(), true);
 
+-- name: expired
+SELECT to_char(expires_at AT TIME ZONE 'UTC', 'YYYY-MM-DD') AS day FROM tokens
+WHERE hash = $1 AND revoked_at IS NULL AND expires_at <= now();
+
 -- name: list
 SELECT name, role, pool, project, agent, to_char(expires_at AT TIME ZONE 'UTC', 'YYYY-MM-DD') AS expires_on
 FROM tokens WHERE revoked_at IS NULL ORDER BY name;

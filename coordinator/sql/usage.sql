@@ -1,15 +1,24 @@
 -- name: archs
--- What the unfinished runs, and those of the last day, ask of each selector.
-SELECT demand ->> 'target' AS arch, coalesce(sum(waiting.cells), 0) AS cells, coalesce(sum(waiting.seconds), 0) AS seconds,
-       coalesce(extract(epoch FROM now() - min(created_at) FILTER (WHERE waiting.cells > 0)), 0) AS oldest_wait,
+-- What is queued for each selector that the unfinished runs, or those of the last day, ask for.
+SELECT demand ->> 'target' AS arch, sum(waiting_cells) AS cells,
+       coalesce(extract(epoch FROM now() - min(created_at) FILTER (WHERE waiting_cells > 0)), 0) AS oldest_wait
+FROM runs JOIN queues ON queues.run = runs.id
+WHERE (finished_at IS NULL OR created_at > now() - interval '1 day') AND (waiting_cells > 0 OR demand ->> 'witness' IS NULL)
+GROUP BY 1 ORDER BY 1;
+
+-- name: demand
+-- What those runs ask of each pool and selector. Cells that wait for another stage do not wait for a device.
+SELECT pool, demand ->> 'target' AS arch, coalesce(sum(waiting_cells) FILTER (WHERE waits), 0) AS cells,
+       coalesce(sum(waiting_seconds) FILTER (WHERE waits), 0) AS seconds,
+       coalesce(extract(epoch FROM now() - min(created_at) FILTER (WHERE waits)), 0) AS oldest_wait,
        percentile_disc(0.5) WITHIN GROUP (ORDER BY waited) AS median_wait,
        percentile_disc(0.95) WITHIN GROUP (ORDER BY waited) AS p95_wait,
        count(DISTINCT runs.id) FILTER (WHERE unserved_since IS NOT NULL AND served_at IS NULL) AS unserved
 FROM runs JOIN queues ON queues.run = runs.id,
 extract(epoch FROM served_at - created_at) AS waited,
-LATERAL (SELECT waiting_cells AS cells, waiting_seconds AS seconds) AS waiting
+LATERAL (SELECT waiting_cells > 0 AND NOT is_blocked AS waits) AS state
 WHERE (finished_at IS NULL OR created_at > now() - interval '1 day') AND (waiting_cells > 0 OR demand ->> 'witness' IS NULL)
-GROUP BY 1 ORDER BY 1;
+GROUP BY 1, 2 ORDER BY 1, 2;
 
 -- name: unfinished
 WITH counted AS (

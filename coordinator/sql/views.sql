@@ -1,57 +1,104 @@
 -- Replies that Postgres writes whole, since they may hold tens of thousands of items.
 
 -- name: projects
+WITH latest AS (
+  SELECT id, project, coalesce(source ->> 'repository', '') AS repository, coalesce(source ->> 'branch', '') AS branch
+  FROM runs WHERE $1::text IS NULL OR project = $1 ORDER BY id DESC LIMIT 2000
+), sources AS (
+  SELECT project, json_agg(json_build_object('repository', repository, 'branches', branches) ORDER BY last DESC) AS sources
+  FROM (SELECT project, repository, array_remove(array_agg(DISTINCT branch), '') AS branches, max(id) AS last
+        FROM latest GROUP BY project, repository) AS grouped
+  GROUP BY project
+)
 SELECT json_build_object('projects', coalesce(json_agg(listed), '[]')) AS document FROM (
-  SELECT project AS name,
-         array_remove(array_agg(DISTINCT coalesce(source ->> 'repository', '')), '') AS repositories,
-         array_remove(array_agg(DISTINCT coalesce(source ->> 'branch', '')), '') AS branches
-  FROM (SELECT id, project, source FROM runs WHERE $1::text IS NULL OR project = $1 ORDER BY id DESC LIMIT 2000) AS latest
-  GROUP BY project ORDER BY max(id) DESC) AS listed;
+  SELECT project AS name, array_remove(array_agg(DISTINCT repository), '') AS repositories,
+         array_remove(array_agg(DISTINCT branch), '') AS branches,
+         (SELECT sources.sources FROM sources WHERE sources.project = latest.project) AS sources
+  FROM latest GROUP BY project ORDER BY max(id) DESC) AS listed;
 
 -- name: grid
--- The runs of a branch's latest $3 commits.
+-- The runs of a branch's latest $3 commits, in repository $4. Only the latest run of each config brings what that declares.
 WITH latest AS (
-  SELECT id, source ->> 'commit' AS commit, committed_at, rerun_of, narrowing, op_statuses FROM runs
-  WHERE project = $1 AND history_branch = $2
+  SELECT id, source ->> 'commit' AS commit, committed_at, coalesce((source -> 'rank')::integer, 0) AS rank, rerun_of, narrowing,
+         op_statuses, declared_ops, jsonb_build_array(source -> 'folder', config, source -> 'arguments') AS config
+  FROM runs WHERE project = $1 AND history_branch = $2 AND is_from(source, $4)
   ORDER BY committed_at DESC, id DESC LIMIT 8 * $3
 ), commits AS (
-  SELECT commit, min(id) AS first FROM latest GROUP BY commit ORDER BY max(committed_at) DESC, first DESC LIMIT $3
+  SELECT commit, row_number() OVER (ORDER BY max(committed_at) DESC, max(rank) DESC, min(id) DESC) AS place
+  FROM latest GROUP BY commit
 )
-SELECT json_build_object('runs', coalesce(json_agg(
-         json_build_object('id', id, 'commit', commit, 'committed_at', committed_at, 'rerun_of', rerun_of,
-                           'narrowing', narrowing, 'ops', coalesce(op_statuses, op_statuses_of(id)))
-         ORDER BY committed_at DESC, first DESC, id DESC), '[]')) AS document
-FROM latest JOIN commits USING (commit);
+SELECT json_build_object('id', id, 'commit', commit, 'committed_at', committed_at, 'rerun_of', rerun_of,
+                         'narrowing', narrowing, 'ops', coalesce(op_statuses, op_statuses_of(id))) AS run, config,
+       CASE WHEN row_number() OVER (PARTITION BY config, declared_ops IS NULL ORDER BY place, id DESC) = 1
+            THEN declared_ops END AS declared_ops
+FROM latest JOIN commits USING (commit) WHERE place <= $3 ORDER BY place, id DESC;
 
 -- name: surroundings
--- What stands around a run. Its `past` is the $2 runs up to it on its branch, or on the one that it is to be merged into.
-SELECT CASE WHEN NOT EXISTS (SELECT 1 FROM github_jobs WHERE (repository, scope) = (job.repository, job.scope) AND id > job.id)
-            THEN job.id END AS job,
-       coalesce(branch, '') AS branch,
-       (SELECT max(id) FROM runs WHERE rerun_of = this.id) AS later_run,
-       ARRAY(SELECT id FROM runs
-             WHERE project = this.project AND history_branch = branch AND id <= this.id
-               AND (this.history_branch IS NULL OR committed_at <= this.committed_at)
-             ORDER BY committed_at DESC, id DESC LIMIT $2) AS past
+-- A rerun through GitHub may start afresh, and so needs nothing of this run.
+SELECT job.id AS job, (SELECT max(id) FROM runs WHERE rerun_of = this.id) AS later_run,
+       CASE WHEN finished_at IS NULL OR this.status = 'passed' THEN false
+            WHEN job.id IS NOT NULL THEN NOT job.closed
+            WHEN is_thinned THEN false
+            -- The first test is the cheap one, and mostly enough.
+            ELSE EXISTS (SELECT FROM cells WHERE run = $1 AND part = 0 AND status IN ('failed', 'timed_out'))
+              OR EXISTS (SELECT FROM cells WHERE run = $1 AND part = 0 AND NOT is_carried(status, attempts, coalesce(origin, id)))
+       END AS can_rerun
 FROM runs AS this
-LEFT JOIN LATERAL (SELECT * FROM github_jobs WHERE run = this.id ORDER BY id DESC LIMIT 1) AS job ON true,
-coalesce(nullif(job.spec ->> 'base_branch', ''), this.source ->> 'branch') AS branch
+LEFT JOIN LATERAL (SELECT id, closed FROM github_jobs AS own
+                   WHERE run = this.id
+                     AND NOT EXISTS (SELECT FROM github_jobs WHERE (repository, scope) = (own.repository, own.scope) AND id > own.id)
+                   ORDER BY id DESC LIMIT 1) AS job ON true
 WHERE this.id = $1;
+
+-- name: past
+-- The $2 runs up to a run, the newest first: its branch's, and then the main branch's from before those.
+WITH this AS MATERIALIZED (
+  SELECT id, project, source ->> 'repository' AS repository, branch_behind(id) AS branch, committed_at AS own_time,
+         -- A run that is in no history, such as one with edits, stands after all that is.
+         CASE WHEN history_branch IS NULL THEN 9223372036854775807 ELSE committed_at END AS last_time,
+         coalesce((source -> 'rank')::integer, 0) AS rank
+  FROM runs WHERE id = $1
+), own AS (
+  SELECT found.* FROM this, LATERAL (
+    SELECT id, committed_at, placed.rank FROM runs, LATERAL (SELECT coalesce((source -> 'rank')::integer, 0) AS rank) AS placed
+    WHERE project = this.project AND history_branch = this.branch AND id <= this.id AND is_from(source, this.repository)
+      AND committed_at <= last_time AND (committed_at < last_time OR this.rank = 0 OR placed.rank <= this.rank)
+    ORDER BY committed_at DESC, id DESC LIMIT $2) AS found
+), inherited AS (
+  SELECT found.* FROM this, unnest('{main,master}'::text[]) AS trunk, LATERAL (
+    SELECT id, committed_at, coalesce((source -> 'rank')::integer, 0) AS rank FROM runs
+    WHERE project = this.project AND history_branch = trunk AND id < this.id AND is_from(source, this.repository)
+      AND committed_at <= least(own_time, (SELECT min(committed_at) FROM own))
+    ORDER BY committed_at DESC, id DESC LIMIT $2) AS found
+  WHERE this.branch NOT IN ('', 'main', 'master')
+)
+SELECT ARRAY(SELECT id FROM (SELECT *, 0 AS tier FROM own UNION ALL SELECT *, 1 FROM inherited) AS listed
+             ORDER BY tier, committed_at DESC, rank DESC, id DESC LIMIT $2) AS past;
 
 -- name: failures
 -- Those that changed after revision $2, each beside the latest answer to its like in the runs of $3.
 WITH RECURSIVE tries AS (
   SELECT id, rerun_of FROM runs WHERE id = $1
   UNION ALL SELECT runs.id, runs.rerun_of FROM runs JOIN tries ON runs.id = tries.rerun_of
-), earlier AS MATERIALIZED (
-  SELECT id, place FROM unnest($3::bigint[]) WITH ORDINALITY AS past (id, place) WHERE id NOT IN (SELECT id FROM tries)
+), this AS MATERIALIZED (
+  SELECT base IS NOT NULL AS has_base,
+         ARRAY(SELECT id FROM unnest($3::bigint[]) WITH ORDINALITY AS past (id, place)
+               WHERE base IS NULL AND id NOT IN (SELECT id FROM tries) ORDER BY place) AS earlier
+  FROM runs WHERE id = $1
 )
-SELECT cells.id, result @> '{"fails_at_base": true}' AS fails_at_base, coalesce(result -> 'findings', '[]') AS findings,
-       before.status AS status_before, coalesce(before.findings, '[]') AS findings_before
-FROM cells LEFT JOIN LATERAL (
-  SELECT past.status, past.result -> 'findings' AS findings
-  FROM earlier JOIN cells AS past ON (past.run, past.op, past.dtype, past.arch) = (earlier.id, cells.op, cells.dtype, cells.arch)
-  WHERE past.part = 0 AND past.status IN ('passed', 'xfailed', 'failed', 'timed_out') ORDER BY place LIMIT 1) AS before ON true
+SELECT cells.id, cells.status, has_base, result @> '{"fails_at_base": true}' AS fails_at_base,
+       coalesce(result -> 'findings', '[]') AS findings, before.status AS status_before,
+       coalesce(before.findings, '[]') AS findings_before, counted.*
+FROM this, cells LEFT JOIN LATERAL (
+  SELECT alike.* FROM unnest((SELECT earlier FROM this)) WITH ORDINALITY AS past (run, place),
+  -- OFFSET keeps it a walk that stops at the first answer.
+  LATERAL (SELECT status, result -> 'findings' AS findings FROM cells AS old
+           WHERE (old.run, old.op, old.dtype, old.arch, old.part) = (past.run, cells.op, cells.dtype, cells.arch, 0)
+             AND status IN ('passed', 'xfailed', 'failed', 'timed_out') OFFSET 0) AS alike
+  ORDER BY place LIMIT 1) AS before ON true,
+LATERAL (SELECT count(*) AS failed_tests, count(*) FILTER (WHERE tests.result @> '{"is_new": true}') AS new_tests,
+                count(*) FILTER (WHERE tests.result @> '{"is_new": false}') AS old_tests
+         FROM tests WHERE cell = cells.id AND tests.result ->> 'status' IN ('failed', 'timed_out')) AS counted
 WHERE run = $1 AND part = 0 AND revision > $2 AND cells.status IN ('failed', 'timed_out');
 
 -- name: matrix
@@ -63,9 +110,11 @@ SELECT coalesce(json_agg(
     'id', cells.id, 'op', cells.op, 'dtype', cells.dtype, 'arch', cells.arch, 'status', cells.status,
     'optional', nullif(optional, false), 'reason', left(result ->> 'reason', 400), 'product', nullif(ran_on ->> 'product', ''),
     'excuse', nullif(result ->> 'excuse', ''), 'regressed', nullif(result -> 'regressed', 'false'),
-    'slower', nullif(result @> '{"benchmarks": [{"verdict": "slower"}]}', false), 'age', $3::jsonb -> cells.id::text))
+    'slower', nullif(result @> '{"benchmarks": [{"verdict": "slower"}]}', false), 'age', aged -> 'age',
+    'new_tests', nullif(aged -> 'new_tests', '0'), 'failed_tests', nullif(aged -> 'failed_tests', '0')))
   END ORDER BY cells.id), '[]') AS cells
-FROM cells, LATERAL (SELECT cells.id, cells.op, cells.dtype, cells.arch, cells.status) AS brief
+FROM cells, LATERAL (SELECT cells.id, cells.op, cells.dtype, cells.arch, cells.status) AS brief,
+LATERAL (SELECT $3::jsonb -> cells.id::text AS aged) AS told
 WHERE run = $1 AND part = 0 AND revision > $2;
 
 -- name: quarantined
@@ -97,8 +146,8 @@ SELECT json_build_object('cells', coalesce(json_agg(listed), '[]')) AS document 
   FROM cells WHERE run = $1 AND part = 0 AND result -> 'benchmarks' <> '[]' ORDER BY id) AS listed;
 
 -- name: around_cell
--- Its attempts, their artifacts, and its like in the runs of $2.
-SELECT
+-- Its attempts and their artifacts.
+SELECT branch_behind(run) AS branch,
   (SELECT coalesce(json_agg(json_build_object(
             'id', attempts.id, 'agent', whereabouts ->> 'agent', 'device', device, 'outcome', outcome, 'detail', detail,
             'part', (SELECT part FROM cells WHERE id = cell),
@@ -107,13 +156,18 @@ SELECT
    WHERE attempts.whole = coalesce(this.origin, this.id) AND started_at IS NOT NULL) AS attempts,
   (SELECT coalesce(json_agg(json_build_object('id', artifacts.id, 'name', name, 'size', size) ORDER BY artifacts.id), '[]')
    FROM attempts JOIN artifacts ON attempt = attempts.id JOIN blobs USING (digest)
-   WHERE attempts.whole = coalesce(this.origin, this.id)) AS artifacts,
-  (SELECT coalesce(json_agg(json_build_object(
-            'run', run, 'cell', cells.id, 'commit', source ->> 'commit', 'status', cells.status,
-            'created_at', to_char(created_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"')) ORDER BY place), '[]')
-   FROM unnest($2::bigint[]) WITH ORDINALITY AS past (run, place) JOIN cells USING (run) JOIN runs ON runs.id = run
-   WHERE (op, dtype, arch, part) = (this.op, this.dtype, this.arch, 0)) AS history
+   WHERE attempts.whole = coalesce(this.origin, this.id)) AS artifacts
 FROM cells AS this WHERE id = $1;
+
+-- name: cell_history
+-- Its like in the runs of $2.
+SELECT run, rerun_of, commit, cells.status,
+       json_build_object('run', run, 'cell', cells.id, 'commit', commit, 'branch', history_branch, 'status', cells.status,
+                         'created_at', to_char(created_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"')) AS entry
+FROM unnest($2::bigint[]) WITH ORDINALITY AS past (run, place) JOIN cells USING (run) JOIN runs ON runs.id = run,
+LATERAL (SELECT source ->> 'commit' AS commit) AS named
+WHERE (op, dtype, arch, part) = (SELECT op, dtype, arch, 0 FROM cells WHERE id = $1)
+ORDER BY place;
 
 -- name: log
 -- What an attempt of run $1 has printed from offset $3 on.

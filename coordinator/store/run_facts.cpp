@@ -11,13 +11,13 @@ namespace fleet {
 namespace {
 
 /// They go along with every shard.
-constexpr std::size_t kMostChangedFiles = 3000;
+constexpr std::size_t kMostChangedFilesSent = 3000;
 
 std::optional<Strings> list_changed_files(const Manifest& head, const Manifest& base, const fs::path& directory) {
   std::set<std::string> paths;
   for (const auto& path : find_changed_files(head, base)) paths.insert(fs::path(path).lexically_relative(directory));
   const auto spans_lines = [](const std::string& path) { return path.find('\n') != std::string::npos; };
-  if (paths.size() > kMostChangedFiles || std::ranges::any_of(paths, spans_lines)) return std::nullopt;
+  if (paths.size() > kMostChangedFilesSent || std::ranges::any_of(paths, spans_lines)) return std::nullopt;
   return Strings(paths.begin(), paths.end());
 }
 

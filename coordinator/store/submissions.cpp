@@ -73,6 +73,12 @@ Strings shown_overrides(const RunRequest& request) {
   return shown;
 }
 
+Strings declared_ops(const Config& config) {
+  Strings names;
+  for (const Subject& subject : config.subjects) names.push_back(subject.spec.name);
+  return names;
+}
+
 std::string describe_narrowing(const RunRequest& request) {
   Strings words = request.selection.dtypes;
   std::ranges::copy(request.selection.archs, std::back_inserter(words));
@@ -202,7 +208,8 @@ std::int64_t submit_run(Transaction& transaction, const RunRequest& request, con
                                       json_param(shown_overrides(request)),
                                       describe_narrowing(request),
                                       placement.priority.value_or(Priority::pull_request),
-                                      submitter.owner});
+                                      submitter.owner,
+                                      json_param(declared_ops(config))});
   if (created.empty()) return find_repeated(transaction, placement, submitter);
 
   LockedRun run(transaction, created.front().integer("id"));

@@ -5,9 +5,9 @@
 #include "coordinator/db/json_columns.hpp"
 #include "coordinator/schedule/parts.hpp"
 #include "coordinator/schedule/policy.hpp"
+#include "coordinator/store/failure_ages.hpp"
 #include "coordinator/store/reuse.hpp"
 #include "coordinator/store/suite_runs.hpp"
-#include "coordinator/store/test_ages.hpp"
 #include "shared/suites/conclusion.hpp"
 #include "shared/suites/coverage.hpp"
 

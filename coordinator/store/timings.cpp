@@ -64,7 +64,7 @@ Json load_timings(Transaction& transaction, std::int64_t run, Side side, std::op
 std::vector<ObservedSeries> load_history(Transaction& transaction, const HistoryFilter& filter) {
   const Rows rows =
       transaction.run("timings.history", {filter.project, filter.branch, filter.op, filter.dtype, filter.benchmark,
-                                          filter.limit + 1, kMostObservations + 1, filter.skip});
+                                          filter.limit + 1, kMostObservations + 1, filter.skip, filter.repository});
   if (std::ssize(rows) > kMostObservations)
     throw InputError(fmt::format("that history has more than {} points; ask for one op or branch", kMostObservations));
   std::vector<ObservedSeries> all;

@@ -13,6 +13,7 @@ Json load_timings(Transaction& transaction, std::int64_t run, Side side, std::op
 
 struct HistoryFilter {
   std::string project;
+  std::optional<std::string> repository;
   std::optional<std::string> branch;
   std::optional<std::string> op;
   std::optional<std::string> dtype;

@@ -223,6 +223,7 @@ std::string command_to_reproduce(const RunReport& run, const CellReport& cell) {
   const Failure failure = cell.result.failure.value_or(Failure{});
   Strings words =
       failure.smallest_case.empty() ? Strings{"fleetctl", "run"} : Strings{"fleetctl", "repro", failure.smallest_case};
+  const std::size_t place_at = words.size();
   if (!place.empty()) words.push_back((place.starts_with('-') ? "./" : "") + place);
   words.insert(words.end(), run.source.arguments.begin(), run.source.arguments.end());
   words.insert(words.end(), {"--op=" + cell.op, "--dtype=" + name_of(cell.dtype), "--arch=" + cell.arch});
@@ -230,6 +231,8 @@ std::string command_to_reproduce(const RunReport& run, const CellReport& cell) {
   if (cell.result.regressed && run.base)
     words.push_back(run.base->baseline.empty() ? "--base=" + run.base->commit : "--baseline=" + run.base->baseline);
   for (std::string& word : words) word = quote_for_shell(word);
+  // So that it works in the project's own folder too.
+  if (!run.source.folder.empty()) words.at(place_at).insert(0, R"sh("$(git rev-parse --show-toplevel)"/)sh");
   for (const auto& key : run.withheld_overrides) {
     // The shell refuses to run this until its user has given the value.
     const std::string name = key.substr(key.rfind('.') + 1);

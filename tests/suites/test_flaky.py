@@ -140,7 +140,7 @@ class TestAges:
             "added": True
         }
         assert set(self.ages(played, second, arch="sm_80").values()) == {None}
-        assert set(self.ages(played, second, "--branch=other").values()) == {None}
+        assert set(self.ages(played, second, "--branch=other").values()) == {False}
 
     def test_a_run_of_some_tests_or_with_edits_is_not_the_run_before(self, played):
         played.run({"a": "passed"})

@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+from urllib.parse import urljoin
 
 import pytest
 
@@ -40,7 +41,7 @@ def test_a_token_buys_a_cookie_that_scripts_cannot_read_and_that_is_not_the_toke
     validate(reply, "views.schema.json#/$defs/session")
     assert reply["user"] == {"name": "visitor", "role": "reader"}
     cookie, *attributes = headers["Set-Cookie"].split("; ")
-    assert (token in cookie, attributes[2:]) == (False, ["HttpOnly", "SameSite=Strict"])
+    assert (token in cookie, attributes[1:]) == (False, ["HttpOnly", "SameSite=Strict"])
     behind_tls = sign_in(cluster.url, OWN_PAGE | {"Origin": "https://fleet.example.com"}, token=token)
     assert behind_tls[1]["Set-Cookie"].endswith("; Secure")
     cursor = connect(cluster)
@@ -90,8 +91,9 @@ def test_the_page_has_a_strict_policy_and_is_sent_again_only_when_it_has_changed
     policy = headers["Content-Security-Policy"]
     assert (status, policy.startswith("default-src 'none'"), "unsafe" in policy) == (200, True, False)
     for path in re.findall('(?:src|href)="(.*?)"', page.decode()):
-        tag = fetch(cluster.url + path)[1]["ETag"]
-        assert fetch(cluster.url + path, headers={"If-None-Match": tag})[::2] == (304, b"")
+        url = urljoin(f"{cluster.url}/runs/7/cells/9", path)
+        tag = fetch(url)[1]["ETag"]
+        assert fetch(url, headers={"If-None-Match": tag})[::2] == (304, b"")
 
 
 def test_ui_serves_local_runs_through_a_link_that_works_once(fleetctl, project, tmp_path):

@@ -40,7 +40,9 @@ def test_runs_are_filtered_and_carry_their_tally(sample):
     assert get(sample.cluster, "/runs", "?limit=1")["runs"][0]["tally"] == {"failed": 8, "passed": 112}
     assert "did you mean 'failed'" in sample.cluster.request("GET", "/runs?status=faild")[1]["error"]
     (project,) = get(sample.cluster, "/projects")["projects"]
-    assert project == {"name": "sample", "repositories": ["example/kernels"], "branches": ["faster-softmax", "main"]}
+    branches = ["faster-softmax", "main"]
+    assert project.pop("sources") == [{"repository": "example/kernels", "branches": branches}]
+    assert project == {"name": "sample", "repositories": ["example/kernels"], "branches": branches}
 
 
 def test_a_failure_is_new_or_old_by_the_base_or_else_by_the_commit_before(sample):
@@ -65,6 +67,8 @@ def test_the_other_replies_fit_their_schemas_and_agree(sample):
     assert (sum(each["cells"] for each in shards), sum(each["failed"] for each in shards)) == (120, 3)
     assert len(get(cluster, "/runs/{id}/benchmarks", id=run)["cells"]) == 3 * 4
     assert len(get(cluster, "/benchmarks", "?project=sample&branch=main")["benchmarks"]) == 3
+    for repository, count in (("example/kernels", 12), ("example/other", 0)):
+        assert len(cluster.get(f"/history?project=sample&branch=main&repository={repository}")["series"]) == count
     usage = get(cluster, "/usage")
     assert {(load["devices"], load["cells"], load["p95_wait"]) for load in usage["archs"]} == {(1, 0, 10)}
     assert all(0 < device["busy"] < 0.02 for device in usage["devices"])
@@ -93,10 +97,6 @@ def test_a_drained_agent_finishes_what_it_holds_and_takes_nothing_until_it_is_re
     cluster.fleetctl("agents", "--resume", "gpu/1")
     assert [shard["run"] for shard in agent.sync()["granted"]] == [waiting]
     assert "there is no agent 'gpu'" in cluster.fleetctl("agents", "--drain", "gpu").err
-
-
-def test_the_grid_counts_no_pass_that_proves_nothing(sample):
-    run_in_browser("commits", sample.cluster)
 
 
 def test_a_failure_is_as_old_as_the_last_run_makes_it_and_is_reproduced_with_its_overrides(cluster, play, repository):

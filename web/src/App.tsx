@@ -1,14 +1,15 @@
-import { useEffect, useRef, type JSX } from "react";
+import { useLayoutEffect, useRef, type JSX } from "react";
 import { Redirect, Route, Switch, useLocation } from "wouter";
 
 import { report } from "./api/client";
 import { useSession } from "./api/queries";
+import type { Session } from "./api/types";
 import { Title } from "./parts/layout";
 import { Empty, Loaded } from "./parts/Loaded";
 import { CellView } from "./views/cell/CellView";
 import { CommitsView } from "./views/CommitsView";
 import { FlakyView } from "./views/flaky/FlakyView";
-import { FleetView } from "./views/FleetView";
+import { FleetView } from "./views/fleet/FleetView";
 import { HistoryView } from "./views/HistoryView";
 import { Masthead } from "./views/Masthead";
 import { RunView } from "./views/run/RunView";
@@ -38,13 +39,29 @@ function Views({ refusal }: { refusal: string }): JSX.Element {
   );
 }
 
+function Admitted({ session, refusal }: { session: Session; refusal: string }): JSX.Element {
+  const [location] = useLocation();
+  if (!session.user && !session.anonymous_read) return <SignIn refusal={refusal} />;
+  return (
+    <>
+      {refusal && !session.user && location !== "/sign-in" && (
+        <p className="notice bad" role="alert">
+          You are not signed in: {refusal}.
+        </p>
+      )}
+      <Views refusal={refusal} />
+    </>
+  );
+}
+
 export function App({ refusal }: { refusal: string }): JSX.Element {
-  const session = useSession();
+  // Where anyone may read, no refusal tells that a session has ended.
+  const session = useSession({ refresh: 10 });
   const [location] = useLocation();
   const main = useRef<HTMLElement>(null);
   // A screen reader and the Tab key start a new page at its content.
   const page = location.replace(/\/(timeline|performance).*/, "");
-  useEffect(() => {
+  useLayoutEffect(() => {
     main.current?.focus({ preventScroll: true });
     scrollTo(0, 0);
   }, [page]);
@@ -52,11 +69,12 @@ export function App({ refusal }: { refusal: string }): JSX.Element {
     <>
       <Masthead />
       <main ref={main} tabIndex={-1}>
-        <Loaded query={session}>
-          {({ user, anonymous_read }) =>
-            user || anonymous_read ? <Views refusal={refusal} /> : <SignIn refusal={refusal} />
-          }
-        </Loaded>
+        {/* Each view says for itself when it is out of date. */}
+        {session.data ? (
+          <Admitted session={session.data} refusal={refusal} />
+        ) : (
+          <Loaded query={session}>{() => null}</Loaded>
+        )}
       </main>
     </>
   );

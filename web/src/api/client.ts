@@ -18,7 +18,16 @@ const embedded = document.getElementById("replies")?.textContent;
 /** Set in a static report, which carries every reply that it needs. */
 export const report: Report | undefined = embedded ? (JSON.parse(embedded) as Report) : undefined;
 
-export const apiUrl = (path: string): string => `/api/v1${path}`;
+/** The path under which a proxy serves the dashboard, such as "/fleet"; otherwise empty. */
+export const base: string = report
+  ? ""
+  : new URL("..", (document.currentScript as HTMLScriptElement).src).pathname.slice(0, -1);
+
+export const apiUrl = (path: string): string => `${base}/api/v1${path}`;
+
+/** Of a large run, a static report holds most cells with their result alone. */
+export const isAbridged = (path: string): boolean =>
+  report !== undefined && !("attempts" in Object(report.replies[path]));
 
 /** Empty values are left out. */
 export function withQuery(path: string, values: Record<string, string | number | undefined>): string {
@@ -27,10 +36,20 @@ export function withQuery(path: string, values: Record<string, string | number |
   return query ? `${path}?${query}` : path;
 }
 
+/** Seconds until a reply must have begun. A frozen coordinator still accepts connections. */
+const PATIENCE = { reading: 15, changing: 60 };
+
 async function exchange<T>(path: string, request: RequestInit): Promise<T> {
-  const response = await fetch(apiUrl(path), request).catch(() => {
-    throw new ApiError(0, "the coordinator cannot be reached");
-  });
+  const seconds = request.method ? PATIENCE.changing : PATIENCE.reading;
+  const stop = new AbortController();
+  const silence = new ApiError(408, `the coordinator has not answered for ${seconds} s`);
+  const timer = setTimeout(() => stop.abort(silence), 1000 * seconds);
+  request.signal?.addEventListener("abort", () => stop.abort());
+  const response = await fetch(apiUrl(path), { ...request, signal: stop.signal })
+    .catch(() => {
+      throw stop.signal.reason === silence ? silence : new ApiError(0, "the coordinator cannot be reached");
+    })
+    .finally(() => clearTimeout(timer));
   if (response.ok) return (await response.json()) as T;
   // A proxy's refusal is no JSON.
   const refusal = (await response.json().catch(() => ({}))) as Partial<ResponseError["content"]["application/json"]>;
@@ -42,9 +61,8 @@ export async function get<T>(path: string, signal?: AbortSignal): Promise<T> {
   const reply = report.replies[path];
   if (!reply) throw new ApiError(404, "this report does not hold that");
   if (!/\/cells\/\d+$/.test(path)) return reply as T;
-  // Of a large run, most cells come with their result alone.
   const { run } = report.replies[`/runs/${report.run}/matrix`] as Matrix;
-  return { run, attempts: [], artifacts: [], branch: "", history: [], ...reply } as T;
+  return { run, attempts: [], artifacts: [], branch: "", history: [], since: null, ...reply } as T;
 }
 
 /** No other site can send the header, which is what keeps it from forging the request. */

@@ -8,6 +8,7 @@ import {
   type UseMutationResult,
   type UseQueryResult,
 } from "@tanstack/react-query";
+import { useEffect } from "react";
 
 import { isOver } from "../model/status";
 import { ApiError, get, report, send } from "./client";
@@ -82,7 +83,7 @@ export function useLog(run: number, attempt: number): UseQueryResult<Log> {
   });
 }
 
-export const useSession = (): UseQueryResult<Session> => useApi<Session>(SESSION);
+export const useSession = (reading?: Reading<Session>): UseQueryResult<Session> => useApi<Session>(SESSION, reading);
 
 /** The coordinator decides; this only keeps buttons that would be refused out of sight. */
 export function useMay(role: Role): boolean {
@@ -90,16 +91,36 @@ export function useMay(role: Role): boolean {
   return held === role || held === "admin";
 }
 
+/** A command's effect may put the opposite button under the pointer, so it counts as pending for this much longer. */
+const DOUBLE_CLICK_MS = 500;
+/** How long a command's error stays once the coordinator answers again. */
+const ERROR_STAYS_MS = 10_000;
+
 export function useCommand<T>(
   path: string,
   onDone?: (reply: T) => void,
   method: "POST" | "DELETE" = "POST",
 ): UseMutationResult<T, Error, void> {
-  return useMutation({
+  const command = useMutation({
     mutationFn: () => send<T>(method, path),
-    onSuccess: (reply) => {
-      void queries.invalidateQueries();
+    onSuccess: async (reply) => {
+      const reading = queries.invalidateQueries();
       onDone?.(reply);
+      await reading;
+      await new Promise((resolve) => setTimeout(resolve, DOUBLE_CLICK_MS));
     },
   });
+  const { error, reset } = command;
+  useEffect(() => {
+    if (!error) return;
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    const unsubscribe = queries.getQueryCache().subscribe((event) => {
+      if (event.type === "updated" && event.action.type === "success") timer ??= setTimeout(reset, ERROR_STAYS_MS);
+    });
+    return () => {
+      unsubscribe();
+      clearTimeout(timer);
+    };
+  }, [error, reset]);
+  return command;
 }

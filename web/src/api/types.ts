@@ -11,7 +11,6 @@ export type Reply<Route extends keyof wire.paths> = wire.paths[Route] extends {
   : never;
 
 export type Role = NonNullable<wire.Session["user"]>["role"];
-export type GridRun = wire.Grid["runs"][number];
 export type MatrixCell = wire.Matrix["cells"][number];
 export type TimedCell = wire.TimedCells["cells"][number];
 export type Benchmark = TimedCell["benchmarks"][number];

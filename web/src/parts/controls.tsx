@@ -1,17 +1,26 @@
+import { useIsMutating } from "@tanstack/react-query";
 import { useState, type JSX } from "react";
 import { useSearchParams } from "wouter";
 
 import { report } from "../api/client";
-import { useCommand } from "../api/queries";
+import { queries, useCommand } from "../api/queries";
 
-/** A value that lives in the URL's query. Setting it drops the values named in `resets`. */
-export function useParameter(name: string, resets: string[] = []): [string, (value: string) => void] {
+interface Keeping {
+  /** The values that setting this one drops. */
+  resets?: string[];
+  /** Back then undoes the whole text, and not one key. */
+  isTyped?: boolean;
+}
+
+/** A value that lives in the URL's query. */
+export function useParameter(name: string, { resets = [], isTyped }: Keeping = {}): [string, (value: string) => void] {
   const [query, setQuery] = useSearchParams();
   const set = (value: string): void => {
+    if (value === (query.get(name) ?? "")) return;
     const next = new URLSearchParams(query);
     for (const each of [name, ...resets]) next.delete(each);
     if (value) next.set(name, value);
-    setQuery(next, { replace: true });
+    setQuery(next, { replace: isTyped && query.has(name) });
   };
   // A static report has only the fragment of its URL to itself.
   const kept = useState("");
@@ -67,15 +76,29 @@ interface Command<T> {
   onDone?: (reply: T) => void;
 }
 
+/** When a button goes away with the focus, the nearest thing around it that can take the focus does. */
+function handOnFocus(button: HTMLButtonElement): () => void {
+  return () => {
+    if (document.activeElement !== button) return;
+    const around: HTMLElement[] = [];
+    for (let each = button.parentElement; each; each = each.parentElement) around.push(each);
+    queueMicrotask(() =>
+      around.find((each) => each.isConnected && each.hasAttribute("tabindex"))?.focus({ preventScroll: true }),
+    );
+  };
+}
+
 export function CommandButton<T>({ label, path, method, question, done, onDone }: Command<T>): JSX.Element {
   const command = useCommand<T>(path, onDone, method);
   const isDone = command.isSuccess && done !== undefined;
+  const isBusy = useIsMutating() > 0;
+  const press = (): void => {
+    if (!isDone && queries.isMutating() === 0 && (!question || confirm(question))) command.mutate();
+  };
   return (
     <>
-      <button
-        disabled={command.isPending || isDone}
-        onClick={() => (!question || confirm(question)) && command.mutate()}
-      >
+      {/* A button that is really disabled loses the focus. */}
+      <button ref={handOnFocus} aria-disabled={isBusy || isDone} onClick={press}>
         {isDone ? done : label}
       </button>
       {command.error && (

@@ -1,4 +1,4 @@
-import { useEffect, useState, type JSX, type ReactNode } from "react";
+import { useEffect, useRef, useState, type JSX, type ReactNode } from "react";
 
 import { ago, integer } from "../model/format";
 
@@ -26,6 +26,21 @@ export function Card({
       </header>
       {children}
     </section>
+  );
+}
+
+/** Comes into view, and takes the focus, whenever `choice` becomes something else. */
+export function Revealed({ choice, children }: { choice?: string; children: ReactNode }): JSX.Element {
+  const frame = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    if (!choice) return;
+    frame.current?.focus({ preventScroll: true });
+    frame.current?.scrollIntoView();
+  }, [choice]);
+  return (
+    <div ref={frame} className="revealed" tabIndex={-1}>
+      {children}
+    </div>
   );
 }
 

@@ -49,7 +49,11 @@ export function Origin({ source }: { source: Run["source"] }): JSX.Element {
           #{pull}
         </GitHubLink>
       )}
-      {branch && <span>{branch}</span>}
+      {branch && (
+        <span className="branch" title={branch}>
+          {branch}
+        </span>
+      )}
       {commit ? <CommitLink repository={repository} commit={commit} /> : <span className="muted">no commit</span>}
       {dirty && <span className="muted">with edits</span>}
     </span>

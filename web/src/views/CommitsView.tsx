@@ -3,21 +3,32 @@ import { Link } from "wouter";
 
 import { withQuery } from "../api/client";
 import { useApi } from "../api/queries";
-import type { Reply } from "../api/types";
-import { sortedBy, unique } from "../model/collections";
+import type { Grid } from "../api/types";
+import { sortedBy } from "../model/collections";
 import { shortCommit } from "../model/format";
-import { commitsOf, findBreak, type Commit } from "../model/matrix";
 import { Ago, Card, Paged, Title } from "../parts/layout";
 import { CommitLink } from "../parts/links";
 import { Empty, Loaded } from "../parts/Loaded";
 import { OnBranch, type Place } from "../parts/OnBranch";
 import { StatusGrid, Tile } from "../parts/StatusGrid";
 
-function CommitGrid({ commits, repository }: { commits: Commit[]; repository: string }): JSX.Element {
-  const ops = unique(commits.flatMap((commit) => [...commit.ops.keys()])).sort();
-  const rows = ops.map((op) => ({ op, broken: findBreak(commits, (commit) => commit.ops.get(op)?.status) }));
+type Op = Grid["ops"][number];
+
+function Since({ of: { since, is_removed }, repository }: { of: Op; repository: string }): JSX.Element | null {
+  if (is_removed) return <span className="muted">removed</span>;
   return (
-    <Paged items={sortedBy(rows, ({ broken }) => (broken ? 0 : 1))} size={50} noun="ops">
+    since && (
+      <>
+        <CommitLink repository={repository} commit={since.commit} />{" "}
+        <span className="muted">{since.last_passed ? <Ago time={1000 * since.committed_at} /> : "or earlier"}</span>
+      </>
+    )
+  );
+}
+
+function CommitGrid({ grid: { commits, ops }, repository }: { grid: Grid; repository: string }): JSX.Element {
+  return (
+    <Paged items={sortedBy(ops, ({ since, is_removed }) => (since ? 0 : is_removed ? 2 : 1))} size={50} noun="ops">
       {(shown) => (
         <StatusGrid label="Ops by commit">
           <thead>
@@ -26,41 +37,32 @@ function CommitGrid({ commits, repository }: { commits: Commit[]; repository: st
               <th scope="col" className="since">
                 Red since
               </th>
-              {commits.map(({ id, run }) => (
-                <th key={id} scope="col" className="upright">
+              {commits.map(({ commit, run }) => (
+                <th key={commit} scope="col" className="upright">
                   <Link href={`/runs/${run}`}>
-                    <code>{shortCommit(id)}</code>
+                    <code>{shortCommit(commit)}</code>
                   </Link>
                 </th>
               ))}
             </tr>
           </thead>
           <tbody>
-            {shown.map(({ op, broken }) => (
-              <tr key={op}>
-                <th scope="row">{op}</th>
+            {shown.map((row) => (
+              <tr key={row.op}>
+                <th scope="row">{row.op}</th>
                 <td className="since">
-                  {broken && (
-                    <>
-                      <CommitLink repository={repository} commit={broken.first.id} />{" "}
-                      <span className="muted">
-                        {broken.lastGood ? <Ago time={1000 * broken.first.time} /> : "or earlier"}
-                      </span>
-                    </>
-                  )}
+                  <Since of={row} repository={repository} />
                 </td>
-                {commits.map((commit, age) => {
-                  const verdict = commit.ops.get(op);
-                  const upToHere = findBreak(commits.slice(age), (each) => each.ops.get(op)?.status);
-                  const isNew = upToHere?.lastGood !== undefined && upToHere.first === commit;
+                {commits.map(({ commit }, age) => {
+                  const verdict = row.verdicts[age];
                   return (
-                    <td key={commit.id}>
+                    <td key={commit}>
                       {verdict && (
                         <Tile
                           status={verdict.status}
-                          subject={`${op} at ${shortCommit(commit.id)}`}
-                          href={withQuery(`/runs/${verdict.run}`, { op })}
-                          isNew={isNew}
+                          subject={`${row.op} at ${shortCommit(commit)}`}
+                          href={withQuery(`/runs/${verdict.run}`, { op: row.op })}
+                          isNew={verdict.is_break}
                         />
                       )}
                     </td>
@@ -77,16 +79,16 @@ function CommitGrid({ commits, repository }: { commits: Commit[]; repository: st
 
 function Branch({ project, branch, repository }: Place): JSX.Element {
   return (
-    <Loaded query={useApi<Reply<"/grid">>(withQuery("/grid", { project, branch }), { refresh: 5 })}>
-      {({ runs }) =>
-        runs.length === 0 ? (
+    <Loaded query={useApi<Grid>(withQuery("/grid", { project, repository, branch }), { refresh: 5 })}>
+      {(grid) =>
+        grid.commits.length === 0 ? (
           <Empty title="No commit of this branch has been tested.">Runs with local edits do not count.</Empty>
         ) : (
           <Card
             title="Ops by commit"
             aside={<span className="muted">The newest is on the left. A filled tile is where an op went red.</span>}
           >
-            <CommitGrid commits={commitsOf(runs)} repository={repository} />
+            <CommitGrid grid={grid} repository={repository} />
           </Card>
         )
       }

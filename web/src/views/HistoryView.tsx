@@ -101,7 +101,14 @@ function Histories({
 }): JSX.Element {
   const [given, setSkip] = useParameter("skip");
   const skip = Number(given) || 0;
-  const path = withQuery("/history", { project, branch, ...name, limit: String(RUNS_SHOWN), skip: String(skip) });
+  const path = withQuery("/history", {
+    project,
+    repository,
+    branch,
+    ...name,
+    limit: String(RUNS_SHOWN),
+    skip: String(skip),
+  });
   return (
     <Loaded query={useApi<Reply<"/history">>(path)}>
       {({ series }) => (
@@ -148,7 +155,7 @@ function Histories({
 
 function Branch({ place }: { place: Place }): JSX.Element {
   const [query, setQuery] = useSearchParams();
-  const { project, branch } = place;
+  const { project, repository, branch } = place;
   const [op, dtype, benchmark] = [query.get("op"), query.get("dtype"), query.get("benchmark")];
   return (
     <Loaded query={useApi<Reply<"/benchmarks">>(withQuery("/benchmarks", { project, branch }))}>
@@ -161,7 +168,12 @@ function Branch({ place }: { place: Place }): JSX.Element {
             </Empty>
           );
         const choose = (text: string): void =>
-          setQuery({ project, branch, ...benchmarks.find((each) => nameOf(each) === text) });
+          setQuery({
+            project,
+            ...(query.has("repository") && { repository }),
+            branch,
+            ...benchmarks.find((each) => nameOf(each) === text),
+          });
         return (
           <>
             <div className="filters">

@@ -1,8 +1,8 @@
 import { useMutation } from "@tanstack/react-query";
 import { useLayoutEffect, useState, type JSX } from "react";
-import { Link, useLocation } from "wouter";
+import { Link, useLocation, useSearchParams } from "wouter";
 
-import { report, send } from "../api/client";
+import { report, send, withQuery } from "../api/client";
 import { queries, useSession } from "../api/queries";
 import { unique } from "../model/collections";
 
@@ -31,13 +31,20 @@ function ThemeButton(): JSX.Element {
   );
 }
 
+function SignInLink(): JSX.Element | null {
+  const [location] = useLocation();
+  const [query] = useSearchParams();
+  if (location === "/sign-in") return null;
+  return <Link href={withQuery("/sign-in", { next: withQuery(location, Object.fromEntries(query)) })}>Sign in</Link>;
+}
+
 function Account(): JSX.Element | null {
   const session = useSession().data;
   const signOut = useMutation({
     mutationFn: () => send("DELETE", "/session"),
     onSuccess: () => queries.resetQueries(),
   });
-  if (!session?.user) return session?.anonymous_read ? <Link href="/sign-in">Sign in</Link> : null;
+  if (!session?.user) return session?.anonymous_read ? <SignInLink /> : null;
   return (
     <>
       <span className="muted who">{unique([session.user.name, session.user.role]).join(", ")}</span>

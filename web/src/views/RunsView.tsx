@@ -15,19 +15,44 @@ import { StatusBadge, TallyLine } from "../parts/Status";
 const PAGE = 30;
 const FILTERS = ["project", "repository", "branch", "pull", "status"];
 
-function Filter({ name, label, options }: { name: string; label: string; options: string[] }): JSX.Element {
-  const [value, set] = useParameter(name, ["before"]);
+interface Filtering {
+  name: string;
+  label: string;
+  options: string[];
+  /** The filters whose options depend on this one. */
+  narrows?: string[];
+}
+
+function Filter({ name, label, options, narrows = [] }: Filtering): JSX.Element {
+  const [value, set] = useParameter(name, { resets: ["before", ...narrows] });
   return <Choice label={label} value={value} onChange={set} options={unique(options)} any="All" />;
 }
 
 function Filters(): JSX.Element {
   const projects = useApi<Reply<"/projects">>("/projects").data?.projects ?? [];
-  const [pull, setPull] = useParameter("pull", ["before"]);
+  const [pull, setPull] = useParameter("pull", { resets: ["before"], isTyped: true });
+  const [project] = useParameter("project");
+  const [repository] = useParameter("repository");
+  const chosen = projects.filter(({ name }) => !project || name === project);
+  const branches = chosen
+    .flatMap(({ sources }) => sources)
+    .filter((source) => !repository || source.repository === repository)
+    .flatMap((source) => source.branches);
   return (
     <search className="filters">
-      <Filter name="project" label="Project" options={projects.map((each) => each.name)} />
-      <Filter name="repository" label="Repository" options={projects.flatMap((each) => each.repositories)} />
-      <Filter name="branch" label="Branch" options={projects.flatMap((each) => each.branches)} />
+      <Filter
+        name="project"
+        label="Project"
+        options={projects.map((each) => each.name)}
+        narrows={["repository", "branch"]}
+      />
+      <Filter
+        name="repository"
+        label="Repository"
+        options={chosen.flatMap((each) => each.repositories)}
+        narrows={["branch"]}
+      />
+      <Filter name="branch" label="Branch" options={branches} />
       <Search label="Pull request" value={pull} onChange={(text) => setPull(text.replace(/\D/g, ""))} />
       <Filter name="status" label="Status" options={["failed", "incomplete", "passed", "running", "queued"]} />
     </search>

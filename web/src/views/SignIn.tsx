@@ -1,14 +1,17 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState, type JSX } from "react";
-import { useLocation } from "wouter";
+import { useLocation, useSearchParams } from "wouter";
 
 import { send } from "../api/client";
 import { queries } from "../api/queries";
 import { Title } from "../parts/layout";
 
-/** "fleetctl ui" puts a ticket in the URL's fragment, which reaches no server's log. Returns why it was refused. */
+/** "fleetctl ui" puts a ticket in the URL's fragment, which reaches no server's log. */
+export const findTicket = (): string | undefined => /^#ticket=(\w+)$/.exec(location.hash)?.[1];
+
+/** Returns why it was refused. */
 export async function redeemTicket(): Promise<string> {
-  const ticket = /^#ticket=(\w+)$/.exec(location.hash)?.[1];
+  const ticket = findTicket();
   if (!ticket) return "";
   history.replaceState(null, "", location.pathname + location.search);
   return send("POST", "/session", { ticket }).then(
@@ -20,10 +23,11 @@ export async function redeemTicket(): Promise<string> {
 export function SignIn({ refusal }: { refusal: string }): JSX.Element {
   const [token, setToken] = useState("");
   const [location, navigate] = useLocation();
+  const next = useSearchParams()[0].get("next") ?? "";
   const signIn = useMutation({
     mutationFn: () => send("POST", "/session", { token }),
     onSuccess: () => {
-      if (location === "/sign-in") navigate("/");
+      if (location === "/sign-in") navigate(/^\/(\w|\?)/.test(next) ? next : "/", { replace: true });
       return queries.resetQueries();
     },
   });

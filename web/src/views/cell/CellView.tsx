@@ -1,7 +1,7 @@
 import type { JSX } from "react";
 import { Link } from "wouter";
 
-import { apiUrl, report } from "../../api/client";
+import { apiUrl, isAbridged, report } from "../../api/client";
 import { useApi } from "../../api/queries";
 import type { CellDetails, Kernel, Resources } from "../../api/types";
 import { bytes, count, duration, integer, percent } from "../../model/format";
@@ -134,6 +134,11 @@ function Details({ details }: { details: CellDetails }): JSX.Element {
         </Link>
         <Origin source={run.source} />
       </p>
+      {isAbridged(`/runs/${run.id}/cells/${cell.id}`) && (
+        <p className="notice">
+          This report has no room for this cell's log and history. <code>fleetctl logs {run.id}</code> prints the logs.
+        </p>
+      )}
       <Summary details={details} />
       {cell.failure && <FailingCase failure={cell.failure} />}
       {cell.tests.length > 0 && <Tests details={details} />}

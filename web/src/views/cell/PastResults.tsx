@@ -2,22 +2,20 @@ import type { JSX } from "react";
 
 import { report } from "../../api/client";
 import type { CellDetails } from "../../api/types";
+import { unique } from "../../model/collections";
 import { shortCommit } from "../../model/format";
-import { findBreak } from "../../model/matrix";
 import { Ago, Card } from "../../parts/layout";
 import { CommitLink, OuterLink } from "../../parts/links";
 import { StatusGrid, Tile } from "../../parts/StatusGrid";
 
-export function RedSince({ details: { run, branch, history } }: { details: CellDetails }): JSX.Element | null {
-  const broken = findBreak(history, (past) => past.status);
-  if (!broken || history.every((past) => past.run === run.id)) return null;
-  const { first, lastGood } = broken;
+export function RedSince({ details: { run, since } }: { details: CellDetails }): JSX.Element | null {
+  if (!since) return null;
   const commit = (id: string): JSX.Element => <CommitLink repository={run.source.repository} commit={id} />;
   return (
     <p>
-      Red on {branch} since {commit(first.commit)}
-      {!lastGood && " or earlier"} (<OuterLink href={`/runs/${first.run}`}>run {first.run}</OuterLink>,{" "}
-      <Ago time={first.created_at} />){lastGood && <>; it last passed at {commit(lastGood.commit)}</>}.
+      Red on {since.branch} since {commit(since.commit)}
+      {!since.last_passed && " or earlier"} (<OuterLink href={`/runs/${since.run}`}>run {since.run}</OuterLink>,{" "}
+      <Ago time={since.created_at} />){since.last_passed && <>; it last passed at {commit(since.last_passed)}</>}.
     </p>
   );
 }
@@ -25,7 +23,7 @@ export function RedSince({ details: { run, branch, history } }: { details: CellD
 export function PastResults({ details }: { details: CellDetails }): JSX.Element {
   return (
     <Card
-      title={`History on ${details.branch}`}
+      title={`History on ${unique(details.history.map((past) => past.branch)).join(", and before on ")}`}
       aside={<span className="muted">Up to this run. The newest is on the left.</span>}
     >
       <RedSince details={details} />

@@ -90,7 +90,7 @@ function TestRow({ path, test }: { path: string; test: Test }): JSX.Element {
 }
 
 export function Tests({ details: { run, cell } }: { details: CellDetails }): JSX.Element {
-  const [wanted, setWanted] = useParameter("test");
+  const [wanted, setWanted] = useParameter("test", { isTyped: true });
   const tests = useMemo(
     () => sortedBy(cell.tests, (test) => 2 * rankOf(test.status) + (test.is_new ? 0 : 1)),
     [cell.tests],

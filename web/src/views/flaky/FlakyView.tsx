@@ -68,7 +68,7 @@ function OfProject({ project, branch, days }: { project: Project; branch: string
 }
 
 export function FlakyView(): JSX.Element {
-  const [named, setProject] = useParameter("project", ["branch"]);
+  const [named, setProject] = useParameter("project", { resets: ["branch"] });
   const [branch, setBranch] = useParameter("branch");
   const [days, setDays] = useParameter("days");
   return (
@@ -78,7 +78,12 @@ export function FlakyView(): JSX.Element {
         {({ projects }) => {
           const name = named || projects[0]?.name;
           if (!name) return <Empty title="Nothing has been tested yet." />;
-          const project = projects.find((each) => each.name === name) ?? { name, branches: [], repositories: [] };
+          const project = projects.find((each) => each.name === name) ?? {
+            name,
+            branches: [],
+            repositories: [],
+            sources: [],
+          };
           return (
             <>
               <search className="filters">

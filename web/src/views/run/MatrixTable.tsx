@@ -65,7 +65,7 @@ export const MatrixTable = memo(function MatrixTable({
   run: number;
   cells: MatrixCell[];
 }): JSX.Element {
-  const [wanted, setWanted] = useParameter("op");
+  const [wanted, setWanted] = useParameter("op", { isTyped: true });
   const columns = useMemo(() => columnsOf(cells), [cells]);
   const rows = useMemo(() => rowsOf(cells), [cells]);
   const matching = rows.filter(([first]) => first.op.toLowerCase().includes(wanted.toLowerCase()));

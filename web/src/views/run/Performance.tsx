@@ -12,7 +12,7 @@ import { most, sortedBy } from "../../model/collections";
 import { change, count, integer, micros, percent, rounded } from "../../model/format";
 import { isOver, rankOf } from "../../model/status";
 import { useParameter } from "../../parts/controls";
-import { Card, Facts, Paged, Table } from "../../parts/layout";
+import { Card, Facts, Paged, Revealed, Table } from "../../parts/layout";
 import { OuterLink } from "../../parts/links";
 import { Empty, Loaded } from "../../parts/Loaded";
 import { Meter } from "../../parts/Meter";
@@ -222,7 +222,9 @@ export function Performance({ run, chosen }: { run: Run; chosen?: string }): JSX
             <Card title="Benchmarks">
               <Listing run={run.id} entries={entries} chosen={entry} />
             </Card>
-            <Chosen run={run} entry={entry} entries={entries} />
+            <Revealed choice={chosen && entry.key}>
+              <Chosen run={run} entry={entry} entries={entries} />
+            </Revealed>
           </>
         );
       }}

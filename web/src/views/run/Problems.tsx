@@ -3,8 +3,8 @@ import { Link } from "wouter";
 
 import { useApi } from "../../api/queries";
 import type { CellDetails, MatrixCell, Run } from "../../api/types";
-import { unique } from "../../model/collections";
-import { count, list } from "../../model/format";
+import { sortedBy, unique } from "../../model/collections";
+import { count, integer, list } from "../../model/format";
 import { blocks, problemsOf } from "../../model/matrix";
 import { isFailure } from "../../model/status";
 import { ShellCommand } from "../../parts/controls";
@@ -13,6 +13,13 @@ import { StatusBadge } from "../../parts/Status";
 import { RedSince } from "../cell/PastResults";
 
 function Age({ run, cell }: { run: Run; cell: MatrixCell }): JSX.Element {
+  const { new_tests = 0, failed_tests = 0 } = cell;
+  if (new_tests > 0 && new_tests < failed_tests)
+    return (
+      <span className="badge bad filled">
+        {integer(new_tests)} of {count(failed_tests, "failed test")} {new_tests === 1 ? "is" : "are"} new
+      </span>
+    );
   if (cell.age === "new")
     return <span className="badge bad filled">{run.base ? "new with this change" : "new since the run before"}</span>;
   if (cell.age === "old")
@@ -20,16 +27,26 @@ function Age({ run, cell }: { run: Run; cell: MatrixCell }): JSX.Element {
   return <span className="badge idle">no earlier result</span>;
 }
 
+/** Up to so many failed tests each get a command of their own, in place of one for the whole suite. */
+const MOST_TEST_COMMANDS = 3;
+
 function Diagnosis({ path }: { path: string }): JSX.Element | null {
   const details = useApi<CellDetails>(path).data;
   if (!details) return null;
   const { failure } = details.cell;
   const clues = [failure?.mismatch?.pattern, failure?.condition && `it fails ${failure.condition}`].filter(Boolean);
+  const failed = details.cell.tests.filter((test) => isFailure(test.status));
+  const commands =
+    failed.length > 0 && failed.length <= MOST_TEST_COMMANDS
+      ? sortedBy(failed, (test) => (test.is_new ? 0 : 1)).map((test) => test.reproduce ?? details.reproduce)
+      : [details.reproduce];
   return (
     <>
       {clues.length > 0 && <p className="sentence">{clues.join("; ")}</p>}
       <RedSince details={details} />
-      <ShellCommand text={details.reproduce} />
+      {unique(commands).map((text) => (
+        <ShellCommand key={text} text={text} />
+      ))}
     </>
   );
 }

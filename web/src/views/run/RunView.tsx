@@ -20,7 +20,7 @@ import { Timeline } from "./Timeline";
 const TABS = { "": "Results", performance: "Performance", timeline: "Timeline" };
 
 /** A run that GitHub started is rerun and accepted through its job, so that its check follows. */
-function Actions({ matrix: { run, job, later_run, cells } }: { matrix: Matrix }): JSX.Element {
+function Actions({ matrix: { run, job, later_run, can_rerun, cells } }: { matrix: Matrix }): JSX.Element {
   const [, navigate] = useLocation();
   const path = job === null ? `/runs/${run.id}` : `/github/jobs/${job}`;
   const mayAccept =
@@ -36,7 +36,7 @@ function Actions({ matrix: { run, job, later_run, cells } }: { matrix: Matrix })
           question="Record, in your name, that these regressions are meant?"
         />
       )}
-      {isOver(run.status) && run.status !== "passed" && later_run === null && (
+      {can_rerun && later_run === null && (
         <CommandButton<Run>
           label="Rerun"
           done="Rerun asked for"

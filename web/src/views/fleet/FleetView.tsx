@@ -1,53 +1,16 @@
 import type { JSX } from "react";
 
-import { withQuery } from "../api/client";
-import { useApi, useMay } from "../api/queries";
-import type { AgentStatus, Reply, Usage } from "../api/types";
-import { most, sortedBy } from "../model/collections";
-import { bytes, count, duration, integer, percent } from "../model/format";
-import { CommandButton } from "../parts/controls";
-import { Ago, Card, Paged, Table, Title } from "../parts/layout";
-import { Empty, Loaded } from "../parts/Loaded";
-import { Meter } from "../parts/Meter";
-import { StatusBadge } from "../parts/Status";
-
-function Demand({ archs }: { archs: Usage["archs"] }): JSX.Element {
-  if (archs.length === 0) return <Empty title="No run has asked for a device in the last day." />;
-  const longest = most(archs.map((load) => load.p95_wait ?? 0));
-  const pressure = (load: (typeof archs)[number]): number =>
-    -Math.max(load.p95_wait ?? 0, load.oldest_wait) - (load.unserved ? 1e9 : 0);
-  return (
-    <Table
-      label="Demand by arch"
-      columns={["Arch", "Devices", "Queued now", "Work queued", "Oldest", "Median wait", "95th percentile"]}
-    >
-      {sortedBy(archs, pressure).map((load) => (
-        <tr key={load.arch}>
-          <th scope="row">{load.arch}</th>
-          <td>
-            <span className="line">
-              {load.devices}
-              {load.unserved > 0 && (
-                <StatusBadge status="no_agent" label={`${count(load.unserved, "run")} found none`} />
-              )}
-            </span>
-          </td>
-          <td>{load.cells ? count(load.cells, "cell") : "–"}</td>
-          <td>{load.cells ? duration(load.seconds) : "–"}</td>
-          <td>{load.cells ? duration(load.oldest_wait) : "–"}</td>
-          <td>{load.median_wait === null ? "–" : duration(load.median_wait)}</td>
-          <td>
-            {load.p95_wait === null ? (
-              "–"
-            ) : (
-              <Meter share={load.p95_wait / (longest || 1)} text={duration(load.p95_wait)} />
-            )}
-          </td>
-        </tr>
-      ))}
-    </Table>
-  );
-}
+import { withQuery } from "../../api/client";
+import { useApi, useMay } from "../../api/queries";
+import type { AgentStatus, Reply, Usage } from "../../api/types";
+import { bytes, count, integer, percent } from "../../model/format";
+import { CommandButton } from "../../parts/controls";
+import { Ago, Card, Paged, Table, Title } from "../../parts/layout";
+import { Empty, Loaded } from "../../parts/Loaded";
+import { Meter } from "../../parts/Meter";
+import { StatusBadge } from "../../parts/Status";
+import { Demand } from "./Demand";
+import { AbsentCards, Release } from "./Quarantined";
 
 function AgentState({ agent }: { agent: AgentStatus }): JSX.Element {
   const isWorking = agent.use.some((use) => use.shards > 0);
@@ -72,6 +35,8 @@ function AgentState({ agent }: { agent: AgentStatus }): JSX.Element {
       </>
     );
   if (agent.draining) return <StatusBadge status="cancelled" label={isWorking ? "draining" : "drained"} />;
+  if (agent.use.length > 0 && agent.use.every((use) => use.quarantine))
+    return <StatusBadge status="failed" label="no usable device" />;
   if (news)
     return (
       <span>
@@ -82,21 +47,13 @@ function AgentState({ agent }: { agent: AgentStatus }): JSX.Element {
   return <StatusBadge status={isWorking ? "running" : "passed"} label={isWorking ? "working" : "ready"} />;
 }
 
-function Health({ use }: { use?: AgentStatus["use"][number] }): JSX.Element {
-  const mayRelease = useMay("admin");
+function Health({ agent, use }: { agent: string; use?: AgentStatus["use"][number] }): JSX.Element {
   if (use?.quarantine)
     return (
       <>
         <span className="line">
           <StatusBadge status="failed" label="quarantined" />
-          {mayRelease && (
-            <CommandButton
-              label="Release"
-              method="DELETE"
-              path={`/quarantines/${use.quarantine_id}`}
-              question="Give this device work again?"
-            />
-          )}
+          {use.quarantine_id && <Release quarantine={use.quarantine_id} card={`${use.id} of ${agent}`} />}
         </span>
         <small>{use.quarantine}</small>
       </>
@@ -141,14 +98,14 @@ function AgentRows({ agent, usage }: { agent: AgentStatus; usage?: Usage }): JSX
                 {device.id} · {device.arch} · {bytes(device.memory_bytes)}
               </small>
             </td>
-            <td>{device.driver || "–"}</td>
+            <td data-label="Driver">{device.driver || "–"}</td>
             <td>
-              <Health use={use} />
+              <Health agent={agent.name} use={use} />
             </td>
-            <td>
+            <td data-label="Shards">
               {integer(use?.shards ?? 0)} of {device.slots + device.lookahead}
             </td>
-            <td>
+            <td data-label="Busy">
               <Meter share={busy} text={percent(Math.round(100 * busy) / 100)} />
             </td>
           </tr>
@@ -159,7 +116,7 @@ function AgentRows({ agent, usage }: { agent: AgentStatus; usage?: Usage }): JSX
 }
 
 export function FleetView(): JSX.Element {
-  const usage = useApi<Usage>("/usage", { refresh: 10 });
+  const usage = useApi<Usage>("/usage", { refresh: 5 });
   const fleet = useApi<Reply<"/agents">>("/agents", { refresh: 2 });
   return (
     <>
@@ -170,8 +127,9 @@ export function FleetView(): JSX.Element {
           <span className="muted">Waits are of the last 24 hours. The top row is where a card would help most.</span>
         }
       >
-        <Loaded query={usage}>{({ archs }) => <Demand archs={archs} />}</Loaded>
+        <Loaded query={usage}>{(loaded) => <Demand usage={loaded} />}</Loaded>
       </Card>
+      {fleet.data && <AbsentCards agents={fleet.data.agents} />}
       <Card title="Agents">
         <Loaded query={fleet}>
           {({ agents }) =>
@@ -182,14 +140,16 @@ export function FleetView(): JSX.Element {
             ) : (
               <Paged items={agents} size={100} noun="agents">
                 {(shown) => (
-                  <Table
-                    label="Agents"
-                    columns={["Agent", "State", "Device", "Driver", "Health", "Shards", "Busy, 24 h"]}
-                  >
-                    {shown.map((agent) => (
-                      <AgentRows key={JSON.stringify([agent.pool, agent.name])} agent={agent} usage={usage.data} />
-                    ))}
-                  </Table>
+                  <div className="agents">
+                    <Table
+                      label="Agents"
+                      columns={["Agent", "State", "Device", "Driver", "Health", "Shards", "Busy, 24 h"]}
+                    >
+                      {shown.map((agent) => (
+                        <AgentRows key={JSON.stringify([agent.pool, agent.name])} agent={agent} usage={usage.data} />
+                      ))}
+                    </Table>
+                  </div>
                 )}
               </Paged>
             )

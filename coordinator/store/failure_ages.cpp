@@ -1,0 +1,100 @@
+#include "coordinator/store/failure_ages.hpp"
+
+#include <map>
+
+#include "coordinator/db/json_columns.hpp"
+#include "coordinator/store/breaks.hpp"
+#include "shared/judge/likeness.hpp"
+#include "shared/report/wording.hpp"
+
+namespace fleet {
+namespace {
+
+/// Many of them may have run only other ops.
+constexpr int kRunsSearched = 500;
+
+Findings findings_in_message(const TestResult& test) {
+  return {{.kind = FindingKind::exception, .cause = name_of(test.phase), .gist = gist_of(headline_of(test))}};
+}
+
+/// A cell keeps the findings of only some of its tests, and messages stand in for the rest.
+bool failed_alike(const TestResult& test, const Findings& findings, const Row& earlier) {
+  const auto before = json_column<std::optional<TestResult>>(earlier, "test");
+  if (!before || !is_red(*before)) return false;
+  const auto findings_before = json_column<Findings>(earlier, "findings");
+  if (findings.empty() || findings_before.empty())
+    return compare_findings(findings_in_message(test), findings_in_message(*before)) == Likeness::same;
+  return compare_findings(findings, findings_before) == Likeness::same;
+}
+
+/// A failure is told from the base's, or else from the latest earlier answer. Null if there is neither.
+Json age_of(const Row& failure) {
+  if (failure.boolean("fails_at_base")) return "old";
+  if (failure.boolean("has_base") || failure.count("new_tests") > 0) return "new";
+  if (failure.count("old_tests") > 0) return "old";
+  if (!failure.field("status_before")) return nullptr;
+  const bool is_new = failure.text("status_before") != failure.text("status") ||
+                      compare_findings(json_column<Findings>(failure, "findings"),
+                                       json_column<Findings>(failure, "findings_before")) == Likeness::different;
+  return is_new ? "new" : "old";
+}
+
+}  // namespace
+
+std::string find_past_runs(Transaction& transaction, std::int64_t run) {
+  return transaction.run("views.past", {run, kRunsSearched}).at(0).text("past");
+}
+
+void mark_new_failures(Transaction& transaction, std::int64_t run, std::int64_t cell, CellResult& result) {
+  std::map<std::string, TestResult*> unmarked;
+  Strings names;
+  for (TestResult& test : result.tests) {
+    if (!is_red(test) || test.is_new) continue;
+    unmarked[test.name] = &test;
+    names.push_back(test.name);
+  }
+  if (unmarked.empty()) return;
+  std::map<std::string, Findings> findings;
+  for (const Finding& finding : result.findings) findings[finding.output].push_back(finding);
+  const std::string past = find_past_runs(transaction, run);
+  for (const Row& earlier : transaction.run("test_history.before", {cell, past, json_param(names)})) {
+    const auto found = unmarked.find(earlier.text("name"));
+    if (found != unmarked.end()) found->second->is_new = !failed_alike(*found->second, findings[found->first], earlier);
+  }
+}
+
+Json load_ages(Transaction& transaction, std::int64_t run, std::int64_t after) {
+  Json ages = Json::object();
+  for (const Row& row : transaction.run("views.failures", {run, after, find_past_runs(transaction, run)})) {
+    ages[row.text("id")] = {
+        {"age", age_of(row)}, {"new_tests", row.count("new_tests")}, {"failed_tests", row.count("failed_tests")}};
+  }
+  return ages;
+}
+
+Json load_cell_history(Transaction& transaction, std::int64_t run, std::int64_t cell) {
+  Json history = Json::array();
+  std::vector<RunVerdict> verdicts;
+  std::map<std::string, std::size_t> commits;
+  std::map<std::int64_t, Json> entries;
+  bool has_passed = false;
+  for (const Row& row : transaction.run("views.cell_history", {cell, find_past_runs(transaction, run)})) {
+    const RunVerdict& verdict =
+        verdicts.emplace_back(RunVerdict{.commit = commits.emplace(row.text("commit"), commits.size()).first->second,
+                                         .run = row.integer("run"),
+                                         .rerun_of = json_column<std::optional<std::int64_t>>(row, "rerun_of"),
+                                         .status = row.named<CellStatus>("status")});
+    has_passed = has_passed || (verdict.run == run && is_pass(verdict.status));
+    const Json& entry = entries[verdict.run] = json_column<Json>(row, "entry");
+    if (std::ssize(history) < kRunsShown) history.push_back(entry);
+  }
+  Json since;
+  const bool has_others = entries.size() > entries.count(run);
+  if (const auto spell = find_red_spell(judge_commits(std::move(verdicts))); spell && has_others && !has_passed) {
+    since = entries.at(spell->first.run);
+    since["last_passed"] = spell->last_pass ? entries.at(spell->last_pass->run).at("commit") : Json();
+  }
+  return {{"history", history}, {"since", since}};
+}
+
+}  // namespace fleet
