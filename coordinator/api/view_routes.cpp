@@ -22,7 +22,7 @@ Response show_grid(const Call& call) {
                           .repository = call.query("repository"),
                           .branch = call.needed_query("branch"),
                           .commits = call.query_number("limit", 30, 200)};
-  return json_response(call.database.transact(load_grid, choice));
+  return {.body = call.database.transact(write_grid, choice)};
 }
 
 Response show_matrix(const Call& call) {

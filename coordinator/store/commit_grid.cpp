@@ -1,5 +1,7 @@
 #include "coordinator/store/commit_grid.hpp"
 
+#include <fmt/core.h>
+
 #include <map>
 
 #include "coordinator/db/json_columns.hpp"
@@ -13,31 +15,35 @@ struct OpPast {
   bool is_removed = false;
 };
 
-Json describe_op(const std::string& name, OpPast past, const Json& commits) {
+/// As text, since a grid has tens of thousands of verdicts.
+std::string write_grid_row(const std::string& name, OpPast past, const Json& commits) {
   const std::vector<CommitVerdict> judged = judge_commits(std::move(past.runs));
-  Json verdicts(commits.size(), Json());
-  for (const CommitVerdict& each : judged)
-    verdicts[each.commit] = {{"status", each.status}, {"run", each.run}, {"is_break", each.is_break}};
+  Strings verdicts(commits.size(), "null");
+  for (const CommitVerdict& each : judged) {
+    verdicts[each.commit] =
+        fmt::format(R"({{"status":"{}","run":{},"is_break":{}}})", name_of(each.status), each.run, each.is_break);
+  }
   Json since;
   if (const auto spell = find_red_spell(judged); spell && !past.is_removed) {
     since = commits.at(spell->first.commit);
     since["run"] = spell->first.run;
     since["last_passed"] = spell->last_pass ? commits.at(spell->last_pass->commit).at("commit") : Json();
   }
-  return {{"op", name}, {"is_removed", past.is_removed}, {"since", since}, {"verdicts", std::move(verdicts)}};
+  return fmt::format(R"({{"op":{},"is_removed":{},"since":{},"verdicts":[{}]}})", json_param(name), past.is_removed,
+                     dump_json(since), join(verdicts, ","));
 }
 
 }  // namespace
 
-Json load_grid(Transaction& transaction, const GridChoice& choice) {
-  Json runs = Json::array();
+std::string write_grid(Transaction& transaction, const GridChoice& choice) {
+  Strings runs;
   Json commits = Json::array();
   std::map<std::string, OpPast> pasts;
   // Several configs may share a project's name, and none speaks for another's ops.
   std::map<std::string, Strings> declared;
   for (const Row& row :
        transaction.run("views.grid", {choice.project, choice.branch, choice.commits, choice.repository})) {
-    const Json& run = runs.emplace_back(json_column<Json>(row, "run"));
+    const Json run = Json::parse(runs.emplace_back(row.text("run")));
     if (commits.empty() || commits.back().at("commit") != run.at("commit"))
       commits.push_back(
           {{"commit", run.at("commit")}, {"committed_at", run.at("committed_at")}, {"run", run.at("id")}});
@@ -54,9 +60,11 @@ Json load_grid(Transaction& transaction, const GridChoice& choice) {
       past.runs.push_back(verdict);
     }
   }
-  Json ops = Json::array();
-  for (auto& [name, past] : pasts) ops.push_back(describe_op(name, std::move(past), commits));
-  return {{"runs", std::move(runs)}, {"commits", std::move(commits)}, {"ops", std::move(ops)}};
+  Strings ops;
+  for (auto& [name, past] : pasts) ops.push_back(write_grid_row(name, std::move(past), commits));
+  return fmt::format(R"({{"runs":[{}],"commits":{},"ops":[{}]}})"
+                     "\n",
+                     join(runs, ","), dump_json(commits), join(ops, ","));
 }
 
 }  // namespace fleet

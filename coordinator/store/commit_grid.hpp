@@ -1,7 +1,6 @@
 #pragma once
 
 #include "coordinator/db/database.hpp"
-#include "shared/base/json_fwd.hpp"
 
 namespace fleet {
 
@@ -13,6 +12,6 @@ struct GridChoice {
 };
 
 /// Each op's verdict at a branch's latest commits, and since when it is red, as `grid` in views.schema.json.
-Json load_grid(Transaction& transaction, const GridChoice& choice);
+std::string write_grid(Transaction& transaction, const GridChoice& choice);
 
 }  // namespace fleet

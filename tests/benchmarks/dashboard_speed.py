@@ -86,7 +86,7 @@ def main():
         ]
         for name, run in latest.items():
             cell = cluster.get(f"/runs/{run}/matrix")["cells"][0]["id"]
-            place = f"project={name}&branch=main"
+            place = f"project={name}&repository=a/{name}&branch=main"
             routes += [
                 f"/grid?{place}",
                 f"/benchmarks?{place}",

@@ -27,7 +27,7 @@ def serving_under(prefix, url):
                 self.end_headers()
                 self.wfile.write(content)
 
-        do_GET = do_POST = do_DELETE = forward  # noqa: N815
+        do_GET = do_POST = do_DELETE = forward
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Forwarder) as server:
         threading.Thread(target=server.serve_forever).start()
