@@ -15,12 +15,12 @@ int weight_of(const RunVerdict& verdict) {
 }
 
 /// By commit, the oldest first, and then by the first run of each chain of reruns.
-using Standing = std::map<std::size_t, std::map<std::int64_t, RunVerdict>, std::greater<>>;
+using VerdictsByCommit = std::map<std::size_t, std::map<std::int64_t, RunVerdict>, std::greater<>>;
 
 /// A rerun stands for its run, but only an answer replaces an answer.
-Standing fold_reruns(std::vector<RunVerdict> runs) {
+VerdictsByCommit fold_reruns(std::vector<RunVerdict> runs) {
   std::ranges::sort(runs, {}, &RunVerdict::run);
-  Standing standing;
+  VerdictsByCommit standing;
   std::map<std::int64_t, std::int64_t> first_tries;
   for (const RunVerdict& each : runs) {
     const auto continued = first_tries.find(each.rerun_of.value_or(0));
