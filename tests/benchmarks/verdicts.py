@@ -28,6 +28,7 @@ def describe(title, outcome):
     results = [result for cell in cells for result in cell["benchmarks"]]
     verdicts = Counter(result["verdict"] for result in results)
     usual = verdicts.most_common()[0][0]
+    odd = [(each["name"], each["verdict"], round(each["change"], 4)) for each in results if each["verdict"] != usual]
     changes = sorted(result["change"] for result in results)
     medians = sorted(result["head"]["median"] for result in results)
     print(
@@ -36,7 +37,7 @@ def describe(title, outcome):
         f"{statistics.mean(result['head']['processes'] for result in results):.1f} processes a side",
         f"{sum(cell['timing_seconds'] for cell in cells) / len(results):.2f} GPU seconds per comparison",
         f"GPU seconds of each cell: {[round(cell['timing_seconds'], 1) for cell in cells]}",
-        f"not as most: {[(each['name'], each['verdict'], round(each['change'], 4)) for each in results if each['verdict'] != usual]}",
+        f"not as most: {odd}",
         f"Mann-Whitney p < 0.05 in {sum(result['mann_whitney_p'] < 0.05 for result in results)}",
         f"notes: {dict(Counter(note for result in results for note in result['notes']))}",
         sep="\n  ",

@@ -305,6 +305,7 @@ def test_bad_flags_are_refused_before_anything_runs(fleetctl, repository, argume
 def test_a_slowdown_stands_when_the_base_breaks_later(submit, repository):
     ops = """
         import os, time
+        def reference(x): return x + x
         def late(x):
             time.sleep(%s if x.size == 8 else 0)
             return 2 * x

@@ -12,7 +12,9 @@ from tests.support.configs import op, suite
 from tests.support.programs import BIN, Fleetctl, clean_environment, wait_for
 
 OPS = "def double(x): return 2 * x\ndef reference(x): return x + x\n"
-DOUBLE = op("double", module="ops.py:double", reference="ops.py:reference", inputs={"x": ["n"]}, dims={"n": [8, 3 << 20]})
+DOUBLE = op(
+    "double", module="ops.py:double", reference="ops.py:reference", inputs={"x": ["n"]}, dims={"n": [8, 3 << 20]}
+)
 
 
 def under_memory_limit(home, *arguments):

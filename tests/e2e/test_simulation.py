@@ -4,8 +4,6 @@ import json
 import os
 import subprocess
 
-from tests.support.programs import REPOSITORY
-
 import tomllib
 
 from tests.support.configs import CPU_ONLY, op
@@ -200,7 +198,10 @@ print(json.dumps(described))
 
 def test_tritons_assembly_is_read_without_names_and_a_table_is_no_spill(current_torch, tmp_path):
     (tmp_path / "artifacts.py").write_text(TRITON_ARTIFACTS)
-    variables = os.environ | {"PYTHONPATH": str(REPOSITORY / "agent/python"), "TRITON_CACHE_DIR": str(tmp_path / "cache")}
+    variables = os.environ | {
+        "PYTHONPATH": str(REPOSITORY / "agent/python"),
+        "TRITON_CACHE_DIR": str(tmp_path / "cache"),
+    }
     command = [os.environ["FLEET_TEST_TORCH_PYTHON"], "-B", tmp_path / "artifacts.py"]
     root, sine, hoard = json.loads(subprocess.check_output(command, env=variables))
     assert (root["assembly"], sine["assembly"]) == ("sqrt.approx", "")

@@ -128,7 +128,7 @@ def as_released(spec):
 
 def specs_in(cursor):
     """Without the members that came after the release, which a reader gives their defaults."""
-    later = "- '{variables,declared_environment,secrets,optional}'::text[]) #- '{checks,precision}'"
+    later = "- '{variables,declared_environment,secrets,optional,artifact_checks}'::text[]) #- '{checks,precision}'"
     later += "".join(f" #- '{{space,{name}}}'" for name in ("init", "training", "is_task"))
     later += " #- '{body,suite,is_needed}'"
     cursor.execute(f"SELECT run, name, (spec {later}, (base_spec {later} FROM run_ops ORDER BY 1, 2")

@@ -34,7 +34,9 @@ def submit(cluster, project, config, *flags):
 
 
 def test_the_held_stream_keeps_the_host_out_of_the_time(cluster, project):
-    config = "".join(timed_kernel(name, 1 << 16) for name in ("double", "slow_on_the_host", "waits", "on_default_stream"))
+    config = "".join(
+        timed_kernel(name, 1 << 16) for name in ("double", "slow_on_the_host", "waits", "on_default_stream")
+    )
     outcome = submit(cluster, project, config)
     assert outcome.code == 0, outcome
     plain, slow, waits, default = (cell["benchmarks"][0] for cell in outcome.json["cells"])
@@ -88,7 +90,9 @@ def test_a_slowdown_is_traced_to_its_kernel(cluster, project):
     print(kernel)
     assert kernel["head"]["name"] == "_hoard"
     assert kernel["head"]["microseconds"] > 2 * kernel["base"]["microseconds"]
-    assert re.fullmatch(r"1 → 2 launches, grid 1024 → 64, \d+ → 32 registers, 0 → \d+ bytes of local memory", kernel["change"])
+    assert re.fullmatch(
+        r"1 → 2 launches, grid 1024 → 64, \d+ → 32 registers, 0 → \d+ bytes of local memory", kernel["change"]
+    )
 
 
 def test_a_new_wait_is_slower_and_a_tuner_takes_more_processes(cluster, project):
@@ -106,7 +110,9 @@ def test_tritons_kernels_get_artifact_checks(cluster, project):
         return op(name, module=f"kernels:{function}", artifact_checks=checks, **keys)
 
     config = [
-        checked("sound", "iterate", max_spills=0, max_registers=64, required_patterns="fma", forbidden_patterns="_iterate"),
+        checked(
+            "sound", "iterate", max_spills=0, max_registers=64, required_patterns="fma", forbidden_patterns="_iterate"
+        ),
         checked("sine", "sine", max_spills=0),
         checked("spills", "hoard", max_spills=0),
         checked("lacks", "iterate", required_patterns="wgmma"),

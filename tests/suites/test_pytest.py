@@ -252,3 +252,16 @@ class TestOnPlayedAgents:
         report = cluster.request("POST", f"/runs/{run}/cancel")[1]
         assert (report["status"], report["tally"]) == ("failed", {"failed": 1})
         assert [test["status"] for test in report["cells"][0]["tests"]] == ["failed", "not_run", "passed", "not_run"]
+
+
+def test_a_segfault_keeps_its_own_frames_above_many_others(fleetctl, project):
+    tests = """
+        import ctypes, numpy
+        def innermost(): ctypes.string_at(0)
+        def descend_through_a_function_with_a_long_name(depth):
+            descend_through_a_function_with_a_long_name(depth - 1) if depth else innermost()
+        def test_deep(): descend_through_a_function_with_a_long_name(70)
+    """
+    outcome = fleetctl("run", project({"fleet.toml": CPU_ONLY + suite("unit"), "test_deep.py": tests}), "--json")
+    trace = outcome.tests()["test_deep"]["trace"]
+    assert ("in innermost" in trace, "Extension modules" in trace) == (True, False), trace

@@ -20,7 +20,13 @@ MACHINE_SYMPTOMS = (
     "busy or unavailable",
     "failed to find c compiler",
 )
-MEMORY_SYMPTOMS = ("out of memory", "resource_exhausted", "can't allocate memory", "_alloc_failed", "_allocation_failed")
+MEMORY_SYMPTOMS = (
+    "out of memory",
+    "resource_exhausted",
+    "can't allocate memory",
+    "_alloc_failed",
+    "_allocation_failed",
+)
 # As PyTorch, Triton, JAX, CuPy and the vendors' libraries word what a device or its driver reports.
 DEVICE_ERROR = re.compile(
     r"\b(cuda|hip|rocm|sycl|opencl|level.zero|cublas|cudnn|nccl)\w*[ _]?(driver |runtime |backend )?(error|fail)"

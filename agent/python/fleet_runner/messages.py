@@ -306,9 +306,23 @@ class Faulted(NamedTuple):
 
 
 Request = Union[
-    Load, Call, MakeInputs, MakeWeights, Check, SpoilUnused, Disturb, Rehearse, Time, TakeTurn, EndTiming, ProbeStreams, MeasurePeaks
+    Load,
+    Call,
+    MakeInputs,
+    MakeWeights,
+    Check,
+    SpoilUnused,
+    Disturb,
+    Rehearse,
+    Time,
+    TakeTurn,
+    EndTiming,
+    ProbeStreams,
+    MeasurePeaks,
 ]
-Reply = Union[Ready, Loaded, Returned, Refused, Made, Checked, Drawn, Rehearsed, Sampled, Timed, Measured, Used, Faulted]
+Reply = Union[
+    Ready, Loaded, Returned, Refused, Made, Checked, Drawn, Rehearsed, Sampled, Timed, Measured, Used, Faulted
+]
 
 
 def tag_of(kind: type) -> str:

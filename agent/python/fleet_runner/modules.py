@@ -176,7 +176,10 @@ class Holder:
             raise mistake_in(type(self.module), f"{cause.strip()} {advice}") from None
         self._before = self._unloaded | {name: each for name, each in state.items() if name in own_state}
         self._loaded = set(state)
-        self._left_over = [each for each in lacking if isinstance(own_state.get(each), self._torch.nn.Parameter)], unused
+        self._left_over = (
+            [each for each in lacking if isinstance(own_state.get(each), self._torch.nn.Parameter)],
+            unused,
+        )
         return self._left_over
 
     def find_changes(self) -> Outputs:

@@ -30,7 +30,9 @@ def make_kernels(library):
 
     def scale(x, rounds):
         y = torch.empty_like(x)
-        source, target, stream = map(ctypes.c_void_p, (x.data_ptr(), y.data_ptr(), torch.cuda.current_stream().cuda_stream))
+        source, target, stream = map(
+            ctypes.c_void_p, (x.data_ptr(), y.data_ptr(), torch.cuda.current_stream().cuda_stream)
+        )
         launch(source, target, len(x), rounds, stream)
         return y
 
