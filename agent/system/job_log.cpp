@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::size_t kKeptEnd = std::size_t{32} << 10U;
 constexpr std::size_t kTailBytes = 4000;
+constexpr std::size_t kLongestDump = 32U << 10U;
 /// Making bytes storable can triple them, so room is left for one more piece and the kept end.
 constexpr std::int64_t kCap = kMaxLogBytes - (7 * kKeptEnd);
 
@@ -67,11 +68,13 @@ void JobLog::emit(std::string text) {
 void OutputTail::append(std::string_view bytes) {
   bytes_ += bytes;
   total_bytes_ += std::ssize(bytes);
-  if (bytes_.size() > kTailBytes) bytes_.erase(0, bytes_.size() - kTailBytes);
+  if (bytes_.size() > kLongestDump) bytes_.erase(0, bytes_.size() - kLongestDump);
 }
 
 std::string OutputTail::text() const {
-  return storable(bytes_);
+  // Python's dump of a crash begins with the frames that matter.
+  const std::size_t dump = std::min(bytes_.rfind("Fatal Python error"), bytes_.rfind("(most recent call first):"));
+  return storable(bytes_.substr(std::min(dump, bytes_.size() - std::min(bytes_.size(), kTailBytes))));
 }
 
 std::string OutputTail::last_line() const {
