@@ -114,8 +114,8 @@ Host::Host(AgentSettings settings, const Discovery& found, bool ephemeral, std::
   runner_folder_ = install_runner(state_);
   fs::create_directories(state_ / "projects");
   driver_libraries_ = find_driver_libraries();
-  secrets_.insert(secrets_.end(),
-                  {state_, fleet_home() / "agent", fleet_home() / "postgres", fleet_home() / "secrets.key", fleet_home() / "git"});
+  secrets_.insert(secrets_.end(), {state_, fleet_home() / "agent", fleet_home() / "postgres",
+                                   fleet_home() / "secrets.key", fleet_home() / "git"});
   std::ranges::copy(host_secrets(), std::back_inserter(secrets_));
   for (fs::path& secret : secrets_) {
     std::error_code out_of_reach;

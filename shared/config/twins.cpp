@@ -38,7 +38,8 @@ Option as_option(const Node& node) {
   for (const Option::Value& usual : option.values) seen.insert(usual.text);
   if (listed != nullptr) {
     for (const Node& item : as_items(*listed)) {
-      if (Option::Value value = as_value(item); seen.insert(value.text).second) option.values.push_back(std::move(value));
+      if (Option::Value value = as_value(item); seen.insert(value.text).second)
+        option.values.push_back(std::move(value));
     }
   }
   if (option.values.empty()) node.fail(fmt::format("the option '{}' has no values", node.key));

@@ -211,7 +211,8 @@ RoundTimes sum_up_round(const Values& base, const Values& head, Steadiness stead
     };
     changes.push_back(std::log(time_in(head) / time_in(base)));
   }
-  return {trimmed_mean_of(base, trim), trimmed_mean_of(head, trim), variance_of(changes) / static_cast<double>(turns), trimmed_mean_of(base, kHiccups), trimmed_mean_of(head, kHiccups)};
+  return {trimmed_mean_of(base, trim), trimmed_mean_of(head, trim), variance_of(changes) / static_cast<double>(turns),
+          trimmed_mean_of(base, kHiccups), trimmed_mean_of(head, kHiccups)};
 }
 
 std::size_t rounds_to_next_look(std::size_t done) {
@@ -223,7 +224,8 @@ std::optional<Decision> decide_sequentially(std::span<const RoundTimes> rounds, 
   const std::size_t processes = rounds.size();
   if (std::ranges::find(kLooks, processes) == kLooks.end()) return std::nullopt;
   const double least = std::log1p(stakes.min_effect);
-  const Evidence usual = steadiness == Steadiness::paired ? weigh_paired(rounds) : weigh_apart(rounds, &RoundTimes::base, &RoundTimes::head);
+  const Evidence usual = steadiness == Steadiness::paired ? weigh_paired(rounds)
+                                                          : weigh_apart(rounds, &RoundTimes::base, &RoundTimes::head);
   const Evidence whole = weigh_apart(rounds, &RoundTimes::whole_base, &RoundTimes::whole_head);
   const Evidence& evidence = heed_slow_calls(usual, whole, least);
   const SpeedVerdict verdict =

@@ -153,7 +153,8 @@ void BuiltSuite::tidy(TestResult& test) const {
   // Unlike a traceback, Python's dump of a crash begins with the frames that matter.
   if (const std::size_t dump = test.trace.find("(most recent call first):"); dump != std::string::npos) {
     const std::size_t start = dump - std::min(dump, kLongestTrace / 2);
-    test.trace = test.trace.substr(start, std::min(test.trace.find("\nExtension modules:", dump) - start, kLongestTrace));
+    test.trace =
+        test.trace.substr(start, std::min(test.trace.find("\nExtension modules:", dump) - start, kLongestTrace));
   }
   test.trace = end_of(test.trace, kLongestTrace);
   test.seconds = std::isfinite(test.seconds) ? std::clamp(test.seconds, 0.0, 1e9) : 0;
