@@ -11,11 +11,14 @@
 namespace fleet {
 namespace {
 
-fs::path find_client(const std::string& name) {
-  if (auto program = find_program(name)) return *program;
+fs::path find_client(const std::string& name, bool is_private) {
+  const auto on_path = find_program(name);
+  // The one on PATH may be older than a private server, and would refuse it.
+  if (on_path && !is_private) return *on_path;
   for (const fs::path& folder : find_postgres_programs()) {
     if (fs::exists(folder / name)) return folder / name;
   }
+  if (on_path) return *on_path;
   throw InputError(name + " is not installed; it comes with Postgres's client programs");
 }
 
@@ -25,10 +28,10 @@ bool is_empty(Database& database) {
 
 Captured run_client(const Database& database, Strings argv, const std::stop_token& stop) {
   constexpr std::string_view kOwnDescriptor = "/proc/self/fd/";
-  argv.front() = find_client(argv.front());
   argv.emplace_back("--no-password");
   Variables variables = connection_variables(database.url());
   variables.merge(current_variables());
+  argv.front() = find_client(argv.front(), variables["PGHOST"].starts_with(kOwnDescriptor));
   Command command{.argv = std::move(argv), .variables = variables, .ends_with_parent = true};
   // A private Postgres is reached through a folder that this process holds open.
   if (const std::string& host = variables["PGHOST"]; host.starts_with(kOwnDescriptor)) {

@@ -18,7 +18,8 @@ std::vector<fs::path> find_postgres_programs() {
   std::ranges::sort(installed,
                     [](const fs::path& a, const fs::path& b) { return strverscmp(a.c_str(), b.c_str()) > 0; });
 
-  std::vector<fs::path> folders;
+  // The archive's comes first, because the host's may be too old.
+  std::vector<fs::path> folders{own_executable().parent_path().parent_path() / "libexec/gpufleet/postgres/bin"};
   for (const fs::path& initdb : find_programs("initdb")) folders.push_back(fs::canonical(initdb).parent_path());
   folders.insert(folders.end(), installed.begin(), installed.end());
   std::erase_if(folders, [](const fs::path& folder) {

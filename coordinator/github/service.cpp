@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "coordinator/github/announce.hpp"
@@ -33,7 +34,7 @@ bool look_at_the_clock(const Context& context) {
 
 void keep_doing(const Chore& chore, const Context& context) {
   // On Linux this is for the thread alone, and the git that it starts. Replies to agents and to GitHub come first.
-  setpriority(PRIO_PROCESS, static_cast<id_t>(gettid()), getpriority(PRIO_PROCESS, 0) + 10);
+  setpriority(PRIO_PROCESS, static_cast<id_t>(syscall(SYS_gettid)), getpriority(PRIO_PROCESS, 0) + 10);
   std::string trouble;
   for (bool busy = true; sleep_for(busy ? Seconds(0) : chore.rest, context.stop);) {
     busy = false;

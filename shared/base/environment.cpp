@@ -34,7 +34,9 @@ fs::path fleet_home() {
 
 std::vector<fs::path> find_programs(const std::string& name) {
   const bool is_path = name.find('/') != std::string::npos;
-  const Strings folders = is_path ? Strings{"."} : split(get_env("PATH").value_or("/usr/local/bin:/usr/bin:/bin"), ':');
+  Strings folders = is_path ? Strings{"."} : split(get_env("PATH").value_or("/usr/local/bin:/usr/bin:/bin"), ':');
+  // The archive's comes last, because AppArmor may let only the host's own make namespaces.
+  if (name == "bwrap") folders.push_back(own_executable().parent_path() / "../libexec/gpufleet");
   std::vector<fs::path> found;
   for (const auto& folder : folders) {
     const fs::path candidate = fs::absolute(fs::path(folder) / name).lexically_normal();

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <cstring>
 #include <thread>
@@ -31,8 +32,21 @@ Fd parked_copy(int fd) {
 }
 
 void close_others_on_exec() {
-  if (close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) == 0) return;
+  // The archive's glibc has no close_range, nor its numbers, which x86 and Arm share.
+  constexpr long kCloseRange = 436;
+  constexpr unsigned kOnExec = 4;
+  if (syscall(kCloseRange, 3U, ~0U, kOnExec) == 0) return;
   for (int fd = 3; fd < 4096; ++fd) fcntl(fd, F_SETFD, FD_CLOEXEC);  // Kernels before 5.11.
+}
+
+/// Stands in for sigabbrev_np, which the archive's glibc lacks.
+const char* signal_name(int signal) {
+  static constexpr std::array kNames{"HUP",  "INT",    "QUIT", "ILL",   "TRAP", "ABRT", "BUS",  "FPE",
+                                     "KILL", "USR1",   "SEGV", "USR2",  "PIPE", "ALRM", "TERM", "STKFLT",
+                                     "CHLD", "CONT",   "STOP", "TSTP",  "TTIN", "TTOU", "URG",  "XCPU",
+                                     "XFSZ", "VTALRM", "PROF", "WINCH", "POLL", "PWR",  "SYS"};
+  static_assert(SIGBUS == 7 && SIGSYS == kNames.size());
+  return signal >= 1 && signal <= SIGSYS ? kNames.at(static_cast<std::size_t>(signal) - 1) : nullptr;
 }
 
 /// Runs between fork and exec, so it allocates nothing.
@@ -60,7 +74,7 @@ ExitStatus ExitStatus::from_wait_status(int status) {
 
 std::string ExitStatus::describe() const {
   if (signal == 0) return fmt::format("exited with status {}", code);
-  const char* name = sigabbrev_np(signal);
+  const char* name = signal_name(signal);
   return name != nullptr ? fmt::format("was killed by SIG{}", name) : fmt::format("was killed by signal {}", signal);
 }
 

@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -28,6 +29,17 @@ std::size_t collect_header(char* data, std::size_t /*size*/, std::size_t count, 
 
 bool is_one_word(std::string_view text) {
   return std::ranges::all_of(text, [](unsigned char c) { return std::isgraph(c) != 0; });
+}
+
+/// The host's certificate authorities, unless libcurl's own are there. The archive's libcurl was built for no host.
+const char* find_authorities() {
+  const char* built_in = curl_version_info(CURLVERSION_NOW)->cainfo;
+  if (built_in == nullptr || access(built_in, R_OK) == 0) return nullptr;
+  for (const char* file :
+       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
+    if (access(file, R_OK) == 0) return file;
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -93,6 +105,8 @@ HttpReply HttpTransport::send(const HttpRequest& request, Seconds silence, const
     curl_blob blob{authority.data(), authority.size(), CURL_BLOB_COPY};
     curl_easy_setopt(easy, CURLOPT_CAINFO_BLOB, &blob);
     curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
+  } else if (static const char* const file = find_authorities(); file != nullptr) {
+    curl_easy_setopt(easy, CURLOPT_CAINFO, file);
   }
   curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, collect_body);
   curl_easy_setopt(easy, CURLOPT_WRITEDATA, &reply);
