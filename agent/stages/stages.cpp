@@ -1,5 +1,7 @@
 #include "agent/stages/stages.hpp"
 
+#include <fmt/core.h>
+
 #include "agent/stages/base/accuracy.hpp"
 #include "agent/stages/build/compile_ahead.hpp"
 #include "agent/stages/build/kernel.hpp"
@@ -90,6 +92,11 @@ class Attempt {
       if (op_.declared_environment && !contains(cell_.python().packages, "numpy"))
         throw InputError("the environment '" + op_.environment +
                          "' has no Python with numpy, which an op needs; add numpy to it");
+      // The machine's fault, so another agent may try.
+      if (!contains(cell_.python().packages, "numpy"))
+        throw std::runtime_error(
+            fmt::format("no usable Python ({}: it has no numpy, which an op needs); set FLEET_PYTHON to one with numpy",
+                        cell_.python().executable));
       read_preset_overrides();
       if (kernel == nullptr) return true;
       cell_.kernel = compile_kernel(cell_, workshop_.host);

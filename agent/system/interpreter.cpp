@@ -54,7 +54,6 @@ Interpreter probe(const fs::path& python, const EnvironmentSettings& environment
     throw std::runtime_error(fmt::format("{}: {}", python.string(), cause));
   }
   Interpreter interpreter = read_probe(probed.out);
-  if (!contains(interpreter.packages, "numpy")) throw std::runtime_error(python.string() + ": it has no numpy");
   const Interpreter bare = without_python(environment);
   for (const auto& [name, value] : bare.variables) interpreter.variables[name] = value;
   std::ranges::copy(bare.folders, std::back_inserter(interpreter.folders));
@@ -101,14 +100,18 @@ Interpreter without_python(const EnvironmentSettings& environment) {
 Interpreter find_interpreter(const EnvironmentSettings& environment) {
   const std::string name = environment.python.empty() ? "python3" : environment.python;
   Strings refusals;
+  std::optional<Interpreter> for_suites;  // They need no numpy.
   for (const fs::path& python : find_programs(name)) {
     try {
-      return probe(python, environment);
+      Interpreter found = probe(python, environment);
+      if (contains(found.packages, "numpy")) return found;
+      if (!for_suites) for_suites = std::move(found);
     } catch (const std::runtime_error& error) {
       refusals.emplace_back(error.what());
     }
     if (!environment.python.empty()) break;
   }
+  if (for_suites) return *for_suites;
   if (refusals.empty()) refusals.push_back(name + " is not a program on this machine");
   throw std::runtime_error(
       fmt::format("no usable Python ({}); set FLEET_PYTHON to one with numpy", join(refusals, "; ")));

@@ -29,6 +29,12 @@ void examine_machine(const DoctorArgs& /*args*/, const Console& /*console*/, Hea
           ? HealthCheck{"sandbox", Health::ok, "bubblewrap works"}
           : HealthCheck{"sandbox", Health::warning, machine.sandbox_absence + "; only trusted work runs here"});
   for (const auto& [name, python] : machine.pythons) {
+    if (python.error.empty() && !contains(python.packages, "numpy")) {
+      findings.push_back(
+          {"python " + name, Health::warning,
+           fmt::format("{} {} has no numpy, so only suites run in it", python.executable, python.version)});
+      continue;
+    }
     findings.push_back({"python " + name, python.error.empty() ? Health::ok : Health::problem,
                         python.error.empty()
                             ? fmt::format("{} {} with {}", python.executable, python.version, join(python.packages))
