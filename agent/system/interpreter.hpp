@@ -16,7 +16,7 @@ struct Interpreter {
   Variables variables;
 };
 
-/// Throws if there is no Python with numpy.
+/// Prefers one with numpy. Throws if there is none at all.
 Interpreter find_interpreter(const EnvironmentSettings& environment);
 /// With its variables and their folders, but no Python.
 Interpreter without_python(const EnvironmentSettings& environment);

@@ -11,7 +11,7 @@
 namespace fleet {
 
 struct EnvironmentSettings {
-  /// Empty: the first python3 on PATH that has numpy.
+  /// Empty: the first python3 on PATH that has numpy, or else the first.
   std::string python;
   Variables variables;
 };
