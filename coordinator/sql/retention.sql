@@ -60,11 +60,12 @@ WHERE digest IN (SELECT digest FROM blobs AS old
 RETURNING size;
 
 -- name: delete_leftovers
--- GitHub offers a delivery again for three days, and it is then to be known.
+-- GitHub offers a delivery again for three days, and it is then to be known. $2 is the days of results, or null.
 WITH cutoff AS (SELECT now() - greatest($1::float, 7) * interval '1 day' AS time),
+     of_results AS (SELECT now() - greatest($2::float, 7) * interval '1 day' AS time WHERE $2::float IS NOT NULL),
      deliveries AS (DELETE FROM github_deliveries WHERE outcome IS NOT NULL AND received_at < (TABLE cutoff)),
      writes AS (DELETE FROM github_outbox WHERE abandoned_at < (TABLE cutoff)),
-     cases AS (DELETE FROM failed_cases WHERE failed_at < (TABLE cutoff)),
-     expired AS (DELETE FROM test_quarantines WHERE expires_at < (TABLE cutoff)),
-     struck AS (DELETE FROM strikes WHERE struck_at < (TABLE cutoff))
+     cases AS (DELETE FROM failed_cases WHERE failed_at < (TABLE of_results)),
+     expired AS (DELETE FROM test_quarantines WHERE expires_at < (TABLE of_results)),
+     struck AS (DELETE FROM strikes WHERE struck_at < (TABLE of_results))
 DELETE FROM invitations WHERE expires_at < (TABLE cutoff);

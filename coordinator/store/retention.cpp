@@ -70,7 +70,7 @@ Pruned prune(Database& database, const Retention& retention, const std::stop_tok
   take_step(database, stop, [&](Transaction& transaction) {
     transaction.run("retention.expire_snapshots", {days});
     transaction.run("retention.delete_snapshots");
-    transaction.run("retention.delete_leftovers", {days});
+    transaction.run("retention.delete_leftovers", {days, retention.results});
     transaction.run("reuse.forget", {kDaysOfReuse});
   });
   const auto delete_blobs = [&](Transaction& transaction) { return transaction.run("retention.delete_blobs", {days}); };

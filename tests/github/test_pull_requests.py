@@ -1,6 +1,6 @@
 """From a signed webhook, through git, the coordinator and an agent, to checks, annotations and the comment."""
 
-import shlex
+import subprocess
 
 import pytest
 
@@ -91,7 +91,8 @@ def test_annotations_lie_at_the_faulty_line_and_the_command_reproduces(host, fle
     assert check["annotations"][1]["title"] == "failed: raises,also_raises float32,float16 cpu"
 
     command = next(line for line in project.comment().splitlines() if line.startswith("fleetctl repro"))
-    again = fleetctl(*shlex.split(command)[1:], "--json", cwd=project.repository.folder)
+    words = subprocess.check_output(["sh", "-c", f"printf '%s\\n' {command}"], cwd=project.repository.folder, text=True)
+    again = fleetctl(*words.splitlines()[1:], "--json", cwd=project.repository.folder)
     assert (again.code, again.statuses) == (1, {"it's wrong": "failed"})
 
 

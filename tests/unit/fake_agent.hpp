@@ -81,9 +81,11 @@ class FakeAgent : public testing::Test, Reports {
       throw BuildFailure(CellStatus::failed, "the build exited with status 2", broken_builds_.at(snapshot));
     const std::shared_ptr<const Scope> scope = host_.trusted_scope("");
     auto& workspace = workspaces_[snapshot];
+    auto environment = std::make_shared<Environment>();
+    environment->python.packages = {"numpy"};
     if (!workspace)
       workspace = std::make_shared<Workspace>(scope, scope->workspaces() / snapshot, Variables{}, scope->jobs_lock(),
-                                              Manifest{}, scope->jobs_lock(), std::make_shared<Environment>());
+                                              Manifest{}, scope->jobs_lock(), environment);
     return workspace;
   }
 
