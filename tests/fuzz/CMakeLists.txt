@@ -37,6 +37,7 @@ fleet_partial_program(fuzzer
   shared/kernels/includes.cpp
   shared/kernels/nvcc.cpp
   shared/kernels/ocloc.cpp
+  shared/perf/kernel_times.cpp
   shared/perf/results.cpp
   shared/plan/verdict.cpp
   shared/protocol/*.cpp
