@@ -6,6 +6,7 @@
 
 #include "coordinator/github/signing.hpp"
 #include "shared/base/glob.hpp"
+#include "shared/config/limits.hpp"
 #include "shared/config/reader.hpp"
 #include "shared/http/transport.hpp"
 
@@ -132,7 +133,7 @@ std::string api_url_of(const std::string& url) {
 
 Settings load_settings(const fs::path& file) {
   if (!fs::is_regular_file(file)) throw InputError(fmt::format("the GitHub settings {} are not a file", file.string()));
-  const Node document = parse_document(read_file(file), file);
+  const Node document = parse_document(read_config_file(file), file);
   const Table table(
       &document, "the GitHub settings",
       {"public_url", "url", "api_url", "api_version", "webhook_secret_file", "app_id", "private_key_file", "token_file",

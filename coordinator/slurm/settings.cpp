@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "shared/arch/selector.hpp"
+#include "shared/config/limits.hpp"
 #include "shared/config/reader.hpp"
 #include "shared/http/client.hpp"
 
@@ -91,7 +92,7 @@ Settings parse_settings(std::string_view text, const std::string& file_name) {
 
 Settings load_settings(const fs::path& file) {
   if (!fs::is_regular_file(file)) throw InputError(fmt::format("the Slurm settings {} are not a file", file.string()));
-  return parse_settings(read_file(file), file);
+  return parse_settings(read_config_file(file), file);
 }
 
 }  // namespace fleet::slurm

@@ -40,17 +40,21 @@ TEST(Decision, StopsEarlyWhenClearAndSpendsMoreWhenNot) {
   EXPECT_GT(processes, 5U);
 }
 
+/// Among so many comparisons of an unchanged op.
+int count_alarms(int trials, double spread, Steadiness steadiness) {
+  Random random(2, "");
+  int alarms = 0;
+  for (int trial = 0; trial < trials; ++trial) {
+    const SpeedVerdict verdict = decide(1, spread, random, steadiness).first;
+    alarms += verdict == SpeedVerdict::slower || verdict == SpeedVerdict::faster ? 1 : 0;
+  }
+  return alarms;
+}
+
 TEST(Decision, RepeatedLooksAtNoisyProcessesKeepTheErrorRate) {
   constexpr int kTrials = 100'000;
-  for (const double spread : {0.02, 0.05, 0.3}) {
-    Random random(2, "");
-    int alarms = 0;
-    for (int trial = 0; trial < kTrials; ++trial) {
-      const SpeedVerdict verdict = decide(1, spread, random).first;
-      alarms += verdict == SpeedVerdict::slower || verdict == SpeedVerdict::faster ? 1 : 0;
-    }
-    EXPECT_LE(alarms, kTrials * 0.0005) << spread;
-  }
+  for (const double spread : {0.02, 0.05, 0.3})
+    EXPECT_LE(count_alarms(kTrials, spread, Steadiness::unknown), kTrials * 0.0005) << spread;
 }
 
 TEST(Decision, PairsCancelADriftThatBothSidesShare) {
@@ -84,15 +88,8 @@ TEST(Decision, ATunerIsTheSameOnlyAfterSixProcesses) {
 
 TEST(Decision, PairedLooksKeepTheErrorRateHoweverProcessesDiffer) {
   constexpr int kTrials = 40'000;
-  for (const double spread : {0.003, 0.02, 0.05}) {
-    Random random(2, "");
-    int alarms = 0;
-    for (int trial = 0; trial < kTrials; ++trial) {
-      const SpeedVerdict verdict = decide(1, spread, random, Steadiness::paired).first;
-      alarms += verdict == SpeedVerdict::slower || verdict == SpeedVerdict::faster ? 1 : 0;
-    }
-    EXPECT_LE(alarms, kTrials * 0.0005) << spread;
-  }
+  for (const double spread : {0.003, 0.02, 0.05})
+    EXPECT_LE(count_alarms(kTrials, spread, Steadiness::paired), kTrials * 0.0005) << spread;
 }
 
 TEST(KernelTimes, ASlowdownIsLaidToTheKernelsThatChanged) {
