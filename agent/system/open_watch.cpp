@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 
+#include "shared/base/text.hpp"
 #include "shared/base/time.hpp"
 
 namespace fleet {
@@ -25,7 +26,9 @@ OpenWatch::OpenWatch(const fs::path& tree) {
   std::error_code error;
   for (fs::recursive_directory_iterator entry(tree, error), end; !error && entry != end; entry.increment(error)) {
     const std::string path = entry->path().native().substr(tree.native().size() + 1);
-    if (entry->path().filename() == "__pycache__") entry.disable_recursion_pending();
+    // Another cell may have left these a moment ago, and they would pass for the build's.
+    if (contains({"__pycache__", ".pytest_cache"}, entry->path().filename().string()))
+      entry.disable_recursion_pending();
     std::error_code gone;
     if (entry->is_symlink(gone) || !entry->is_regular_file(gone) || path.ends_with(".py")) continue;
     files_.insert(path);

@@ -8,7 +8,7 @@ ON CONFLICT (cell, key) DO UPDATE SET position = excluded.position;
 -- What was listed keeps its place, and the line of its definition if it names none itself.
 INSERT INTO tests (cell, key, position, result, is_kept)
 SELECT $1, key_of(result ->> 'name'), position, result, $3 FROM jsonb_array_elements($2) WITH ORDINALITY AS listed (result, position)
-ON CONFLICT (cell, key) DO UPDATE SET result = tests.result || (jsonb_strip_nulls(excluded.result) - 'file'), is_kept = $3;
+ON CONFLICT (cell, key) DO UPDATE SET result = (tests.result - 'reused_from') || (jsonb_strip_nulls(excluded.result) - 'file'), is_kept = $3;
 
 -- name: record_durations
 INSERT INTO test_durations (project, op, key, dtype, arch, seconds, has_run_apart)

@@ -23,6 +23,8 @@ FILES = {
     "test_shift.py": "import kernels\ndef test_shift(): assert kernels.shift(2) == 3",
     "test_scale.py": "from kernels import scale\ndef test_scale(): assert scale(2) == 6",
 }
+# A file that comes and goes on the developer's PATH, as a version manager's lock does, is a change of the machine.
+STEADY = {"PATH": "/usr/bin:/bin"}
 NAMES = {"double", "shift", "scale"}
 OPS = "".join(op(name, module=f"kernels:{name}", reference=f"refs:{name}") for name in sorted(NAMES))
 
@@ -31,10 +33,10 @@ OPS = "".join(op(name, module=f"kernels:{name}", reference=f"refs:{name}") for n
 def rerun(fleetctl, project, tmp_path):
     """Writes some files over those before, and runs with --reuse. The project is no other test's."""
 
-    def rerun(files, *flags, config=None, **options):
+    def rerun(files, *flags, config=None, env=None):
         if config is not None:
             files = files | {"fleet.toml": f'[project]\nname = "{tmp_path.name}"\n{CPU_ONLY}{config}'}
-        return fleetctl("run", project(files), "--json", *(flags or ["--reuse"]), **options)
+        return fleetctl("run", project(files), "--json", *(flags or ["--reuse"]), env=STEADY | (env or {}))
 
     return rerun
 
@@ -151,7 +153,7 @@ def test_a_built_library_counts_by_what_it_holds(rerun):
     assert rerun({"k.c": "int answer(void) { return 41; }"}).code == 1
 
 
-def test_the_machines_packages_and_the_configs_variables_count(rerun, tmp_path):
+def test_the_machines_packages_and_the_configs_variables_count(rerun, fleetctl, tmp_path):
     site = write_files(tmp_path / "lib/site-packages", {"library/__init__.py": "ANSWER = 42"})
     environment = {"PYTHONPATH": str(site)}
     tests = "import library, os\ndef test_a(): assert library.ANSWER == int(os.environ['WANTED'])"
@@ -162,6 +164,7 @@ def test_the_machines_packages_and_the_configs_variables_count(rerun, tmp_path):
     assert ran(rerun({}, env=environment)) == set()
     write_files(site, {"library/__init__.py": "ANSWER = 43"})
     assert rerun({}, env=environment).code == 1
+    assert f"a package or a file of the machine, probably {site}" in fleetctl("logs").out
 
 
 def test_a_plain_command_is_reused_only_for_the_same_snapshot(rerun):
@@ -196,6 +199,54 @@ def test_a_test_that_needs_a_reused_one_before_it_does_not_fail_for_that(rerun):
     assert outcome.code == 0, outcome
 
 
+WRITERS = {
+    "python": "pathlib.Path('state').write_text(WORD)",
+    "native": "libc = ctypes.CDLL(None); libc.write(libc.creat(b'state', 0o644), WORD.encode(), 4); time.sleep(0.03)",
+}
+
+
+@pytest.mark.parametrize("writer", WRITERS.values(), ids=WRITERS)
+def test_a_test_that_reads_what_another_leaves_runs_with_it(rerun, writer):
+    writes = f"import ctypes, pathlib, time\nWORD = 'good'\ndef test_a():\n  {writer}"
+    files = {
+        "test_a.py": writes,
+        "test_b.py": "def test_b(): assert open('state').read() == 'good'",
+        "conftest.py": """
+            import pytest
+            @pytest.fixture(scope="session")
+            def weights(tmp_path_factory):
+                (path := tmp_path_factory.mktemp("w") / "w").write_text("1")
+                return path
+        """,
+        "test_c.py": "def test_c(weights, tmp_path): (tmp_path / 'x').write_text(weights.read_text())",
+        "test_d.py": "import os\ndef test_d(weights): open('x', 'w').write(weights.read_text()); os.remove('x')",
+    }
+    assert rerun(files, config=suite("unit")).code == 0
+    outcome = rerun({"test_a.py": writes.replace("good", "evil")})
+    assert (outcome.test_statuses()["test_b"], ran(outcome)) == ("failed", {"a", "b"}), outcome
+
+
+def test_a_file_that_a_reused_test_left_is_there_for_a_test_that_begins_to_ask_for_it(rerun):
+    files = {"test_a.py": "def test_a(): open('cache', 'w').close()", "test_b.py": "def test_b(): pass"}
+    assert rerun(files, config=suite("unit")).code == 0
+    outcome = rerun({"test_b.py": "import os\ndef test_b(): assert not os.path.exists('cache')"})
+    assert outcome.test_statuses()["test_b"] == "failed", outcome
+
+
+def test_reused_tests_run_after_one_that_begins_to_leave_a_file_which_they_use(cluster, project):
+    agent = cluster.start_agent("a", "--device", "cpu", config="cpu_slots = 2", env=STEADY)
+    asks = "import os\ndef test_NAME(): assert open('golden').read() == '1' and not os.path.exists('override')"
+    files = {f"test_{name}.py": asks.replace("NAME", name) for name in "ac"}
+    for name, split in (("golden", "files"), ("override", "tests")):
+        config = f'[project]\nname = "{name}"\n{CPU_ONLY}{suite("unit", split=split)}'
+        folder = project(files | {"fleet.toml": config, "golden": "1", "test_b.py": "def test_b(): pass"})
+        assert cluster.fleetctl("submit", folder).code == 0
+        project({"test_b.py": f"def test_b(): open('{name}', 'w').write('2')"})
+        outcome = cluster.fleetctl("submit", folder, "--json", "--reuse")
+        assert (outcome.code, ran(outcome)) == (1, {"b", "c"}), agent.log.read_text()
+        assert outcome.test_statuses() == {"test_a": "passed", "test_b": "passed", "test_c": "failed"}
+
+
 def test_pull_requests_reuse_and_a_push_runs_everything_and_counts_what_reuse_would_miss(rerun):
     tests = "import ctypes, os\ndef test_a(): assert ctypes.CDLL(None).access(os.environb[b'HOME'] + b'/broken', 0)"
     assert rerun({"test_a.py": tests}, "--event=push", config=suite("unit")).code == 0
@@ -215,12 +266,13 @@ def test_split_suites_and_other_agents_reuse_but_nothing_of_an_untrusted_run(clu
         return cluster.fleetctl("submit", project(files), "--json", "--reuse", *flags)
 
     config = "cpu_slots = 2\naccept_untrusted = true\n"
-    agent = cluster.start_agent("a", "--device", "cpu", config=config)
+    agent = cluster.start_agent("a", "--device", "cpu", config=config, env=STEADY)
     assert submit(FILES | {"fleet.toml": CPU_ONLY + suite("unit", split="tests")}, "--untrusted").code == 0
-    assert ran(submit({})) == NAMES
+    trusted = submit({})
+    assert (trusted.code, ran(trusted)) == (0, NAMES), trusted
     agent.stop()
-    cluster.start_agent("b", "--device", "cpu", config=config)
-    assert ran(submit({})) == set()
+    cluster.start_agent("b", "--device", "cpu", config=config, env=STEADY)
+    assert ran(submit({})) == set(), cluster.fleetctl("logs").out
     outcome = submit({"kernels.py": KERNELS.replace("x + 0", "0 + x")})
     assert (outcome.code, ran(outcome), outcome.cell()["cases"]) == (0, {"double"}, 3), outcome
     assert ran(submit({})) == set()

@@ -19,13 +19,15 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("FLEET_BIN", REPOSITORY / "build/bin"))
 PATIENCE = 240
+JOBS_PYTHON = os.environ.get("FLEET_TEST_JOBS_PYTHON", sys.executable)
 
 
 def clean_environment(home, **more):
     """Nothing of the developer's own fleet leaks in."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("FLEET_", "GPUEMU_", "GITHUB_"))}
+    kept.pop("PYTHONPATH", None)
     kept["FLEET_ALLOW_UNCONFINED"] = "1"  # Most tests can run on a host that forbids the sandbox.
-    return {**kept, "FLEET_HOME": str(home), "FLEET_PYTHON": sys.executable, **more}
+    return {**kept, "FLEET_HOME": str(home), "FLEET_PYTHON": JOBS_PYTHON, **more}
 
 
 def scope_of(project="unnamed"):

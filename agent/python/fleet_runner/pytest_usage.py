@@ -6,12 +6,17 @@ import inspect
 import itertools
 import os
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import pytest
 
 from fleet_runner.compiling import Compiling
 from fleet_runner.pytest_reports import Collection
 from fleet_runner.suite_news import News
 from fleet_runner.usage import Usage
+
+if TYPE_CHECKING:
+    from fleet_runner.pytest_reports import Hook
 
 
 class UsageReporter:
@@ -22,7 +27,9 @@ class UsageReporter:
         self._collected: list[str] = []
         self._path: Any = None
 
-    def pytest_collection_finish(self) -> None:
+    def pytest_collection_finish(self, session: Any) -> None:
+        if self._usage and getattr(session.config.option, "basetemp", None):
+            self._usage.leftovers.add_private(session.config.option.basetemp)
         self._collected = self._usage.loaded_modules() if self._usage else []
 
     def pytest_runtest_setup(self, item: Any) -> None:
@@ -30,10 +37,22 @@ class UsageReporter:
         if path is not self._path:
             self._path = path
             self._compiling.unit = os.path.relpath(path, self._news.request["root"])
+        if self._usage:
+            self._usage.begin_test(lambda: (str(item.reportinfo()[0]), (item.reportinfo()[1] or 0) + 1))
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Hook:
+        leftovers = self._usage.leftovers if self._usage and fixturedef.scope != "function" else None
+        if leftovers:
+            leftovers.enter_fixture(fixturedef.scope)
+        yield
+        if leftovers:
+            leftovers.enter_fixture("function")
 
     def pytest_unconfigure(self, config: Any) -> None:
         reports = self._compiling.reports()
         if usage := self._usage:
+            usage.begin_test(None)
             for plugin in config.pluginmanager.get_plugins():
                 module = plugin if inspect.ismodule(plugin) else sys.modules.get(type(plugin).__module__)
                 usage.add_root(getattr(module, "__file__", None))

@@ -22,6 +22,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any, Callable, NamedTuple
 
+from .usage_leftovers import Leftovers
 from .usage_outside import Outside
 
 Report = dict[str, Any]
@@ -32,6 +33,7 @@ MOST_TOUCHES = 5000
 PROBES_AND_COMPILERS = re.compile(r"/(triton/|torch/_inductor/|ctypes/util\.py|platform\.py|uuid\.py|cuda/pathfinder/)")
 # These open a module's file only to run it or to show it.
 LOADERS = re.compile(r"<frozen (importlib|zipimport)|/(importlib/|linecache\.py|_pytest/|triton/)")
+KEEPERS_OF_OWN_FILES = re.compile(rf"{PROBES_AND_COMPILERS.pattern}|{LOADERS.pattern}|/(tempfile\.py|hypothesis/)")
 
 
 class Origin(NamedTuple):
@@ -47,6 +49,7 @@ class Usage:
     def __init__(self, root: str) -> None:
         self._root = root + os.sep
         self._outside = Outside(root)
+        self.leftovers = Leftovers(root, self._blame)
         self._modules: dict[str, None] = {}
         self._touches: dict[tuple[str, str, tuple[tuple[str, int], ...]], None] = {}
         self._roots: list[Report] = []
@@ -68,6 +71,9 @@ class Usage:
             "exec": self._executed,
             "os.listdir": self._listed,
             "os.scandir": self._listed,
+            **dict.fromkeys(("os.remove", "os.truncate"), lambda path, *_: self._used(path, reads=False)),
+            **dict.fromkeys(("os.rename", "os.link", "os.symlink"), self._moved),
+            **dict.fromkeys(("tempfile.mkstemp", "tempfile.mkdtemp"), self.leftovers.add_private),
             "pickle.find_class": lambda module, _: self._fetched(sys.modules.get(module) or __import__(module)),
             "subprocess.Popen": self._started,
             "socket.connect": lambda *_: self._started(None),
@@ -156,10 +162,32 @@ class Usage:
         else:
             self.lose_sight()
 
+    def begin_test(self, place: Callable[[], tuple[str, int]] | None) -> None:
+        """It gives the test's file and line. None follows the last test."""
+        self._guarded(self.leftovers.begin, place)
+
+    def _blame(self, place: Callable[[], tuple[str, int]], left: str) -> None:
+        file, line = place()
+        own, home = self._own(file), os.path.expanduser("~/")
+        shown = self._own(left) or (f"$HOME/{left[len(home) :]}" if left.startswith(home) else "")
+        self._touch("everything", shown, Origin(((own, line),) if own else (), "", False))
+
+    def _used(self, given: Any, reads: bool) -> None:
+        if isinstance(given, int) or not self.leftovers.may_matter(path := os.path.abspath(os.fsdecode(given))):
+            return
+        origin = self._origin()
+        if origin.places and not (origin.is_start_up or KEEPERS_OF_OWN_FILES.search(origin.libraries)):
+            self.leftovers.note(path, reads)
+
+    def _moved(self, source: Any, target: Any, *_: Any) -> None:
+        self._used(source, reads=False)
+        self._used(target, reads=False)
+
     def _opened(self, given: Any, _: Any, flags: int) -> None:
         if isinstance(given, int) or (path := os.path.abspath(os.fsdecode(given))).endswith(".pyc"):
             return
         own, reads = self._own(path), flags & os.O_ACCMODE != os.O_WRONLY and not flags & os.O_TRUNC
+        self._used(path, reads)
         if own is None:
             if reads:
                 self._outside.add_file(path)
@@ -177,6 +205,7 @@ class Usage:
     def _probed(self, given: Any) -> None:
         if not isinstance(given, (str, bytes, os.PathLike)) or "\0" in (path := os.path.abspath(os.fsdecode(given))):
             return
+        self._used(path, reads=True)
         # A module that is there counts by its code.
         if os.path.isdir(path) or (path.endswith((".py", ".pyc")) and os.path.exists(path)):
             return
@@ -208,6 +237,7 @@ class Usage:
         path, origin = os.path.abspath(os.fsdecode(given or ".")), self._origin()
         if not origin.places or LOADERS.search(origin.libraries):
             return
+        self._used(path, reads=True)
         own = self._own(path)
         self._outside.add_folder(path) if own is None else self._touch("folder", own, origin)
 

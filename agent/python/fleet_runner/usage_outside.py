@@ -43,8 +43,8 @@ class Outside:
             self._add(path)
 
     def add_folder(self, path: str) -> None:
-        """Only the names in it count."""
-        if not (path + os.sep).startswith(self._ignored) and not self._is_of_this_job(path):
+        """Only the names in it count. A job's /tmp is not the machine's."""
+        if path != "/tmp" and not (path + os.sep).startswith(self._ignored) and not self._is_of_this_job(path):
             self._add(path + os.sep)
 
     def _is_of_this_job(self, path: str) -> bool:

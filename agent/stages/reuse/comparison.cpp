@@ -96,8 +96,7 @@ class Comparison {
     for (const auto& path : moved) {
       if (may_be_asked_for(path, footprint)) return path + " has come or gone";
     }
-    if (!has_same_surroundings(footprint, cell_))
-      return "a built file, a package, a file of the machine or a variable of the run has changed";
+    if (const auto changed = find_change_around(footprint, cell_)) return *changed + " has changed";
     for (const Touch& touch : footprint.touches) {
       if (!has_changed(touch, footprint, differences, moved)) continue;
       if (touch.places.empty())

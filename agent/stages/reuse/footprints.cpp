@@ -1,5 +1,7 @@
 #include "agent/stages/reuse/footprints.hpp"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 
 #include "agent/system/machine.hpp"
@@ -132,17 +134,20 @@ Footprint take_footprint(const Cell& cell, bool was_seen, const Host& host) {
   return footprint;
 }
 
-bool has_same_surroundings(const Footprint& footprint, const Cell& cell) {
+std::optional<std::string> find_change_around(const Footprint& footprint, const Cell& cell) {
   Variables variables = variables_of_run(cell);
-  const auto is_told_alike = [&](const auto& told) {
-    return told.first == kAllVariables || variables[told.first] == told.second;
-  };
-  const auto is_built_alike = [&](const auto& file) {
-    return digest_of_built(file.first, *cell.workspace) == file.second;
-  };
-  return std::ranges::all_of(footprint.variables, is_told_alike) &&
-         std::ranges::all_of(footprint.built, is_built_alike) &&
-         stamp_outside(footprint.outside, cell) == footprint.outside_stamp;
+  for (const auto& [name, value] : footprint.variables) {
+    if (name != kAllVariables && variables[name] != value) return "the variable " + name;
+  }
+  for (const auto& [path, digest] : footprint.built) {
+    if (digest_of_built(path, *cell.workspace) != digest) return "the built file " + path;
+  }
+  if (stamp_outside(footprint.outside, cell) == footprint.outside_stamp) return std::nullopt;
+  const auto newer = std::ranges::find_if(footprint.outside, [&](const std::string& path) {
+    struct stat status{};
+    return stat(path.c_str(), &status) == 0 && static_cast<double>(status.st_ctime) + 1 > footprint.began_at;
+  });
+  return "a package or a file of the machine" + (newer != footprint.outside.end() ? ", probably " + *newer + ',' : "");
 }
 
 bool has_same_world(const Footprint& footprint, const Cell& cell, const Host& host) {

@@ -10,9 +10,9 @@ std::string describe_setup(const Cell& cell, const Strings& earlier_failures, co
 /// From what the cell's attempt has used, without units. Unless that `was_seen`, it rests on everything.
 Footprint take_footprint(const Cell& cell, bool was_seen, const Host& host);
 
-/// Whether the machine, the build's files and the run's variables are as a footprint had them.
-bool has_same_surroundings(const Footprint& footprint, const Cell& cell);
-/// The same for all that the machine has and the run tells, where it is not known what was used of that.
+/// Names what is not as a footprint had it, of the machine, the build's files and the run's variables.
+std::optional<std::string> find_change_around(const Footprint& footprint, const Cell& cell);
+/// Whether all that the machine has and the run tells is unchanged, where it is not known what was used of that.
 bool has_same_world(const Footprint& footprint, const Cell& cell, const Host& host);
 
 }  // namespace fleet

@@ -110,6 +110,7 @@ class SuiteAttempt {
     const bool was_the_split = may_be_the_split && recover_from_split(examination_, sitting.tests);
     // Names that vary from process to process cannot be handed out.
     const bool has_other_names = !sitting.trouble && std::ranges::any_of(sitting.tests, is_waiting);
+    if (!sitting.trouble) fill_in(sitting.tests, reused_.check_leftovers(sitting.tests, examination_));
     Outcome outcome = judge(std::move(sitting));
     // Each of several parts would stand for the whole cell.
     if (outcome.footprint && !outcome.footprint->has_collected) outcome.footprint.reset();
@@ -123,6 +124,7 @@ class SuiteAttempt {
     std::vector<TestResult> reused = reused_.take(sitting);
     const bool is_sound = !sitting.trouble && std::ranges::none_of(sitting.tests, is_unloaded);
     const FileOrder order = is_sound ? weigh_order(sitting.tests, cell.mode, !reused.empty()) : FileOrder::unknown;
+    if (is_sound && !reused.empty()) fill_in(reused, reused_.check_leftovers(sitting.tests, examination_));
     std::ranges::move(reused, std::back_inserter(sitting.tests));
     SuiteSurvey survey = survey_of(sitting, seconds);
     survey.order = order;

@@ -1,6 +1,8 @@
 #include "agent/stages/suite/reused_tests.hpp"
 
 #include <algorithm>
+#include <functional>
+#include <stdexcept>
 
 #include "shared/suites/conclusion.hpp"
 #include "shared/suites/coverage.hpp"
@@ -103,6 +105,48 @@ std::vector<TestResult> ReusedTests::take(const Sitting& sitting) {
     results.back().location = listed.location;
   }
   return results;
+}
+
+bool ReusedTests::is_new_and_used(const std::string& leftover) {
+  const std::string folder = leftover.substr(0, leftover.rfind('/') + 1);
+  bool is_used = false;
+  for (const Holding& holding : reuse_.look_back()) {
+    for (const Footprint& footprint : holding.precedent->footprints) {
+      is_used = is_used || footprint.outside.contains(leftover) || footprint.outside.contains(folder);
+      for (const Touch& touch : footprint.touches) {
+        if (touch.kind == TouchKind::everything && touch.path == leftover) return false;
+        is_used = is_used || (touch.kind == TouchKind::file && touch.path == leftover) ||
+                  (touch.kind == TouchKind::folder && (touch.path.empty() || is_within(leftover, touch.path)));
+      }
+    }
+  }
+  return is_used;
+}
+
+std::vector<TestResult> ReusedTests::check_leftovers(const std::vector<TestResult>& ran, Examination& examination) {
+  if (!reuse_.is_on() || !is_followed_) return {};
+  std::set<std::string> leftovers;
+  std::set<std::string> culprits;
+  for (const Touch& touch : built_.cell().at.ledger->usage.touches) {
+    if (touch.kind != TouchKind::everything || touch.path.empty() || !is_new_and_used(touch.path)) continue;
+    leftovers.insert(touch.path);
+    for (const Location& place : touch.places) culprits.insert(place.path);
+  }
+  if (leftovers.empty()) return {};
+  gather();
+  for (const TestResult& test : ran) tests_.erase(test.name);
+  bool is_after = culprits.empty();
+  const Strings doubted = names_of(examination.list().tests, [&](const TestResult& test) {
+    is_after = is_after || culprits.contains(test.location ? test.location->path : test.file);
+    return is_after && tests_.contains(test.name);
+  });
+  if (doubted.empty()) return {};
+  built_.cell().at.log.remark("running the reused tests too, since a test now leaves " +
+                              some_of(Strings(leftovers.begin(), leftovers.end())));
+  Sitting sitting = examination.run(doubted);
+  if (sitting.trouble) throw std::runtime_error("the reused tests could not run: " + sitting.trouble->reason);
+  std::erase_if(sitting.tests, std::not_fn(has_failed));
+  return std::move(sitting.tests);
 }
 
 std::optional<Footprint> ReusedTests::record(const std::vector<TestResult>& tests, const CellResult& result) const {

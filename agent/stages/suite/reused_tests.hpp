@@ -1,7 +1,7 @@
 #pragma once
 
 #include "agent/stages/reuse/reuse.hpp"
-#include "agent/stages/suite/harness.hpp"
+#include "agent/stages/suite/examination.hpp"
 
 namespace fleet {
 
@@ -15,6 +15,9 @@ class ReusedTests {
   std::optional<CellResult> begin();
   /// The results of the tests that a sitting has left out. From here on, nothing is.
   std::vector<TestResult> take(const Sitting& sitting);
+  /// If a test among `ran` has begun to leave a file that the earlier runs used, the reused tests after it run too.
+  /// Returns the results of those that failed.
+  std::vector<TestResult> check_leftovers(const std::vector<TestResult>& ran, Examination& examination);
   /// Whether some of that file's tests may have to run.
   bool may_run(const std::string& file) const { return !files_.contains(file); }
 
@@ -25,6 +28,7 @@ class ReusedTests {
  private:
   std::string unit_of(const TestResult& test) const;
   void gather();
+  bool is_new_and_used(const std::string& leftover);
   std::optional<CellResult> find_untouched();
 
   BuiltSuite& built_;
