@@ -188,7 +188,9 @@ void obey(const CLI::App& app, Options& options, Database& database, const std::
   if (app.got_subcommand("backup")) return back_up(database, options.backup_file, stop);
   if (app.got_subcommand("restore")) restore(database, options.backup_file, stop);
   migrate(database);
-  if (app.got_subcommand("token")) {
+  if (app.got_subcommand("restore")) {
+    database.run("retention.renew_files");
+  } else if (app.got_subcommand("token")) {
     manage_tokens(database, *app.get_subcommand("token"), options);
   } else if (app.got_subcommand("invite")) {
     fmt::print("{}\n", database.transact(invite_agent, options.invitation, operator_here()));

@@ -10,6 +10,16 @@
 #include "shared/base/digest.hpp"
 
 namespace fleet {
+namespace {
+
+/// rocminfo prints a card's serial number, or "XX" for each that has none. HIP's uuid holds those characters' codes.
+bool is_amd_name(const Device& device, const std::string& name) {
+  if (!device.id.starts_with("hip:") || !name.starts_with("gpu-")) return false;
+  if (device.uuid.starts_with("PCI-")) return name == "gpu-xx" || name.starts_with("gpu-" + to_hex("XX"));
+  return "GPU" + to_hex(name.substr(4)) == join(split(device.uuid, '-'), "");
+}
+
+}  // namespace
 
 int usable_cores() {
   cpu_set_t allowed{};
@@ -64,10 +74,7 @@ Device describe_cpu() {
 
 std::vector<Device> choose_devices(std::vector<Device> found, const AgentSettings& settings, int cores) {
   const auto is_named = [](const Device& device, const std::string& name) {
-    // rocminfo prints the characters whose codes an AMD card's uuid has.
-    const bool is_serial =
-        name.starts_with("GPU-") && "GPU" + to_hex(lower(name.substr(4))) == join(split(device.uuid, '-'), "");
-    return lower(name) == device.id || lower(name) == lower(device.uuid) || is_serial ||
+    return lower(name) == device.id || lower(name) == lower(device.uuid) || is_amd_name(device, lower(name)) ||
            (lower(name) == "gpu" && device.is_gpu());
   };
   Strings ids;

@@ -12,6 +12,7 @@
 #include "agent/workspace/grafts.hpp"
 #include "shared/base/digest.hpp"
 #include "shared/base/embedded.hpp"
+#include "shared/base/environment.hpp"
 #include "shared/base/version.hpp"
 
 namespace fleet {
@@ -104,7 +105,7 @@ Host::Host(AgentSettings settings, const Discovery& found, bool ephemeral, std::
               .accepts_untrusted = settings_.accept_untrusted && sandbox_absence_.empty(),
               .ephemeral = ephemeral,
               .devices = choose_devices(found.devices, settings_, usable_cores()),
-              .host = storable(host_name())};
+              .host = storable(get_env("FLEET_HOST").value_or(host_name()))};
   forbids_namespaces_ = profile_.accepts_untrusted && can_forbid_namespaces();
   for (const auto& [name, environment] : settings_.environments) profile_.environments.push_back(name);
 

@@ -2,7 +2,7 @@
 
 -- name: old_run
 -- The latest before id $2. `in_use` keeps a run whole, and `is_cited` keeps its cells and timings. With $3, thinned
--- runs count too.
+-- runs count too. $4 says that nobody has chosen the days.
 SELECT id, is_thinned,
        EXISTS (SELECT 1 FROM baselines WHERE run = old.id)
          OR (history_branch IS NOT NULL
@@ -18,7 +18,12 @@ SELECT id, is_thinned,
          OR EXISTS (SELECT 1 FROM cells JOIN timings ON cell = cells.id WHERE run = old.id AND series IS NOT NULL) AS is_cited
 FROM runs AS old
 WHERE finished_at < now() - $1 * interval '1 day' AND id < $2 AND ($3 OR NOT is_thinned)
+  AND NOT ($4 AND coalesce(files_age_from >= now() - $1 * interval '1 day', false))
 ORDER BY id DESC LIMIT 1;
+
+-- name: renew_files
+-- A backup may be restored for the sake of its old logs.
+UPDATE runs SET files_age_from = greatest(files_age_from, now()) WHERE NOT is_thinned;
 
 -- name: thin
 WITH tried AS (SELECT attempts.id FROM shards JOIN attempts ON shard = shards.id WHERE run = $1),

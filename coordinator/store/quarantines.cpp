@@ -16,13 +16,21 @@ CardIdentity identify_card(const AgentProfile& agent, const Device& device) {
   return {agent.name, device.id, device.uuid, agent.host, agent.ephemeral, device.product, device.driver};
 }
 
+/// NVIDIA's ids and AMD's serial numbers are unique beyond their machine. Like machines share all others.
+bool has_unique_id(const CardIdentity& card) {
+  return card.device.starts_with("cuda:") || (card.device.starts_with("hip:") && card.uuid.starts_with("GPU-"));
+}
+
 std::string key_of(const std::string& pool, const CardIdentity& card) {
-  // A scheduler's agents get new names. Only NVIDIA's ids are unique beyond their machine.
-  if (card.ephemeral && card.device.starts_with("cuda:") && !card.uuid.empty()) return pool + '\n' + card.uuid;
-  const bool goes_by_host = card.ephemeral && !card.uuid.empty() && !card.host.empty();
-  return join(
-      {pool, goes_by_host ? "host " + card.host : "agent " + card.agent, card.uuid.empty() ? card.device : card.uuid},
-      "\n");
+  if (!card.ephemeral || card.uuid.empty())
+    return join({pool, "agent " + card.agent, card.uuid.empty() ? card.device : card.uuid}, "\n");
+  // A scheduler's agents get new names.
+  if (has_unique_id(card) || card.host.empty()) return pool + '\n' + card.uuid;
+  return join({pool, "host " + card.host, card.uuid}, "\n");
+}
+
+std::string_view api_of(const CardIdentity& card) {
+  return std::string_view(card.device).substr(0, card.device.find(':'));
 }
 
 void take_back_work(Transaction& transaction, std::int64_t agent, const Quarantine& quarantine, Suspects suspects) {
@@ -65,7 +73,13 @@ std::string key_of_card(const AgentProfile& agent, const Device& device) {
 }
 
 bool Quarantine::covers(const AgentProfile& agent, const Device& device) const {
-  return device.uuid == card.uuid && key_of_card(agent, device) == key_of(pool, card);
+  // Where a card's host or address is unknown, any may be the one.
+  constexpr std::string_view kNoAddress = "PCI-";
+  CardIdentity seen = identify_card(agent, device);
+  if (card.host.empty()) seen.host.clear();
+  if (card.uuid == kNoAddress && seen.uuid.starts_with(kNoAddress) && api_of(seen) == api_of(card))
+    seen.uuid = kNoAddress;
+  return seen.uuid == card.uuid && key_of(agent.pool, seen) == key_of(pool, card);
 }
 
 std::vector<Quarantine> load_quarantines(Transaction& transaction) {
@@ -83,14 +97,15 @@ void quarantine_device(Transaction& transaction, std::int64_t agent, const Agent
   if (device == profile.devices.end())
     throw InputError(fmt::format("agent '{}' has no device '{}'", profile.name, abridged(ailment.device, 80)));
   if (trim(ailment.evidence).empty()) throw InputError("a quarantine needs evidence");
-  const auto is_covered = [&](const Quarantine& other) { return other.covers(profile, *device); };
-  if (std::ranges::any_of(load_quarantines(transaction), is_covered)) return;
+  // One that holds for several cards does not count, so that it can be replaced without a gap.
+  const std::string key = key_of_card(profile, *device);
+  const auto is_its_own = [&](const Quarantine& other) { return key_of(other.pool, other.card) == key; };
+  if (std::ranges::any_of(load_quarantines(transaction), is_its_own)) return;
 
   const std::string evidence = abridged(trim(ailment.evidence), kLongestEvidence);
   const CardIdentity card = identify_card(profile, *device);
   transaction.run("quarantines.add", {profile.pool, json_param(card), evidence,
-                                      suspects == Suspects::running_cells ? std::optional(agent) : std::nullopt,
-                                      key_of(profile.pool, card)});
+                                      suspects == Suspects::running_cells ? std::optional(agent) : std::nullopt, key});
   const std::string subject = fmt::format("{}/{} {}: {}", profile.pool, profile.name, device->id, evidence);
   audit(transaction, actor, "device.quarantine", subject);
   log_on_commit(transaction, {}, "quarantined " + subject);

@@ -24,24 +24,31 @@ auto take_step(Database& database, const std::stop_token& stop, Step step) {
 
 enum class RunFate : std::uint8_t { kept, thinned, deleted };
 
+struct Cut {
+  double days = 0;
+  bool deletes = false;
+  /// It then spares what a restore has brought back lately, and what was stored to be kept for ever.
+  bool is_default = false;
+};
+
 /// The id of the latest old run before `id`, and what became of it.
-std::optional<std::pair<std::int64_t, RunFate>> prune_run_before(Transaction& transaction, double days, bool deletes,
+std::optional<std::pair<std::int64_t, RunFate>> prune_run_before(Transaction& transaction, const Cut& cut,
                                                                  std::int64_t id) {
-  const Rows found = transaction.run("retention.old_run", {days, id, deletes});
+  const Rows found = transaction.run("retention.old_run", {cut.days, id, cut.deletes, cut.is_default});
   if (found.empty()) return std::nullopt;
   const Row& row = found.front();
   const std::int64_t run = row.integer("id");
-  const bool stays = !deletes || row.boolean("is_cited");
+  const bool stays = !cut.deletes || row.boolean("is_cited");
   if (row.boolean("in_use") || (stays && row.boolean("is_thinned"))) return std::pair(run, RunFate::kept);
   transaction.run("retention.delete_jobs", {run});
   transaction.run(stays ? "retention.thin" : "retention.delete_run", {run});
   return std::pair(run, stays ? RunFate::thinned : RunFate::deleted);
 }
 
-void prune_runs(Database& database, double days, bool deletes, const std::stop_token& stop, Pruned& pruned) {
+void prune_runs(Database& database, const Cut& cut, const std::stop_token& stop, Pruned& pruned) {
   // The latest first, since a rerun keeps the run that it continues.
   std::int64_t before = std::numeric_limits<std::int64_t>::max();
-  const auto step = [&](Transaction& transaction) { return prune_run_before(transaction, days, deletes, before); };
+  const auto step = [&](Transaction& transaction) { return prune_run_before(transaction, cut, before); };
   while (const auto run = take_step(database, stop, step)) {
     before = run->first;
     pruned.thinned_runs += run->second == RunFate::thinned ? 1 : 0;
@@ -65,8 +72,8 @@ double Retention::days_of_files() const {
 Pruned prune(Database& database, const Retention& retention, const std::stop_token& stop) {
   Pruned pruned;
   const double days = retention.days_of_files();
-  if (retention.results) prune_runs(database, *retention.results, true, stop, pruned);
-  prune_runs(database, days, false, stop, pruned);
+  if (retention.results) prune_runs(database, {.days = *retention.results, .deletes = true}, stop, pruned);
+  prune_runs(database, {.days = days, .is_default = !retention.files && !retention.results}, stop, pruned);
   take_step(database, stop, [&](Transaction& transaction) {
     transaction.run("retention.expire_snapshots", {days});
     transaction.run("retention.delete_snapshots");

@@ -195,6 +195,11 @@ def test_a_cards_passes_are_dropped_from_reruns_and_under_its_earlier_names(clus
         assert cluster.get(f"/runs/{run}")["tally"] == {"queued": 2}
 
 
+def test_an_agent_in_a_container_is_told_its_machines_name(cluster):
+    cluster.start_agent("pod", "--device", "cpu", "--ephemeral", env={"FLEET_HOST": "node-7"})
+    assert [agent["host"] for agent in cluster.get("/agents")["agents"]] == ["node-7"]
+
+
 def test_an_op_that_breaks_every_device_is_stopped_and_quarantines_nothing(cluster, play, project):
     agents = [play(f"gpu{i}", capabilities=["fp64", "bf16"]) for i in range(3)]
     dtypes = '[validation]\ndtypes = ["float32", "float16", "float64", "bfloat16"]\n'

@@ -104,6 +104,26 @@ def test_a_backup_restores_results_tokens_and_work_under_way(cluster, project, t
         assert submit(second, project({})) == waiting + 1
 
 
+def test_by_default_logs_go_after_30_days_counted_anew_from_a_restore(own, project, tmp_path):
+    def has_log_after(days, cluster, cursor):
+        shifts = ", ".join(f"{each} = {each} - interval '{days} days'" for each in ("finished_at", "files_age_from"))
+        cursor.execute(f"UPDATE runs SET {shifts}")
+        assert cluster.admin("prune").code == 0
+        return "remarkable" in str(cluster.get(f"/runs/{run}/logs"))
+
+    own.start_agent("a", "--device", "cpu")
+    run = submit(own, project({"fleet.toml": CPU_ONLY + suite("talk", "echo remarkable")}))
+    assert has_log_after(29, own, connect(own))
+    assert own.admin("backup", tmp_path / "backup").code == 0
+    assert not has_log_after(2, own, connect(own))
+
+    url = new_database(own, "restored")
+    assert own.admin("--database", url, "restore", tmp_path / "backup").code == 0
+    with serving(tmp_path, url) as second:
+        second.environment["FLEET_DATABASE_URL"] = url
+        assert [has_log_after(days, second, connect(own, "restored")) for days in (29, 2)] == [True, False]
+
+
 def as_released(spec):
     """The form that specs had up to migration 9, with the members that they had up to migration 8."""
     if spec is None:

@@ -48,5 +48,5 @@ def assert_understood(command, variables=()):
         assert f"\n  {arguments[0]} " in usage, (program, arguments[0])
     # Those that have no flag are not in the help.
     known = {*re.findall(r"FLEET_\w+", usage), "FLEET_HOME"}
-    known |= {"FLEET_ADMIN_TOKEN"} if program == "fleet-coordinator" else {"FLEET_PYTHON"}
+    known |= {"FLEET_ADMIN_TOKEN"} if program == "fleet-coordinator" else {"FLEET_PYTHON", "FLEET_HOST"}
     assert {name for name in variables if name.startswith("FLEET_")} <= known, program

@@ -109,6 +109,23 @@ TEST(AgentSettings, PickDevicesByIdOrUuid) {
   EXPECT_THAT(refusal_of([&] { chosen({"cuda:2"}); }), HasSubstr("it has cuda:0, cuda:1, cpu"));
 }
 
+TEST(AgentSettings, PickAmdCardsAsRocminfoOrHipNamesThem) {
+  const std::vector<Device> found{{.id = "hip:0", .uuid = "GPU-35663361-3039-6332-6434-316237376530"},
+                                  {.id = "hip:1", .uuid = "PCI-0000:03:00.0"},
+                                  {.id = "hip:2", .uuid = "PCI-0000:04:00.0"},
+                                  {.id = "opencl:0", .uuid = "PCI-0000:05:00.0"}};
+  const auto chosen = [&](const std::string& name) {
+    Strings ids;
+    for (const Device& device : choose_devices(found, {.devices = {name}}, 8)) ids.push_back(device.id);
+    return ids;
+  };
+  EXPECT_THAT(chosen("GPU-5f3a09c2d41b77e0"), ElementsAre("hip:0"));
+  EXPECT_THAT(chosen("GPU-35663361-3039-6332-6434-316237376530"), ElementsAre("hip:0"));
+  EXPECT_THAT(chosen("GPU-XX"), ElementsAre("hip:1", "hip:2"));
+  EXPECT_THAT(chosen("GPU-58580000-0000-0000-0000-000000000000"), ElementsAre("hip:1", "hip:2"));
+  EXPECT_THAT(chosen("PCI-0000:04:00.0"), ElementsAre("hip:2"));
+}
+
 TEST(ErrorLedger, TellsGrowthOnceAndTakesTheFirstCountAsOld) {
   ErrorLedger ledger;
   EXPECT_EQ(ledger.enter({.uncorrected = 5}), "");

@@ -33,6 +33,8 @@ spec:
             - --log-format=json
           env:
             - { name: FLEET_URL, value: "http://fleet-coordinator:7420" }
+            # A quarantine is to outlast the pod.
+            - { name: FLEET_HOST, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
           ports:
             - { name: http, containerPort: 7421 }
           startupProbe:
