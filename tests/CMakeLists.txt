@@ -24,6 +24,19 @@ foreach(label chaos web e2e github native suites install)
   endforeach()
 endforeach()
 
+# The runner's tests again, with jobs under the Pythons that these variables name.
+foreach(kind OLDEST TORCH)
+  string(TOLOWER "python.${kind}" name)
+  set(python "\"$FLEET_TEST_${kind}_PYTHON\"")
+  add_test(NAME ${name} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+           COMMAND sh -c "test -n ${python} || exit 77 && FLEET_TEST_JOBS_PYTHON=${python} exec \"$@\"" sh
+                   "${FLEET_TEST_PYTHON}" -m pytest -rs tests/e2e/test_gpuemu.py tests/e2e/test_ops.py
+                   tests/suites/test_observed.py tests/suites/test_pytest.py tests/suites/test_unittest_and_lit.py
+                   -k "not (examples or build or framework or timeouts or of_200 or next_run)")
+  set_tests_properties(${name} PROPERTIES LABELS python TIMEOUT 1200 SKIP_RETURN_CODE 77 COST 1
+                       ENVIRONMENT "FLEET_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+endforeach()
+
 add_executable(replay_timings replay/replay.cpp)
 target_link_libraries(replay_timings PRIVATE fleet_shared)
 

@@ -1,4 +1,4 @@
-"""Random faults, several at a time, while runs pass through the fleet. FLEET_CHAOS=full gives the long form."""
+"""Random faults, several at a time, while runs pass through the fleet. FLEET_CHAOS names a longer form."""
 
 import concurrent.futures
 import os
@@ -21,7 +21,11 @@ class Form:
     lease_seconds: int
 
 
-FORMS = {"short": Form(4, 4, 75, 15, 5), "full": Form(8, 40, 125, 200, LEASE_SECONDS)}
+FORMS = {
+    "short": Form(4, 4, 75, 15, 5),
+    "full": Form(8, 40, 125, 200, LEASE_SECONDS),
+    "dense": Form(8, 20, 100, 500, 5),
+}
 RUNS_AT_ONCE = 3
 CALL_SECONDS = 0.05
 PROGRESS = "SELECT count(result), count(*) FILTER (WHERE status = 'running') FROM cells"

@@ -14,9 +14,9 @@ extern "C" const char* __asan_default_options() {
 }
 
 /// libpqxx 6 drops the result of the statement during which a connection is lost: about 2 kB each time.
-/// A self-test's device memory goes with its process, and the doubles take that memory from the heap.
+/// What a GPU's runtime hands out goes with its process, and the doubles take that from the heap.
 extern "C" const char* __lsan_default_suppressions() {
-  return "leak:PQmakeEmptyPGresult\nleak:fleet::find_memory_fault\n";
+  return "leak:PQmakeEmptyPGresult\nleak:libamdhip64.so\nleak:libze_loader.so\n";
 }
 
 extern "C" const char* __ubsan_default_options() {

@@ -155,8 +155,8 @@ def test_a_fixture_that_hangs_costs_three_timeouts(run):
 
 
 def test_an_installed_copy_does_not_pass_for_the_change(run):
-    files = {"src/yaml/__init__.py": "", "test_a.py": "import yaml\ndef test_a(): pass"}
-    assert "not from the snapshot's src/yaml" in run(suite("unit"), files).cell()["reason"]
+    files = {"src/numpy/__init__.py": "", "test_a.py": "import numpy\ndef test_a(): pass"}
+    assert "not from the snapshot's src/numpy" in run(suite("unit"), files).cell()["reason"]
     assert run(suite("unit") + '[project]\npython_path = ["src"]', files).code == 0
 
 

@@ -119,7 +119,7 @@ def test_a_plugin_that_is_found_anew_counts(rerun, names, change):
 def test_what_is_only_asked_about_counts(rerun, tmp_path):
     asks = {
         "size": "os.path.getsize('notes.md') == 1",
-        "absent": "not pathlib.Path('extra.py').exists()",
+        "absent": "not pathlib.Path('added.py').exists()",
         "module": "not importlib.util.find_spec('fast')",
         "source": "'# old' in inspect.getsource(kernels.f)",
         "outside": "not os.path.exists(os.path.expanduser('~/mark'))",
@@ -129,7 +129,7 @@ def test_what_is_only_asked_about_counts(rerun, tmp_path):
     files = {f"test_{name}.py": f"{start}def test_{name}(): assert {ask}" for name, ask in asks.items()}
     config = suite("unit") + suite("marker", ["sh", "-c", "touch ~/mark"])
     assert rerun(files | {"notes.md": "a", "kernels.py": "def f(): pass # old"}, "--op=unit", config=config).code == 0
-    changes = {"notes.md": "ab", "extra.py": "", "fast.py": "", "kernels.py": "def f(): pass # new"}
+    changes = {"notes.md": "ab", "added.py": "", "fast.py": "", "kernels.py": "def f(): pass # new"}
     outcome = rerun(changes, "--reuse", "--op=unit")
     assert ran(outcome) == set(asks) - {"outside", "unmoved"}, outcome
     assert rerun({}, "--op=marker").code == 0
@@ -164,7 +164,7 @@ def test_the_machines_packages_and_the_configs_variables_count(rerun, fleetctl, 
     assert ran(rerun({}, env=environment)) == set()
     write_files(site, {"library/__init__.py": "ANSWER = 43"})
     assert rerun({}, env=environment).code == 1
-    assert f"a package or a file of the machine, probably {site}" in fleetctl("logs").out
+    assert f"the machine's {site}/library has changed" in fleetctl("logs").out
 
 
 def test_a_plain_command_is_reused_only_for_the_same_snapshot(rerun):

@@ -35,6 +35,7 @@ class Leftovers:
         self._caches = tuple(f"{home}/{each}" for each in CACHES)
         # No other test could guess these names.
         self._private = {f"{folder}/pytest-of-" for folder in self._temporary}
+        self._shared = (root + os.sep, home + os.sep)
         self._test: Any = None
         self._before: dict[str, tuple[int, int, int] | None] = {}
         self._left: set[str] = set()
@@ -45,6 +46,12 @@ class Leftovers:
 
     def add_private(self, path: Any) -> None:
         self._private.add(os.path.abspath(os.fsdecode(path)))
+
+    def _is_private(self, path: str, start: str) -> bool:
+        """The project itself may lie in such a folder."""
+        return path.startswith(start) and not any(
+            path.startswith(folder) and folder.startswith(start) for folder in self._shared
+        )
 
     def _begin_span(self, author: Any) -> None:
         self._times.append(time.time_ns())
@@ -73,7 +80,7 @@ class Leftovers:
         if path in self._before:
             return
         state, is_folder = _state_of(path), os.path.isdir(path)
-        is_private = path.startswith(tuple(self._private))
+        is_private = any(self._is_private(path, start) for start in self._private)
         if not is_folder and not is_private:
             self._before[path] = state
         if not reads:
@@ -83,7 +90,7 @@ class Leftovers:
             self._blame(self._test, "")
         elif state and not is_folder:
             first, last = (bisect.bisect(self._times, state[0] + lag) for lag in (0, TICK_NS))
-            authors = self._authors[max(first - 1, 0) : last] if first else []
+            authors = self._authors[max(first - 1, 0) : last]
             others = [each for each in authors if each is not None and each is not self._test]
             # Nearly every private file is of the test itself, or of a fixture.
             if others and (not is_private or len(others) == len(authors)):

@@ -1,7 +1,5 @@
 #include "agent/stages/reuse/footprints.hpp"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 
 #include "agent/system/machine.hpp"
@@ -34,20 +32,16 @@ std::optional<std::string> make_portable(const std::string& path, const Workspac
   return path;
 }
 
-std::string stamp_outside(const std::set<std::string>& paths, const Cell& cell) {
+/// One word.
+std::string stamp_outside(const std::string& path, const Cell& cell) {
   const Workspace& workspace = *cell.workspace;
-  std::string stamps;
-  for (const auto& path : paths) {
-    const bool is_made = path.starts_with(kEnvironment);
-    fs::path real = is_made ? workspace.environment->folder / path.substr(kEnvironment.size()) : fs::path(path);
-    if (path.starts_with(kHome)) real = home_of(workspace) / path.substr(kHome.size());
-    // No job can write an environment, and each agent makes its own at another time, with its own path in a few files.
-    if (is_made && (path.ends_with(".dist-info") || path.ends_with(".pth") || path.ends_with(".cfg"))) continue;
-    stamps += workspace.facts->stamps.get(path, [&] {
-      return path.ends_with('/') ? stamp_listing(real) : stamp_tree(real, !is_made, cell.at.stop);
-    }) + ' ';
-  }
-  return sha256(stamps);
+  const bool is_made = path.starts_with(kEnvironment);
+  fs::path real = is_made ? workspace.environment->folder / path.substr(kEnvironment.size()) : fs::path(path);
+  if (path.starts_with(kHome)) real = home_of(workspace) / path.substr(kHome.size());
+  // No job can write an environment, and each agent makes its own at another time, with its own path in a few files.
+  if (is_made && (path.ends_with(".dist-info") || path.ends_with(".pth") || path.ends_with(".cfg"))) return "-";
+  return workspace.facts->stamps.get(
+      path, [&] { return path.ends_with('/') ? stamp_listing(real) : stamp_tree(real, !is_made, cell.at.stop); });
 }
 
 const std::string& digest_of_built(const std::string& path, const Workspace& workspace) {
@@ -128,7 +122,7 @@ Footprint take_footprint(const Cell& cell, bool was_seen, const Host& host) {
   for (const auto& path : usage.outside) {
     if (auto portable = make_portable(path, workspace)) footprint.outside.insert(std::move(*portable));
   }
-  footprint.outside_stamp = stamp_outside(footprint.outside, cell);
+  for (const auto& path : footprint.outside) footprint.outside_stamp += stamp_outside(path, cell) + ' ';
   footprint.variables = find_named_variables(footprint, cell);
   footprint.machine = name_machine(host);
   return footprint;
@@ -142,12 +136,12 @@ std::optional<std::string> find_change_around(const Footprint& footprint, const 
   for (const auto& [path, digest] : footprint.built) {
     if (digest_of_built(path, *cell.workspace) != digest) return "the built file " + path;
   }
-  if (stamp_outside(footprint.outside, cell) == footprint.outside_stamp) return std::nullopt;
-  const auto newer = std::ranges::find_if(footprint.outside, [&](const std::string& path) {
-    struct stat status{};
-    return stat(path.c_str(), &status) == 0 && static_cast<double>(status.st_ctime) + 1 > footprint.began_at;
-  });
-  return "a package or a file of the machine" + (newer != footprint.outside.end() ? ", probably " + *newer + ',' : "");
+  std::string stamps;
+  for (const auto& path : footprint.outside) {
+    stamps += stamp_outside(path, cell) + ' ';
+    if (!footprint.outside_stamp.starts_with(stamps)) return "the machine's " + path;
+  }
+  return std::nullopt;
 }
 
 bool has_same_world(const Footprint& footprint, const Cell& cell, const Host& host) {
