@@ -259,6 +259,10 @@ class CommandLine {
     history->add_option("DIR", history.args.directory, "Where to start looking for the config");
     history.add_repeated("--op", history.args.selection.ops, "Only this op");
     history.add_repeated("--dtype", history.args.selection.dtypes, "Only this dtype");
+    history
+        ->add_option("--repository", history.args.repository,
+                     "Only this one on GitHub, if several share the project's name")
+        ->type_name("OWNER/NAME");
     history->add_option("--branch", history.args.branch, "Only this branch");
     history->add_option("--limit", history.args.limit, "The most runs of each series")->check(CLI::Range(1, 500));
     history->add_option("--skip", history.args.skip, "Leave out this many of its latest runs")

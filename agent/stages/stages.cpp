@@ -137,7 +137,7 @@ class Attempt {
   void run_cases() {
     const ExpectedFailure* expected = find_expected_failure();
     errand_.is_expected_to_fail = expected != nullptr;
-    outcome_ = errand_.only_case ? reproduce(cell_, errand_) : run_cell(cell_, errand_);
+    outcome_ = errand_.only_case ? reproduce(cell_, errand_).outcome : run_cell(cell_, errand_);
     for (const auto& [name, content] : std::exchange(outcome_.files, {})) {
       std::ssize(content) <= kMaxFileBytes ? workshop_.keep(name, content)
                                            : result_.notes.push_back(name + " is too large to keep");

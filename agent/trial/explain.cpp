@@ -4,7 +4,10 @@
 
 #include <algorithm>
 
+#include "agent/trial/confirm.hpp"
+#include "agent/trial/reproduce.hpp"
 #include "agent/trial/trial.hpp"
+#include "shared/base/digest.hpp"
 #include "shared/cases/survey.hpp"
 #include "shared/plan/verdict.hpp"
 
@@ -37,21 +40,56 @@ class Explainer {
 
   void run() {
     Failure failure = result_.failure.value_or(Failure{});
-    // Each try of a hang would cost a timeout.
-    const bool may_try = result_.status == CellStatus::failed && frameworks_to_run(cell_.op).size() == 1;
-    failure.smallest_case = (may_try && !cell_.op.space.is_task ? find_smallest() : failing_).id();
-    failure.condition = find_condition(outcome_.tried_cases);
-    const std::string advice = !may_try ? "" : failure.mismatch ? name_precision(*failure.mismatch) : advise_on_dims();
-    if (!advice.empty()) result_.reason += "\n" + advice;
+    failure.smallest_case = failing_.id();
+    // Each try of a hang would cost a timeout, and a task's are dear too.
+    const bool may_try = result_.status == CellStatus::failed &&
+                         !(cell_.op.space.is_task && find_condition(outcome_.tried_cases).empty());
+    if (may_try) fails_in(company_, failing_) ? examine(failure) : seek_lead_in(failure);
     result_.failure = failure;
     unread_.finish();
   }
 
  private:
+  Cell hurried(const OpSpec& op) {
+    return {{op, hurried_, cell_.workspace, cell_.kernel}, cell_.dtype, cell_.at.logging_to(unread_)};
+  }
+
   /// Of the whole cell, without a case.
   CellResult probe(const OpSpec& op, const std::optional<Case>& which, Purpose purpose = Purpose::verdict) {
-    const Cell hurried{{op, hurried_, cell_.workspace, cell_.kernel}, cell_.dtype, cell_.at.logging_to(unread_)};
-    return run_trial(hurried, {purpose, which}, frameworks_to_run(op).front(), {}).outcome.result;
+    const Errand errand{.purpose = purpose, .only_case = which, .casting = {company_}};
+    return run_trial(hurried(op), errand, frameworks_to_run(op).front(), {}).outcome.result;
+  }
+
+  /// A company's first case is alone in its process, as it is for `repro`.
+  bool fails_in(const std::string& company, const Case& which) {
+    return fails_in_same_way(result_, run_cell(hurried(cell_.op), {.only_case = which, .casting = {company}}).result);
+  }
+
+  /// For a case that fails alone. The tries share a process, so what they suggest is checked before it is told.
+  void examine(Failure& failure) {
+    const bool has_one_framework = frameworks_to_run(cell_.op).size() == 1;
+    const Case smallest = has_one_framework && !cell_.op.space.is_task ? find_smallest() : failing_;
+    if (smallest == failing_ || fails_in(random_hex(8), smallest)) {
+      failure.smallest_case = smallest.id();
+      const std::string condition = find_condition(outcome_.tried_cases);
+      // The other cases may have passed only since they were not the first.
+      if (!condition.empty() && fails_in(company_, failing_)) failure.condition = condition;
+    }
+    if (!has_one_framework) return;
+    const std::string advice = failure.mismatch ? name_precision(*failure.mismatch) : advise_on_dims();
+    if (!advice.empty()) result_.reason += "\n" + advice;
+  }
+
+  /// For a case that does not, whose sizes therefore say nothing. It is tried as `repro` will try it.
+  void seek_lead_in(Failure& failure) {
+    const Errand errand{.purpose = Purpose::reproduction, .only_case = failing_, .casting = {random_hex(8)}};
+    const Reproduction found = reproduce(hurried(cell_.op), errand);
+    const CellResult& again = found.outcome.result;
+    // A race, too, may happen to show only then, but hardly at the first call.
+    if (found.lead_in != LeadIn::none && fails_in_same_way(result_, again) && !again.findings.front().is_of_repeat)
+      failure.condition = "only " + describe(found.lead_in);
+    if (is_pass(again.status))
+      result_.notes.emplace_back("its failing case passed when it was tried again, alone and after the earlier ones");
   }
 
   Case find_smallest() {
@@ -123,6 +161,8 @@ class Explainer {
   CellResult& result_;
   Case failing_;
   RunSettings hurried_;
+  /// The tries neither meet what cells have left in a process, nor leave anything for later ones.
+  std::string company_ = random_hex(8);
   JobLog unread_{[](std::int64_t /*offset*/, const std::string& /*text*/) {}};
 };
 

@@ -20,23 +20,26 @@ Outcome run_after(const Cell& cell, Errand errand, const std::vector<DType>& oth
 
 }  // namespace
 
-Outcome reproduce(const Cell& cell, const Errand& errand) {
+Reproduction reproduce(const Cell& cell, const Errand& errand) {
   Outcome alone = run_cell(cell, errand);
-  if (alone.result.status != CellStatus::passed) return alone;
+  if (alone.result.status != CellStatus::passed) return {std::move(alone)};
   cell.at.log.remark("it passed alone; running it after the cases that come before it");
-  Outcome later = run_after(cell, errand, {});
-  const char* note = "it passes alone, and fails after the cases that come before it in its cell";
+  Reproduction later{run_after(cell, errand, {}), LeadIn::earlier_cases};
+  CellResult& result = later.outcome.result;
 
   std::vector<DType> others = cell.op.dtypes;
   std::erase(others, cell.dtype);
   // A kernel is compiled and loaded for one dtype.
-  if (!is_failure(later.result.status) && !others.empty() && !cell.kernel) {
-    later = run_after(cell, errand, others);
-    note = "it passes alone, and fails after the op has run in its other dtypes";
-  }
-  if (!is_failure(later.result.status)) return alone;
-  later.result.notes.emplace_back(note);
+  if (!is_failure(result.status) && !others.empty() && !cell.kernel)
+    later = {run_after(cell, errand, others), LeadIn::other_dtypes};
+  if (!is_failure(result.status)) return {std::move(alone)};
+  result.notes.push_back("it passes alone, and fails " + describe(later.lead_in));
   return later;
+}
+
+std::string describe(LeadIn lead_in) {
+  return lead_in == LeadIn::other_dtypes ? "after the op has run in its other dtypes"
+                                         : "after the cases that come before it in its cell";
 }
 
 }  // namespace fleet

@@ -110,6 +110,7 @@ int show_timings(const TimingsArgs& args, const Console& console);
 
 struct HistoryArgs : NamedProject {
   Selection selection;
+  std::optional<std::string> repository;
   std::optional<std::string> branch;
   int limit = 100;
   int skip = 0;

@@ -6,20 +6,43 @@
 #include <unistd.h>
 
 #include "cli/commands/outcome.hpp"
+#include "cli/project/commits.hpp"
 #include "shared/base/json.hpp"
 
 namespace fleet {
+namespace {
+
+/// Repositories that share a project's name have a history each: origin's, or else as on the page, the latest one's.
+Strings choose_repository(ApiClient& api, const HistoryArgs& args, const std::string& project) {
+  if (args.repository) return {*args.repository};
+  const Json listing = api.get("/projects?project=" + url_encode(project));
+  Strings known;
+  for (const Json& each : listing.at("projects")) {
+    for (const Json& source : each.value("sources", Json::array()))
+      known.push_back(source.at("repository").get<std::string>());
+  }
+  std::erase(known, "");
+  if (known.size() < 2) return {};
+  const std::string origin = lower(args.project ? "" : find_repository(load_project(args.directory, {}).root));
+  const auto own = std::ranges::find(known, origin, [](const std::string& name) { return lower(name); });
+  if (own != known.end()) return {*own};
+  warn(fmt::format("project '{}' has runs of {}; this is the history of {}, and --repository picks another", project,
+                   some_of(known), known.front()));
+  return {known.front()};
+}
+
+}  // namespace
 
 int show_history(const HistoryArgs& args, const Console& console) {
   const std::string project = project_of(args);
-  const std::string filter = query_of({{"op", args.selection.ops},
-                                       {"dtype", args.selection.dtypes},
-                                       {"benchmark", args.selection.benchmarks.names},
-                                       {"branch", args.branch ? Strings{*args.branch} : Strings{}}});
-  const Json history = Coordinator(args, console)
-                           .api()
-                           .get(fmt::format("/history?project={}&limit={}&skip={}{}", url_encode(project), args.limit,
-                                            args.skip, filter));
+  std::string filter = query_of({{"op", args.selection.ops},
+                                 {"dtype", args.selection.dtypes},
+                                 {"benchmark", args.selection.benchmarks.names},
+                                 {"branch", args.branch ? Strings{*args.branch} : Strings{}}});
+  Coordinator coordinator(args, console);
+  filter += query_of({{"repository", choose_repository(coordinator.api(), args, project)}});
+  const Json history = coordinator.api().get(
+      fmt::format("/history?project={}&limit={}&skip={}{}", url_encode(project), args.limit, args.skip, filter));
   if (history.at("series").empty()) {
     warn(fmt::format("project '{}' has no {}history; a trusted run of a branch, with nothing uncommitted, adds to it",
                      project, filter.empty() && args.skip == 0 ? "" : "such "));

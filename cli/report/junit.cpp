@@ -37,7 +37,8 @@ std::string name_cell(const CellReport& cell) {
   return fmt::format("{}[{}-{}]", cell.op, name_of(cell.dtype), cell.arch);
 }
 
-void add_test(pugi::xml_node suite, const std::string& name, const CellResult& result, bool blocks) {
+void add_test(pugi::xml_node suite, const std::string& name, const CellResult& result, bool blocks,
+              const Strings& age = {}) {
   pugi::xml_node test = suite.append_child("testcase");
   test.append_attribute("classname") = suite.attribute("name").value();
   test.append_attribute("name") = xml_text(name).c_str();
@@ -51,7 +52,7 @@ void add_test(pugi::xml_node suite, const std::string& name, const CellResult& r
     outcome.append_attribute("message") =
         xml_text(fmt::format("{}: {}", name_of(result.status), result.reason)).c_str();
     if (blocks) outcome.append_attribute("type") = name_of(result.status).c_str();
-    outcome.text() = xml_text(join(explain_result(result), "\n")).c_str();
+    outcome.text() = xml_text(join(explain_result(result, age), "\n")).c_str();
     count(suite, counter);
   }
   if (!result.notes.empty()) test.append_child("system-out").text() = xml_text(join(result.notes, "\n")).c_str();
@@ -118,7 +119,7 @@ std::string format_junit(const RunReport& run) {
     const CellResult& result = cell.result;
     for (const TestResult& test : result.tests) add_own_test(suites[cell.op], run, cell, test);
     const bool is_told_by_tests = !result.tests.empty() && (is_pass(result.status) || result.failed_cases > 0);
-    if (!is_told_by_tests) add_test(suites[cell.op], name_cell(cell), result, blocks(cell));
+    if (!is_told_by_tests) add_test(suites[cell.op], name_cell(cell), result, blocks(cell), explain_age(run, cell));
   }
   if (run.status != RunStatus::passed && root.attribute("failures").as_int() + root.attribute("errors").as_int() == 0) {
     add_test(add_counted(root, "testsuite", "gpufleet"), "verdict", {CellStatus::error, run.reason}, true);

@@ -79,8 +79,10 @@ std::string format_matrix(const std::vector<CellReport>& cells, const Painter& p
 }
 
 std::string format_causes(const std::vector<CellReport>& cells, const Painter& paint, const RunReport* run) {
-  auto causes = group_by(
-      cells, [](const CellReport& cell) { return std::pair(cell.result.status, explain_result(cell.result)); });
+  auto causes = group_by(cells, [&](const CellReport& cell) {
+    return std::pair(cell.result.status,
+                     explain_result(cell.result, run != nullptr ? explain_age(*run, cell) : Strings{}));
+  });
   std::erase_if(causes, [](const Cells& group) {
     return is_pass(group.front()->result.status) || !is_final(group.front()->result.status);
   });

@@ -63,8 +63,10 @@ Response cancel(const Call& call) {
 
 Response accept(const Call& call) {
   return change_run(call, "run.accept", [&](Transaction& transaction, LockedRun& run) {
-    if (const auto later = transaction.run("runs.later", {call.run()}).at(0).field("id"))
-      throw HttpError(409, "run " + *later + " has taken this one's place; accept its regressions");
+    const Row later = transaction.run("runs.later", {call.run()}).at(0);
+    if (const SqlText& id = later.field("id"))
+      throw HttpError(409, "run " + *id + " has taken this one's place; accept its regressions");
+    if (later.boolean("has_later_check")) throw HttpError(409, "a later check has taken this one's place");
     const Regressions seen = regressions_of(transaction, call.run());
     if (seen.empty()) throw HttpError(409, "the run has no regression to accept");
     run.accept({call.caller.name, seen});

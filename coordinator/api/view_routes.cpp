@@ -37,12 +37,13 @@ Response show_matrix(const Call& call) {
       const Json ages = load_ages(transaction, run.id, after);
       cells = transaction.run("views.matrix", {run.id, after, json_param(ages)}).at(0).text("cells");
     }
-    const std::string quarantined = transaction.run("views.quarantined", {run.id}).at(0).text("tests");
-    return Response{.body = fmt::format(
-                        R"({{"run":{},"job":{},"later_run":{},"can_rerun":{},"quarantined":{},"cells":{}}})"
-                        "\n",
-                        json_param(run), around.field("job").value_or("null"),
-                        around.field("later_run").value_or("null"), around.boolean("can_rerun"), quarantined, cells),
+    const Row tests = transaction.run("views.unsteady_tests", {run.id}).at(0);
+    return Response{.body = fmt::format(R"({{"run":{},"job":{},"later_run":{},"can_rerun":{},"needs":{},)"
+                                        R"("quarantined":{},"flaky":{},"cells":{}}})"
+                                        "\n",
+                                        json_param(run), around.field("job").value_or("null"),
+                                        around.field("later_run").value_or("null"), around.boolean("can_rerun"),
+                                        around.text("needs"), tests.text("quarantined"), tests.text("flaky"), cells),
                     .hold = run.revision <= after && !is_final(run.status) ? wait : Seconds(0)};
   });
 }
@@ -63,7 +64,7 @@ Response show_cell(const Call& call) {
                  {"cell", with_test_commands(run, cell)},
                  {"reproduce", command_to_reproduce(run, cell)},
                  {"branch", own.text("branch")}};
-    for (const char* name : {"attempts", "artifacts"}) details[name] = json_column<Json>(own, name);
+    for (const char* name : {"attempts", "artifacts", "needs"}) details[name] = json_column<Json>(own, name);
     details.update(load_cell_history(transaction, run.id, cell.id));
     return details;
   }));

@@ -93,7 +93,15 @@ WHERE id = $1;
 SELECT regressions_of($1) AS regressions;
 
 -- name: later
-SELECT max(id) AS id FROM runs WHERE rerun_of = $1;
+-- What has taken a run's place: its rerun, or a later check of its pull request, which may have no run yet.
+WITH checks AS (
+  SELECT later.run
+  FROM (SELECT id, repository, scope FROM github_jobs WHERE run = $1 AND spec ->> 'trigger' = 'pull_request'
+        ORDER BY id DESC LIMIT 1) AS own
+  JOIN github_jobs AS later ON (later.repository, later.scope) = (own.repository, own.scope) AND later.id > own.id
+)
+SELECT greatest((SELECT max(id) FROM runs WHERE rerun_of = $1), (SELECT max(run) FROM checks)) AS id,
+       EXISTS (TABLE checks) AS has_later_check;
 
 -- name: overdue
 SELECT id, run_timeout FROM runs

@@ -42,7 +42,13 @@ SELECT job.id AS job, (SELECT max(id) FROM runs WHERE rerun_of = this.id) AS lat
             -- The first test is the cheap one, and mostly enough.
             ELSE EXISTS (SELECT FROM cells WHERE run = $1 AND part = 0 AND status IN ('failed', 'timed_out'))
               OR EXISTS (SELECT FROM cells WHERE run = $1 AND part = 0 AND NOT is_carried(status, attempts, coalesce(origin, id)))
-       END AS can_rerun
+       END AS can_rerun,
+       (SELECT coalesce(json_object_agg(op, needs), '{}') FROM (
+          SELECT DISTINCT op, demand -> 'needs' AS needs
+          FROM queues JOIN cells ON cells.run = $1 AND part = 0 AND coalesce(home_queue, queue) = number
+          WHERE queues.run = $1 AND demand -> 'needs' <> '[]'
+            -- Most runs have no stages, and this spares them a look at their cells.
+            AND EXISTS (SELECT FROM queues WHERE run = $1 AND demand -> 'needs' <> '[]')) AS staged) AS needs
 FROM runs AS this
 LEFT JOIN LATERAL (SELECT id, closed FROM github_jobs AS own
                    WHERE run = this.id
@@ -75,8 +81,12 @@ WITH this AS MATERIALIZED (
 SELECT ARRAY(SELECT id FROM (SELECT *, 0 AS tier FROM own UNION ALL SELECT *, 1 FROM inherited) AS listed
              ORDER BY tier, committed_at DESC, rank DESC, id DESC LIMIT $2) AS past;
 
+-- name: failed_cells
+-- Those that changed after revision $2.
+SELECT id FROM cells WHERE run = $1 AND part = 0 AND revision > $2 AND status IN ('failed', 'timed_out');
+
 -- name: failures
--- Those that changed after revision $2, each beside the latest answer to its like in the runs of $3.
+-- The cells $2, each beside the latest answer to its like in the runs of $3.
 WITH RECURSIVE tries AS (
   SELECT id, rerun_of FROM runs WHERE id = $1
   UNION ALL SELECT runs.id, runs.rerun_of FROM runs JOIN tries ON runs.id = tries.rerun_of
@@ -99,32 +109,41 @@ FROM this, cells LEFT JOIN LATERAL (
 LATERAL (SELECT count(*) AS failed_tests, count(*) FILTER (WHERE tests.result @> '{"is_new": true}') AS new_tests,
                 count(*) FILTER (WHERE tests.result @> '{"is_new": false}') AS old_tests
          FROM tests WHERE cell = cells.id AND tests.result ->> 'status' IN ('failed', 'timed_out')) AS counted
-WHERE run = $1 AND part = 0 AND revision > $2 AND cells.status IN ('failed', 'timed_out');
+WHERE cells.id = ANY ($2::bigint[]);
 
 -- name: matrix
 -- The cells that changed after revision $2. $3 has the age of each failure, by its cell's id.
 SELECT coalesce(json_agg(
   CASE WHEN cells.status IN ('passed', 'xfailed', 'queued', 'running', 'unsupported')
+        AND result ->> 'reused_from' IS NULL AND result ->> 'grade' IS NULL
   THEN row_to_json(brief)
   ELSE json_strip_nulls(json_build_object(
     'id', cells.id, 'op', cells.op, 'dtype', cells.dtype, 'arch', cells.arch, 'status', cells.status,
-    'optional', nullif(optional, false), 'reason', left(result ->> 'reason', 400), 'product', nullif(ran_on ->> 'product', ''),
+    'optional', nullif(optional, false), 'reason', nullif(left(result ->> 'reason', 400), ''), 'product', nullif(ran_on ->> 'product', ''),
     'excuse', nullif(result ->> 'excuse', ''), 'regressed', nullif(result -> 'regressed', 'false'),
     'slower', nullif(result @> '{"benchmarks": [{"verdict": "slower"}]}', false), 'age', aged -> 'age',
+    'reused_from', result -> 'reused_from', 'graded', nullif(result ->> 'grade' IS NOT NULL, false),
     'new_tests', nullif(aged -> 'new_tests', '0'), 'failed_tests', nullif(aged -> 'failed_tests', '0')))
   END ORDER BY cells.id), '[]') AS cells
 FROM cells, LATERAL (SELECT cells.id, cells.op, cells.dtype, cells.arch, cells.status) AS brief,
 LATERAL (SELECT $3::jsonb -> cells.id::text AS aged) AS told
 WHERE run = $1 AND part = 0 AND revision > $2;
 
--- name: quarantined
--- The first of the tests that failed under a quarantine, in the cells that have ended.
-SELECT coalesce(json_agg(listed), '[]') AS tests FROM (
-  SELECT cells.id AS cell, op, dtype, arch, tests.result -> 'name' AS test, tests.result -> 'quarantine' AS quarantine
+-- name: unsteady_tests
+-- The first of the tests that failed under a quarantine, and of those that were flaky, in the cells that have ended.
+WITH found AS (
+  SELECT cells.id AS cell, op, dtype, arch, position, tests.result ->> 'status' AS status, tests.result -> 'name' AS test,
+         tests.result -> 'quarantine' AS quarantine, left(tests.result ->> 'message', 400) AS message
   FROM run_ops JOIN cells ON (cells.run, op) = (run_ops.run, name) JOIN tests ON cell = coalesce(origin, cells.id)
   WHERE run_ops.run = $1 AND spec -> 'body' ? 'suite' AND part = 0 AND cells.result IS NOT NULL
-    AND tests.result ->> 'status' = 'quarantined'
-  ORDER BY cells.id, position LIMIT 200) AS listed;
+    AND tests.result ->> 'status' IN ('quarantined', 'flaky')
+)
+SELECT (SELECT coalesce(json_agg(listed), '[]') FROM (
+          SELECT cell, op, dtype, arch, test, quarantine FROM found WHERE status = 'quarantined'
+          ORDER BY cell, position LIMIT 200) AS listed) AS quarantined,
+       (SELECT coalesce(json_agg(listed), '[]') FROM (
+          SELECT cell, op, dtype, arch, test, coalesce(message, '') AS message FROM found WHERE status = 'flaky'
+          ORDER BY cell, position LIMIT 200) AS listed) AS flaky;
 
 -- name: shards
 -- Times are in seconds since the run was submitted.
@@ -146,7 +165,7 @@ SELECT json_build_object('cells', coalesce(json_agg(listed), '[]')) AS document 
   FROM cells WHERE run = $1 AND part = 0 AND result -> 'benchmarks' <> '[]' ORDER BY id) AS listed;
 
 -- name: around_cell
--- Its attempts and their artifacts.
+-- Its attempts, their artifacts, and the cells of the ops that it needs.
 SELECT branch_behind(run) AS branch,
   (SELECT coalesce(json_agg(json_build_object(
             'id', attempts.id, 'agent', whereabouts ->> 'agent', 'device', device, 'outcome', outcome, 'detail', detail,
@@ -156,18 +175,26 @@ SELECT branch_behind(run) AS branch,
    WHERE attempts.whole = coalesce(this.origin, this.id) AND started_at IS NOT NULL) AS attempts,
   (SELECT coalesce(json_agg(json_build_object('id', artifacts.id, 'name', name, 'size', size) ORDER BY artifacts.id), '[]')
    FROM attempts JOIN artifacts ON attempt = attempts.id JOIN blobs USING (digest)
-   WHERE attempts.whole = coalesce(this.origin, this.id)) AS artifacts
+   WHERE attempts.whole = coalesce(this.origin, this.id)) AS artifacts,
+  (SELECT coalesce(json_agg(json_build_object('id', id, 'op', op, 'dtype', dtype, 'arch', arch, 'status', status) ORDER BY id), '[]')
+   FROM cells WHERE run = this.run AND part = 0
+     AND op = ANY (ARRAY(SELECT jsonb_array_elements_text(demand -> 'needs') FROM queues
+                         WHERE (queues.run, number) = (this.run, coalesce(this.home_queue, this.queue))))) AS needs
 FROM cells AS this WHERE id = $1;
 
--- name: cell_history
--- Its like in the runs of $2.
-SELECT run, rerun_of, commit, cells.status,
-       json_build_object('run', run, 'cell', cells.id, 'commit', commit, 'branch', history_branch, 'status', cells.status,
-                         'created_at', to_char(created_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"')) AS entry
-FROM unnest($2::bigint[]) WITH ORDINALITY AS past (run, place) JOIN cells USING (run) JOIN runs ON runs.id = run,
-LATERAL (SELECT source ->> 'commit' AS commit) AS named
-WHERE (op, dtype, arch, part) = (SELECT op, dtype, arch, 0 FROM cells WHERE id = $1)
-ORDER BY place;
+-- name: past_runs
+SELECT id, rerun_of, source ->> 'commit' AS commit, history_branch AS branch,
+       to_char(created_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"') AS created_at
+FROM unnest($1::bigint[]) WITH ORDINALITY AS past (id, place) JOIN runs USING (id) ORDER BY place;
+
+-- name: past_cells
+-- The likes of the cells $1 in the runs of $2.
+SELECT this.id, past.run, alike.*
+FROM cells AS this, unnest($2::bigint[]) WITH ORDINALITY AS past (run, place),
+-- OFFSET keeps it one look-up for each, however large those runs are.
+LATERAL (SELECT id AS cell, status FROM cells
+         WHERE (run, op, dtype, arch, part) = (past.run, this.op, this.dtype, this.arch, 0) OFFSET 0) AS alike
+WHERE this.id = ANY ($1::bigint[]) ORDER BY place;
 
 -- name: log
 -- What an attempt of run $1 has printed from offset $3 on.

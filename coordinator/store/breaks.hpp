@@ -7,7 +7,7 @@
 
 #include "shared/judge/status.hpp"
 
-// Since which commit something has failed. The grid of ops and a cell's page both ask here.
+// Since which commit something has failed. The grid of ops and each cell's report ask here.
 
 namespace fleet {
 

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "coordinator/db/json_columns.hpp"
-#include "coordinator/store/breaks.hpp"
+#include "coordinator/store/past_runs.hpp"
 #include "shared/judge/likeness.hpp"
 #include "shared/report/wording.hpp"
 
@@ -27,16 +27,16 @@ bool failed_alike(const TestResult& test, const Findings& findings, const Row& e
   return compare_findings(findings, findings_before) == Likeness::same;
 }
 
-/// A failure is told from the base's, or else from the latest earlier answer. Null if there is neither.
-Json age_of(const Row& failure) {
-  if (failure.boolean("fails_at_base")) return "old";
-  if (failure.boolean("has_base") || failure.count("new_tests") > 0) return "new";
-  if (failure.count("old_tests") > 0) return "old";
-  if (!failure.field("status_before")) return nullptr;
+/// A failure is told from the base's, or else from the latest earlier answer. Unset if there is neither.
+std::optional<FailureAge> age_of(const Row& failure) {
+  if (failure.boolean("fails_at_base")) return FailureAge::old;
+  if (failure.boolean("has_base") || failure.count("new_tests") > 0) return FailureAge::recent;
+  if (failure.count("old_tests") > 0) return FailureAge::old;
+  if (!failure.field("status_before")) return std::nullopt;
   const bool is_new = failure.text("status_before") != failure.text("status") ||
                       compare_findings(json_column<Findings>(failure, "findings"),
                                        json_column<Findings>(failure, "findings_before")) == Likeness::different;
-  return is_new ? "new" : "old";
+  return is_new ? FailureAge::recent : FailureAge::old;
 }
 
 }  // namespace
@@ -63,9 +63,28 @@ void mark_new_failures(Transaction& transaction, std::int64_t run, std::int64_t 
   }
 }
 
+void date_failures(Transaction& transaction, std::int64_t run, std::vector<CellReport>& cells) {
+  std::map<std::int64_t, CellReport*> failed;
+  std::vector<std::int64_t> ids;
+  for (CellReport& cell : cells) {
+    if (!is_failure(cell.result.status)) continue;
+    failed[cell.id] = &cell;
+    ids.push_back(cell.id);
+  }
+  if (ids.empty()) return;
+  const std::string past = find_past_runs(transaction, run);
+  for (const Row& row : transaction.run("views.failures", {run, ids, past}))
+    failed.at(row.integer("id"))->age = age_of(row);
+  for (auto& [id, since] : PastRuns(transaction, run, past).find_red_since(ids))
+    failed.at(id)->since = std::move(since);
+}
+
 Json load_ages(Transaction& transaction, std::int64_t run, std::int64_t after) {
   Json ages = Json::object();
-  for (const Row& row : transaction.run("views.failures", {run, after, find_past_runs(transaction, run)})) {
+  std::vector<std::int64_t> ids;
+  for (const Row& row : transaction.run("views.failed_cells", {run, after})) ids.push_back(row.integer("id"));
+  if (ids.empty()) return ages;
+  for (const Row& row : transaction.run("views.failures", {run, ids, find_past_runs(transaction, run)})) {
     ages[row.text("id")] = {
         {"age", age_of(row)}, {"new_tests", row.count("new_tests")}, {"failed_tests", row.count("failed_tests")}};
   }
@@ -73,28 +92,9 @@ Json load_ages(Transaction& transaction, std::int64_t run, std::int64_t after) {
 }
 
 Json load_cell_history(Transaction& transaction, std::int64_t run, std::int64_t cell) {
-  Json history = Json::array();
-  std::vector<RunVerdict> verdicts;
-  std::map<std::string, std::size_t> commits;
-  std::map<std::int64_t, Json> entries;
-  bool has_passed = false;
-  for (const Row& row : transaction.run("views.cell_history", {cell, find_past_runs(transaction, run)})) {
-    const RunVerdict& verdict =
-        verdicts.emplace_back(RunVerdict{.commit = commits.emplace(row.text("commit"), commits.size()).first->second,
-                                         .run = row.integer("run"),
-                                         .rerun_of = json_column<std::optional<std::int64_t>>(row, "rerun_of"),
-                                         .status = row.named<CellStatus>("status")});
-    has_passed = has_passed || (verdict.run == run && is_pass(verdict.status));
-    const Json& entry = entries[verdict.run] = json_column<Json>(row, "entry");
-    if (std::ssize(history) < kRunsShown) history.push_back(entry);
-  }
-  Json since;
-  const bool has_others = entries.size() > entries.count(run);
-  if (const auto spell = find_red_spell(judge_commits(std::move(verdicts))); spell && has_others && !has_passed) {
-    since = entries.at(spell->first.run);
-    since["last_passed"] = spell->last_pass ? entries.at(spell->last_pass->run).at("commit") : Json();
-  }
-  return {{"history", history}, {"since", since}};
+  const PastRuns past(transaction, run, find_past_runs(transaction, run));
+  const std::map<std::int64_t, RedSince> since = past.find_red_since({cell});
+  return {{"history", past.list_results(cell, kRunsShown)}, {"since", since.empty() ? Json() : Json(since.at(cell))}};
 }
 
 }  // namespace fleet

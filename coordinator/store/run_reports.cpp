@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "coordinator/db/json_columns.hpp"
+#include "coordinator/store/failure_ages.hpp"
 #include "coordinator/store/queues.hpp"
 #include "coordinator/store/suites.hpp"
 #include "shared/daemon/http/message.hpp"
@@ -98,9 +99,13 @@ void for_each_cell(Transaction& transaction, std::int64_t run, std::int64_t afte
                    TestDetail detail, const std::function<void(CellReport)>& take) {
   transaction.run("cells.open_changed", {run, after, only});
   for (Rows rows; !(rows = transaction.run("cells.fetch_changed")).empty();) {
-    for (const Row& row : rows) {
-      CellReport cell = cell_of(row);
-      if (row.boolean("is_suite") && is_final(cell.result.status))
+    std::vector<CellReport> cells;
+    cells.reserve(rows.size());
+    for (const Row& row : rows) cells.push_back(cell_of(row));
+    date_failures(transaction, run, cells);
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      CellReport& cell = cells[i];
+      if (rows[i].boolean("is_suite") && is_final(cell.result.status))
         cell.result.tests = load_tests(transaction, cell.id, detail);
       take(std::move(cell));
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -113,6 +114,30 @@ struct Whereabouts {
   FLEET_MEMBERS(agent, device, arch, family, card, product, driver);
 };
 
+enum class FailureAge : std::uint8_t { recent, old };
+
+constexpr auto enum_names(FailureAge /*tag*/) {
+  return std::array{"new", "old"};
+}
+
+/// What an earlier run made of a cell's op, dtype and arch.
+struct PastResult {
+  std::int64_t run = 0;
+  std::int64_t cell = 0;
+  std::string commit;
+  std::string branch;
+  CellStatus status = CellStatus::queued;
+  std::string created_at;
+  FLEET_MEMBERS(run, cell, commit, branch, status, created_at);
+};
+
+/// The first failure after the last pass.
+struct RedSince : PastResult {
+  /// That pass's commit; unset if none is known, so it may have failed earlier still.
+  std::optional<std::string> last_passed;
+  FLEET_MEMBERS(run, cell, commit, branch, status, created_at, last_passed);
+};
+
 /// In JSON, the result's members stand beside the cell's own.
 struct CellReport {
   std::int64_t id = 0;
@@ -128,7 +153,10 @@ struct CellReport {
   int line = 0;
   /// Empty for the agent's default.
   std::string environment;
-  FLEET_MEMBERS(id, op, dtype, arch, optional, attempts, ran_on, line, environment);
+  /// These two are the coordinator's word on a failure; each is unset where nothing earlier tells.
+  std::optional<FailureAge> age;
+  std::optional<RedSince> since;
+  FLEET_MEMBERS(id, op, dtype, arch, optional, attempts, ran_on, line, environment, age, since);
 };
 FLEET_DECLARE_JSON(CellReport);
 

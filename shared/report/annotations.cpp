@@ -30,13 +30,19 @@ std::string rule_of(const CellResult& result) {
 
 std::string explain(const RunReport& run, const Cells& cells) {
   const CellReport& first = *cells.front();
-  Strings lines = explain_result(first.result);
+  Strings lines = explain_result(first.result, explain_age(run, first));
   lines.push_back("To reproduce: " + command_to_reproduce(run, first));
-  Strings told{first.result.reason};
+  const auto sum_up = [&](const CellReport& cell) {
+    std::string text = cell.result.reason;
+    for (const auto& line : explain_age(run, cell)) text += "\n  " + line;
+    return text;
+  };
+  Strings told{sum_up(first)};
   for (const CellReport* cell : cells) {
-    if (contains(told, cell->result.reason) || told.size() > kMostOtherReasons) continue;
-    told.push_back(cell->result.reason);
-    lines.push_back(fmt::format("Also {}: {}", title_of(*cell), cell->result.reason));
+    const std::string summary = sum_up(*cell);
+    if (contains(told, summary) || told.size() > kMostOtherReasons) continue;
+    told.push_back(summary);
+    lines.push_back(fmt::format("Also {}: {}", title_of(*cell), summary));
   }
   return printable(join(lines, "\n"));
 }

@@ -44,13 +44,14 @@ std::string format_section(const std::string& opening, const Strings& items, All
   return opening + text + (shown < count ? fmt::format("\nAnd {} more.\n", count - shown) : "") + '\n';
 }
 
-/// Cells of one op fold, as do those that blame one line.
+/// Cells of one op fold, as do those that blame one line, if they are of one age.
 std::vector<Cells> find_faults(const RunReport& run, const std::function<bool(const CellReport&)>& wanted) {
   std::vector<Cells> faults = group_by(run.cells, [&](const CellReport& cell) {
     const CellResult& result = cell.result;
     const std::optional<Location> location = result.failure ? result.failure->location : std::nullopt;
     const bool is_of_op = is_failure(result.status) && result.failure && !result.failure->case_id.empty();
-    return std::tuple(wanted(cell), result.status, location, is_of_op ? cell.op : result.reason);
+    return std::tuple(wanted(cell), result.status, location, is_of_op ? cell.op : result.reason,
+                      explain_age(run, cell));
   });
   std::erase_if(faults, [&](const Cells& cells) { return !wanted(*cells.front()); });
   return faults;
@@ -77,7 +78,7 @@ std::string format_new_failures(const RunReport& run) {
     CellResult without_tests = first.result;
     without_tests.tests.clear();
     items.push_back(fmt::format("{}{}\n{}{}", code_span(title_of(cells), 200), place,
-                                code_block(join(explain_result(without_tests), "\n"), 1500),
+                                code_block(join(explain_result(without_tests, explain_age(run, first)), "\n"), 1500),
                                 code_block(command_to_reproduce(run, first))));
     const std::vector<const TestResult*> failed = failed_tests_of(first.result);
     for (std::size_t i = 0; i < std::min(failed.size(), kTestsOfFailure); ++i) {
@@ -93,8 +94,9 @@ std::string format_list(const std::string& heading, const RunReport& run,
   Strings items;
   for (const Cells& cells : find_faults(run, wanted)) {
     const CellResult& result = cells.front()->result;
-    items.push_back(fmt::format("- {} {}: {}\n", code_span(title_of(cells)), name_of(result.status),
-                                code_span(result.reason, 200)));
+    const std::optional<RedSince>& since = cells.front()->since;
+    items.push_back(fmt::format("- {} {}: {}{}\n", code_span(title_of(cells)), name_of(result.status),
+                                code_span(result.reason, 200), since ? "; " + code_span(describe(*since), 300) : ""));
   }
   return format_section("#### " + heading + "\n\n", items, kList);
 }

@@ -82,10 +82,20 @@ std::string quote_for_shell(std::string_view word) {
   return quoted + "'";
 }
 
-Strings explain_with(const CellResult& result, const ExplainTest& explain_one) {
+std::string word_age(const RunReport& run, const CellReport& cell) {
+  const std::vector<const TestResult*> failed = failed_tests_of(cell.result);
+  const auto recent = std::ranges::count(failed, std::optional(true), &TestResult::is_new);
+  if (recent > 0 && recent < std::ssize(failed))
+    return fmt::format("{} of {} {} new", recent, count_of(failed.size(), "failed test"), recent == 1 ? "is" : "are");
+  if (cell.age == FailureAge::recent) return run.base ? "new with this change" : "new since the run before";
+  return "it failed before too";
+}
+
+Strings explain_with(const CellResult& result, const Strings& age, const ExplainTest& explain_one) {
   Strings lines = split(result.reason, '\n');
   if (result.fails_at_base || !result.excuse.empty())
     lines.push_back(result.excuse.empty() ? "the base fails too" : "it does not block: " + result.excuse);
+  lines.insert(lines.end(), age.begin(), age.end());
   add_failed_tests(result, explain_one, lines);
   if (!result.failure) return lines;
   const Failure& failure = *result.failure;
@@ -140,12 +150,26 @@ std::string tally(const std::vector<CellReport>& cells) {
   return join(parts);
 }
 
-Strings explain_result(const CellResult& result) {
-  return explain_with(result, explain_fault);
+std::string describe(const RedSince& since) {
+  return fmt::format("red on {} since {}{} (run {}){}", since.branch, short_commit(since.commit),
+                     since.last_passed ? "" : " or earlier", since.run,
+                     since.last_passed ? "; it last passed at " + short_commit(*since.last_passed) : "");
+}
+
+Strings explain_age(const RunReport& run, const CellReport& cell) {
+  Strings lines;
+  // The result itself tells of a failure that the base shares.
+  if (cell.age && !cell.result.fails_at_base) lines.push_back("age        " + word_age(run, cell));
+  if (cell.since) lines.push_back("history    " + describe(*cell.since));
+  return lines;
+}
+
+Strings explain_result(const CellResult& result, const Strings& age) {
+  return explain_with(result, age, explain_fault);
 }
 
 Strings explain_cell(const RunReport& run, const CellReport& cell) {
-  return explain_with(cell.result, [&](const TestResult& test) {
+  return explain_with(cell.result, explain_age(run, cell), [&](const TestResult& test) {
     Strings lines = explain_test(test);
     lines.push_back("$ " + command_to_run_alone(run, cell, test));
     return lines;

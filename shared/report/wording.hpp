@@ -29,9 +29,14 @@ std::string title_of(const CellReport& cell);
 std::string title_of(const Cells& cells);
 /// "34 passed, 2 failed"
 std::string tally(const std::vector<CellReport>& cells);
-/// The failing case, the worst element, both values, the tolerance and any traceback, as lines.
-Strings explain_result(const CellResult& result);
-/// The same, with what each failed test printed and the command that runs it alone.
+/// "red on main since 3f2a (run 7); it last passed at 9c1b"
+std::string describe(const RedSince& since);
+/// Whether its failure is new, and since when it is red, as lines. None where that is not known.
+Strings explain_age(const RunReport& run, const CellReport& cell);
+/// The failing case, the worst element, both values, the tolerance and any traceback, as lines. `age` follows the
+/// reason.
+Strings explain_result(const CellResult& result, const Strings& age = {});
+/// The same, with its age, what each failed test printed and the command that runs it alone.
 Strings explain_cell(const RunReport& run, const CellReport& cell);
 
 /// It failed, whether or not a quarantine spares it.

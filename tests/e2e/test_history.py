@@ -23,8 +23,8 @@ def record(cluster, play, project, request):
     snapshot = cluster.fleetctl("cancel", first, "--json").json["snapshot"]
     noise = random.Random(1)
 
-    def record(number, microseconds, driver="580.1", product="H100", branch="main"):
-        source = {"commit": f"c{number}", "branch": branch, "committed_at": number}
+    def record(number, microseconds, driver="580.1", product="H100", branch="main", repository=""):
+        source = {"commit": f"c{number}", "branch": branch, "committed_at": number, "repository": repository}
         call(cluster, "POST", "/runs", {"snapshot": snapshot, "config": "fleet.toml", "source": source})
         (shard,) = agent.sync()["granted"]
         processes = [[microseconds * noise.gauss(1, 0.007)] for _ in range(3)]
@@ -84,7 +84,30 @@ def test_a_history_is_read_in_the_order_of_time_in_the_terminal_and_in_a_browser
     shown = record.history().out
     assert re.search(r"earlier runs.*580 -> 590.*590 -> 580.*one of the 7 commits after c99, up to c106", shown, re.S)
     assert "at c12, after c11" in record.history("--skip", 80).out
+    for number in range(24):
+        record(
+            number, 100 * (1.2 if number % 2 else 1) * (1.15 if number >= 12 else 1), f"5{number % 2}", branch="turns"
+        )
+        slowed = 100 * (1.25 if number >= 10 else 1) * (1.3 if number >= 22 else 1)
+        record(number, slowed, "590" if number >= 8 else "580", branch="steps")
+    record(0, 100, branch="flat")
     run_in_browser("history", cluster, project=request.node.name)
+
+
+def test_repositories_that_share_a_name_have_a_history_each(record, cluster, repository, request):
+    for number, name in enumerate(["one", "two", "one", "two"]):
+        record(number, 100, repository=f"example/{name}")
+
+    def commits(outcome):
+        ((segment,),) = [series["segments"] for series in outcome.json["series"]]
+        return [point["commit"] for point in segment["points"]]
+
+    assert commits(record.history("--json", "--repository=example/one")) == ["c0", "c2"]
+    latest = record.history("--json")
+    assert (commits(latest), "this is the history of example/two" in latest.err) == (["c1", "c3"], True)
+    repository.commit({"fleet.toml": named(request.node.name) + timed_op("f")})
+    repository.git("remote", "add", "origin", "git@github.com:Example/One.git")
+    assert commits(cluster.fleetctl("history", repository.folder, "--json")) == ["c0", "c2"]
 
 
 def test_recordings_that_are_no_times_are_refused(cluster, play, project):

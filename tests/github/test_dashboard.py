@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from tests.e2e.test_acceptances import report, slower
 from tests.github.hub import PUBLIC_URL
 from tests.support.admin import new_token
 from tests.support.configs import CPU_ONLY, DOUBLE, op, sleepers, timed_op
@@ -61,3 +62,37 @@ def test_a_rerun_and_an_acceptance_renew_the_check(hub, host, agent):
     assert (len(project.checks(commit)), second["accepted_by"]) == (3, "own (token)")
     assert hub.cluster.get(f"/runs/{first['id']}/matrix")["later_run"] == second["id"]
     assert second["source"]["repository"] == project.repository.describe()["full_name"]
+
+
+def test_checks_and_comments_say_what_is_new_and_since_when_it_is_red(hub, host, agent):
+    project = host({"fleet.toml": CPU_ONLY + op("double") + op("twice"), "ops.py": DOUBLE + "twice = double"})
+    broken = DOUBLE + "def twice(x): return x\n"
+    changes = ({"a": ""}, {"ops.py": broken}, {"b": ""})
+    good, bad, later = (project.verdict(project.push(files)) for files in changes)
+    red = f"red on main since {bad['head_sha'][:12]} (run {project.runs()[1]['id']}); "
+    red += f"it last passed at {good['head_sha'][:12]}"
+    for check, age in ((bad, "new since the run before"), (later, "it failed before too")):
+        for text in (check["output"]["summary"], check["annotations"][0]["message"]):
+            assert f"age        {age}\nhistory    {red}" in text
+    project.verdict(project.propose({"ops.py": broken + "def double(x): return -x\n"}))
+    new, shared = project.comment().split("Failures that the base shares")
+    assert ("new with this change" in new, red in new, red in shared) == (True, False, True)
+
+
+def test_accepting_in_a_browser_renews_the_check_or_says_why_not(hub, host, play):
+    agent = play("hopper")
+    project = host({"fleet.toml": '[matrix]\narchs = ["sm_90"]\n' + timed_op("f")})
+    commits = []
+    for name, number in (("earlier", 1), ("tip", 1), ("closed", 2)):
+        commits.append(project.propose({name: ""}, number))
+        hub.settle()
+        report(agent, slower(a=0.1))
+        project.verdict(commits[-1])
+    project.repository.pulls[2]["state"] = "closed"
+    project.tell_of_pull("closed", 2)
+    hub.settle()
+    runs = dict(zip(("earlier", "tip", "closed"), (run["id"] for run in project.runs())))
+    token = new_token(hub.cluster, "submitter", "member", "--project", project.runs()[0]["project"])
+    run_in_browser("accepting", hub.cluster, token=token, **runs)
+    assert [project.verdict(commit)["conclusion"] for commit in commits] == ["failure", "success", "failure"]
+    assert [run["status"] for run in project.runs()] == ["failed", "passed", "failed"]

@@ -97,6 +97,7 @@ class SampleFleet:
     def outcome(self, agent, number, cell):
         arch, name, is_pull = CARDS[agent][0], cell["op"], number == COMMITS
         result = {"status": "passed", "cases": 42, "worst_error": 0.21, "seconds": self.noise.uniform(0.5, 2.5)}
+        result["gpu_seconds"] = {"start_up": 0.3, "compiling": 0.2, "waiting": 0.1, "kernels": 0.5}
         if name == "rope" and arch == "gfx942" and number >= ROPE_BREAKS:
             return {"result": result | CRASHED | {"fails_at_base": is_pull}}
         is_half_on_new_card = cell["dtype"] != "float32" and arch in ("sm_89", "sm_90")
@@ -136,6 +137,11 @@ class SampleFleet:
             benchmark["interval"] = [change - 0.008, change + 0.008]
         if is_slower:
             result |= {"status": "failed", "regressed": True, "reason": "benchmark M=4096,N=4096 is 7.4% slower"}
+            kernel = {"name": "attention_forward", "launches": 1, "grid": [4096, 1, 1], "block": [128, 1, 1]}
+            pair = {side: kernel | {"microseconds": median} for side, median in sides.items()}
+            benchmark["kernels"] = [pair | {"change": "90 \u2192 255 registers"}]
+        if (number, name, arch) == (COMMITS, "softmax", "sm_80"):
+            benchmark |= {"verdict": "inconclusive", "reason": "a process lay far from the others and was left out"}
         platform = {"product": product, "driver": "590.44" if is_upgraded else driver}
         recordings = [
             {

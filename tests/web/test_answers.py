@@ -75,7 +75,11 @@ class Story:
         return next(cell for cell in self.matrix(run)["cells"] if cell["op"] == "a")
 
     def since(self, run):
-        since = get(self.cluster, "/runs/{id}/cells/{cell}", id=run, cell=self.cell(run)["id"])["since"]
+        """As the page is told, which must be what fleetctl is."""
+        cell = self.cell(run)
+        since = get(self.cluster, "/runs/{id}/cells/{cell}", id=run, cell=cell["id"])["since"]
+        reported = self.cluster.fleetctl("status", run, "--json").cell("a")
+        assert (reported["age"], reported["since"]) == (cell.get("age"), since)
         return since and (since["commit"], since["last_passed"])
 
     def row(self, query=""):
@@ -124,6 +128,18 @@ def test_repositories_that_share_a_name_do_not_share_a_history(card):
     assert [story.row(f"&repository=example/{name}")["since"]["commit"] for name in ("one", "two")] == ["A", "D"]
 
 
+def test_the_terminal_and_junit_say_what_is_new_and_since_when(card, tmp_path):
+    story = Story(card)
+    runs = [story.run(commit, PASSED if commit == "A" else WRONG) for commit in "ABCDEFG"]
+    assert story.since(runs[-1]) == ("B", "A")
+    red = f"history    red on main since B (run {runs[1]}); it last passed at A"
+    assert f"age        new since the run before\n  {red}" in story.cluster.fleetctl("status", runs[1]).out
+    shown = story.cluster.fleetctl("status", runs[-1], "--junit", tmp_path / "junit.xml").out
+    assert f"age        it failed before too\n  {red}" in shown
+    assert red in (tmp_path / "junit.xml").read_text()
+    assert story.cluster.fleetctl("status", runs[-1], "--json").cell("b")["age"] is None
+
+
 def test_a_cancelled_run_takes_nothing_from_a_pass(card):
     story = Story(card)
     assert story.since(cancelled_between(story)) == ("C", "B")
@@ -156,7 +172,9 @@ def test_a_failure_of_another_kind_is_new_and_the_op_stays_red(card):
 
 def test_a_suite_is_as_new_as_its_tests(card):
     story = Story(card, suite("a"))
-    cell = story.cell(two_more_tests_break(story))
+    run = two_more_tests_break(story)
+    assert "age        2 of 3 failed tests are new" in story.cluster.fleetctl("status", run).out
+    cell = story.cell(run)
     assert (cell["age"], cell["new_tests"], cell["failed_tests"]) == ("new", 2, 3)
     assert story.cell(story.run("C", result_of({"x": "passed", "y": "failed", "z": "failed"})))["age"] == "old"
 
@@ -194,11 +212,14 @@ def test_a_rerun_is_offered_only_where_it_would_be_granted(card):
 def test_the_bottleneck_and_every_answer_on_the_page(card):
     cluster = card.cluster
     shared, cancelled, narrow, removed = (Story(card) for _ in range(4))
-    two_repositories(shared)
+    *_, failed_again, failed_anew = two_repositories(shared)
     shared.run("E", PASSED, repository="example/one", branch="long-" * 40)
     cancelled_between(cancelled)
     with_an_op_removed(removed)
     runs = {"narrow": after_narrow_runs(narrow), "suite": two_more_tests_break(Story(card, suite("a")))}
+    runs |= {"failed_again": failed_again, "failed_anew": failed_anew}
+    runs |= {"topic": cancelled.run("D", WRONG, branch="topic"), "crashed": cancelled.run("E", CRASH, branch="topic")}
+    connect(cluster).execute("UPDATE runs SET is_thinned = true WHERE id = %s", [failed_again])
 
     busy = Story(card, "".join(op(f"op{number}") for number in range(310)))
     for absent in (narrow.submit("D", placement={"pool": "absent"}), narrow.submit("D", archs=["cpu"])):

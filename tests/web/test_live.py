@@ -1,12 +1,7 @@
 """A browser against the real programs: a real agent runs real ops while it watches."""
 
-import json
-import os
-import subprocess
-
 from tests.support.admin import new_token
 from tests.support.configs import CPU_ONLY, DOUBLE, op, sleepers, suite, timed_op
-from tests.support.programs import BIN
 from tests.web.browser import run_in_browser
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
@@ -54,32 +49,4 @@ def test_a_graded_suite_shows_its_kernels(cluster, project):
     kernels = "def f(): return 1.1\ndef g(): return 1.1"
     folder = project({"fleet.toml": CPU_ONLY + suite("unit"), "test_a.py": tests, "kernels.py": kernels})
     outcome = cluster.fleetctl("grade", folder, "--json", "--subject=kernels:f", "--subject=kernels:g")
-    run = cluster.get(f"/runs/{outcome.json['run']}")
-    run_in_browser("grade", cluster, run=run["id"], cell=run["cells"][0]["id"])
-
-
-CRASHING = """import ctypes
-def test_prints():
-    print("said before the crash")
-    assert False
-def test_crashes():
-    ctypes.string_at(0)
-def test_passes():
-    pass
-"""
-
-
-def test_a_failed_test_comes_with_what_it_printed_and_a_command_for_anywhere(cluster, repository):
-    cluster.start_agent("a", "--device", "cpu")
-    repository.commit({"my kernels/fleet.toml": CPU_ONLY + suite("unit"), "my kernels/test_a.py": CRASHING})
-    folder = repository.folder / "my kernels"
-    run = cluster.fleetctl("submit", folder, "--json").json
-    printed, crashed, _ = cluster.get(f"/runs/{run['id']}/cells/{run['cells'][0]['id']}")["cell"]["tests"]
-    assert "said before the crash" in printed["output"]
-    assert "SIGSEGV" in crashed["message"]
-    environment = cluster.fleetctl.environment | {"PATH": f"{BIN}:{os.environ['PATH']}"}
-    for place in (repository.folder, folder):
-        command = ["sh", "-c", printed["reproduce"] + " --json"]
-        done = subprocess.run(command, cwd=place, env=environment, capture_output=True, text=True)
-        assert done.returncode == 1, done.stderr
-        assert [test["name"] for test in json.loads(done.stdout)["cells"][0]["tests"]] == [printed["name"]]
+    run_in_browser("grade", cluster, run=outcome.json["run"])

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 
 import { expect } from "@playwright/test";
 
-import { env, expectAccessible, fleetctl, signIn, test } from "./support";
+import { env, expectAccessible, fleetctl, photograph, signIn, test } from "./support";
 
 const at = (path) => env.FLEET_URL + path;
 const button = (within, name) => within.getByRole("button", { name, exact: true });
@@ -107,7 +107,7 @@ test("a phone shows each card's health, also where its agent has gone", async ({
   const ailing = page.getByRole("row").filter({ hasText: "Xid 79 on ailing" });
   await expect(ailing).toContainText("no usable device");
   await expectAccessible(page);
-  if (env.SCREENSHOTS) await page.screenshot({ path: `${env.SCREENSHOTS}/quarantines-phone.png`, fullPage: true });
+  await photograph(page, "quarantines-phone");
   const agents = page.getByRole("group", { name: "Agents" });
   expect(await agents.evaluate((frame) => frame.scrollWidth - frame.clientWidth)).toBe(0);
 

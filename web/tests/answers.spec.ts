@@ -25,6 +25,21 @@ test("a run says what is new, and gives each failed test its command", async ({ 
   await expect(page.locator(".command code")).toHaveText([/--test=y$/, /--test=z$/, /--test=x$/]);
 });
 
+test("a failure's age goes by its own repository, by main before a branch, and by its kind", async ({ page }) => {
+  await signIn(page);
+  for (const [run, text] of [
+    [env.FAILED_AGAIN, /it failed before too.*since A or earlier/],
+    [env.FAILED_ANEW, /new since the run before.*since D.*it last passed at B/],
+    [env.TOPIC, /it failed before too.*Red on main since C.*it last passed at B/],
+    [env.CRASHED, /new since the run before.*Red on main since C/],
+  ]) {
+    await page.goto(`/runs/${run}`);
+    await expect(page.locator(".problem")).toContainText(text);
+    // The files of that one are gone.
+    await expect(page.getByRole("button", { name: "Rerun" })).toHaveCount(run === env.FAILED_AGAIN ? 0 : 1);
+  }
+});
+
 test("the fleet names its bottleneck, and leads to the runs that wait", async ({ page }) => {
   await signIn(page, "/fleet");
   await expect(page.getByText("The bottleneck is sm_90 in pool default.")).toBeVisible();

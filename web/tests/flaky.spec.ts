@@ -1,8 +1,6 @@
 import { expect } from "@playwright/test";
 
-import { env, expectAccessible, signIn, test } from "./support";
-
-const card = (page, name) => page.locator("section").filter({ has: page.getByRole("heading", { name, exact: true }) });
+import { card, env, expectAccessible, photograph, signIn, test } from "./support";
 
 test("a run shows what failed in quarantine, and a failed test its age, output and command", async ({ page }) => {
   await signIn(page, `/runs/${env.RUN}`);
@@ -15,14 +13,14 @@ test("a run shows what failed in quarantine, and a failed test its age, output a
   await page.locator("summary").first().click();
   await expect(page.locator("details pre")).toHaveText(`said ${env.MARKUP}`);
   await expect(page.locator("details .command code")).toContainText("--arch=sm_90 '--test=t.py::sum[a b]'");
-  if (env.SCREENSHOTS) await page.screenshot({ path: `${env.SCREENSHOTS}/failed-test-light.png`, fullPage: true });
+  await photograph(page, "failed-test-light");
   await expectAccessible(page);
 });
 
 test("a run shows what was not tested", async ({ page }) => {
   await signIn(page, `/runs/${env.RUN}`);
   await expect(card(page, "Not tested")).toContainText(/3 tests ran on no card.*t.py::gated.*forgotten_test.py/);
-  if (env.SCREENSHOTS) await page.screenshot({ path: `${env.SCREENSHOTS}/gaps-light.png`, fullPage: true });
+  await photograph(page, "gaps-light");
 });
 
 test("a flaky test is quarantined, and the quarantine lifted", async ({ page }) => {
@@ -38,7 +36,7 @@ test("a flaky test is quarantined, and the quarantine lifted", async ({ page }) 
   await page.keyboard.press("Enter");
   await expect(page.getByText("It matches 1 known test.")).toBeVisible();
   await expect(rate).toContainText("Quarantined by compiler team");
-  if (env.SCREENSHOTS) await page.screenshot({ path: `${env.SCREENSHOTS}/quarantines-light.png`, fullPage: true });
+  await photograph(page, "quarantines-light");
   await expectAccessible(page);
   await card(page, "Quarantines").getByRole("row", { name: /shak/ }).getByRole("button", { name: "Lift" }).click();
   await expect(card(page, "Quarantines").getByRole("rowheader")).toHaveText(["t.py::spared"]);

@@ -27,3 +27,31 @@ test("a history is in the order of time, goes back, and leads to its own benchma
   await page.getByRole("link", { name: "c12: " }).press("Enter");
   await expect(page).toHaveURL(ofStep);
 });
+
+test("a slowdown is found once, among drivers that take turns, after a new one, and at the end", async ({ page }) => {
+  const changes = page.locator(".events li").filter({ hasText: "see its run" });
+  await signIn(page, `/history?project=${env.PROJECT}&branch=turns`);
+  await expect(changes).toHaveText([/\+1\d.*at c12, after c11/]);
+  await page.getByLabel("Branch").selectOption("steps");
+  await expect(changes).toHaveText([/\+2\d.*at c10, after c9/, /at c22, after c21/]);
+});
+
+test("the axis of a flat history repeats no label", async ({ page }) => {
+  await signIn(page, `/history?project=${env.PROJECT}&branch=flat`);
+  const labels = page.locator("svg text").filter({ hasText: "µs" });
+  await expect(labels.nth(2)).toBeVisible();
+  const texts = await labels.allTextContents();
+  expect(texts).toEqual([...new Set(texts)]);
+});
+
+test.describe("on a phone", () => {
+  test.use({ hasTouch: true, viewport: { width: 390, height: 800 } });
+  test("a tap opens its own point", async ({ page }) => {
+    await signIn(page, `/history?project=${env.PROJECT}&branch=steps`);
+    for (const commit of ["c3", "c15"]) {
+      await page.getByRole("link", { name: `${commit}: ` }).tap();
+      await expect(page.locator(".byline code")).toHaveText(commit);
+      await page.goBack();
+    }
+  });
+});

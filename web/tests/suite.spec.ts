@@ -1,6 +1,6 @@
 import { expect } from "@playwright/test";
 
-import { env, expectAccessible, signIn, test } from "./support";
+import { env, expectAccessible, photograph, signIn, test } from "./support";
 
 test("failed tests come first, and open to their trace and history", async ({ page }) => {
   await signIn(page, `/runs/${env.RUN}`);
@@ -10,6 +10,6 @@ test("failed tests come first, and open to their trace and history", async ({ pa
   const tiles = page.getByRole("group", { name: /History of test_a.py::test_sum/ }).getByRole("link");
   await expect(tiles).toHaveCount(2);
   await expect(tiles.last()).toHaveAccessibleName(/passed$/);
-  if (env.SCREENSHOTS) await page.screenshot({ path: `${env.SCREENSHOTS}/suite-light.png`, fullPage: true });
+  await photograph(page, "suite-light");
   await expectAccessible(page);
 });

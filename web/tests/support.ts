@@ -40,3 +40,12 @@ export async function expectAccessible(page) {
   const { violations } = await page.evaluate(() => window.axe.run({ preload: false }));
   expect(violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`))).toEqual([]);
 }
+
+export const card = (page, name) =>
+  page.locator("section").filter({ has: page.getByRole("heading", { name, exact: true }) });
+
+export const fact = (page, name) => page.locator(`dt:text-is("${name}") + dd`);
+
+export async function photograph(page, name) {
+  if (env.SCREENSHOTS) await page.screenshot({ path: `${env.SCREENSHOTS}/${name}.png`, fullPage: true });
+}

@@ -1,6 +1,6 @@
 import { expect } from "@playwright/test";
 
-import { env, expectAccessible, signIn, test } from "./support";
+import { card, env, expectAccessible, fact, photograph, signIn, test } from "./support";
 
 const run = `/runs/${env.RUN}`;
 
@@ -23,7 +23,7 @@ for (const [look, settings] of Object.entries(LOOKS)) {
         await page.goto(path);
         await expect(page.getByText(text).first()).toBeVisible();
         await expect(page.getByText("Loading…")).toHaveCount(0);
-        if (env.SCREENSHOTS) await page.screenshot({ path: `${env.SCREENSHOTS}/${name}-${look}.png`, fullPage: true });
+        await photograph(page, `${name}-${look}`);
         await expectAccessible(page);
         expect(await page.evaluate(() => document.documentElement.scrollWidth - innerWidth), name).toBeLessThanOrEqual(
           0,
@@ -59,6 +59,21 @@ test("a red run says what broke, where, whose fault it is, and how to see it aga
   );
   await expect(problems.nth(1)).toContainText("fleetctl repro g1:5f3a09c2:M=1,N=33 --op=softmax --dtype=float16");
   await expect(problems.nth(2)).toContainText("the base fails too");
+});
+
+test("GPU time is told for a run and a cell, and a slowdown by its kernel", async ({ page }) => {
+  await signIn(page, run);
+  await expect(page.locator(".byline")).toContainText("GPU time 2.2 min (start-up 36 s, compiling 24 s, waiting 12 s");
+  await page.goto(await cellOf(page));
+  await expect(fact(page, "GPU time")).toHaveText(
+    "1.1 s (start-up 0.3 s, compiling 0.2 s, waiting 0.1 s, kernels 0.5 s)",
+  );
+  await page.goto(`${run}/performance`);
+  await expect(card(page, "Kernels").getByRole("row").last()).toHaveText(
+    /attention_forward410 µs440 µs90 → 255 registers/,
+  );
+  await page.getByRole("row").filter({ hasText: "inconclusive" }).getByRole("link").click();
+  await expect(fact(page, "Why")).toHaveText("a process lay far from the others and was left out");
 });
 
 test("filters live in the URL, and a grid is walked by keyboard to the commit that broke an op", async ({ page }) => {

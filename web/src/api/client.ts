@@ -1,4 +1,4 @@
-import type { Matrix, ResponseError } from "./types";
+import type { CellDetails, Matrix, ResponseError } from "./types";
 
 export class ApiError extends Error {
   constructor(
@@ -62,7 +62,8 @@ export async function get<T>(path: string, signal?: AbortSignal): Promise<T> {
   if (!reply) throw new ApiError(404, "this report does not hold that");
   if (!/\/cells\/\d+$/.test(path)) return reply as T;
   const { run } = report.replies[`/runs/${report.run}/matrix`] as Matrix;
-  return { run, attempts: [], artifacts: [], branch: "", history: [], since: null, ...reply } as T;
+  const { since = null } = (reply as CellDetails).cell;
+  return { run, attempts: [], artifacts: [], needs: [], branch: "", history: [], since, ...reply } as T;
 }
 
 /** No other site can send the header, which is what keeps it from forging the request. */

@@ -64,7 +64,9 @@ export function useMatrix(id: string): UseQueryResult<Matrix> {
       if (!known || report) return get<Matrix>(path, signal);
       const news = await get<Matrix>(`${path}?after=${known.run.revision}&wait=2`, signal);
       const changed = new Map(news.cells.map((cell) => [cell.id, cell]));
-      return { ...news, cells: changed.size ? known.cells.map((cell) => changed.get(cell.id) ?? cell) : known.cells };
+      const cells = changed.size ? known.cells.map((cell) => changed.get(cell.id) ?? cell) : known.cells;
+      // A run's needs never change, and a new copy of them would draw the whole matrix again.
+      return { ...news, needs: known.needs, cells };
     },
   });
 }

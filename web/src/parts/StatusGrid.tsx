@@ -45,14 +45,16 @@ interface TileProps {
   href: string;
   /** A failure that is new is filled. */
   isNew?: boolean;
+  /** A verdict that an earlier run gave is dashed. */
+  isReused?: boolean;
 }
 
-export function Tile({ status, subject, href, isNew }: TileProps): JSX.Element {
-  const label = `${subject}: ${labelOf(status)}${isNew ? ", new" : ""}`;
+export function Tile({ status, subject, href, isNew, isReused }: TileProps): JSX.Element {
+  const label = `${subject}: ${labelOf(status)}${isNew ? ", new" : ""}${isReused ? ", reused" : ""}`;
   return (
     <Link
       href={href}
-      className={`tile ${toneOf(status)}${isNew ? " filled" : ""}`}
+      className={`tile ${toneOf(status)}${isNew ? " filled" : ""}${isReused ? " reused" : ""}`}
       aria-label={label}
       title={label}
       tabIndex={-1}

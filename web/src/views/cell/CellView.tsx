@@ -8,7 +8,7 @@ import { bytes, count, duration, integer, percent } from "../../model/format";
 import { isOver, toneOf } from "../../model/status";
 import { ShellCommand } from "../../parts/controls";
 import { GpuTime } from "../../parts/GpuTime";
-import { Card, Facts, Table, Title } from "../../parts/layout";
+import { Card, Facts, Paged, Table, Title } from "../../parts/layout";
 import { Origin, OuterLink } from "../../parts/links";
 import { Loaded } from "../../parts/Loaded";
 import { StatusBadge } from "../../parts/Status";
@@ -72,10 +72,30 @@ function Artifacts({ details: { run, artifacts } }: { details: CellDetails }): J
   );
 }
 
-function Summary({ details: { run, cell, reproduce } }: { details: CellDetails }): JSX.Element {
+function Needs({ details: { run, needs } }: { details: CellDetails }): JSX.Element {
+  return (
+    <Paged items={needs} size={5} noun="cells">
+      {(shown) =>
+        shown.map(({ id, op, dtype, arch, status }) => (
+          <p key={id} className="line">
+            <Link href={`/runs/${run.id}/cells/${id}`}>
+              {op} {dtype} on {arch}
+            </Link>
+            <StatusBadge status={status} />
+          </p>
+        ))
+      }
+    </Paged>
+  );
+}
+
+function Summary({ details }: { details: CellDetails }): JSX.Element {
+  const { run, cell, reproduce } = details;
+  const reusedTests = cell.tests.filter((test) => test.reused_from).length;
   const counts = [
     count(cell.cases, cell.tests.length > 0 ? "test" : "case"),
     cell.failed_cases && `${integer(cell.failed_cases)} failed`,
+    reusedTests && `${integer(reusedTests)} reused`,
     cell.refused_cases && `${integer(cell.refused_cases)} more refused`,
   ];
   return (
@@ -91,6 +111,8 @@ function Summary({ details: { run, cell, reproduce } }: { details: CellDetails }
               <OuterLink href={`/runs/${cell.reused_from}`}>run {cell.reused_from}</OuterLink>
             </>
           ),
+          Needs: details.needs.length > 0 && <Needs details={details} />,
+          Environment: cell.environment,
           "Ran on": cell.ran_on && `${cell.ran_on.product} (${cell.ran_on.agent}, ${cell.ran_on.device})`,
           Driver: cell.ran_on?.driver,
           Ran: cell.cases > 0 && `${counts.filter(Boolean).join(", ")}, in ${duration(cell.seconds)}`,

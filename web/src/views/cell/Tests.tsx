@@ -60,7 +60,9 @@ function TestRow({ path, test }: { path: string; test: Test }): JSX.Element {
           <StatusBadge status={test.status} /> <code>{test.name}</code>{" "}
           {test.is_new === true && <span className="badge bad filled">new</span>}
           {test.is_new === false && <span className="badge idle">old</span>}{" "}
-          <span className="muted">{duration(test.seconds)}</span>
+          <span className="muted">
+            {test.reused_from ? `reused from run ${test.reused_from}` : duration(test.seconds)}
+          </span>
           {test.message && <span className="sentence">{test.message}</span>}
           {test.quarantine && <QuarantineTerms quarantine={test.quarantine} />}
         </summary>

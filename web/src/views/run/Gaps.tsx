@@ -1,5 +1,5 @@
 // What a green run of suites would otherwise hide.
-import type { JSX } from "react";
+import type { JSX, ReactNode } from "react";
 import { Link } from "wouter";
 
 import { withQuery } from "../../api/client";
@@ -8,27 +8,56 @@ import { count, integer } from "../../model/format";
 import { Card, Paged } from "../../parts/layout";
 import { QuarantineTerms } from "../../parts/Quarantine";
 
+type TestInCell = Omit<Matrix["flaky"][number], "message">;
+
+function TestList<Test extends TestInCell>({
+  run,
+  tests,
+  children,
+}: {
+  run: number;
+  tests: Test[];
+  children: (test: Test) => ReactNode;
+}): JSX.Element {
+  return (
+    <Paged items={tests} size={5} noun="tests">
+      {(shown) => (
+        <ul className="rows">
+          {shown.map((each) => (
+            <li key={`${each.cell} ${each.test}`}>
+              <Link href={withQuery(`/runs/${run}/cells/${each.cell}`, { test: each.test })}>
+                <code>{each.test}</code>
+              </Link>{" "}
+              <span className="muted">
+                {each.op} {each.dtype} on {each.arch}
+              </span>
+              {children(each)}
+            </li>
+          ))}
+        </ul>
+      )}
+    </Paged>
+  );
+}
+
 export function QuarantinedTests({ matrix: { run, quarantined } }: { matrix: Matrix }): JSX.Element | null {
   if (quarantined.length === 0) return null;
   return (
     <Card title="Failed in quarantine" aside={<span className="muted">These block nothing.</span>}>
-      <Paged items={quarantined} size={5} noun="tests">
-        {(shown) => (
-          <ul className="rows">
-            {shown.map(({ cell, op, dtype, arch, test, quarantine }) => (
-              <li key={`${cell} ${test}`}>
-                <Link href={withQuery(`/runs/${run.id}/cells/${cell}`, { test })}>
-                  <code>{test}</code>
-                </Link>{" "}
-                <span className="muted">
-                  {op} {dtype} on {arch}
-                </span>
-                {quarantine && <QuarantineTerms quarantine={quarantine} />}
-              </li>
-            ))}
-          </ul>
-        )}
-      </Paged>
+      <TestList run={run.id} tests={quarantined}>
+        {({ quarantine }) => quarantine && <QuarantineTerms quarantine={quarantine} />}
+      </TestList>
+    </Card>
+  );
+}
+
+export function FlakyTests({ matrix: { run, flaky } }: { matrix: Matrix }): JSX.Element | null {
+  if (flaky.length === 0) return null;
+  return (
+    <Card title="Flaky tests" aside={<span className="muted">These both failed and passed.</span>}>
+      <TestList run={run.id} tests={flaky}>
+        {({ message }) => <p className="sentence">{message}</p>}
+      </TestList>
     </Card>
   );
 }

@@ -1,7 +1,8 @@
 import { memo, useMemo, type JSX } from "react";
 
-import type { MatrixCell } from "../../api/types";
+import type { Matrix, MatrixCell } from "../../api/types";
 import { groupBy } from "../../model/collections";
+import { list } from "../../model/format";
 import { rowsOf } from "../../model/matrix";
 import { Search, useParameter } from "../../parts/controls";
 import { Paged } from "../../parts/layout";
@@ -28,15 +29,20 @@ function Row({
   run,
   cells,
   columns,
+  needs,
 }: {
   run: number;
   cells: [MatrixCell, ...MatrixCell[]];
   columns: MatrixCell[][];
+  needs?: string[];
 }): JSX.Element {
   const byPlace = new Map(cells.map((cell) => [placeOf(cell), cell]));
   return (
     <tr>
-      <th scope="row">{cells[0].op}</th>
+      <th scope="row">
+        {cells[0].op}
+        {needs && <small> needs {list(needs)}</small>}
+      </th>
       {columns.flatMap((group) =>
         group.map(placeOf).map((place, index) => {
           const cell = byPlace.get(place);
@@ -48,6 +54,7 @@ function Row({
                   subject={`${cell.op} ${place}`}
                   href={`/runs/${run}/cells/${cell.id}`}
                   isNew={cell.age === "new"}
+                  isReused={cell.reused_from !== undefined}
                 />
               )}
             </td>
@@ -61,13 +68,16 @@ function Row({
 export const MatrixTable = memo(function MatrixTable({
   run,
   cells,
+  needs,
 }: {
   run: number;
   cells: MatrixCell[];
+  needs: Matrix["needs"];
 }): JSX.Element {
   const [wanted, setWanted] = useParameter("op", { isTyped: true });
   const columns = useMemo(() => columnsOf(cells), [cells]);
   const rows = useMemo(() => rowsOf(cells), [cells]);
+  const needsOf = new Map(Object.entries(needs));
   const matching = rows.filter(([first]) => first.op.toLowerCase().includes(wanted.toLowerCase()));
   return (
     <>
@@ -110,7 +120,7 @@ export const MatrixTable = memo(function MatrixTable({
               </thead>
               <tbody>
                 {shown.map((own) => (
-                  <Row key={own[0].op} run={run} cells={own} columns={columns} />
+                  <Row key={own[0].op} run={run} cells={own} columns={columns} needs={needsOf.get(own[0].op)} />
                 ))}
               </tbody>
             </StatusGrid>

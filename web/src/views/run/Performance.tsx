@@ -136,6 +136,7 @@ function Chosen({ run, entry, entries }: { run: Run; entry: Entry; entries: Entr
   const { op, dtype, product } = entry.cell;
   const history = withQuery("/history", {
     project: run.project,
+    repository: run.source.repository,
     branch: run.source.branch,
     op,
     dtype,

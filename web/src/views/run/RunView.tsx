@@ -11,7 +11,8 @@ import { Ago, Card, Paged, Title } from "../../parts/layout";
 import { CommitLink, Origin, OuterLink } from "../../parts/links";
 import { Loaded } from "../../parts/Loaded";
 import { StatusBadge, TallyLine } from "../../parts/Status";
-import { NotTested, QuarantinedTests } from "./Gaps";
+import { FlakyTests, NotTested, QuarantinedTests } from "./Gaps";
+import { MatrixNotes } from "./MatrixNotes";
 import { MatrixTable } from "./MatrixTable";
 import { Performance } from "./Performance";
 import { Problems } from "./Problems";
@@ -115,10 +116,11 @@ function Results({ matrix }: { matrix: Matrix }): JSX.Element {
         </Card>
       )}
       <Card title="Matrix" aside={<TallyLine tally={run.tally} />}>
-        <MatrixTable run={run.id} cells={cells} />
-        {cells.some((cell) => cell.age === "new") && <small>A filled tile is a new failure.</small>}
+        <MatrixTable run={run.id} cells={cells} needs={matrix.needs} />
+        <MatrixNotes matrix={matrix} />
       </Card>
       <QuarantinedTests matrix={matrix} />
+      <FlakyTests matrix={matrix} />
       {run.untested && <NotTested untested={run.untested} />}
       {run.notices.length > 0 && (
         <Card title="Notices">
