@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "agent/trial/confirm.hpp"
 #include "agent/trial/reproduce.hpp"
 #include "agent/trial/trial.hpp"
 #include "shared/base/digest.hpp"
@@ -62,7 +61,10 @@ class Explainer {
 
   /// A company's first case is alone in its process, as it is for `repro`.
   bool fails_in(const std::string& company, const Case& which) {
-    return fails_in_same_way(result_, run_cell(hurried(cell_.op), {.only_case = which, .casting = {company}}).result);
+    const Errand errand{.only_case = which, .casting = {company}};
+    return std::ranges::any_of(frameworks_to_run(cell_.op), [&](Framework framework) {
+      return fails_in_same_way(result_, run_trial(hurried(cell_.op), errand, framework, {}).outcome.result);
+    });
   }
 
   /// For a case that fails alone. The tries share a process, so what they suggest is checked before it is told.

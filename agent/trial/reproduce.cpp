@@ -9,11 +9,12 @@ namespace {
 
 Outcome run_after(const Cell& cell, Errand errand, const std::vector<DType>& other_dtypes) {
   errand.casting.company = random_hex(8);
+  const Errand own{.purpose = Purpose::lead_in, .only_case = errand.only_case, .casting = errand.casting};
   for (const Framework framework : frameworks_to_run(cell.op)) {
     for (const DType dtype : other_dtypes)
       run_trial(cell.of(cell.op, dtype), {.purpose = Purpose::lead_in, .casting = errand.casting}, framework, {});
-    run_trial(cell, {.purpose = Purpose::lead_in, .only_case = errand.only_case, .casting = errand.casting}, framework,
-              {});
+    // A trial without a case never hears from its runner, which then ends with all that it has kept.
+    if (!agenda_of(cell, own).cases.empty()) run_trial(cell, own, framework, {});
   }
   return run_cell(cell, errand);
 }

@@ -58,14 +58,11 @@ def test_repro_refuses_an_id_that_is_not_the_ops(fleetctl, project):
 
 STATEFUL = """
     import numpy as np
-    workspaces, dtypes, calls = [], [], []
+    workspaces, calls = [], []
     def sized_once(x):
         if not workspaces: workspaces.append(np.empty(max(x.size, 4)))
         workspaces[0][: x.size] = 2 * x
         return workspaces[0][: x.size].astype(x.dtype)
-    def typed_once(x):
-        dtypes.append(x.dtype)
-        return 2 * x if x.dtype == dtypes[0] else x
     def late_start(x):
         calls.append(x)
         return 2 * x if len(calls) > 1 else x
@@ -74,22 +71,16 @@ STATEFUL = """
 
 
 @pytest.mark.parametrize(
-    ("name", "dtypes", "condition"),
-    [
-        ("sized_once", ["float32"], "only after the cases that come before it in its cell"),
-        ("typed_once", ["float32", "float64"], "only after the op has run in its other dtypes"),
-        ("late_start", ["float32"], ""),
-    ],
+    ("name", "condition"), [("sized_once", "only after the cases that come before it in its cell"), ("late_start", "")]
 )
-def test_a_failure_that_rests_on_other_calls_is_not_laid_to_its_size(fleetctl, project, name, dtypes, condition):
-    # With one job at a time, the second dtype finds the first one's process.
-    config = CPU_ONLY + "[ci]\nparallel_jobs = 1\n" + op(name, dims={"n": {"min": 1, "max": 600}}, dtypes=dtypes)
+def test_a_failure_that_rests_on_other_calls_is_not_laid_to_its_size(fleetctl, project, name, condition):
+    config = CPU_ONLY + op(name, dims={"n": {"min": 1, "max": 600}})
     folder = project({"fleet.toml": config, "ops.py": STATEFUL})
     outcome = fleetctl("run", folder, "--json")
-    cell = outcome.cell(name, status="failed")
+    cell = outcome.cell(name)
     assert cell["failure"]["condition"] == condition
     assert "only when" not in fleetctl("status", outcome.json["id"]).out
     # The fleet would otherwise remember that this snapshot has failed.
     project({"another": "snapshot"})
-    again = fleetctl("repro", cell["failure"]["smallest_case"], "--dtype", cell["dtype"], "--json", cwd=folder)
+    again = fleetctl("repro", cell["failure"]["smallest_case"], "--json", cwd=folder)
     assert (again.code, again.cell(name)["reason"]) == (1, cell["reason"]), again

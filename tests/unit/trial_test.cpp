@@ -31,6 +31,23 @@ TEST_F(Trials, AnOpIsNotBlamedForWhatItsPredecessorLeft) {
   EXPECT_THAT(result.notes, Contains(HasSubstr("passed only in a fresh process")));
 }
 
+TEST_F(Trials, AFirstCaseThatFailsAfterAnotherDtypeSaysSoAndIsReproduced) {
+  define("typed_once", [](FakeCall& call) {
+    call.left.insert(call.x[0] == static_cast<float>(call.x[0]) ? "float32" : "float64");
+    call.outputs = {scaled(call.x, 2, call.left.size() > 1 ? 1 : 0)};
+  });
+  Shard shard = shard_of(entry_for("typed_once", "values = ['normal']\ndtypes = ['float32', 'float64']"));
+  shard.cells.push_back({2, "typed_once", DType::float64});
+  const Failure failure = last_result(shard).failure.value_or(Failure{});
+  EXPECT_EQ(failure.condition, "only after the op has run in its other dtypes");
+
+  ++shard.run;
+  shard.cells.erase(shard.cells.begin());
+  shard.settings.only_case = failure.smallest_case;
+  EXPECT_THAT(last_result(shard).notes,
+              Contains("it passes alone, and fails after the op has run in its other dtypes"));
+}
+
 TEST_F(Trials, AResultThatComesAndGoesIsNotRetriedIntoAPass) {
   int calls = 0;
   define("racy", [&](FakeCall& call) { call.outputs = {scaled(call.x, 2, calls++ == 0 ? 1 : 0)}; });

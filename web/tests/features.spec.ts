@@ -44,7 +44,7 @@ test("a regression that came after an acceptance blocks until it is accepted too
   const verdict = page.getByRole("status").first();
   await expect(verdict).toHaveText("failed");
   await expect(page.locator(".problem")).toHaveText([/^(?!.*accepted).*sm_80/, /does not block: accepted by.*sm_90/]);
-  await photograph(page, "accepted");
+  await expect(page.locator(".byline")).toContainText("only some regressions accepted by admin");
   await page.getByRole("button", { name: "Accept regressions" }).click();
   await expect(verdict).toHaveText("passed");
 });

@@ -91,11 +91,9 @@ function Needs({ details: { run, needs } }: { details: CellDetails }): JSX.Eleme
 
 function Summary({ details }: { details: CellDetails }): JSX.Element {
   const { run, cell, reproduce } = details;
-  const reusedTests = cell.tests.filter((test) => test.reused_from).length;
   const counts = [
     count(cell.cases, cell.tests.length > 0 ? "test" : "case"),
     cell.failed_cases && `${integer(cell.failed_cases)} failed`,
-    reusedTests && `${integer(reusedTests)} reused`,
     cell.refused_cases && `${integer(cell.refused_cases)} more refused`,
   ];
   return (

@@ -20,12 +20,14 @@ import { Timeline } from "./Timeline";
 
 const TABS = { "": "Results", performance: "Performance", timeline: "Timeline" };
 
+const hasOpenRegression = ({ cells }: Matrix): boolean => cells.some((cell) => cell.regressed && !cell.excuse);
+
 /** A run that GitHub started is rerun and accepted through its job, so that its check follows. */
-function Actions({ matrix: { run, job, later_run, can_rerun, cells } }: { matrix: Matrix }): JSX.Element {
+function Actions({ matrix }: { matrix: Matrix }): JSX.Element {
+  const { run, job, later_run, can_rerun } = matrix;
   const [, navigate] = useLocation();
   const path = job === null ? `/runs/${run.id}` : `/github/jobs/${job}`;
-  const mayAccept =
-    later_run === null && cells.some((cell) => cell.regressed && !cell.excuse) && (job === null || run.source.pull > 0);
+  const mayAccept = later_run === null && hasOpenRegression(matrix) && (job === null || run.source.pull > 0);
   return (
     <div className="line">
       {!isOver(run.status) && <CommandButton label="Cancel" path={`/runs/${run.id}/cancel`} />}
@@ -84,7 +86,11 @@ function Heading({ matrix }: { matrix: Matrix }): JSX.Element {
             reruns <OuterLink href={`/runs/${run.rerun_of}`}>run {run.rerun_of}</OuterLink>
           </span>
         )}
-        {run.accepted_by && <span>regressions accepted by {run.accepted_by}</span>}
+        {run.accepted_by && (
+          <span>
+            {hasOpenRegression(matrix) && "only some "}regressions accepted by {run.accepted_by}
+          </span>
+        )}
       </p>
       {later_run !== null && (
         <p className="notice active">
