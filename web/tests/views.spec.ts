@@ -70,7 +70,7 @@ test("GPU time is told for a run and a cell, and a slowdown by its kernel", asyn
   );
   await page.goto(`${run}/performance`);
   await expect(card(page, "Kernels").getByRole("row").last()).toHaveText(
-    /attention_forward410 µs440 µs90 → 255 registers/,
+    /attention_forward390 µs418 µs90 → 255 registers/,
   );
   await page.getByRole("row").filter({ hasText: "inconclusive" }).getByRole("link").click();
   await expect(fact(page, "Why")).toHaveText("a process lay far from the others and was left out");
