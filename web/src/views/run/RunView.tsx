@@ -11,7 +11,8 @@ import { Ago, Card, Paged, Title } from "../../parts/layout";
 import { CommitLink, Origin, OuterLink } from "../../parts/links";
 import { Loaded } from "../../parts/Loaded";
 import { StatusBadge, TallyLine } from "../../parts/Status";
-import { NotTested, QuarantinedTests } from "./Gaps";
+import { FlakyTests, NotTested, QuarantinedTests } from "./Gaps";
+import { MatrixNotes } from "./MatrixNotes";
 import { MatrixTable } from "./MatrixTable";
 import { Performance } from "./Performance";
 import { Problems } from "./Problems";
@@ -19,12 +20,14 @@ import { Timeline } from "./Timeline";
 
 const TABS = { "": "Results", performance: "Performance", timeline: "Timeline" };
 
+const hasOpenRegression = ({ cells }: Matrix): boolean => cells.some((cell) => cell.regressed && !cell.excuse);
+
 /** A run that GitHub started is rerun and accepted through its job, so that its check follows. */
-function Actions({ matrix: { run, job, later_run, can_rerun, cells } }: { matrix: Matrix }): JSX.Element {
+function Actions({ matrix }: { matrix: Matrix }): JSX.Element {
+  const { run, job, later_run, can_rerun } = matrix;
   const [, navigate] = useLocation();
   const path = job === null ? `/runs/${run.id}` : `/github/jobs/${job}`;
-  const mayAccept =
-    later_run === null && cells.some((cell) => cell.regressed && !cell.excuse) && (job === null || run.source.pull > 0);
+  const mayAccept = later_run === null && hasOpenRegression(matrix) && (job === null || run.source.pull > 0);
   return (
     <div className="line">
       {!isOver(run.status) && <CommandButton label="Cancel" path={`/runs/${run.id}/cancel`} />}
@@ -83,7 +86,11 @@ function Heading({ matrix }: { matrix: Matrix }): JSX.Element {
             reruns <OuterLink href={`/runs/${run.rerun_of}`}>run {run.rerun_of}</OuterLink>
           </span>
         )}
-        {run.accepted_by && <span>regressions accepted by {run.accepted_by}</span>}
+        {run.accepted_by && (
+          <span>
+            {hasOpenRegression(matrix) && "only some "}regressions accepted by {run.accepted_by}
+          </span>
+        )}
       </p>
       {later_run !== null && (
         <p className="notice active">
@@ -115,10 +122,11 @@ function Results({ matrix }: { matrix: Matrix }): JSX.Element {
         </Card>
       )}
       <Card title="Matrix" aside={<TallyLine tally={run.tally} />}>
-        <MatrixTable run={run.id} cells={cells} />
-        {cells.some((cell) => cell.age === "new") && <small>A filled tile is a new failure.</small>}
+        <MatrixTable run={run.id} cells={cells} needs={matrix.needs} />
+        <MatrixNotes matrix={matrix} />
       </Card>
       <QuarantinedTests matrix={matrix} />
+      <FlakyTests matrix={matrix} />
       {run.untested && <NotTested untested={run.untested} />}
       {run.notices.length > 0 && (
         <Card title="Notices">
