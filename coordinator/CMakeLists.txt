@@ -2,9 +2,11 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(PQXX REQUIRED IMPORTED_TARGET libpqxx libpq)
 find_path(FLEET_JWT_INCLUDE_DIR jwt/jwt.hpp REQUIRED)
 
-# A libpqxx that was built as C++17 does not link from C++20.
+# A libpqxx that was built as C++17 does not link from C++20, which version 8 needs.
 add_library(fleet_pqxx STATIC db/connection.cpp)
-set_target_properties(fleet_pqxx PROPERTIES CXX_STANDARD 17)
+if(PQXX_libpqxx_VERSION VERSION_LESS 8)
+  set_target_properties(fleet_pqxx PROPERTIES CXX_STANDARD 17)
+endif()
 target_include_directories(fleet_pqxx PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(fleet_pqxx PRIVATE PkgConfig::PQXX)
 

@@ -4,14 +4,15 @@
 
 #include <pqxx/pqxx>
 #include <set>
+#include <string_view>
 
 namespace fleet {
 namespace {
 
 using Kind = DatabaseError::Kind;
 
-Kind kind_of(const std::string& sqlstate) {
-  const std::string group = sqlstate.substr(0, 2);
+Kind kind_of(std::string_view sqlstate) {
+  const std::string_view group = sqlstate.substr(0, 2);
   if (group.empty() || group == "08" || group == "53" || group == "57" || group == "58" || sqlstate == "25006" ||
       sqlstate == "25P03")
     return Kind::unavailable;
@@ -53,16 +54,56 @@ constexpr const char* kSessionSettings =
     "SET client_min_messages = error; SET enable_seqscan = off; SET jit = off;"
     "SET tcp_keepalives_idle = 2; SET tcp_keepalives_interval = 1; SET tcp_user_timeout = 4000";
 
+using Values = std::vector<const char*>;
+using Receive = std::function<void(const std::string&)>;
+
+// 7.10 has replaced the ways to pass parameters and to listen, and 8 has dropped some of the old ones.
+#if PQXX_VERSION_MAJOR * 100 + PQXX_VERSION_MINOR >= 710
+
+pqxx::params as_parameters(const Values& values) {
+  pqxx::params parameters;
+  for (const char* value : values) value != nullptr ? parameters.append(pqxx::zview(value)) : parameters.append();
+  return parameters;
+}
+
+pqxx::result run_text(pqxx::transaction_base& where, const std::string& sql, const Values& values) {
+  return where.exec(sql, as_parameters(values));
+}
+
+pqxx::result run_prepared(pqxx::transaction_base& where, const std::string& name, const Values& values) {
+  return where.exec(pqxx::prepped(name), as_parameters(values));
+}
+
+struct Receiver {
+  Receiver(pqxx::connection& connection, const std::string& channel, Receive receive) {
+    connection.listen(channel, [receive = std::move(receive)](pqxx::notification notification) {
+      receive(std::string(notification.payload));
+    });
+  }
+};
+
+#else
+
+pqxx::result run_text(pqxx::transaction_base& where, const std::string& sql, const Values& values) {
+  return where.exec_params(sql, pqxx::prepare::make_dynamic_params(values));
+}
+
+pqxx::result run_prepared(pqxx::transaction_base& where, const std::string& name, const Values& values) {
+  return where.exec_prepared(name, pqxx::prepare::make_dynamic_params(values));
+}
+
 class Receiver : public pqxx::notification_receiver {
  public:
-  Receiver(pqxx::connection& connection, const std::string& channel, std::function<void(const std::string&)> receive)
+  Receiver(pqxx::connection& connection, const std::string& channel, Receive receive)
       : pqxx::notification_receiver(connection, channel), receive_(std::move(receive)) {}
 
   void operator()(const std::string& payload, int /*backend*/) override { receive_(payload); }
 
  private:
-  std::function<void(const std::string&)> receive_;
+  Receive receive_;
 };
+
+#endif
 
 }  // namespace
 
@@ -72,13 +113,12 @@ struct Connection::State {
     pqxx::nontransaction(connection).exec(kSessionSettings);
   }
 
-  pqxx::result run(pqxx::transaction_base& where, const std::string& sql, const std::vector<const char*>& values,
+  pqxx::result run(pqxx::transaction_base& where, const std::string& sql, const Values& values,
                    const std::string& name) {
-    if (name.empty())
-      return values.empty() ? where.exec(sql) : where.exec_params(sql, pqxx::prepare::make_dynamic_params(values));
+    if (name.empty()) return values.empty() ? where.exec(sql) : run_text(where, sql, values);
     if (prepared.find(name) == prepared.end()) connection.prepare(name, sql);
     prepared.insert(name);
-    return where.exec_prepared(name, pqxx::prepare::make_dynamic_params(values));
+    return run_prepared(where, name, values);
   }
 
   pqxx::connection connection;
@@ -115,7 +155,7 @@ void Connection::transact(const std::function<void()>& body) {
 
 std::vector<SqlRow> Connection::execute(const std::string& sql, const std::vector<SqlText>& parameters,
                                         const std::string& name) {
-  std::vector<const char*> values;
+  Values values;
   values.reserve(parameters.size());
   for (const SqlText& parameter : parameters) {
     // libpq would cut the value short without a word.

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-// The only door to libpqxx. It is compiled as C++17.
+// The only door to libpqxx. It is compiled as C++17, unless libpqxx needs more.
 
 namespace fleet {
 
