@@ -26,6 +26,11 @@ INSTANTIATE_TEST_SUITE_P(Small, B, testing::Values(2, 3));
 struct C : testing::Test { static void SetUpTestSuite() { FAIL(); } };
 TEST_F(C, IsNotReached) {}
 TEST(D, FailsThirdTime) { static int runs = 0; EXPECT_NE(++runs, 3); }
+struct E : testing::TestWithParam<int> {};
+TEST_P(E, HasALongName) {}
+INSTANTIATE_TEST_SUITE_P(Many, E, testing::Range(0, 600), [](auto each) {
+  return std::string(250, 'x') + std::to_string(each.index);
+});
 """
 GTEST_STATUSES = {"A.Passes": "passed", "A.Fails": "failed", "A.Skips": "skipped", "A.DISABLED_Off": "skipped"}
 PASSING = '<testsuite name="s"><testcase name="t"/></testsuite>'
@@ -82,13 +87,28 @@ def test_ctest_keeps_its_own_flags_and_runs_a_long_suite_with_a_fixture_once(run
 
 def test_googletest_is_listed_split_and_isolated(run, gtest_files):
     config = suite(
-        "g", "./built --gtest_brief=1 --gtest_filter=-C.*:D.*", runner="gtest", build="chmod +x built", test_timeout=3
+        "g",
+        "./built --gtest_brief=1 --gtest_filter=-C.*:D.*:Many*",
+        runner="gtest",
+        build="chmod +x built",
+        test_timeout=3,
     )
     outcome = run(config, gtest_files)
     more = {"A.Crashes": "failed", "A.Hangs": "timed_out", "Small/B.IsOdd/0": "failed", "Small/B.IsOdd/1": "passed"}
     assert outcome.test_statuses() == GTEST_STATUSES | more, outcome
     assert [outcome.tests()[name]["location"]["line"] for name in ("A.Fails", "A.Crashes")] == [5, 7]
     assert outcome.tests()["A.Skips"]["message"] == "needs sm_90"
+
+
+def test_googletest_is_given_no_flag_that_some_builds_lack(run, gtest_files):
+    """1.10 has no --gtest_brief, and Abseil builds no --gtest_flagfile. One argument cannot hold these names."""
+    program = """
+        case "$*" in *--gtest_brief* | *--gtest_flagfile*) exec ./built --help ;; esac
+        GTEST_BRIEF=${GTEST_BRIEF-1} exec ./built "$@"
+    """
+    config = suite("g", "sh lacking.sh --gtest_filter=Many*", runner="gtest", build="chmod +x built", parts=1)
+    outcome = run(config, {"lacking.sh": program, **gtest_files})
+    assert (outcome.code, list(outcome.test_statuses().values())) == (0, ["passed"] * 600), outcome.cell()["reason"]
 
 
 def test_googletest_repeats_as_asked_and_a_failure_outside_a_test_counts(run, gtest_files):

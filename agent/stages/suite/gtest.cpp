@@ -64,17 +64,21 @@ Sign watch_gtest(const std::string& line, Witness& witness) {
   return Sign::none;
 }
 
+/// For as many of the names as one argument holds, since builds with Abseil read no file of flags.
+std::string filter_for(const Strings& names) {
+  constexpr std::size_t kLongestFilter = 100'000;
+  std::string filter = "--gtest_filter=";
+  for (auto name = names.begin(); name != names.end() && filter.size() < kLongestFilter; ++name)
+    filter += (name == names.begin() ? "" : ":") + *name;
+  return filter;
+}
+
 Sitting run_gtests(const BuiltSuite& built, const Strings& names) {
-  // Builds with Abseil read no file of flags, so that is only for a filter that no argument could hold.
-  constexpr std::size_t kLongestArgument = 100'000;
-  const std::string filter = "--gtest_filter=" + join(names, ":");
-  const bool is_long = filter.size() > kLongestArgument;
-  Strings flags{"--gtest_color=no", "--gtest_print_time=1", is_long ? "--gtest_flagfile=/dev/stdin" : filter};
+  Strings flags{"--gtest_color=no", "--gtest_print_time=1", filter_for(names)};
   // Before 1.11 there is no such flag, and an unknown one makes a program print its help and run nothing.
   if (join(built.suite().command, " ").find("gtest_brief") != std::string::npos) flags.emplace_back("--gtest_brief=0");
   UserCommand command = gtest_with(built, flags);
   command.variables["GTEST_BRIEF"] = "0";
-  if (is_long) command.input = filter + '\n';
   Witness witness(built);
   std::string stray_failure;
   command.watch = [&](const std::string& line) {
