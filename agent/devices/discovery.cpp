@@ -71,12 +71,15 @@ Discovery discover_devices() {
       api == Api::opencl ? add_opencl(device, all.devices)
                          : static_cast<void>(all.devices.insert(all.devices.end() - 1, device));
   }
-  all.devices.back().unusable_gpu = explain_unusable_gpu(all);
+  all.devices.back().unusable_gpus = find_unusable_gpus(all);
   return all;
 }
 
 Variables show_only(const Device* gpu, const std::vector<const Device*>& companions) {
-  Variables variables{{"CUDA_VISIBLE_DEVICES", ""}, {"HIP_VISIBLE_DEVICES", "-1"}, {"ZE_AFFINITY_MASK", "9999"}};
+  Variables variables{{"CUDA_VISIBLE_DEVICES", ""},
+                      {"HIP_VISIBLE_DEVICES", "-1"},
+                      {"GPU_DEVICE_ORDINAL", "-1"},
+                      {"ZE_AFFINITY_MASK", "9999"}};
   const Vendor vendor = gpu != nullptr ? arch_of(*gpu).vendor : Vendor::cpu;
   if (vendor == Vendor::nvidia) {
     variables["CUDA_VISIBLE_DEVICES"] = gpu->uuid;

@@ -4,8 +4,8 @@
 
 namespace fleet {
 
-/// Why a GPU of this machine is not among the devices that were found. Empty if there is no such GPU, or if its
-/// vendor's variable hides all. Graphics built into a CPU do not count.
-std::string explain_unusable_gpu(const Discovery& found);
+/// For each vendor, a card of this machine that is not among the devices that were found, unless the vendor's variable
+/// hides it. Graphics built into a CPU count only where ROCm is installed for them and no GPU works.
+std::vector<UnusableGpu> find_unusable_gpus(const Discovery& found);
 
 }  // namespace fleet

@@ -82,7 +82,7 @@ std::vector<Device> choose_devices(std::vector<Device> found, const AgentSetting
            std::ranges::none_of(settings.devices, [&](const auto& name) { return is_named(device, name); });
   });
   for (Device& device : found) {
-    if (!settings.devices.empty()) device.unusable_gpu.clear();
+    if (!settings.devices.empty()) device.unusable_gpus.clear();
     device.slots = device.is_gpu() ? settings.gpu_slots : settings.cpu_slots.value_or(std::clamp(cores / 2, 2, 8));
     device.lookahead = device.is_gpu() ? settings.gpu_lookahead : 0;
   }

@@ -18,7 +18,7 @@ void examine_machine(const DoctorArgs& /*args*/, const Console& /*console*/, Hea
     const std::string driver = device.is_gpu() ? fmt::format(", {}, driver {}", device.arch, device.driver) : "";
     findings.push_back({"device " + device.id, Health::ok,
                         device.product + driver + (apis.empty() ? "" : "; kernels through " + join(apis))});
-    if (!device.unusable_gpu.empty()) findings.push_back({"gpu", Health::problem, device.unusable_gpu});
+    for (const UnusableGpu& gpu : device.unusable_gpus) findings.push_back({"gpu", Health::problem, gpu.cause});
   }
   // With a GPU at work, another vendor's runtime is not missed.
   const bool has_gpu = std::ranges::any_of(machine.agent.devices, &Device::is_gpu);

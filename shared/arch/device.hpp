@@ -8,6 +8,13 @@
 
 namespace fleet {
 
+/// A card that a machine has, and that no runtime offers.
+struct UnusableGpu {
+  Vendor vendor = Vendor::nvidia;
+  std::string cause;
+  FLEET_MEMBERS(vendor, cause);
+};
+
 /// A GPU, or a machine's CPU.
 struct Device {
   /// Unique on its machine: "cpu", "cuda:0".
@@ -30,12 +37,12 @@ struct Device {
   std::vector<Api> apis;
   /// "0000:3b:00.0"; empty if unknown. It tells that two APIs see one card.
   std::string pci;
-  /// On a CPU: why its machine's GPU cannot be used, if it has such a one. The CPU must not stand in for that.
-  std::string unusable_gpu;
+  /// On a CPU: those of its machine, at most one of each vendor. No other device may stand in for them.
+  std::vector<UnusableGpu> unusable_gpus;
 
   bool is_gpu() const { return arch != "cpu"; }
   FLEET_MEMBERS(id, arch, family, card, product, uuid, driver, capabilities, memory_bytes, slots, lookahead, apis, pci,
-                unusable_gpu);
+                unusable_gpus);
 };
 FLEET_DECLARE_JSON(Device);
 

@@ -21,6 +21,7 @@ std::vector<Spelling> list_spellings() {
   std::vector<Spelling> spellings;
   for (const Arch& arch : arch_table()) {
     spellings.push_back({arch.name, arch.name});
+    spellings.push_back({name_of(arch.vendor), name_of(arch.vendor)});
     for (const auto& family : arch.families) spellings.push_back({family, family});
     for (const auto& alias : arch.aliases) spellings.push_back({alias, arch.name});
   }
@@ -34,6 +35,11 @@ std::vector<Spelling> list_spellings() {
 bool is_future_nvidia(std::int64_t version) {
   const int newest = std::ranges::max(arch_table(), {}, &Arch::compute_capability).compute_capability;
   return version / 10 > newest / 10 && version < 200;
+}
+
+bool is_member(const Arch& arch, std::string_view group) {
+  // An arch that only a newer agent knows has the vendor of a CPU.
+  return contains(arch.families, group) || (arch.vendor != Vendor::cpu && group == name_of(arch.vendor));
 }
 
 }  // namespace
@@ -62,13 +68,13 @@ std::vector<Arch> arches_of(std::string_view selector) {
   if (const auto arch = find_arch(card != card_table().end() ? card->arch : selector)) return {*arch};
   std::vector<Arch> members;
   for (const Arch& arch : arch_table()) {
-    if (contains(arch.families, selector)) members.push_back(arch);
+    if (is_member(arch, selector)) members.push_back(arch);
   }
   return members;
 }
 
 bool selects(std::string_view selector, const Arch& arch, std::string_view card) {
-  return selector == arch.name || selector == card || contains(arch.families, selector) ||
+  return selector == arch.name || selector == card || is_member(arch, selector) ||
          (selector == kNativeSelector && arch.vendor != Vendor::cpu);
 }
 

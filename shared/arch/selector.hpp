@@ -8,7 +8,7 @@
 
 namespace fleet {
 
-/// A selector names a family ("ampere": any one member), an arch ("sm_86") or a card ("A100").
+/// A selector names a vendor or a family ("amd", "ampere": any one member), an arch ("sm_86") or a card ("A100").
 /// This one stands for the arches of the enrolled GPUs.
 constexpr std::string_view kNativeSelector = "native";
 

@@ -23,6 +23,8 @@ constexpr std::size_t kMostNamedTests = 1000;
 struct Column {
   std::string target;
   bool optional = false;
+  /// Why nothing can run there, if it stands for a card that cannot be used.
+  std::string obstacle;
 };
 
 template <typename T>
@@ -40,24 +42,20 @@ Strings enrolled_gpu_archs(const std::vector<Device>& devices) {
   return archs;
 }
 
-std::string find_unusable_gpu(const std::vector<Device>& devices) {
-  const auto found = std::ranges::find_if(devices, [](const Device& device) { return !device.unusable_gpu.empty(); });
-  return found != devices.end() ? printable(abridged(found->unusable_gpu, 500)) : "";
-}
-
-/// Where no arch is named, and no GPU that counts is enrolled.
-std::string last_resort(const std::vector<Device>& devices) {
-  const bool misses_gpu = std::ranges::none_of(devices, &Device::is_gpu) && !find_unusable_gpu(devices).empty();
-  return misses_gpu ? std::string(kNativeSelector) : "cpu";
-}
-
-std::vector<Column> choose_columns(const Config& config, const Selection& selection,
-                                   const std::vector<Device>& devices) {
-  const Strings enrolled = enrolled_gpu_archs(devices);
+std::vector<Column> choose_columns(const Config& config, const Selection& selection, const PlanContext& context) {
+  const std::vector<Device>& devices = context.devices;
+  // A card that cannot be used tells no arch, so it goes by its vendor.
+  Strings enrolled = enrolled_gpu_archs(devices);
+  std::map<std::string, std::string> obstacles;
+  for (const auto& [vendor, cause] : context.missed_vendors) {
+    enrolled.push_back(name_of(vendor));
+    obstacles[name_of(vendor)] = cause;
+  }
   std::vector<Column> columns;
   const auto add = [&](const std::string& selector, bool optional) {
     for (const auto& target : selector == kNativeSelector && !enrolled.empty() ? enrolled : Strings{selector}) {
-      if (std::ranges::find(columns, target, &Column::target) == columns.end()) columns.push_back({target, optional});
+      if (std::ranges::find(columns, target, &Column::target) == columns.end())
+        columns.push_back({target, optional, obstacles[target]});
     }
   };
   if (!selection.archs.empty()) {
@@ -66,6 +64,7 @@ std::vector<Column> choose_columns(const Config& config, const Selection& select
   }
   const auto is_optional = [&](const std::string& arch) {
     const auto covers = [&](const std::string& selector) {
+      if (!obstacles[arch].empty()) return selector == arch || selector == kNativeSelector;
       return std::ranges::all_of(devices, [&](const Device& device) {
         return device.arch != arch || selects(selector, arch_of(device), device.card);
       });
@@ -75,10 +74,7 @@ std::vector<Column> choose_columns(const Config& config, const Selection& select
   for (const auto& arch : config.archs.empty() ? enrolled : config.archs) {
     if (config.archs.empty() ? !is_optional(arch) : !contains(config.optional_archs, arch)) add(arch, false);
   }
-  if (columns.empty() && config.archs.empty()) {
-    const std::string target = last_resort(devices);
-    add(target, contains(config.optional_archs, target));
-  }
+  if (columns.empty() && config.archs.empty()) add("cpu", contains(config.optional_archs, "cpu"));
   for (const auto& arch : config.optional_archs) add(arch, true);
   return columns;
 }
@@ -186,7 +182,8 @@ std::string notice_of_absent_module(const Config& config, const Subject& subject
                      subject.where.text(), entry->location);
 }
 
-void settle_early(PlannedCell& cell, const Subject& subject, const std::string& missing, const PlanContext& context) {
+void settle_early(PlannedCell& cell, const Subject& subject, const std::string& missing, const Column& column,
+                  const PlanContext& context) {
   auto [untestable, lack] = lacking_in_kernel(subject.spec, cell.demand.target);
   if (!subject.untestable.empty()) untestable = subject.untestable;
   const auto& environment = subject.spec.declared_environment;
@@ -194,9 +191,11 @@ void settle_early(PlannedCell& cell, const Subject& subject, const std::string& 
     untestable = "it needs secrets, and an untrusted run gets none";
   if (lack.empty()) lack = lacking_in_twins(subject.spec, cell.demand.target);
   if (lack.empty()) lack = lacking_in_table(cell.demand);
-  if (lack.empty()) lack = lacking_in_fleet(cell.demand, context.devices);
-  const std::array<std::pair<CellStatus, const std::string&>, 3> obstacles{
-      {{CellStatus::not_tested, untestable}, {CellStatus::error, missing}, {CellStatus::unsupported, lack}}};
+  if (lack.empty() && column.obstacle.empty()) lack = lacking_in_fleet(cell.demand, context.devices);
+  const std::array<std::pair<CellStatus, const std::string&>, 4> obstacles{{{CellStatus::not_tested, untestable},
+                                                                            {CellStatus::error, missing},
+                                                                            {CellStatus::unsupported, lack},
+                                                                            {CellStatus::not_tested, column.obstacle}}};
   for (const auto& [status, reason] : obstacles) {
     if (reason.empty()) continue;
     cell.status = status;
@@ -233,7 +232,7 @@ void validate(const BenchmarkChoice& choice, const Config& config, const Plan& p
 Strings gpu_archs_of(const std::vector<Column>& columns) {
   Strings archs;
   for (const Column& column : columns) {
-    if (column.target == kNativeSelector || column.target == "cpu") continue;
+    if (column.target == kNativeSelector || column.target == "cpu" || !column.obstacle.empty()) continue;
     for (const Arch& arch : arches_of(column.target)) append_unique(archs, arch.name);
   }
   return archs;
@@ -253,7 +252,7 @@ void add_cells_of(const Subject& subject, const DTypes& dtypes, const std::vecto
       plan.cells.push_back({subject.spec.name, dtype, column.optional || subject.spec.optional,
                             demand_of(subject, dtype, column.target, context.trusted)});
       plan.cells.back().benchmarks = benchmarks;
-      settle_early(plan.cells.back(), subject, missing, context);
+      settle_early(plan.cells.back(), subject, missing, column, context);
     }
   }
 }
@@ -298,14 +297,15 @@ std::size_t Plan::count_benchmarks() const {
 
 Plan make_plan(const Config& config, const Selection& selection, const PlanContext& context) {
   Plan plan{.notices = config.notices};
-  const std::vector<Column> columns = choose_columns(config, selection, context.devices);
+  const std::vector<Column> columns = choose_columns(config, selection, context);
   if (std::ranges::all_of(columns, &Column::optional))
     throw InputError("every arch is optional, so nothing could fail");
 
   plan.gpu_archs = gpu_archs_of(columns);
-  if (const std::string unusable = find_unusable_gpu(context.devices);
-      !unusable.empty() && selection.archs.empty() && (config.archs.empty() || contains(config.archs, kNativeSelector)))
-    plan.notices.push_back(unusable + "; to test on the CPU, give --arch cpu");
+  for (const Column& column : columns) {
+    if (!column.obstacle.empty() && !column.optional)
+      plan.notices.push_back(column.obstacle + "; to go without it, name the arches to test, as in --arch cpu");
+  }
 
   const ChosenSubjects chosen = choose_some_subjects(config, selection, plan.notices);
   for (const Subject* subject : chosen.subjects) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,8 @@ struct PlanContext {
   /// Whether the snapshot holds a path that is relative to the config's folder.
   std::function<bool(const std::string&)> has_file;
   bool trusted = true;
+  /// Those of which some machine has a card that cannot be used, and no other has one that can; with the cause.
+  std::map<Vendor, std::string> missed_vendors;
 };
 
 /// Expands op × dtype × arch. Throws InputError for a selection or a config that would test nothing.
