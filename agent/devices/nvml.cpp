@@ -19,6 +19,7 @@ constexpr std::uint64_t kXidEvents = 8;
 constexpr unsigned kCoreClock = 1;
 constexpr unsigned kMemoryClock = 2;
 constexpr unsigned kDieSensor = 0;
+constexpr unsigned kWholeCard = 0xFFFF'FFFF;
 /// By bit. The first says only that the card is idle.
 constexpr std::array kThrottleReasons{"idle",         "application_clocks", "power_cap",        "hardware_slowdown",
                                       "sync_boost",   "software_thermal",   "hardware_thermal", "power_brake",
@@ -28,7 +29,8 @@ struct NvmlEvent {
   void* device = nullptr;
   std::uint64_t type = 0;
   std::uint64_t xid = 0;
-  std::array<unsigned, 2> instance_ids{};
+  unsigned gpu_instance = kWholeCard;
+  unsigned compute_instance = kWholeCard;
 };
 
 template <typename... Arguments>
@@ -45,11 +47,26 @@ void* nvml() {
 }
 
 template <typename... Arguments>
-int ask(const Device& device, const char* symbol, Arguments... arguments) {
+int ask_instance(const Device& device, const char* symbol, Arguments... arguments) {
   if (!device.id.starts_with("cuda:")) return kFunctionNotFound;
   void* handle = nullptr;
   const int found = call(nvml(), "nvmlDeviceGetHandleByUUID", device.uuid.c_str(), &handle);
   return found == kSuccess ? call(nvml(), symbol, handle, arguments...) : found;
+}
+
+/// A MIG instance has no counters, clocks or events of its own, so its card is asked.
+template <typename... Arguments>
+int ask(const Device& device, const char* symbol, Arguments... arguments) {
+  if (!device.uuid.starts_with("MIG-")) return ask_instance(device, symbol, arguments...);
+  void* card = nullptr;
+  const int found = ask_instance(device, "nvmlDeviceGetDeviceHandleFromMigDeviceHandle", &card);
+  return found == kSuccess ? call(nvml(), symbol, card, arguments...) : found;
+}
+
+bool is_of_another_instance(const NvmlEvent& event, const Device& device) {
+  unsigned own = 0;
+  return event.gpu_instance != kWholeCard && ask_instance(device, "nvmlDeviceGetGpuInstanceId", &own) == kSuccess &&
+         own != event.gpu_instance;
 }
 
 std::optional<int> read_gauge(const Device& device, const char* symbol, unsigned which) {
@@ -91,14 +108,16 @@ CardState read_card_state(const Device& device) {
 Occupancy read_occupancy(const Device& device) {
   // With no room for the list, the call says only whether it would be empty.
   unsigned room = 0;
-  if (ask(device, "nvmlDeviceGetComputeRunningProcesses_v3", &room, nullptr) != kInsufficientSize)
+  if (ask_instance(device, "nvmlDeviceGetComputeRunningProcesses_v3", &room, nullptr) != kInsufficientSize)
     return Occupancy::vacant;
-  return read_nvidia_load(device).value_or(1) > 0 ? Occupancy::busy : Occupancy::idle;
+  const std::optional<double> load = read_nvidia_load(device);
+  if (!load) return Occupancy::unknown;
+  return *load > 0 ? Occupancy::busy : Occupancy::idle;
 }
 
 std::optional<double> read_nvidia_load(const Device& device) {
   std::array<unsigned, 2> percent_busy{};
-  if (ask(device, "nvmlDeviceGetUtilizationRates", percent_busy.data()) != kSuccess) return std::nullopt;
+  if (ask_instance(device, "nvmlDeviceGetUtilizationRates", percent_busy.data()) != kSuccess) return std::nullopt;
   return percent_busy.front() / 100.0;
 }
 
@@ -122,9 +141,12 @@ ErrorCounters read_nvidia_errors(const Device& device) {
   }
 
   void* events = xid_events_of(device);
-  for (NvmlEvent event; events != nullptr && counters.xids.size() < kMostXids &&
-                        call(nvml(), "nvmlEventSetWait_v2", events, &event, 0U) == kSuccess;)
-    counters.xids.push_back(event.xid);
+  NvmlEvent event;
+  for (std::size_t heard = 0;
+       events != nullptr && heard < kMostXids && call(nvml(), "nvmlEventSetWait_v2", events, &event, 0U) == kSuccess;
+       ++heard) {
+    if (!is_of_another_instance(event, device)) counters.xids.push_back(event.xid);
+  }
   return counters;
 }
 

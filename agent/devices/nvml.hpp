@@ -9,7 +9,8 @@ namespace fleet {
 
 CardState read_card_state(const Device& device);
 
-enum class Occupancy : std::uint8_t { vacant, idle, busy };
+/// It is `unknown` where a process is there and the device tells no load, as a MIG instance does not.
+enum class Occupancy : std::uint8_t { vacant, idle, unknown, busy };
 
 /// Whether any process has a context on the device, and if so, whether a kernel has run within the last second or so.
 Occupancy read_occupancy(const Device& device);

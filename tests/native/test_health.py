@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.configs import CPU_ONLY, DOUBLE, op, suite
+from tests.support.configs import CPU_ONLY, DOUBLE, op, suite, timed_op
 from tests.support.programs import job_home, scope_of, wait_for, write_files
 
 
@@ -61,6 +61,33 @@ def test_a_crash_with_a_kernels_own_xid_is_the_codes_fault(cluster, project, sta
     assert evidence(cluster) == []
     assert not (agent.box_home / "xid").exists()
     assert agent.log.read_text().count("passed its self-test") == 2
+
+
+@pytest.mark.parametrize(
+    ("ailment", "expected"),
+    [
+        ("echo 79 > ~/xid", ["Xid 79: the GPU has fallen off the bus"]),
+        ("echo 3 > ~/xid_instance; echo 94 > ~/xid", ["Xid 94: a contained memory error"]),
+        ("echo 5 > ~/xid_instance; echo 94 > ~/xid", []),
+        ("echo 1 > ~/uncorrected", ["uncorrected ECC errors rose from 0 to 1"]),
+    ],
+    ids=["card", "own_instance", "other_instance", "ecc"],
+)
+def test_a_mig_instance_has_its_cards_errors_and_not_its_neighbours(cluster, project, start_card, ailment, expected):
+    agent = start_card(mig="3")
+    wait_for(lambda: "passed its self-test" in agent.log.read_text(), "the first check")
+    run = submit_script(cluster, project, f"{ailment}; exit 1")
+    wait_for(lambda: evidence(cluster) or cluster.get(f"/runs/{run}")["cells"][0]["status"] == "failed", "an outcome")
+    assert (evidence(cluster), (agent.box_home / "xid").exists()) == (expected, False)
+
+
+def test_a_benchmark_does_not_wait_for_a_process_on_a_mig_instance_that_tells_no_load(cluster, project, start_card):
+    start_card(mig="3", processes="1")
+    ops = "import ctypes\nctypes.CDLL('libcuda.so.1').cuDevicePrimaryCtxRetain()\n" + DOUBLE
+    config = '[matrix]\narchs = ["sm_90"]\n[ci]\ntest_timeout = 20\n' + timed_op("double")
+    outcome = cluster.fleetctl("submit", project({"fleet.toml": config, "ops.py": ops}), "--json")
+    assert outcome.code == 0, outcome
+    assert any("does not tell whether" in note for note in outcome.cell()["benchmarks"][0]["notes"])
 
 
 def test_a_stuck_bit_is_found_at_the_start_and_again_after_a_release(cluster, project, start_card):

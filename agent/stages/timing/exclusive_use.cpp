@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "agent/devices/nvml.hpp"
 #include "shared/base/error.hpp"
 
 namespace fleet {
@@ -36,7 +35,7 @@ bool ExclusiveUse::await_quiet() {
     if (!sleep_for(Seconds(0.02), at_.stop)) throw Stopped();
   }
   if (!was_quiet) waited_ += since(start);
-  has_seen_idle_process_ = has_seen_idle_process_ || occupancy == Occupancy::idle;
+  company_ = std::max(company_, occupancy);
   return was_quiet;
 }
 

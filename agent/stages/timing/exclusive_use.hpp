@@ -1,5 +1,6 @@
 #pragma once
 
+#include "agent/devices/nvml.hpp"
 #include "agent/trial/presence.hpp"
 
 namespace fleet {
@@ -14,7 +15,8 @@ class ExclusiveUse {
   /// Call it while no runner of ours is on the device. False if foreign work was going on, which may have spoilt what
   /// was just timed. Throws once the waits add up to `patience`, as a fault of the machine.
   bool await_quiet();
-  bool has_seen_idle_process() const { return has_seen_idle_process_; }
+  /// The most that was seen of other processes, of what was not waited out.
+  Occupancy company() const { return company_; }
   /// Without the wait for its turn.
   Seconds held_for() const { return since(start_); }
 
@@ -25,7 +27,7 @@ class ExclusiveUse {
   Clock::time_point start_;
   Seconds patience_;
   Seconds waited_{0};
-  bool has_seen_idle_process_ = false;
+  Occupancy company_ = Occupancy::vacant;
 };
 
 }  // namespace fleet

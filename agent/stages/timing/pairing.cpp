@@ -89,7 +89,9 @@ void Pairing::sum_up(const ExclusiveUse& device) {
   }
   std::erase(throttles, "application_clocks");  // Its owner has fixed them, which only helps.
   if (!throttles.empty()) notes.push_back("the card was throttled: " + join(throttles));
-  if (device.has_seen_idle_process()) notes.emplace_back("another process was on the card, though idle");
+  if (device.company() == Occupancy::idle) notes.emplace_back("another process was on the card, though idle");
+  if (device.company() == Occupancy::unknown)
+    notes.emplace_back("another process was on the card, which does not tell whether that was at work");
   if (head.timer == Timer::events)
     notes.push_back(fmt::format("the op{} waits for the device, so its time includes launching",
                                 is_compared() ? " or its base" : ""));
