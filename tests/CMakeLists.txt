@@ -47,3 +47,9 @@ endfunction()
 
 fleet_double(hip amdhip64 7 "${FLEET_HIP_INCLUDE_DIR}" __HIP_PLATFORM_AMD__)
 fleet_double(level_zero ze_loader 1 "${FLEET_LEVEL_ZERO_INCLUDE_DIR}")
+# The loader's double does all the work, but loads a driver when the real one does.
+fleet_double(card ze_intel_gpu 1 "${FLEET_LEVEL_ZERO_INCLUDE_DIR}")
+fleet_double(amd_opencl OpenCL 1 "${FLEET_OPENCL_INCLUDE_DIR}" CL_TARGET_OPENCL_VERSION=120)
+if(TARGET OpenCL)  # Beside the others, it would hide PoCL.
+  set_target_properties(OpenCL PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/doubles/amd")
+endif()

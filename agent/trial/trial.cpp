@@ -160,8 +160,8 @@ class Trial {
       settle(CellStatus::not_tested, "on the CPU it does without its kernels, by a fallback; run it on a GPU");
     } else if (op().on_gpu() && !op().has_used_gpu()) {
       settle(CellStatus::not_tested,
-             "the op did not run on the GPU: it must return tensors on the device, or for numpy values, make a CUDA "
-             "context");
+             "the op did not run on the GPU: it must return tensors on the device, or for numpy values, work through "
+             "the GPU's runtime");
     } else {
       settle(doubt.empty() ? CellStatus::passed : CellStatus::not_tested, doubt);
     }

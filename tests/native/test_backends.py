@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from tests.native.conformance.suite import Conformance, axpy, copy_project
-from tests.native.targets import DOUBLES, HIP, LEVEL_ZERO, POCL
-from tests.support.configs import DOUBLE, op
+from tests.native.conformance.suite import Conformance, axpy, copy_project, small
+from tests.native.targets import DOUBLES, HIP, LEVEL_ZERO, POCL, THREE_CARDS
+from tests.support.configs import DOUBLE, kernel, op
 from tests.support.programs import BIN, clean_environment, wait_for, write_files
 from tests.support.schemas import validate
 
@@ -19,9 +19,9 @@ class TestConformance(Conformance):
         return request.param
 
 
-def describe(home, **variables):
-    environment = clean_environment(home, **DOUBLES, **variables)
-    return json.loads(subprocess.check_output([BIN / "fleet-agent", "--describe"], env=environment))
+def describe(home, *flags, **variables):
+    environment = clean_environment(home, **DOUBLES | variables)
+    return json.loads(subprocess.check_output([BIN / "fleet-agent", "--describe", *flags], env=environment))
 
 
 @pytest.mark.parametrize(
@@ -42,36 +42,41 @@ def test_a_card_that_the_table_lacks_enrols_and_can_be_named(fleetctl, project):
     assert (outcome.code, outcome.cell()["ran_on"]["product"]) == (0, "Radeon RX 580"), outcome
 
 
-@pytest.mark.parametrize(
-    ("ids", "variables", "flags", "code"),
-    [
-        ("10de 2330 030200", {}, (), 3),
-        ("10de 2330 030200", {"CUDA_VISIBLE_DEVICES": "0"}, (), 3),
-        ("1002 74a1 120000", {}, (), 3),
-        ("8086 e20c 030000", {}, (), 3),
-        ("10de 2330 030200", {}, ("--arch", "cpu"), 0),
-        ("10de 2330 030200", {"CUDA_VISIBLE_DEVICES": ""}, (), 0),
-        ("10de 22a3 068000", {}, (), 0),
-        ("8086 a7a0 030000", {}, (), 0),
-    ],
-    ids=["nvidia", "given", "amd", "intel", "asked_for", "hidden", "bridge", "built_in"],
-)
-def test_the_cpu_does_not_stand_in_for_a_gpu_that_cannot_be_used(home, project, tmp_path, ids, variables, flags, code):
-    """The card is only an entry on a PCI bus, in a mount namespace of the test's own."""
-    files = {f"0000:3b:00.0/{name}": f"0x{id}\n" for name, id in zip(("vendor", "device", "class"), ids.split())}
-    bus = write_files(tmp_path / "bus/pci/devices", files).parents[1]
-    folder = project({"fleet.toml": op("double"), "ops.py": DOUBLE})
-    command = ["bwrap", "--dev-bind", "/", "/", "--bind", bus, "/sys/bus", BIN / "fleetctl", "run", folder, *flags]
-    done = subprocess.run(command, env=clean_environment(home, **variables), capture_output=True, text=True)
-    assert (done.returncode, "GPU at 0000:3b:00.0 cannot be used" in done.stderr) == (code, code == 3), done
+def test_an_opencl_kernel_runs_on_the_amd_card_that_its_cell_has(cluster, project):
+    """Three cards have one arch. The agent has the last, which the double knows as number 4."""
+    variables = THREE_CARDS | {"LD_LIBRARY_PATH": f"{BIN.parent}/doubles/amd:{BIN.parent}/doubles"}
+    cluster.start_agent("amd", "--device", "hip:2", env=variables)
+    where = small("where", outputs={"out": {"shape": [1], "dtype": "int32"}})
+    files = {"where.cl": "kernel void where(global int* out) {}", "refs.py": "def where(x): return [4]"}
+    outcome = cluster.fleetctl("submit", project({"fleet.toml": kernel(source="where.cl", **where), **files}), "--json")
+    assert (outcome.code, outcome.cell()["arch"], outcome.cell()["kernel"]["api"]) == (0, "gfx1030", "opencl"), outcome
 
 
-def test_nvidias_device_file_shows_a_gpu_where_there_is_no_bus(home, project):
-    folder = project({"fleet.toml": op("double"), "ops.py": DOUBLE})
-    machine = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", "/sys/bus", "--dev", "/dev"]
-    command = [*machine, "--symlink", "null", "/dev/nvidiactl", BIN / "fleetctl", "run", folder]
-    done = subprocess.run(command, env=clean_environment(home), capture_output=True, text=True)
-    assert (done.returncode, "GPU at /dev/nvidiactl cannot be used" in done.stderr) == (3, True), done
+def test_an_amd_card_is_named_as_rocminfo_names_it_and_those_without_a_serial_differ(home):
+    (named,) = describe(home, "--device", "GPU-0d8b41e6c9a2f357")["agent"]["devices"]
+    assert named["id"] == "hip:1"
+    assert len({device["uuid"] for device in describe(home, "--device", "gpu", **THREE_CARDS)["agent"]["devices"]}) == 3
+
+
+@pytest.mark.parametrize("device", ["hip:2", "ze:1"], ids=["amd_without_serial", "intel"])
+def test_a_quarantine_spares_the_like_card_of_another_node(cluster, play, home, device):
+    """A scheduler's agents get new names, and these cards have the same id on every node."""
+    devices = describe(home, "--device", device)["agent"]["devices"]
+    for name, host in {"job1": "node1", "job2": "node2", "job3": "node1"}.items():
+        agent = play(name)
+        agent.enrolment["agent"] |= {"devices": devices, "host": host, "ephemeral": True}
+        agent.post("enrol", **agent.enrolment)
+    assert cluster.fleetctl("quarantine", "add", "job1", device, "--reason", "smoke").code == 0
+    held = {agent["name"]: agent["use"][0]["quarantine_id"] for agent in cluster.get("/agents")["agents"]}
+    assert cluster.request("DELETE", f"/quarantines/{held['job1']}")[0] == 200
+    assert {name for name in held if held[name]} == {"job1", "job3"}
+
+
+def test_a_buffer_above_an_intel_cards_limit_is_a_lack_of_memory(fleetctl, project):
+    folder = copy_project(project, LEVEL_ZERO, axpy(dims={"n": [300_000]}))
+    cell = fleetctl("run", folder, "--json", env=DOUBLES | {"ZE_AFFINITY_MASK": "2"}).cell()
+    assert "the buffer is larger than the device allows" in cell["reason"], cell
+    assert cell["findings"][0]["kind"] == "out_of_memory", cell
 
 
 def test_one_matrix_spans_the_vendors_and_each_runner_gets_its_own_card(fleetctl, project):

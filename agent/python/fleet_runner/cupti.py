@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .gpu_use import loaded_driver
+from .runtimes import loaded_driver
 
 MEMCPY, MEMSET, CONCURRENT_KERNEL = 1, 2, 10
 FLUSH_FORCED = 1

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from . import gpu_use
+from . import runtimes
 from .cupti import TO_DEVICE, Activity, Tracer, start_tracer
 from .envelope import Envelope
 from .frameworks import LARGE_CACHE_BYTES, Jax, Numpy, PyTorch
@@ -55,7 +55,7 @@ def take_instruments(device: str) -> Any:
 @functools.cache
 def stream_of_turn(number: int) -> Any:
     """Unlike PyTorch's own, it is in order with the default stream, on which some ops launch whatever is current."""
-    handle, driver = ctypes.c_void_p(), gpu_use.loaded_driver()
+    handle, driver = ctypes.c_void_p(), runtimes.loaded_driver()
     if driver is None or driver.cuStreamCreate(ctypes.byref(handle), 0):
         return None
     return take_instruments("cuda").ExternalStream(handle.value)

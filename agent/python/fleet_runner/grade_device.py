@@ -7,21 +7,21 @@ import sys
 import warnings
 from typing import Callable
 
-from .gpu_use import has_context, loaded_driver
+from .runtimes import Cuda, runtime_of
 
-# From here on, CUDA's errors are those of a kernel, after which every call in the process fails.
+# From here on, a runtime's errors are those of a kernel, after which every call in the process fails.
 FIRST_FATAL_ERROR = 700
+RUNTIME = runtime_of(os.environ.get("FLEET_VENDOR", ""))
 
 
 def is_context_broken() -> bool:
     """Also waits for the kernels that are under way."""
-    driver = loaded_driver()
-    return driver is not None and driver.cuCtxSynchronize() >= FIRST_FATAL_ERROR
+    return RUNTIME.find_wait()() >= FIRST_FATAL_ERROR
 
 
 def is_idle_during(run: Callable[[], bool]) -> bool:
     """Whether a test surely launches nothing on the GPU, of anybody's. `run` says whether it passed."""
-    if os.environ.get("FLEET_VENDOR") == "nvidia" and not has_context():
+    if os.environ.get("FLEET_VENDOR") == "nvidia" and not Cuda().is_in_use():
         return True
     torch = sys.modules.get("torch")
     if torch is None or not torch.cuda.is_initialized():

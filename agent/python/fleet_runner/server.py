@@ -54,7 +54,7 @@ class Server:
             take_instruments(self._framework.device)
         self._project = Project(start)
         self._compiling = Compiling(self._project.root)
-        self._gpu_watch = GpuWatch() if start.on_gpu and type(self._framework) is Numpy else None
+        self._gpu_watch = GpuWatch(start.vendor) if start.on_gpu and type(self._framework) is Numpy else None
         self._simulation = Simulation(start, self._project.root)
         self._code: Script | Subject | None = None
         self._load: messages.Load

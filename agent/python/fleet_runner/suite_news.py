@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import ctypes
 import faulthandler
 import filecmp
 import hashlib
@@ -17,6 +16,8 @@ import sys
 import time
 from typing import Any
 
+from .runtimes import STICKY_ERRORS, runtime_of
+
 LONGEST_NAME = 400
 LONGEST_MESSAGE = 1000
 LONGEST_TRACE = 3000
@@ -24,8 +25,6 @@ LONGEST_OUTPUT = 2000
 # The agent reads lines of a limited length.
 TESTS_IN_A_LINE = 200
 BEST_TO_WORST = ["passed", "flaky", "xfailed", "skipped", "failed"]
-# After these, every CUDA call in the process fails: an illegal address, a device's assert, a launch that failed.
-STICKY_CUDA_ERRORS = {700, 702, 709, 710, 714, 715, 716, 717, 718, 719}
 
 
 def as_text(text: object) -> str:
@@ -106,7 +105,7 @@ class Supervisor:
         self._output = output
         self._margin = min(news.request["timeout"] / 5, 1)
         self._armed_until = 0.0
-        self._driver: ctypes.CDLL | None = None
+        self._runtime = runtime_of(os.environ.get("FLEET_VENDOR", ""))
 
     def start(self, name: str) -> None:
         self._news.tell(start=name)
@@ -122,7 +121,8 @@ class Supervisor:
     def end(self, test: dict[str, Any]) -> None:
         code = self._find_sticky_error()
         if code and test["status"] != "failed":
-            test.update(status="failed", phase="call", message=f"it left its CUDA context unusable, with error {code}")
+            message = f"it left its {self._runtime.name} context unusable, with error {code}"
+            test.update(status="failed", phase="call", message=message)
         if test["status"] == "failed":
             self.stop()  # pytest has disarmed it.
         self._news.refuse_installed_copies()
@@ -134,9 +134,5 @@ class Supervisor:
 
     def _find_sticky_error(self) -> int:
         """Also waits for the test's kernels, so that a fault of theirs does not fall on the next test."""
-        try:
-            self._driver = self._driver or ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
-            code = int(self._driver.cuCtxSynchronize())
-        except (OSError, AttributeError):
-            return 0
-        return code if code in STICKY_CUDA_ERRORS else 0
+        code = self._runtime.find_wait()()
+        return code if code in STICKY_ERRORS else 0

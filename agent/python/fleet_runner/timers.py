@@ -10,11 +10,11 @@ from typing import Any, get_args
 
 import numpy as np
 
-from . import gpu_use
 from .callables import flatten, nest
 from .cupti import Activity, Tracer
 from .frameworks import Numpy, PyTorch, real_valued
 from .messages import Method, TimerName
+from .runtimes import runtime_of
 
 MakeInputs = Callable[[], dict[str, Any]]
 Bind = Callable[[dict[str, Any]], Callable[[], Any]]
@@ -33,6 +33,8 @@ class HostTimer:
         self._inputs = inputs
         self._bind = bind
         self._reads_outputs = False
+        self._runtime = runtime_of(framework.vendor)
+        self._wait = self._runtime.find_wait()
 
     def coarsen(self, timer: TimerName = "kernels", rotates: bool = True) -> None:
         coarser = max(self.method["timer"], timer, key=get_args(TimerName).index)
@@ -47,6 +49,8 @@ class HostTimer:
         """Microseconds, or None for a call that does not count; and what the call returned."""
         arguments = (make_inputs or self._copy_inputs)()
         call = self._bind(arguments)
+        if self._framework.on_gpu:
+            self._wait = self._runtime.find_wait()  # The last call may have started the runtime.
         if self._reads_outputs:
             return self._time(lambda: _read(call()), arguments)
         microseconds, result = self._time(call, arguments)
@@ -75,7 +79,7 @@ class HostTimer:
     def _finish(self, call: Callable[[], Any]) -> Any:
         result = self._framework.call(call)
         if self._framework.on_gpu:
-            gpu_use.synchronize()
+            self._wait()
         return result
 
 

@@ -1,5 +1,6 @@
 #include "tests/native/doubles/card.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -130,6 +131,10 @@ bool Card::finish() {
 Card& card() {
   static Card only;
   return only;
+}
+
+void open_node(const char* path) {
+  [[maybe_unused]] static const int node = open(path, O_RDONLY | O_CLOEXEC);
 }
 
 std::vector<std::size_t> visible_by(const char* variable, std::size_t count) {

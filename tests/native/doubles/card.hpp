@@ -45,6 +45,7 @@ class Card {
   void launch(const Kernel& kernel, const Call& call);
   /// False once a kernel has faulted.
   bool finish();
+  bool has_faulted() const { return has_faulted_; }
   /// Moves only while a kernel runs, by a microsecond for each block, or half of that while the cache is warm.
   std::uint64_t nanoseconds() const { return nanoseconds_; }
 
@@ -57,6 +58,9 @@ class Card {
 };
 
 Card& card();
+
+/// A runtime keeps its device's file open from its start. Most tests make none, and go without.
+void open_node(const char* path);
 
 /// The numbers below `count` that a variable lists, up to the first that is none; all of them if it is unset.
 std::vector<std::size_t> visible_by(const char* variable, std::size_t count);

@@ -2,11 +2,11 @@
 
 #include <hip/hip_runtime_api.h>
 
-#include <algorithm>
 #include <cstring>
 #include <optional>
 #include <set>
 
+#include "tests/native/doubles/amd_cards.hpp"
 #include "tests/native/doubles/card.hpp"
 
 using namespace fleet::doubles;
@@ -28,16 +28,6 @@ struct ihipModuleSymbol_t {
 
 namespace {
 
-struct Model {
-  const char* name;
-  std::string target;
-};
-
-const std::array<Model, 5> models{{{"AMD Instinct MI210", "gfx90a:sramecc+:xnack-"},
-                                   {"AMD Radeon RX 6800", "gfx1030"},
-                                   {"Radeon RX 580", "gfx803"},
-                                   {"AMD Radeon RX 6800", "gfx1030"},
-                                   {"AMD Radeon RX 6800", "gfx1030"}}};
 /// The others are seen only where HIP_VISIBLE_DEVICES lists them.
 constexpr std::size_t kUsualCards = 3;
 constexpr std::size_t kMostThreads = 1024;
@@ -45,10 +35,14 @@ constexpr std::size_t kMostSharedMemory = 65536;
 
 std::set<const void*> handles;
 int current_device = 0;
+/// It has had memory or a stream.
+bool is_active = false;
 
 std::optional<std::size_t> model_of(int device) {
-  const auto visible = std::getenv("HIP_VISIBLE_DEVICES") != nullptr ? visible_by("HIP_VISIBLE_DEVICES", models.size())
-                                                                     : visible_by("CUDA_VISIBLE_DEVICES", kUsualCards);
+  open_node("/dev/kfd");
+  const auto visible = std::getenv("HIP_VISIBLE_DEVICES") != nullptr
+                           ? visible_by("HIP_VISIBLE_DEVICES", kAmdCards.size())
+                           : visible_by("CUDA_VISIBLE_DEVICES", kUsualCards);
   return device >= 0 && device < std::ssize(visible) ? std::optional(visible.at(static_cast<std::size_t>(device)))
                                                      : std::nullopt;
 }
@@ -65,7 +59,7 @@ bool is_stream(hipStream_t stream) {
 }
 
 /// A bundle lists its parts, each as an offset, a size and a name that ends with its target.
-std::string_view find_code_object(const char* bundle, const std::string& target) {
+std::string_view find_code_object(const char* bundle, std::string_view target) {
   const char* at = bundle + std::strlen("__CLANG_OFFLOAD_BUNDLE__");
   const auto next = [&] {
     std::uint64_t value = 0;
@@ -106,18 +100,19 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device) {
   const auto model = model_of(device);
   if (!model) return hipErrorInvalidDevice;
   *properties = {};
-  std::string_view(models.at(*model).name).copy(properties->name, sizeof properties->name - 1);
-  models.at(*model).target.copy(properties->gcnArchName, sizeof properties->gcnArchName - 1);
+  kAmdCards.at(*model).name.copy(properties->name, sizeof properties->name - 1);
+  kAmdCards.at(*model).target.copy(properties->gcnArchName, sizeof properties->gcnArchName - 1);
   properties->totalGlobalMem = std::size_t{16} << 30U;
   properties->l2CacheSize = 4096;
-  properties->pciBusID = 0x30 + static_cast<int>(*model);
+  properties->pciBusID = kFirstAmdBus + static_cast<int>(*model);
   return hipSuccess;
 }
 
 hipError_t hipDeviceGetUuid(hipUUID* uuid, hipDevice_t device) {
   const auto model = model_of(device);
   if (!model) return hipErrorInvalidDevice;
-  std::ranges::fill(uuid->bytes, static_cast<char>('a' + *model));
+  *uuid = {};
+  kAmdCards.at(*model).serial.copy(uuid->bytes, sizeof uuid->bytes);
   return hipSuccess;
 }
 
@@ -127,7 +122,19 @@ hipError_t hipSetDevice(int device) {
   return hipSuccess;
 }
 
+hipError_t hipDevicePrimaryCtxGetState(hipDevice_t device, unsigned* flags, int* active) {
+  if (!model_of(device)) return hipErrorInvalidDevice;
+  *flags = 0;
+  *active = is_active ? 1 : 0;
+  return hipSuccess;
+}
+
+hipError_t hipDeviceSynchronize() {
+  return model_of(current_device) ? hipStreamSynchronize(nullptr) : hipErrorNoDevice;
+}
+
 hipError_t hipStreamCreate(hipStream_t* stream) {
+  is_active = true;
   return make(stream, {});
 }
 
@@ -163,6 +170,8 @@ hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t
 
 hipError_t hipMalloc(void** buffer, std::size_t bytes) {
   if (buffer == nullptr) return hipErrorInvalidValue;
+  if (!model_of(current_device)) return hipErrorNoDevice;
+  is_active = true;
   *buffer = bytes > 0 ? card().allocate(bytes) : nullptr;
   return hipSuccess;
 }
@@ -192,7 +201,7 @@ hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
   if (!model) return hipErrorNoDevice;
   const auto* bundle = static_cast<const char*>(image);
   if (std::strncmp(bundle, "__CLANG_OFFLOAD_BUNDLE__", 24) != 0) return hipErrorInvalidImage;
-  const std::string& target = models.at(*model).target;
+  const std::string_view target = kAmdCards.at(*model).target;
   const std::string_view object = find_code_object(bundle, target.substr(0, target.find(':')));
   return object.empty() ? hipErrorNoBinaryForGpu : make(module, {object});
 }

@@ -1,5 +1,6 @@
 // A Level Zero loader with two cards that do not exist. It refuses what the specification says is an error.
 
+#include <dlfcn.h>
 #include <level_zero/ze_api.h>
 
 #include <algorithm>
@@ -18,6 +19,8 @@ struct _ze_command_list_handle_t {};
 struct _ze_device_handle_t {
   const char* name;
   std::uint32_t id;
+  std::uint32_t bus;
+  std::uint64_t largest_buffer = std::uint64_t{4} << 30U;
 };
 
 struct _ze_event_pool_handle_t {
@@ -48,9 +51,16 @@ constexpr std::uint64_t kTickMask = 0xFFFF'FFFF;
 constexpr ze_result_t kInvalid = ZE_RESULT_ERROR_INVALID_ARGUMENT;
 
 _ze_driver_handle_t only_driver;
-std::array<_ze_device_handle_t, 2> models{
-    {{"Intel(R) Data Center GPU Max 1550", 0x0bd5}, {"Intel(R) Arc(TM) A770 Graphics", 0x56a0}}};
+std::array<_ze_device_handle_t, 3> models{{{"Intel(R) Data Center GPU Max 1550", 0x0bd5, 0xd5},
+                                           {"Intel(R) Arc(TM) A770 Graphics", 0x56a0, 0xa0},
+                                           {"Intel(R) Arc(TM) A770 Graphics", 0x56a0, 0xa1, 1U << 20U}}};
+/// The last, whose limit a test can afford to pass, is seen only where ZE_AFFINITY_MASK lists it.
+constexpr std::size_t kUsualCards = 2;
 std::set<const void*> handles;
+
+std::vector<std::size_t> visible_cards() {
+  return visible_by("ZE_AFFINITY_MASK", std::getenv("ZE_AFFINITY_MASK") != nullptr ? models.size() : kUsualCards);
+}
 
 /// Does `work` if the driver is initialised, each handle is one of its own, and `is_valid` holds.
 template <typename Work>
@@ -105,8 +115,11 @@ ze_result_t append(ze_event_handle_t event, Work queue_work) {
 
 ze_result_t zeInit(ze_init_flags_t flags) {
   if (flags > (ZE_INIT_FLAG_GPU_ONLY | ZE_INIT_FLAG_VPU_ONLY)) return ZE_RESULT_ERROR_INVALID_ENUMERATION;
-  if (visible_by("ZE_AFFINITY_MASK", models.size()).empty()) return ZE_RESULT_ERROR_UNINITIALIZED;
-  handles.insert({&only_driver, &models.front(), &models.back()});
+  if (visible_cards().empty()) return ZE_RESULT_ERROR_UNINITIALIZED;
+  dlopen("libze_intel_gpu.so.1", RTLD_NOW);
+  open_node("/dev/dri/renderD128");
+  handles.insert(&only_driver);
+  for (const auto& model : models) handles.insert(&model);
   return ZE_RESULT_SUCCESS;
 }
 
@@ -121,7 +134,7 @@ ze_result_t zeDriverGetProperties(ze_driver_handle_t driver, ze_driver_propertie
 
 ze_result_t zeDeviceGet(ze_driver_handle_t driver, std::uint32_t* count, ze_device_handle_t* room) {
   std::vector<ze_device_handle_t> devices;
-  for (const std::size_t index : visible_by("ZE_AFFINITY_MASK", models.size())) devices.push_back(&models.at(index));
+  for (const std::size_t index : visible_cards()) devices.push_back(&models.at(index));
   std::ranges::sort(devices);
   return checked({driver}, count != nullptr, [&] { return give_list(count, room, devices); });
 }
@@ -132,17 +145,30 @@ ze_result_t zeDeviceGetProperties(ze_device_handle_t device, ze_device_propertie
                                .type = ZE_DEVICE_TYPE_GPU,
                                .vendorId = 0x8086,
                                .deviceId = device->id,
+                               .maxMemAllocSize = device->largest_buffer,
                                .timerResolution = kNanosecondsPerTick,
                                .kernelTimestampValidBits = 32};
-    std::memcpy(own.uuid.id, &device->id, sizeof device->id);
+    // Vendor, model, revision, domain and bus: the same on every like machine.
+    const std::array<std::uint16_t, 5> uuid{0x8086, static_cast<std::uint16_t>(device->id), 8, 0,
+                                            static_cast<std::uint16_t>(device->bus)};
+    std::memcpy(own.uuid.id, uuid.data(), sizeof uuid);
     std::string_view(device->name).copy(own.name, sizeof own.name - 1);
     return give(properties, own);
   });
 }
 
+ze_result_t zeDeviceGetStatus(ze_device_handle_t device) {
+  return checked({device}, true, [] { return card().has_faulted() ? ZE_RESULT_ERROR_DEVICE_LOST : ZE_RESULT_SUCCESS; });
+}
+
+/// It is newer than some headers.
+extern "C" ze_result_t zeDeviceSynchronize(ze_device_handle_t device) {
+  return checked({device}, true, [] { return card().finish() ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_DEVICE_LOST; });
+}
+
 ze_result_t zeDevicePciGetPropertiesExt(ze_device_handle_t device, ze_pci_ext_properties_t* properties) {
   return checked({device}, is(properties, ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES),
-                 [&] { return give(&properties->address, {0, device->id & 0xFFU, 0, 0}); });
+                 [&] { return give(&properties->address, {0, device->bus, 0, 0}); });
 }
 
 ze_result_t zeDeviceGetMemoryProperties(ze_device_handle_t device, std::uint32_t* count,
@@ -217,7 +243,8 @@ ze_result_t zeMemAllocDevice(ze_context_handle_t context, const ze_device_mem_al
                              std::size_t bytes, std::size_t alignment, ze_device_handle_t device, void** buffer) {
   return checked({context, device}, is(description, ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC), [&] {
     if ((alignment & (alignment - 1)) != 0) return ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT;
-    return bytes > 0 ? give(buffer, card().allocate(bytes)) : ZE_RESULT_ERROR_UNSUPPORTED_SIZE;
+    return bytes > 0 && bytes <= device->largest_buffer ? give(buffer, card().allocate(bytes))
+                                                        : ZE_RESULT_ERROR_UNSUPPORTED_SIZE;
   });
 }
 
