@@ -64,10 +64,7 @@ std::unique_ptr<Runner> RunnerPool::take(const RunnerKind& kind, const RunSettin
 }
 
 void RunnerPool::give_back(const RunnerKind& kind, std::unique_ptr<Runner> runner) {
-  // A numpy op shows its use of the GPU by its process's state, which the next cell must not inherit.
-  const bool may_keep_context =
-      kind.gpu != nullptr && kind.framework == Framework::numpy && !kind.is_reference && !runner->history.empty();
-  if (!runner->is_sound() || may_keep_context) return;
+  if (!runner->is_sound()) return;
   const std::scoped_lock lock(mutex_);
   idle_.push_front({kind, std::move(runner), Clock::now()});
 }

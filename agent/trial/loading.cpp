@@ -71,10 +71,10 @@ struct Loader {
     // Neighbours may share a name.
     if (callable.entry.kind == EntryPoint::Kind::file)
       kind.partition = "folder " + fs::path(callable.entry.location).parent_path().string();
-    // Such an op shows that it used the GPU only by the context that it made, and that must be its own.
-    if (kind.gpu != nullptr && kind.framework == Framework::numpy) kind.partition = "op " + cell.op.name;
-    // Every kernel that its runner has launched counts as its own.
-    if (load.patterns) kind.partition = fmt::format("op {} {}", cell.op.name, name_of(cell.dtype));
+    // The context by which a numpy op shows that it used the GPU, and the kernels that a runner has launched, must be
+    // the cell's own.
+    if (load.patterns || (kind.gpu != nullptr && kind.framework == Framework::numpy))
+      kind.partition = fmt::format("op {} {}", cell.op.name, name_of(cell.dtype));
     load_in_python(callable.entry);
   }
 

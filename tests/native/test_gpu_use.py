@@ -1,4 +1,4 @@
-"""Python code that reaches an AMD or Intel card by itself. The cards are the doubles."""
+"""Python code that reaches a card by itself. The cards are the doubles."""
 
 import sys
 from pathlib import Path
@@ -41,15 +41,28 @@ def test_an_op_or_a_script_passes_only_if_it_uses_the_card(machine):
         def reference(x): return x + x
     """
     script = "import wire\nfrom card import Card\n{}\nwire.write_output(2 * wire.read_inputs()['x'])"
-    files = {"ops.py": ops, "wire.py": WIRE, "uses.py": script.format("Card()"), "idle.py": script.format("")}
-    # Whatever their order, an op that does not use the card follows one that does.
-    functions = {"a": "looks", "b": "uses", "c": "looks", "d": "runs", "e": "runs_idle"}
-    config = "".join(op(name, module=f"ops:{function}", dims={"n": [3]}) for name, function in functions.items())
-    config += "".join(op(name, module=None, op_script=f"{name}.py", dims={"n": [3]}) for name in ("uses", "idle"))
+    files = {"ops.py": ops, "wire.py": WIRE, "script.py": script.format("Card()"), "idle.py": script.format("")}
+    config = "".join(op(name, dims={"n": [3]}) for name in ("uses", "looks", "runs", "runs_idle"))
+    config += "".join(op(name, module=None, op_script=f"{name}.py", dims={"n": [3]}) for name in ("script", "idle"))
     outcome = machine(files, config=config)
-    expected = dict.fromkeys(["b", "d", "uses"], "passed") | dict.fromkeys(["a", "c", "e", "idle"], "not_tested")
-    assert outcome.statuses == expected, outcome
-    assert "did not run on the GPU" in outcome.cell("c")["reason"]
+    expected = dict.fromkeys(["uses", "runs", "script"], "passed")
+    assert outcome.statuses == expected | dict.fromkeys(["looks", "runs_idle", "idle"], "not_tested"), outcome
+    assert "did not run on the GPU" in outcome.cell("looks")["reason"]
+
+
+def test_a_dtype_that_falls_back_to_the_host_does_not_pass_by_anothers_context(fleetctl, project, driver):
+    ops = """
+        import ctypes
+        def picky(x):
+            if x.dtype == "float32": ctypes.CDLL("libcuda.so.1").cuDevicePrimaryCtxRetain()
+            return 2 * x
+        def reference(x): return x + x
+    """
+    config = "[ci]\nparallel_jobs = 1\n" + op("picky", dtypes=["float16", "float32", "float64"])
+    folder = project({"fleet.toml": config, "ops.py": ops})
+    outcome = fleetctl("run", folder, "--json", env={"LD_LIBRARY_PATH": str(driver)})
+    statuses = {cell["dtype"]: cell["status"] for cell in outcome.json["cells"]}
+    assert statuses == {"float16": "not_tested", "float32": "passed", "float64": "not_tested"}, outcome
 
 
 def test_a_kernels_fault_costs_the_test_that_queued_it(machine):
