@@ -118,7 +118,8 @@ Json describe(Host& host) {
   }
   return {{"agent", host.profile()},
           {"absences", host.absences()},
-          {"sandbox_absence", host.sandbox_absence()},
+          {"sandbox_absence", host.sandbox().absence},
+          {"sandbox_weakness", host.sandbox().weakness},
           {"pythons", pythons}};
 }
 
@@ -179,15 +180,18 @@ int run(int argc, char** argv) {
     std::cout << dump_json(describe(host), 2) << '\n';
     return 0;
   }
-  if (host.settings().sandbox && !host.sandbox_absence().empty() && !options.allows_unconfined) {
-    throw InputError(fmt::format(
-        "{}, so jobs could read this agent's token and other projects' files; mend that, or give --allow-unconfined",
-        host.sandbox_absence()));
+  const SandboxSupport& sandbox = host.sandbox();
+  if (host.settings().sandbox && !sandbox.absence.empty() && !options.allows_unconfined) {
+    throw InputError(
+        "there is no sandbox, so jobs could read this agent's token and other projects' files; give "
+        "--allow-unconfined, or mend this: " +
+        sandbox.absence);
   }
   const Endpoint coordinator = endpoint_from(options, stored.value_or(Membership{}), host, shutdown.token());
+  if (!options.allows_unconfined) require_unseen(trim(coordinator.token), sandbox.kind);
   for (const auto& [api, absence] : host.absences()) spdlog::info("{}: {}", api, absence);
-  if (!host.sandbox_absence().empty())
-    spdlog::warn("no sandbox, so this agent takes only trusted work: {}", host.sandbox_absence());
+  if (!sandbox.absence.empty()) spdlog::warn("no sandbox, so this agent takes only trusted work: {}", sandbox.absence);
+  if (!sandbox.weakness.empty()) spdlog::warn("this agent takes only trusted work: {}", sandbox.weakness);
   std::optional<StatusServer> status;
   if (!options.listen.empty()) status.emplace(options.listen, host.profile());
   work_for(coordinator, host, departure, options.expected, shutdown.token());

@@ -1,10 +1,10 @@
 #include "agent/system/sandbox.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <set>
-
-#include "shared/base/process.hpp"
 
 namespace fleet {
 namespace {
@@ -60,10 +60,15 @@ Strings show_image(const SandboxView& view) {
   return argv;
 }
 
-Captured try_sandbox(const SandboxView& view) {
-  Strings argv = sandbox_prefix(view, "/");
-  argv.insert(argv.end(), {"/bin/sh", "-c", ":"});
-  return capture({.argv = argv});
+Strings isolate(const SandboxView& view) {
+  Strings argv{"bwrap", "--unshare-ipc", "--cap-drop", "ALL", "--proc", "/proc"};
+  if (view.kind != SandboxKind::shared_processes) argv.emplace_back("--unshare-pid");
+  if (view.kind != SandboxKind::usual || view.forbids_namespaces) argv.emplace_back("--unshare-user");
+  if (view.forbids_namespaces) argv.emplace_back("--disable-userns");
+  if (!view.is_trusted) argv.emplace_back("--unshare-net");
+  // Root needs no capability to write the kernel's settings, and bubblewrap leaves them open.
+  if (geteuid() == 0) argv.insert(argv.end(), {"--ro-bind", "/proc/sys", "/proc/sys"});
+  return argv;
 }
 
 }  // namespace
@@ -85,11 +90,10 @@ std::vector<fs::path> outermost_folders(const Strings& readable) {
 }
 
 Strings sandbox_prefix(const SandboxView& view, const fs::path& directory) {
-  Strings argv{"bwrap", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--proc",
-               "/proc", "--dev",         "/dev",          "--tmpfs",    "/tmp"};
+  Strings argv = isolate(view);
   const auto add = [&](const Strings& words) { argv.insert(argv.end(), words.begin(), words.end()); };
-  if (!view.is_trusted) add({"--unshare-net", "--tmpfs", "/dev/shm"});
-  if (view.forbids_namespaces) add({"--unshare-user", "--disable-userns"});
+  add({"--dev", "/dev", "--tmpfs", "/tmp"});
+  if (!view.is_trusted) add({"--tmpfs", "/dev/shm"});
   Strings masks;
   if (!view.image.empty()) add(show_image(view));
   for (const fs::path& folder : view.image.empty() ? outermost_folders(view.readable) : std::vector<fs::path>{})
@@ -107,16 +111,6 @@ Strings sandbox_prefix(const SandboxView& view, const fs::path& directory) {
   for (const std::string& mount : view.is_trusted ? Strings{} : masks) add({"--remount-ro", mount});
   add({"--chdir", directory, "--"});
   return argv;
-}
-
-std::string probe_sandbox() {
-  if (!find_program("bwrap")) return "bubblewrap is not installed";
-  const Captured probe = try_sandbox({.gpus = true});
-  return probe.status.ok() ? "" : "this host forbids bubblewrap (" + abridged(trim(probe.err), 200) + ")";
-}
-
-bool can_forbid_namespaces() {
-  return try_sandbox({.forbids_namespaces = true, .gpus = true}).status.ok();
 }
 
 std::vector<fs::path> host_secrets() {

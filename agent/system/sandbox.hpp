@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
@@ -9,8 +10,18 @@
 
 namespace fleet {
 
+enum class SandboxKind : std::uint8_t {
+  usual,
+  /// For a root that may not mount, as a container's. Any other account gets a user namespace without asking.
+  own_user,
+  /// Where a mount covers part of /proc, the kernel gives no new one, and a PID namespace would not match the old.
+  /// The user namespace alone then keeps a job from other processes' files, variables and memory.
+  shared_processes,
+};
+
 /// What a sandboxed program can reach besides the system's own folders.
 struct SandboxView {
+  SandboxKind kind = SandboxKind::usual;
   Strings readable;
   /// Masked even where a readable folder holds them.
   std::vector<fs::path> hidden;
@@ -32,10 +43,6 @@ struct SandboxView {
 Strings sandbox_prefix(const SandboxView& view, const fs::path& directory);
 /// The folders of the host that such a view shows, none within another.
 std::vector<fs::path> outermost_folders(const Strings& readable);
-/// Why this host cannot sandbox; empty if it can.
-std::string probe_sandbox();
-/// It takes bubblewrap 0.8, and a host that lets it make a user namespace.
-bool can_forbid_namespaces();
 /// The keys and passwords that machines usually keep among the system's folders.
 std::vector<fs::path> host_secrets();
 

@@ -95,17 +95,17 @@ Host::Host(AgentSettings settings, const Discovery& found, bool ephemeral, std::
       secrets_(std::move(secrets)) {
   absences_ = found.absences;
   own_files_ = find_own_files();
-  sandbox_absence_ = settings_.sandbox ? probe_sandbox() : "the agent's config turns it off";
+  sandbox_ = settings_.sandbox ? probe_sandbox() : SandboxSupport{.absence = "the agent's config turns it off"};
   profile_ = {.name = settings_.name,
               .pool = settings_.pool,
               .version = version(),
               .labels = settings_.labels,
-              .sandboxed = sandbox_absence_.empty(),
-              .accepts_untrusted = settings_.accept_untrusted && sandbox_absence_.empty(),
+              .sandboxed = sandbox_.absence.empty(),
+              .accepts_untrusted = settings_.accept_untrusted && sandbox_.absence.empty() && sandbox_.weakness.empty(),
               .ephemeral = ephemeral,
               .devices = choose_devices(found.devices, settings_, usable_cores()),
               .host = storable(host_name())};
-  forbids_namespaces_ = profile_.accepts_untrusted && can_forbid_namespaces();
+  forbids_namespaces_ = profile_.accepts_untrusted && can_forbid_namespaces(sandbox_.kind);
   for (const auto& [name, environment] : settings_.environments) profile_.environments.push_back(name);
 
   create_private_directory(state_);
@@ -201,7 +201,8 @@ std::shared_ptr<const Scope> Host::untrusted_scope(std::int64_t run) {
 SandboxView Host::view_for(const Confinement& confinement, Variables& variables) const {
   const Scope& scope = *confinement.scope;
   const Environment& environment = *confinement.environment;
-  SandboxView view{.readable = environment.python.folders,
+  SandboxView view{.kind = sandbox_.kind,
+                   .readable = environment.python.folders,
                    .hidden = secrets_,
                    .sealed = {runner_folder_},
                    // As mounts of their own, they cannot be swapped for links that would lead the agent elsewhere.

@@ -7,7 +7,7 @@
 #include "agent/devices/discovery.hpp"
 #include "agent/system/disk.hpp"
 #include "agent/system/keeper.hpp"
-#include "agent/system/sandbox.hpp"
+#include "agent/system/sandbox_support.hpp"
 #include "agent/system/scope.hpp"
 #include "agent/system/user_command.hpp"
 #include "agent/workspace/environment.hpp"
@@ -41,8 +41,7 @@ class Host {
   void rename(const std::string& name, const std::string& pool);
   /// By API: why it offers no device, or leaves one out.
   const Variables& absences() const { return absences_; }
-  /// Empty if there is a sandbox.
-  const std::string& sandbox_absence() const { return sandbox_absence_; }
+  const SandboxSupport& sandbox() const { return sandbox_; }
 
   const fs::path& state() const { return state_; }
   const DiskGauge& disk() const { return disk_; }
@@ -83,7 +82,7 @@ class Host {
   Variables absences_;
   /// What running fleet-agent inside the sandbox takes.
   Strings own_files_;
-  std::string sandbox_absence_;
+  SandboxSupport sandbox_;
   bool forbids_namespaces_ = false;
   fs::path state_;
   DiskGauge disk_;

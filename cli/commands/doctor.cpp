@@ -24,10 +24,9 @@ void examine_machine(const DoctorArgs& /*args*/, const Console& /*console*/, Hea
   const bool has_gpu = std::ranges::any_of(machine.agent.devices, &Device::is_gpu);
   for (const auto& [api, absence] : machine.absences)
     findings.push_back({api, has_gpu ? Health::ok : Health::warning, absence});
-  findings.push_back(
-      machine.sandbox_absence.empty()
-          ? HealthCheck{"sandbox", Health::ok, "bubblewrap works"}
-          : HealthCheck{"sandbox", Health::warning, machine.sandbox_absence + "; only trusted work runs here"});
+  const std::string& flaw = machine.sandbox_absence.empty() ? machine.sandbox_weakness : machine.sandbox_absence;
+  findings.push_back(flaw.empty() ? HealthCheck{"sandbox", Health::ok, "bubblewrap works"}
+                                  : HealthCheck{"sandbox", Health::warning, flaw + "; only trusted work runs here"});
   for (const auto& [name, python] : machine.pythons) {
     if (python.error.empty() && !contains(python.packages, "numpy")) {
       findings.push_back(

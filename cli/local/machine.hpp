@@ -24,9 +24,10 @@ struct MachineDescription {
   AgentProfile agent;
   Variables absences;
   std::string sandbox_absence;
+  std::string sandbox_weakness;
   /// By environment.
   std::map<std::string, PythonDescription> pythons;
-  FLEET_MEMBERS(agent, absences, sandbox_absence, pythons);
+  FLEET_MEMBERS(agent, absences, sandbox_absence, sandbox_weakness, pythons);
 };
 
 MachineDescription describe_this_machine();

@@ -1,0 +1,85 @@
+#include "agent/system/sandbox_support.hpp"
+
+#include <fmt/core.h>
+
+#include <fstream>
+
+#include "agent/system/processes.hpp"
+#include "shared/base/environment.hpp"
+#include "shared/base/error.hpp"
+#include "shared/base/process.hpp"
+
+namespace fleet {
+namespace {
+
+constexpr const char* kCoveredProc =
+    "a mount covers part of /proc, as in a container with NVIDIA's toolkit, so jobs can list and signal processes "
+    "outside their sandbox; to end that, mount the host's /proc in the container too, as with -v /proc:/root/proc";
+
+Captured try_sandbox(const SandboxView& view) {
+  Strings argv = sandbox_prefix(view, "/");
+  argv.insert(argv.end(), {"/bin/sh", "-c", ":"});
+  return capture({.argv = argv});
+}
+
+/// Empty where the kernel has no such file.
+std::string read_kernel_word(const fs::path& file) {
+  std::string word;
+  std::ifstream(file) >> word;
+  return word;
+}
+
+std::string advise_on_apparmor() {
+  const fs::path script = "deploy/apparmor/install";
+  const fs::path installed = own_executable().parent_path().parent_path() / "share/gpufleet" / script;
+  return fmt::format(
+      "AppArmor restricts user namespaces (kernel.apparmor_restrict_unprivileged_userns is 1): on the host, install "
+      "the package bubblewrap and run `sudo sh {}`{}",
+      (fs::exists(installed) ? installed : script).string(),
+      find_program("bwrap") == "/usr/bin/bwrap" ? "" : ", and have /usr/bin/bwrap come first on PATH");
+}
+
+/// Bubblewrap's own words name only the call that failed.
+Strings find_obstacles() {
+  Strings found;
+  if (read_kernel_word("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1")
+    found.push_back(advise_on_apparmor());
+  if (read_kernel_word("/proc/sys/kernel/unprivileged_userns_clone") == "0")
+    found.emplace_back("user namespaces are off: set the sysctl kernel.unprivileged_userns_clone to 1");
+  if (read_kernel_word("/proc/sys/user/max_user_namespaces") == "0")
+    found.emplace_back("user namespaces are off: raise the sysctl user.max_user_namespaces from 0");
+  if (fs::exists("/.dockerenv") || fs::exists("/run/.containerenv") || get_env("KUBERNETES_SERVICE_HOST"))
+    found.emplace_back("a container must run with seccomp and AppArmor unconfined");
+  return found;
+}
+
+}  // namespace
+
+SandboxSupport probe_sandbox() {
+  if (!find_program("bwrap")) return {.absence = "bubblewrap is not installed"};
+  std::string complaint;
+  for (const SandboxKind kind : {SandboxKind::usual, SandboxKind::own_user, SandboxKind::shared_processes}) {
+    const Captured probe = try_sandbox({.kind = kind, .gpus = true});
+    if (probe.status.ok()) return {.kind = kind, .weakness = kind == SandboxKind::shared_processes ? kCoveredProc : ""};
+    complaint = abridged(trim(probe.err), 200);
+  }
+  Strings absence = find_obstacles();
+  absence.insert(absence.begin(), "this host forbids bubblewrap (" + complaint + ")");
+  return {.absence = join(absence, "; ")};
+}
+
+bool can_forbid_namespaces(SandboxKind kind) {
+  return try_sandbox({.kind = kind, .forbids_namespaces = true, .gpus = true}).status.ok();
+}
+
+void require_unseen(std::string_view token, SandboxKind kind) {
+  if (kind != SandboxKind::shared_processes) return;
+  for (const ProcessFacts& process : list_processes()) {
+    if (read_proc_file(process.pid, "cmdline").find(token) == std::string::npos) continue;
+    throw InputError(fmt::format(
+        "jobs could read this agent's token in the command line of process {} ({}), so use --token-file: {}",
+        process.pid, printable(process.name), kCoveredProc));
+  }
+}
+
+}  // namespace fleet

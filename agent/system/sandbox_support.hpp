@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "agent/system/sandbox.hpp"
+
+namespace fleet {
+
+/// The best sandbox that this host allows.
+struct SandboxSupport {
+  SandboxKind kind = SandboxKind::usual;
+  /// Why there is none, and what would mend that. Empty if there is one.
+  std::string absence;
+  /// The same for one that is unfit for untrusted work.
+  std::string weakness;
+};
+
+SandboxSupport probe_sandbox();
+/// It takes bubblewrap 0.8, and a host that lets it make a user namespace.
+bool can_forbid_namespaces(SandboxKind kind);
+/// Throws if a job could read `token` from a command line, which /proc shows to all who see the process.
+void require_unseen(std::string_view token, SandboxKind kind);
+
+}  // namespace fleet
