@@ -1,5 +1,6 @@
 #include "agent/system/sandbox.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -66,8 +67,10 @@ Strings isolate(const SandboxView& view) {
   if (view.kind != SandboxKind::usual || view.forbids_namespaces) argv.emplace_back("--unshare-user");
   if (view.forbids_namespaces) argv.emplace_back("--disable-userns");
   if (!view.is_trusted) argv.emplace_back("--unshare-net");
-  // Root needs no capability to write the kernel's settings, and bubblewrap leaves them open.
-  if (geteuid() == 0) argv.insert(argv.end(), {"--ro-bind", "/proc/sys", "/proc/sys"});
+  // Root, under whatever number, needs no capability to write the kernel's settings, and bubblewrap leaves them open.
+  struct stat settings{};
+  if (geteuid() == 0 || (stat("/proc/sys", &settings) == 0 && settings.st_uid == geteuid()))
+    argv.insert(argv.end(), {"--ro-bind", "/proc/sys", "/proc/sys"});
   return argv;
 }
 

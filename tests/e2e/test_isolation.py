@@ -206,6 +206,9 @@ def test_an_agent_that_cannot_confine_its_jobs_takes_none_unless_it_is_told_to(c
         return subprocess.run(command, env=environment, capture_output=True, text=True)
 
     refused = start()
-    assert (refused.returncode, "(no namespaces), so jobs could read" in refused.stderr) == (2, True), refused
+    assert (refused.returncode, "mend this: this host forbids bubblewrap (no namespaces)" in refused.stderr) == (
+        2,
+        True,
+    ), refused
     assert cluster.get("/agents")["agents"] == []
     assert start("--allow-unconfined").returncode == 0
