@@ -37,6 +37,8 @@ runs:
         command -v fleetctl >/dev/null && exit
         cd "$GITHUB_ACTION_PATH/../.."
         scripts/install-packages build
+        # The sandbox needs it on Ubuntu. A runner of your own is not changed.
+        [[ $RUNNER_ENVIRONMENT != github-hosted ]] || sudo sh deploy/apparmor/install || true
         cmake -S . -B "$RUNNER_TEMP/gpufleet" -G Ninja -DFLEET_BUILD_TESTS=OFF
         cmake --build "$RUNNER_TEMP/gpufleet" --target programs
         echo "$RUNNER_TEMP/gpufleet/bin" >>"$GITHUB_PATH"
