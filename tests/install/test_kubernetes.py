@@ -59,7 +59,8 @@ def test_the_api_server_takes_the_manifests(kubectl, tmp_path, components, stand
     top = folder / "kustomization.yaml"
     top.write_text(top.read_text().replace("components: [sandbox]", f"components: {components}"))
     documents = [each for each in render(folder) if each["kind"] != "ScaledObject"]
-    assert ("Unmasked" in str(documents)) == ("sandbox" in components)
+    assert ("/root/proc" in str(documents)) == ("sandbox" in components)
+    assert "hostUsers" not in str(documents), "the node's render group would not be mapped"
     label = f"pod-security.kubernetes.io/warn={standard}"
     assert kubectl("label", "--overwrite", "namespace", "gpufleet", label).returncode == 0
     done = kubectl("apply", "--dry-run=server", "--validate=strict", "--filename=-", documents=documents)
