@@ -9,6 +9,10 @@ include(cmake/Embed.cmake)
 include(cmake/JoinSources.cmake)
 include(cmake/Sanitizers.cmake)
 
+# conda-forge's headers, which the archive is built with, come without Boost's own CMake files.
+if(POLICY CMP0167)
+  cmake_policy(SET CMP0167 OLD)
+endif()
 find_package(Boost 1.81 REQUIRED)
 find_package(CLI11 REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)

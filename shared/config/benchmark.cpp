@@ -20,7 +20,7 @@ Strings dim_names(const OpSpec& op, bool derived_too) {
 
 std::vector<std::int64_t> values_in(const Node& entry, const DimSpec& dim) {
   const Node* given = entry.find(dim.name);
-  if (given == nullptr && dim.values.size() == 1) return dim.values;
+  if (given == nullptr && dim.values.size() == 1) return {dim.values.front()};
   if (given == nullptr) entry.fail(fmt::format("a benchmark case must give the dim '{}'", dim.name));
   const auto values = given->kind == Node::Kind::array ? as_set(*given, as_extent) : std::vector{as_extent(*given)};
   if (values.empty()) given->fail(fmt::format("dim '{}' has no values, so nothing would be timed", dim.name));

@@ -16,3 +16,4 @@ THREE_CARDS = DOUBLES | {"HIP_VISIBLE_DEVICES": "1,3,4", "ZE_AFFINITY_MASK": "9"
 
 NVCC = shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
 needs_nvcc = pytest.mark.skipif(not Path(NVCC).exists(), reason="nvcc is not installed")
+needs_ocloc = pytest.mark.skipif(not shutil.which("ocloc"), reason="Intel's ocloc is not installed")

@@ -7,14 +7,14 @@ import subprocess
 import pytest
 
 from tests.native.conformance.suite import Conformance, axpy, copy_project
-from tests.native.targets import DOUBLES, HIP, LEVEL_ZERO, POCL
+from tests.native.targets import DOUBLES, HIP, LEVEL_ZERO, POCL, needs_ocloc
 from tests.support.configs import DOUBLE, op
 from tests.support.programs import BIN, clean_environment, wait_for, write_files
 from tests.support.schemas import validate
 
 
 class TestConformance(Conformance):
-    @pytest.fixture(params=[POCL, HIP, LEVEL_ZERO], ids=lambda target: target.api)
+    @pytest.fixture(params=[POCL, HIP, pytest.param(LEVEL_ZERO, marks=needs_ocloc)], ids=lambda target: target.api)
     def target(self, request):
         return request.param
 
@@ -74,6 +74,7 @@ def test_nvidias_device_file_shows_a_gpu_where_there_is_no_bus(home, project):
     assert (done.returncode, "GPU at /dev/nvidiactl cannot be used" in done.stderr) == (3, True), done
 
 
+@needs_ocloc
 def test_one_matrix_spans_the_vendors_and_each_runner_gets_its_own_card(fleetctl, project):
     folder = copy_project(project, POCL, axpy())
     copy_project(project, HIP, axpy())
@@ -101,6 +102,7 @@ def test_a_pytorch_for_another_vendor_is_the_machines_fault(fleetctl, project, t
     assert (cell["status"], f"is not built for {vendor} GPUs" in cell["reason"]) == ("error", True), cell
 
 
+@needs_ocloc
 def test_a_profile_is_kept_and_a_profiler_without_permission_says_so(cluster, project, tmp_path):
     """Both profilers need an Intel card, so scripts that take their arguments stand in for them."""
     tools = {

@@ -6,14 +6,14 @@ import subprocess
 import pytest
 
 from tests.native import spilling
-from tests.native.targets import needs_nvcc
+from tests.native.targets import needs_nvcc, needs_ocloc
 from tests.support.configs import kernel, suite
 from tests.support.programs import REPOSITORY, write_files
 from tests.support.schemas import validate
 
 NVIDIA = ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120"]
 BY_VENDOR = {"nvidia": "k.cu", "amd": "k.cu", "intel": "k.cl"}
-ONE_OF_EACH = [pytest.param("sm_80", marks=needs_nvcc), "gfx1030", "dg2"]
+ONE_OF_EACH = [pytest.param("sm_80", marks=needs_nvcc), "gfx1030", pytest.param("dg2", marks=needs_ocloc)]
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def values(count):
 
 @pytest.mark.parametrize(
     "archs",
-    [pytest.param(NVIDIA, marks=needs_nvcc), ["gfx90a", "gfx1030"], ["dg2", "pvc"]],
+    [pytest.param(NVIDIA, marks=needs_nvcc), ["gfx90a", "gfx1030"], pytest.param(["dg2", "pvc"], marks=needs_ocloc)],
     ids=["nvidia", "amd", "intel"],
 )
 def test_the_examples_compile(fleetctl, archs):
@@ -71,7 +71,7 @@ def test_tensor_maps_and_clusters_compile_where_the_hardware_has_them(fleetctl):
     [
         pytest.param("sm_80", spilling.ask_nvcc, marks=needs_nvcc),
         ("gfx1030", spilling.ask_hipcc),
-        ("dg2", spilling.ask_ocloc),
+        pytest.param("dg2", spilling.ask_ocloc, marks=needs_ocloc),
     ],
 )
 def test_a_spill_fails_with_the_compilers_own_counts(lint, project, arch, ask):
@@ -95,7 +95,7 @@ def test_gpuemus_limits_hold_only_in_its_own_file(lint):
     [
         pytest.param("sm_80", "nvidia", "st.global", marks=needs_nvcc),
         ("gfx1030", "amd", "global_store"),
-        ("dg2", "intel", "send"),
+        pytest.param("dg2", "intel", "send", marks=needs_ocloc),
     ],
 )
 def test_patterns_are_each_vendors_own(lint, arch, vendor, store):
@@ -126,6 +126,7 @@ def test_a_kernel_answers_for_what_it_calls_and_for_nothing_else(lint, arch, ven
     assert other["reason"] == "the required pattern 'wmma' is missing"
 
 
+@needs_ocloc
 @pytest.mark.parametrize(
     ("include", "flags"),
     [
@@ -175,6 +176,7 @@ def test_arguments_are_held_to_the_kernels_parameters(lint, arch):
     assert "did you mean 'k'" in lint(spilling.SOURCES, arch, args=["x", 1], entry="K", **launch)["reason"]
 
 
+@needs_ocloc
 def test_spirv_is_compiled_as_it_is(lint, project):
     folder = project(sources("*x = 1;"))
     command = ["ocloc", "-q", "-file", "k.cl", "-device", "dg2", "-spv_only", "-output_no_suffix"]
@@ -187,6 +189,7 @@ def test_an_arch_that_the_compiler_refuses_is_no_pass(lint):
     assert (entry["status"], "hipcc cannot build for gfx1201" in entry["reason"]) == ("error", True)
 
 
+@needs_ocloc
 def test_a_fault_is_written_as_sarif(lint, tmp_path):
     lint(sources("missing;"), "dg2", options=["--sarif", tmp_path / "out.sarif"])
     (result,) = json.loads((tmp_path / "out.sarif").read_text())["runs"][0]["results"]
