@@ -51,7 +51,7 @@ def find_conda_parts(prefix: Path, used: set[Path]) -> Iterator[Part]:
             for each in [package, *alike]
             for text in [
                 *Path(each["extracted_package_dir"], "info/licenses").rglob("*"),
-                *(prefix / file for file in each["files"] if file.startswith("share/licenses/")),
+                *(prefix / file for file in each["files"] if "share/licenses/" in file),
             ]
             if text.is_file()
         ]

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <fts.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <functional>
