@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMON = Path("/usr/share/common-licenses")
-# Texts that these licences only refer to, by a word of their SPDX expression.
-REFERRED = {"GPL-3.0": ["GPL-3"], "LGPL-3.0": ["LGPL-3", "GPL-3"], "LGPL-2": ["LGPL-2", "LGPL-2.1"]}
+# Texts that these licences only refer to, by how their names start.
+REFERRED = {"GPL-2": ["GPL-2"], "GPL-3": ["GPL-3"], "LGPL-3": ["LGPL-3", "GPL-3"], "LGPL-2": ["LGPL-2", "LGPL-2.1"]}
 ASK_FOR_NO_NOTICE = {"Unlicense", "CC0-1.0", "0BSD"}
 
 
@@ -64,8 +64,10 @@ def find_host_parts(files: set[Path]) -> Iterator[Part]:
         version = output_of("dpkg-query", "--show", "--showformat=${Version}", name)
         notice = Path("/usr/share/doc", name, "copyright")
         if notice.exists():
-            cited = set(re.findall(rf"{COMMON}/([\w.-]*\w)", notice.read_text()))
-            yield Part("host", name, version, "see copyright", [notice, *(COMMON / each for each in sorted(cited))])
+            text = notice.read_text()
+            cited = set(re.findall(rf"{COMMON}/([\w.-]*\w)", text))
+            licence = ", ".join(dict.fromkeys(re.findall(r"^License: (.+)", text, re.MULTILINE))) or "see copyright"
+            yield Part("host", name, version, licence, [notice, *(COMMON / each for each in sorted(cited))])
 
 
 def find_npm_parts() -> Iterator[Part]:

@@ -21,8 +21,8 @@ CommandEnd run_check(const Host& host, const Strings& argv, const Variables& mor
   Variables variables = more;
   variables.merge(current_variables());
   JobLog unread([](std::int64_t /*offset*/, const std::string& /*text*/) {});
-  return run_kept_command({.command = {.argv = argv, .variables = variables, .directory = "/"}, .owner = host.owner()},
-                          {.patience = kCheckTimeout}, unread, stop);
+  const Command command{.argv = argv, .variables = variables, .directory = "/"};
+  return run_kept_command({.command = command, .owner = host.owner()}, {.patience = kCheckTimeout}, unread, stop);
 }
 
 std::string describe_end(const CommandEnd& end) {
