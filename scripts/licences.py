@@ -66,7 +66,7 @@ def find_host_parts(files: set[Path]) -> Iterator[Part]:
         if notice.exists():
             text = notice.read_text()
             cited = set(re.findall(rf"{COMMON}/([\w.-]*\w)", text))
-            licence = ", ".join(dict.fromkeys(re.findall(r"^License: (.+)", text, re.MULTILINE))) or "see copyright"
+            licence = ", ".join(dict.fromkeys(re.findall(r"^License: +(.+)", text, re.MULTILINE))) or "see copyright"
             yield Part("host", name, version, licence, [notice, *(COMMON / each for each in sorted(cited))])
 
 

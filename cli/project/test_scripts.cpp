@@ -66,10 +66,11 @@ Strings unconditional_lines(const Node& node) {
 }
 
 /// tox has two spellings of most keys.
-const Node& tox_setting(const Node& environment, std::string key) {
+const Node& tox_setting(const Node& environment, const char* key) {
   if (const Node* found = environment.find(key)) return *found;
-  std::erase(key, '_');
-  return node_at(environment, {key});
+  std::string older = key;
+  std::erase(older, '_');
+  return node_at(environment, {older});
 }
 
 Strings tox_command_lines(const Node& listed) {
