@@ -9,18 +9,22 @@ import pytest
 from tests.support.configs import CPU_ONLY, DOUBLE, op
 from tests.support.programs import BIN, PATIENCE, Daemon, clean_environment, job_home, wait_for, write_files
 
+# A container has none of the host's, so those are covered.
+OWN_PROC = """
+    for each in $(findmnt -nrt proc -o TARGET); do test ! -d $each/driver || mount -t tmpfs host $each/driver; done
+    mount -t proc proc /proc""".strip()
 # The toolkit covers /proc/driver/nvidia, which only its driver makes. The kernel treats the parent alike.
 TOOLKIT = "mount -t tmpfs nvidia /proc/driver"
 # With the whole /proc that deploy/ adds to a container.
 DEPLOYED = f"{TOOLKIT}; mount -t proc proc /mnt"
-AS_USER = "unshare --map-user=7420 --map-group=7420"
+AS_USER = "unshare --map-user=1 --map-group=1"
 AS_ROOT = "setpriv --bounding-set=-sys_admin,-sys_ptrace"
 
 
 def in_container(setup, account, *command):
     """With /proc as `setup` leaves it. The first process stays, as an init does."""
-    namespaces = ["unshare", "--map-root-user", "--pid", "--mount-proc", "--kill-child=TERM"]
-    script = f'set -e; {setup}; {account} "$@" & trap "kill $!; wait" TERM; wait $!'
+    namespaces = ["unshare", "--map-root-user", "--pid", "--mount", "--kill-child=TERM"]
+    script = f'set -e; {OWN_PROC}; {setup}; {account} "$@" & trap "kill $!; wait" TERM; wait $!'
     return [*namespaces, "sh", "-c", script, "sh", *command]
 
 

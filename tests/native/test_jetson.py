@@ -1,15 +1,16 @@
-"""A Jetson's device files in the sandbox. /dev/null stands for each, in a /dev of the test's own."""
+"""A Jetson's device files. /dev/null stands for each, in a /dev of the test's own, and any GPU will do."""
 
 import json
 import subprocess
 
+from tests.native.targets import DOUBLES, HIP
 from tests.support.configs import suite
-from tests.support.programs import BIN, clean_environment, write_files
+from tests.support.programs import BIN, clean_environment
 
 NODES = ["nvgpu/igpu0/ctrl", "nvhost-ctrl-gpu", "nvhost-gpu", "nvidiactl", "nvmap"]
 
 
-def test_only_jobs_on_the_gpu_can_open_its_device_files_and_none_a_disks(home, project, driver, tmp_path):
+def test_only_jobs_on_the_gpu_can_open_its_device_files_and_none_a_disks(home, project):
     every = [*NODES, "nvme0"]
     script = f"""
         found=$(for node in {" ".join(every)}; do test -c /dev/$node && cat /dev/$node && echo $node; done | xargs)
@@ -19,8 +20,7 @@ def test_only_jobs_on_the_gpu_can_open_its_device_files_and_none_a_disks(home, p
     folder = project({"fleet.toml": suite("look", "sh look.sh"), "look.sh": script})
     machine = ["bwrap", "--dev-bind", "/", "/", "--dev", "/dev"]
     machine += [word for node in every for word in ("--dev-bind", "/dev/null", f"/dev/{node}")]
-    card = {"LD_LIBRARY_PATH": str(driver), "NVIDIA_DOUBLE": str(write_files(tmp_path / "card", {"load": "25"}))}
-    command = [*machine, BIN / "fleetctl", "run", folder, "--json", "--arch", "sm_90,cpu"]
-    done = subprocess.run(command, env=clean_environment(home, **card), capture_output=True, text=True)
+    command = [*machine, BIN / "fleetctl", "run", folder, "--json", "--arch", f"{HIP.arch},cpu"]
+    done = subprocess.run(command, env=clean_environment(home, **DOUBLES), capture_output=True, text=True)
     found = {cell["arch"]: cell["status"] for cell in json.loads(done.stdout)["cells"]}
-    assert found == {"sm_90": "passed", "cpu": "passed"}, done
+    assert found == {HIP.arch: "passed", "cpu": "passed"}, done
