@@ -93,7 +93,8 @@ def test_jobs_are_confined_beside_nvidias_toolkit(cluster, environment, project,
         assert untrusted.statuses == {"spy": "passed" if is_whole else "no_agent"}, untrusted
         assert ("-v /proc:/root/proc" in agent.log.read_text()) != is_whole
     finally:
-        os.killpg(agent.process.pid, signal.SIGTERM)
+        if agent.process.poll() is None:
+            os.killpg(agent.process.pid, signal.SIGTERM)
         agent.process.wait(PATIENCE)
 
 

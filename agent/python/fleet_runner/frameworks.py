@@ -70,8 +70,13 @@ class PyTorch(Numpy):
         self._gpu: Any = getattr(self._torch, self._device, None)
         self.device = self._device if self.on_gpu else "cpu"
 
+    def _is_built_for_vendor(self) -> bool:
+        if self.vendor == "intel":  # Since 2.3, every build has the module.
+            return bool(getattr(self._torch._C, "_has_xpu", False) or self._gpu.is_available())
+        return (self.vendor == "amd") == bool(self._torch.version.hip)
+
     def open_device(self) -> None:
-        if self._gpu is None or (self.on_gpu and (self.vendor == "amd") != bool(self._torch.version.hip)):
+        if self._gpu is None or (self.on_gpu and not self._is_built_for_vendor()):
             raise RuntimeError(f"PyTorch {self._torch.__version__} is not built for {self.vendor} GPUs")
         if self.on_gpu:
             self._gpu.synchronize()
