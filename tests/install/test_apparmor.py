@@ -15,7 +15,14 @@ THEIRS = "profile bwrap /usr/bin/bwrap flags=(attach_disconnected) {\n}\n"
 @needs("apparmor_parser")
 @pytest.mark.skipif(not ABI.exists(), reason="needs AppArmor 4")
 def test_the_profile_compiles():
-    output_of("apparmor_parser", "--skip-kernel-load", "--skip-cache", f"--kernel-features={ABI}", PROFILE)
+    output_of(
+        "apparmor_parser",
+        "--config-file=/dev/null",
+        "--skip-kernel-load",
+        "--skip-cache",
+        f"--kernel-features={ABI}",
+        PROFILE,
+    )
 
 
 @pytest.fixture
