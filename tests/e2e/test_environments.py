@@ -1,5 +1,6 @@
 """Environments that a config declares, from a real index and a real registry on loopback."""
 
+import shutil
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ from tests.support.registries import PackageIndex, Registry, make_root
 
 OPS = "import factor\ndef double(x): return factor.VALUE * x\ndef reference(x): return x + x\n"
 IS_TWO = ["python3", "-c", "import factor; assert factor.VALUE == 2"]
+needs_uv = pytest.mark.skipif(not shutil.which("uv"), reason="uv is not installed")
 
 
 @pytest.fixture
@@ -39,6 +41,7 @@ def logs_of(fleetctl, outcome):
     return fleetctl("logs", outcome.json["id"]).out
 
 
+@needs_uv
 def test_a_list_is_an_axis_and_each_environment_is_made_once_for_its_content(fleetctl, project, index):
     by_hand = "python3 -m venv --without-pip $FLEET_ENV && uv pip install -r new.txt --python $FLEET_ENV"
     config = environment("old", index, requirements="old.txt", system_packages=True)
@@ -69,6 +72,7 @@ def test_a_list_is_an_axis_and_each_environment_is_made_once_for_its_content(fle
     assert fleetctl("run", folder, "--json", "--op=double@old").statuses == {"double@old": "failed"}
 
 
+@needs_uv
 def test_a_change_of_version_is_compared_with_the_bases_own_environment(fleetctl, repository, index):
     config = environment("default", index, requirements="pins.txt", system_packages=True)
     config += '[policies]\nfail_on = "new"\n' + CPU_ONLY + timed_op("double") + suite("plain", IS_TWO)
@@ -86,6 +90,7 @@ def test_a_change_of_version_is_compared_with_the_bases_own_environment(fleetctl
     assert slower.cell()["benchmarks"][0]["verdict"] == "slower", slower
 
 
+@needs_uv
 def test_a_wrong_lock_fails_and_a_registry_that_is_down_is_an_error(fleetctl, project, index):
     pyproject = '[project]\nname = "mine"\nversion = "1"\nrequires-python = ">=3.9"\n'
     pyproject += (
@@ -111,6 +116,7 @@ def test_a_wrong_lock_fails_and_a_registry_that_is_down_is_an_error(fleetctl, pr
     assert fleetctl("rerun").code == 0
 
 
+@needs_uv
 def test_what_packaging_names_is_part_of_an_environment_and_the_project_itself_never_is(fleetctl, project, index):
     index.publish("mine", "1.0", "")
     index.publish("plugin", "1.0", "", needs=["mine"])
@@ -128,6 +134,7 @@ def test_what_packaging_names_is_part_of_an_environment_and_the_project_itself_n
     assert seen == [("passed", "passed", True), ("passed", "passed", False), ("failed", "passed", True)]
 
 
+@needs_uv
 def test_pip_tells_an_outage_too_and_a_missing_pytest_is_the_repositorys_fault(fleetctl, project, index):
     index.is_down = True
     config = environment("down", index, setup="python3 -m venv $FLEET_ENV && pip install --retries=0 factor")
@@ -138,6 +145,7 @@ def test_pip_tells_an_outage_too_and_a_missing_pytest_is_the_repositorys_fault(f
     assert "No module named pytest" in outcome.cell("unit")["reason"]
 
 
+@pytest.mark.skipif(not shutil.which("pixi"), reason="pixi is not installed")
 def test_pixi_and_conda_files_are_environments(fleetctl, project, index):
     index.publish_for_conda("greet", "1.0", "#!/bin/sh\necho hello\n")
     files = {
@@ -153,6 +161,7 @@ def test_pixi_and_conda_files_are_environments(fleetctl, project, index):
     assert outcome.statuses == {"greets@conda": "passed", "greets@pixi": "passed"}, outcome
 
 
+@needs_uv
 def test_jobs_run_in_an_image_with_the_hosts_driver(fleetctl, project, index, registry, tmp_path):
     root = write_files(make_root(tmp_path / "root", with_python=True), {"etc/flavour": "plum"})
     image = registry.push("base:1", root, FLAVOUR="plum", PATH="/usr/bin")
@@ -181,6 +190,7 @@ def test_a_tag_that_moves_is_pulled_again(fleetctl, project, registry, tmp_path)
     assert fleetctl("run", folder, "--json").statuses == {"looks": "error"}
 
 
+@needs_uv
 def test_an_untrusted_run_has_the_bases_environment_and_no_network_for_another(cluster, repository, index):
     cluster.start_agent("a", "--device=cpu", config="accept_untrusted = true")
     config = environment("default", index, requirements="pins.txt") + CPU_ONLY + suite("plain", IS_TWO)
