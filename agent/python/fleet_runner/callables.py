@@ -23,14 +23,23 @@ def is_builtin(function: Callable[..., Any]) -> bool:
     return inspect.isbuiltin(function) or isinstance(function, np.ufunc)
 
 
+def _signature_of(function: Callable[..., Any]) -> inspect.Signature | None:
+    """None if it does not say. For an object written in C, Python 3.13 makes up one that takes anything."""
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):
+        return None
+    is_in_c = inspect.ismethoddescriptor(type(function).__call__) and not (
+        hasattr(function, "__code__") or inspect.isclass(function)
+    )
+    return None if is_in_c and str(signature) == "(*args, **kwargs)" else signature
+
+
 def parameters_of(function: Callable[..., Any]) -> Container[str]:
     """The names that it takes. Those of a builtin are not known."""
-    if is_builtin(function):
+    if is_builtin(function) or (signature := _signature_of(function)) is None:
         return ()
-    try:
-        parameters = inspect.signature(function).parameters
-    except (TypeError, ValueError):
-        return ()
+    parameters = signature.parameters
     if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
         return _AnyName()
     return parameters
@@ -67,9 +76,7 @@ def call_fitting(
 
 def find_misfit(function: Callable[..., Any], values: Sequence[Any], named: dict[str, Any]) -> str | None:
     """Why it cannot take these arguments. Empty if it can, and None if it does not say."""
-    try:
-        signature = inspect.signature(source_of(function))
-    except (TypeError, ValueError):
+    if (signature := _signature_of(source_of(function))) is None:
         return None
     try:
         signature.bind(*values, **named)
