@@ -7,14 +7,14 @@ import subprocess
 import pytest
 
 from tests.native.conformance.suite import Conformance, axpy, copy_project, small
-from tests.native.targets import DOUBLES, HIP, LEVEL_ZERO, POCL, THREE_CARDS
+from tests.native.targets import DOUBLES, HIP, LEVEL_ZERO, POCL, THREE_CARDS, needs_ocloc
 from tests.support.configs import DOUBLE, kernel, op
 from tests.support.programs import BIN, clean_environment, wait_for, write_files
 from tests.support.schemas import validate
 
 
 class TestConformance(Conformance):
-    @pytest.fixture(params=[POCL, HIP, LEVEL_ZERO], ids=lambda target: target.api)
+    @pytest.fixture(params=[POCL, HIP, pytest.param(LEVEL_ZERO, marks=needs_ocloc)], ids=lambda target: target.api)
     def target(self, request):
         return request.param
 
@@ -72,6 +72,7 @@ def test_a_quarantine_spares_the_like_card_of_another_node(cluster, play, home, 
     assert {name for name in held if held[name]} == {"job1", "job3"}
 
 
+@needs_ocloc
 def test_a_buffer_above_an_intel_cards_limit_is_a_lack_of_memory(fleetctl, project):
     folder = copy_project(project, LEVEL_ZERO, axpy(dims={"n": [300_000]}))
     cell = fleetctl("run", folder, "--json", env=DOUBLES | {"ZE_AFFINITY_MASK": "2"}).cell()
@@ -79,6 +80,7 @@ def test_a_buffer_above_an_intel_cards_limit_is_a_lack_of_memory(fleetctl, proje
     assert cell["findings"][0]["kind"] == "out_of_memory", cell
 
 
+@needs_ocloc
 def test_one_matrix_spans_the_vendors_and_each_runner_gets_its_own_card(fleetctl, project):
     folder = copy_project(project, POCL, axpy())
     copy_project(project, HIP, axpy())
@@ -106,6 +108,7 @@ def test_a_pytorch_for_another_vendor_is_the_machines_fault(fleetctl, project, t
     assert (cell["status"], f"is not built for {vendor} GPUs" in cell["reason"]) == ("error", True), cell
 
 
+@needs_ocloc
 def test_a_profile_is_kept_and_a_profiler_without_permission_says_so(cluster, project, tmp_path):
     """Both profilers need an Intel card, so scripts that take their arguments stand in for them."""
     tools = {
