@@ -18,7 +18,9 @@ DOUBLE = op(
 
 
 def under_memory_limit(home, *arguments):
-    limited = ["sh", "-c", 'ulimit -v 3000000 && exec "$@"', "-", BIN / "fleetctl", *arguments]
+    # A sanitizer reserves terabytes.
+    limit = "unlimited" if (BIN.parent / "path/bwrap").exists() else 3000000
+    limited = ["sh", "-c", f'ulimit -v {limit} && exec "$@"', "-", BIN / "fleetctl", *arguments]
     return subprocess.run(limited, env=clean_environment(home), capture_output=True, text=True)
 
 
