@@ -127,6 +127,8 @@ class Fleetctl:
             out, err = process.communicate(timeout=patience)
         finally:
             process.kill()
+        if "PYTEST_CURRENT_TEST" in os.environ:  # It cuts an assertion's message short, but shows all of this.
+            print(err or "", end="", file=sys.stderr)
         return Outcome(process.returncode, out, err)
 
     def __call__(self, *arguments, **options):
