@@ -293,6 +293,8 @@ paths:
       summary: Record that the regressions found so far are meant, so that they no longer block the run
       description: 409 if it has none, or if it has been run again.
       x-role: submitter
+      parameters:
+        - { name: revision, in: query, description: "The run's, as it was seen. 409 if another regression has appeared since", schema: { type: integer } }
       responses:
         "200": { $ref: "#/components/responses/Run" }
         default: { $ref: "#/components/responses/Error" }
@@ -644,6 +646,7 @@ paths:
       x-role: submitter
       parameters:
         - { name: id, in: path, required: true, schema: { type: integer } }
+        - { name: revision, in: query, description: "The run's, as it was seen. 409 if another regression has appeared since", schema: { type: integer } }
       responses:
         "202": { $ref: "#/components/responses/Empty" }
         default: { $ref: "#/components/responses/Error" }
@@ -1090,6 +1093,8 @@ components:
             tests: { $ref: "#/components/schemas/Strings" }
         source: { $ref: "report.schema.json#/$defs/source" }
         base: { anyOf: [{ $ref: "report.schema.json#/$defs/base" }, { type: "null" }] }
+        ancestors:
+          { type: array, items: { type: string }, maxItems: 1000, description: The source's commit and its first parents }
     Attempt:
       type: object
       properties:

@@ -14,8 +14,8 @@ WarmParent::WarmParent(Host& host, Confinement confinement, Framework preload, V
   const std::string python = confinement_.environment->python.executable;
   // Triton reads it as it is imported.
   if (confinement_.gpu == nullptr) variables.emplace("TRITON_INTERPRET", "1");
-  const Strings argv = with_variables(variables, {python, "-m", "fleet_runner", name_of(preload)});
-  KeptCommand kept = host.confine(confinement_, argv, host.runner_folder());
+  const Strings argv = by_way_of_shell({python, "-m", "fleet_runner", name_of(preload)});
+  KeptCommand kept = host.confine(confinement_, argv, host.runner_folder(), std::move(variables));
   kept.command.descriptors = {{1, output_.get()}, {2, output_.get()}, {3, theirs.get()}};
   process_ = std::make_unique<KeptProcess>(kept);
   channel_ = std::move(ours);

@@ -53,6 +53,32 @@ Strings find_obstacles() {
   return found;
 }
 
+struct Mount {
+  std::string device;
+  /// The folder of its file system that it shows.
+  fs::path root;
+  fs::path place;
+};
+
+std::vector<Mount> list_mounts() {
+  const auto unescaped = [](std::string path) {
+    for (std::size_t at = 0; (at = path.find('\\', at)) != std::string::npos; ++at)
+      path.replace(at, 4, 1, static_cast<char>(std::stoi(path.substr(at + 1, 3), nullptr, 8)));
+    return path;
+  };
+  std::vector<Mount> mounts;
+  std::ifstream table("/proc/self/mountinfo");
+  for (std::string line; std::getline(table, line);) {
+    const Strings fields = split(line, ' ');
+    mounts.push_back({fields.at(2), unescaped(fields.at(3)), unescaped(fields.at(4))});
+  }
+  return mounts;
+}
+
+fs::path moved(const fs::path& path, const fs::path& from, const fs::path& to) {
+  return path == from ? to : to / path.lexically_relative(from);
+}
+
 }  // namespace
 
 SandboxSupport probe_sandbox() {
@@ -79,6 +105,23 @@ void require_unseen(std::string_view token, SandboxKind kind) {
     throw InputError(fmt::format(
         "jobs could read this agent's token in the command line of process {} ({}), so use --token-file: {}",
         process.pid, printable(process.name), kCoveredProc));
+  }
+}
+
+void add_aliases(std::vector<fs::path>& paths) {
+  const std::vector<Mount> mounts = list_mounts();
+  for (const fs::path& path : std::vector(paths)) {
+    for (const Mount& own : mounts) {
+      if (!is_within(path, own.place)) continue;
+      const fs::path inner = moved(path, own.place, own.root);
+      for (const Mount& other : mounts) {
+        if (other.device != own.device || !is_within(inner, other.root)) continue;
+        // Either mount may be covered by a later one.
+        const fs::path alias = moved(inner, other.root, other.place);
+        std::error_code absent;
+        if (alias != path && fs::equivalent(alias, path, absent)) paths.push_back(alias);
+      }
+    }
   }
 }
 

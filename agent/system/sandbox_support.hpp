@@ -22,4 +22,7 @@ bool can_forbid_namespaces(SandboxKind kind);
 /// Throws if a job could read `token` from a command line, which /proc shows to all who see the process.
 void require_unseen(std::string_view token, SandboxKind kind);
 
+/// Adds the paths under which other mounts of their file systems show the same files.
+void add_aliases(std::vector<fs::path>& paths);
+
 }  // namespace fleet

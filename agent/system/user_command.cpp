@@ -79,11 +79,8 @@ std::string CommandEnd::describe() const {
   return (signal() != 0 ? ExitStatus{.signal = signal()} : status.value_or(ExitStatus{})).describe();
 }
 
-Strings with_variables(const Variables& variables, const Strings& argv) {
-  Strings words{"/usr/bin/env"};
-  for (const auto& [name, value] : variables) words.push_back(fmt::format("{}={}", name, value));
-  // By way of the shell, a missing program gives the same status inside and outside the sandbox.
-  words.insert(words.end(), {"/bin/sh", "-c", "exec \"$@\"", "sh"});
+Strings by_way_of_shell(const Strings& argv) {
+  Strings words{"/bin/sh", "-c", "exec \"$@\"", "sh"};
   words.insert(words.end(), argv.begin(), argv.end());
   return words;
 }

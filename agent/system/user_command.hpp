@@ -46,7 +46,7 @@ Variables run_variables(const RunFacts& facts);
 /// Runs `kept` with the input, patience and watcher of `command`. None of its processes is left when this returns.
 /// Throws Stopped, or any other exception for a fault of the machine.
 CommandEnd run_kept_command(KeptCommand kept, const UserCommand& command, JobLog& log, const std::stop_token& stop);
-/// The config's variables are for the command, and not for the sandbox that is started around it.
-Strings with_variables(const Variables& variables, const Strings& argv);
+/// A missing program then gives the same status inside and outside the sandbox.
+Strings by_way_of_shell(const Strings& argv);
 
 }  // namespace fleet

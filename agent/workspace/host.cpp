@@ -123,6 +123,7 @@ Host::Host(AgentSettings settings, const Discovery& found, bool ephemeral, std::
     const fs::path real = fs::weakly_canonical(fs::absolute(secret), out_of_reach);
     if (!out_of_reach) secret = real;
   }
+  add_aliases(secrets_);
 }
 
 void Host::rename(const std::string& name, const std::string& pool) {
@@ -224,7 +225,8 @@ SandboxView Host::view_for(const Confinement& confinement, Variables& variables)
   return view;
 }
 
-KeptCommand Host::confine(const Confinement& confinement, const Strings& argv, const fs::path& directory) {
+KeptCommand Host::confine(const Confinement& confinement, const Strings& argv, const fs::path& directory,
+                          Variables inner) {
   const Scope& scope = *confinement.scope;
   const Environment& environment = *confinement.environment;
   const std::string threads = std::to_string(threads_per_lane(profile_));
@@ -245,7 +247,7 @@ KeptCommand Host::confine(const Confinement& confinement, const Strings& argv, c
     prefix.front() = find_program("bwrap").value_or("bwrap");  // Not by the environment's PATH.
   }
   Command command{.argv = argv, .directory = directory};
-  Variables inner = confinement.secrets;
+  inner.insert(confinement.secrets.begin(), confinement.secrets.end());
   if (environment.is_declared()) {
     // They are the repository's, and LD_PRELOAD would reach outside the sandbox.
     inner.merge(std::exchange(variables, {{"LD_LIBRARY_PATH", get_env("LD_LIBRARY_PATH").value_or("")}}));
@@ -259,8 +261,9 @@ KeptCommand Host::confine(const Confinement& confinement, const Strings& argv, c
 
 CommandEnd run_user_command(Host& host, const Confinement& confinement, const UserCommand& command, JobLog& log,
                             const std::stop_token& stop) {
-  const Strings argv = with_variables(command.variables, command.argv);
-  return run_kept_command(host.confine(confinement, argv, command.directory), command, log, stop);
+  const KeptCommand kept =
+      host.confine(confinement, by_way_of_shell(command.argv), command.directory, command.variables);
+  return run_kept_command(kept, command, log, stop);
 }
 
 }  // namespace fleet

@@ -71,7 +71,9 @@ class Host {
   std::shared_ptr<const Scope> untrusted_scope(std::int64_t run);
 
   /// Sandboxed where the host allows, pinned to its GPU, and with no variable but those chosen for it.
-  KeptCommand confine(const Confinement& confinement, const Strings& argv, const fs::path& directory);
+  /// The `inner` ones hold only inside the sandbox, and stand in no command line, which other jobs might read.
+  KeptCommand confine(const Confinement& confinement, const Strings& argv, const fs::path& directory,
+                      Variables inner = {});
 
  private:
   SandboxView view_for(const Confinement& confinement, Variables& variables) const;

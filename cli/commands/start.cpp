@@ -85,7 +85,8 @@ int start(Coordinator::Kind kind, StartArgs args, const Console& console) {
                            .trusted = !args.untrusted,
                            .placement = coordinator.placement(args.pool, args.priority),
                            .source = source,
-                           .base = base};
+                           .base = base,
+                           .ancestors = list_ancestors(preflight.project, source.commit)};
   base_files.reset();
   return see_through(coordinator, "/runs", request, args.detach, args.save, console);
 }

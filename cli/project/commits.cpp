@@ -87,6 +87,13 @@ Source describe_source(const Project& project, const Manifest& manifest) {
           static_cast<int>(parse_integer(trim(no_older.out)).value_or(0))};
 }
 
+Strings list_ancestors(const Project& project, const std::string& commit) {
+  if (commit.empty() || first_line(git(project.root, {"rev-parse", "--is-shallow-repository"}).out) != "false")
+    return {};
+  const std::string most = fmt::format("--max-count={}", kMostAncestors);
+  return split(git_output(project.root, {"rev-list", "--first-parent", most, commit, "--"}), '\n');
+}
+
 std::string resolve_commit(const Project& project, const std::string& ref) {
   if (!find_program("git")) throw InputError("git must be installed, to find a commit");
   if (!git(project.root, {"rev-parse", "--git-dir"}).status.ok())

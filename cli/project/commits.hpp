@@ -11,6 +11,8 @@ std::string folder_in_repository(const fs::path& folder);
 std::string find_repository(const fs::path& root);
 /// Where the working tree that `manifest` was taken of stands in git.
 Source describe_source(const Project& project, const Manifest& manifest);
+/// See RunRequest::ancestors. None for a shallow clone, which lacks most.
+Strings list_ancestors(const Project& project, const std::string& commit);
 
 // These throw InputError for a project outside git, and for a commit that its repository lacks.
 

@@ -3,6 +3,7 @@
 #include "coordinator/github/inbox.hpp"
 #include "coordinator/github/job.hpp"
 #include "coordinator/github/signing.hpp"
+#include "coordinator/store/acceptance.hpp"
 #include "shared/base/digest.hpp"
 #include "shared/base/json.hpp"
 
@@ -56,6 +57,8 @@ Response press_button(const Call& call) {
     if (found.empty()) throw HttpError(404, "there is no such job");
     if (!found.front().boolean("is_latest")) throw HttpError(409, "a later check has taken this one's place");
     if (found.front().boolean("closed")) throw HttpError(409, "its pull request is closed");
+    if (const SqlText& run = found.front().field("run"))
+      require_seen(transaction, std::stoll(*run), call.query_id("revision"));
     return github::load_job(transaction, id);
   });
   const github::Event event{.kind = github::Event::Kind::button,

@@ -67,6 +67,7 @@ Response accept(const Call& call) {
     if (const SqlText& id = later.field("id"))
       throw HttpError(409, "run " + *id + " has taken this one's place; accept its regressions");
     if (later.boolean("has_later_check")) throw HttpError(409, "a later check has taken this one's place");
+    require_seen(transaction, call.run(), call.query_id("revision"));
     const Regressions seen = regressions_of(transaction, call.run());
     if (seen.empty()) throw HttpError(409, "the run has no regression to accept");
     run.accept({call.caller.name, seen});

@@ -64,6 +64,10 @@ int Mirror::count_no_older(const std::string& commit) const {
   return static_cast<int>(parse_integer(trim(output_of({"rev-list", "--count", since, commit, "--"}))).value_or(0));
 }
 
+Strings Mirror::list_ancestors(const std::string& commit, std::size_t most) const {
+  return split(output_of({"rev-list", "--first-parent", "--max-count=" + std::to_string(most), commit, "--"}), '\n');
+}
+
 std::vector<TreeEntry> Mirror::list(const std::string& commit) const {
   using EntryKind = TreeEntry::Kind;
   const std::map<std::string, EntryKind> kinds{

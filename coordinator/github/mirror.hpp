@@ -40,6 +40,8 @@ class Mirror {
   std::int64_t commit_time(const std::string& commit) const;
   /// Of a commit and its ancestors.
   int count_no_older(const std::string& commit) const;
+  /// See RunRequest::ancestors.
+  Strings list_ancestors(const std::string& commit, std::size_t most) const;
   /// All of a commit's files, links and submodules.
   std::vector<TreeEntry> list(const std::string& commit) const;
   Strings read_blobs(const Strings& objects) const;

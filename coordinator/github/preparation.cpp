@@ -94,7 +94,8 @@ class Preparer {
                            job_.repository.name,
                            spec_.pull,
                            {},
-                           mirror_.count_no_older(spec_.commit)}};
+                           mirror_.count_no_older(spec_.commit)},
+                .ancestors = mirror_.list_ancestors(spec_.commit, kMostAncestors)};
     const std::optional<CommitSnapshot> base = has_history ? std::nullopt : store_base();
     if (!spec_.trusted) remotes_.distrust();
     const CommitSnapshot head = store_commit(context_, remotes_, mirror_, spec_.commit, folder_);

@@ -92,6 +92,17 @@ WHERE id = $1;
 -- name: regressions
 SELECT regressions_of($1) AS regressions;
 
+-- name: add_ancestors
+INSERT INTO run_ancestors SELECT $1, ARRAY(SELECT left(each, 16) FROM jsonb_array_elements_text($2) AS each);
+
+-- name: copy_ancestors
+INSERT INTO run_ancestors SELECT $1, commits FROM run_ancestors WHERE run = $2;
+
+-- name: regressed_after
+SELECT FROM cells
+WHERE run = $1 AND part = 0 AND revision > $2 AND result @> '{"regressed": true}' AND coalesce(result ->> 'excuse', '') = ''
+LIMIT 1;
+
 -- name: later
 -- What has taken a run's place: its rerun, or a later check of its pull request, which may have no run yet.
 WITH checks AS (
@@ -114,6 +125,7 @@ SELECT project, pool, is_thinned FROM runs WHERE id = $1;
 -- $3 to $7 narrow them to a project, a repository, a branch, a pull request and a status.
 SELECT id, project, version, status, reason, submitted_by, snapshot, rerun_of, revision, notices, pool, source, base,
        config, overrides, accepted_by, priority, untested, gpu_seconds, first_failure, coalesce(tally, tally_of(id)) AS tally,
+       coalesce(settings #>> '{facts,event}', 'manual') AS event, settings #> '{benchmarks,min_effect}' AS min_effect,
        to_char(created_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"') AS created_at,
        extract(epoch FROM coalesce(finished_at, now()) - created_at) AS seconds
 FROM (SELECT * FROM runs

@@ -57,28 +57,40 @@ LEFT JOIN LATERAL (SELECT id, closed FROM github_jobs AS own
 WHERE this.id = $1;
 
 -- name: past
--- The $2 runs up to a run, the newest first: its branch's, and then the main branch's from before those.
+-- The $2 runs up to a run, the newest first: its branch's and the main branch's, of its ancestors. Where those are not
+-- known, dates stand in for them.
 WITH this AS MATERIALIZED (
   SELECT id, project, source ->> 'repository' AS repository, branch_behind(id) AS branch, committed_at AS own_time,
          -- A run that is in no history, such as one with edits, stands after all that is.
          CASE WHEN history_branch IS NULL THEN 9223372036854775807 ELSE committed_at END AS last_time,
-         coalesce((source -> 'rank')::integer, 0) AS rank
-  FROM runs WHERE id = $1
+         coalesce((source -> 'rank')::integer, 0) AS rank, commits
+  FROM runs LEFT JOIN run_ancestors ON run = id WHERE id = $1
+), descended AS (
+  SELECT found.id, place FROM this,
+  LATERAL (SELECT DISTINCT unnest(ARRAY[this.branch, 'main', 'master']) AS name) AS line,
+  LATERAL (SELECT id, left(source ->> 'commit', 16) AS commit FROM runs
+           WHERE project = this.project AND history_branch = line.name AND id <= this.id
+             AND is_from(source, this.repository) AND commits IS NOT NULL
+           ORDER BY committed_at DESC, id DESC LIMIT 4 * $2) AS found,
+  unnest(commits) WITH ORDINALITY AS ancestor (commit, place)
+  WHERE ancestor.commit = found.commit
 ), own AS (
   SELECT found.* FROM this, LATERAL (
     SELECT id, committed_at, placed.rank FROM runs, LATERAL (SELECT coalesce((source -> 'rank')::integer, 0) AS rank) AS placed
     WHERE project = this.project AND history_branch = this.branch AND id <= this.id AND is_from(source, this.repository)
       AND committed_at <= last_time AND (committed_at < last_time OR this.rank = 0 OR placed.rank <= this.rank)
     ORDER BY committed_at DESC, id DESC LIMIT $2) AS found
+  WHERE commits IS NULL
 ), inherited AS (
   SELECT found.* FROM this, unnest('{main,master}'::text[]) AS trunk, LATERAL (
     SELECT id, committed_at, coalesce((source -> 'rank')::integer, 0) AS rank FROM runs
     WHERE project = this.project AND history_branch = trunk AND id < this.id AND is_from(source, this.repository)
       AND committed_at <= least(own_time, (SELECT min(committed_at) FROM own))
     ORDER BY committed_at DESC, id DESC LIMIT $2) AS found
-  WHERE this.branch NOT IN ('', 'main', 'master')
+  WHERE commits IS NULL AND this.branch NOT IN ('', 'main', 'master')
 )
-SELECT ARRAY(SELECT id FROM (SELECT *, 0 AS tier FROM own UNION ALL SELECT *, 1 FROM inherited) AS listed
+SELECT ARRAY(SELECT id FROM (SELECT *, 0 AS tier FROM own UNION ALL SELECT *, 1 FROM inherited
+                             UNION ALL SELECT id, 0, 0, place FROM descended) AS listed
              ORDER BY tier, committed_at DESC, rank DESC, id DESC LIMIT $2) AS past;
 
 -- name: failed_cells
@@ -188,12 +200,19 @@ SELECT id, rerun_of, source ->> 'commit' AS commit, history_branch AS branch,
 FROM unnest($1::bigint[]) WITH ORDINALITY AS past (id, place) JOIN runs USING (id) ORDER BY place;
 
 -- name: past_cells
--- The likes of the cells $1 in the runs of $2.
+-- The likes of the cells $1 in the runs of $2. A pass says nothing of a slowdown if it was compared with no base, nor of a
+-- test that it excused or skipped.
 SELECT this.id, past.run, alike.*
 FROM cells AS this, unnest($2::bigint[]) WITH ORDINALITY AS past (run, place),
 -- OFFSET keeps it one look-up for each, however large those runs are.
-LATERAL (SELECT id AS cell, status FROM cells
-         WHERE (run, op, dtype, arch, part) = (past.run, this.op, this.dtype, this.arch, 0) OFFSET 0) AS alike
+LATERAL (SELECT id AS cell, status FROM cells AS old
+         WHERE (run, op, dtype, arch, part) = (past.run, this.op, this.dtype, this.arch, 0)
+           AND (status <> 'passed' OR NOT (
+             (this.result @> '{"benchmarks": [{"verdict": "slower"}]}' AND NOT old.result @? '$.benchmarks[*] ? (@.verdict != null)')
+             OR EXISTS (SELECT FROM tests AS red JOIN tests AS earlier ON (earlier.cell, earlier.key) = (coalesce(old.origin, old.id), red.key)
+                        WHERE red.cell = this.id AND red.result ->> 'status' IN ('failed', 'timed_out')
+                          AND earlier.result ->> 'status' IN ('quarantined', 'skipped'))) OR this.result IS NULL)
+         OFFSET 0) AS alike
 WHERE this.id = ANY ($1::bigint[]) ORDER BY place;
 
 -- name: log

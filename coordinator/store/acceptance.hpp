@@ -29,7 +29,10 @@ struct Acceptance {
 Regressions regressions_of(Transaction& transaction, std::int64_t run);
 /// Adds those that `known` lacks.
 void add_regressions(Regressions& known, const Regressions& more);
-/// Whether each of a cell's regressions is one of those accepted for that cell, and not clearly worse.
+/// Throws HttpError if the run has a regression that it lacked at the revision which its caller has seen.
+void require_seen(Transaction& transaction, std::int64_t run, std::optional<std::int64_t> revision);
+/// Whether each of a cell's regressions is one of those accepted for that cell, and not clearly worse, and nothing
+/// else is amiss.
 bool are_accepted(const CellResult& result, const Regressions& accepted);
 
 }  // namespace fleet

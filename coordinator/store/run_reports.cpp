@@ -51,7 +51,9 @@ RunReport summary_of(const Row& row) {
           .priority = row.named<Priority>("priority"),
           .untested = json_column<std::optional<Untested>>(row, "untested"),
           .gpu_seconds = json_column<GpuSeconds>(row, "gpu_seconds"),
-          .first_failure = row.text("first_failure")};
+          .first_failure = row.text("first_failure"),
+          .event = row.named<RunEvent>("event"),
+          .min_effect = json_column<std::optional<double>>(row, "min_effect")};
 }
 
 CellReport cell_of(const Row& row) {

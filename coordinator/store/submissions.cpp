@@ -163,6 +163,9 @@ std::int64_t submit_run(Transaction& transaction, const RunRequest& request, con
   const Placement& placement = request.placement;
   admit(transaction, placement, submitter);
   validate_source(request.source);
+  if (request.ancestors.size() > kMostAncestors)
+    throw InputError(fmt::format("a run may name {} ancestors", kMostAncestors));
+  for (const auto& commit : request.ancestors) require_name("an ancestor", commit);
   const std::string own_pool = submitter.scope.pool.empty() ? kDefaultPool : submitter.scope.pool;
   const std::string pool = placement.pool.empty() ? own_pool : placement.pool;
   submitter.scope.require_pool(pool);
@@ -214,6 +217,7 @@ std::int64_t submit_run(Transaction& transaction, const RunRequest& request, con
 
   LockedRun run(transaction, created.front().integer("id"));
   transaction.run("runs.allow_long_work");
+  if (!request.ancestors.empty()) transaction.run("runs.add_ancestors", {run.id(), json_param(request.ancestors)});
   add_ops(transaction, run, config, base);
   add_cells(transaction, run, plan);
   urge_cells(transaction, run, manifest, base);
@@ -232,6 +236,7 @@ std::int64_t submit_rerun(Transaction& transaction, std::int64_t run, const Plac
 
   LockedRun rerun(transaction, created.front().integer("id"));
   submitter.scope.require_pool(rerun.pool());
+  transaction.run("runs.copy_ancestors", {rerun.id(), run});
   transaction.run("runs.copy_ops", {rerun.id(), run});
   transaction.run("queues.copy", {rerun.id(), run});
   const Rows cells = transaction.run("cells.copy", {rerun.id(), rerun.revision(), run});

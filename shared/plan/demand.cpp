@@ -92,6 +92,10 @@ std::string lacking_in_setup(const Demand& demand, const AgentProfile& agent, co
   }
   if (!demand.trusted && !(agent.sandboxed && agent.accepts_untrusted)) return "a sandbox that accepts untrusted work";
   if (demand.needs_sandbox && !agent.sandboxed) return "a sandbox, which an image needs";
+  const auto tells_of_gpu = [](const Device& each) { return each.is_gpu() || !each.unusable_gpus.empty(); };
+  if (demand.shuns_gpus && std::ranges::any_of(agent.devices, tells_of_gpu))
+    return "a machine without a GPU: the run names no arch, and was planned before any agent had enrolled, so submit "
+           "again";
   const int gpus = demand.requirements.gpus;
   if (gpus > 1 &&
       std::ranges::count_if(agent.devices, [&](const Device& each) { return can_team_up(device, each); }) < gpus)

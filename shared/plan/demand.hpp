@@ -37,8 +37,10 @@ struct Demand {
   Strings needs;
   /// Set with those, since it decides whose artifacts it gets.
   std::optional<DType> dtype;
+  /// It is for the CPU only since no machine had enrolled, and must not stand in for a GPU that turns up.
+  bool shuns_gpus = false;
   FLEET_MEMBERS(target, requirements, environment, trusted, apis, witness, declared_environment, needs_sandbox, needs,
-                dtype);
+                dtype, shuns_gpus);
 };
 FLEET_DECLARE_JSON(Demand);
 

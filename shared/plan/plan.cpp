@@ -25,6 +25,8 @@ struct Column {
   bool optional = false;
   /// Why nothing can run there, if it stands for a card that cannot be used.
   std::string obstacle;
+  /// Nobody asked for it, and no machine had enrolled.
+  bool is_a_guess = false;
 };
 
 template <typename T>
@@ -74,7 +76,10 @@ std::vector<Column> choose_columns(const Config& config, const Selection& select
   for (const auto& arch : config.archs.empty() ? enrolled : config.archs) {
     if (config.archs.empty() ? !is_optional(arch) : !contains(config.optional_archs, arch)) add(arch, false);
   }
-  if (columns.empty() && config.archs.empty()) add("cpu", contains(config.optional_archs, "cpu"));
+  if (columns.empty() && config.archs.empty()) {
+    add("cpu", contains(config.optional_archs, "cpu"));
+    columns.back().is_a_guess = devices.empty() && config.optional_archs.empty();
+  }
   for (const auto& arch : config.optional_archs) add(arch, true);
   return columns;
 }
@@ -252,6 +257,7 @@ void add_cells_of(const Subject& subject, const DTypes& dtypes, const std::vecto
       plan.cells.push_back({subject.spec.name, dtype, column.optional || subject.spec.optional,
                             demand_of(subject, dtype, column.target, context.trusted)});
       plan.cells.back().benchmarks = benchmarks;
+      plan.cells.back().demand.shuns_gpus = column.is_a_guess;
       settle_early(plan.cells.back(), subject, missing, column, context);
     }
   }

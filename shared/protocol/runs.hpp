@@ -93,8 +93,11 @@ struct RunRequest {
   Placement placement;
   Source source;
   std::optional<BaseChoice> base;
-  FLEET_MEMBERS(snapshot, config, gpuemu_defaults, overrides, selection, trusted, placement, source, base);
+  /// The source's commit and its line of first parents. Without them, commits' dates tell which came before.
+  Strings ancestors;
+  FLEET_MEMBERS(snapshot, config, gpuemu_defaults, overrides, selection, trusted, placement, source, base, ancestors);
 };
+constexpr std::size_t kMostAncestors = 1000;
 FLEET_DECLARE_JSON(RunRequest);
 
 FLEET_ENUM(RunStatus, queued, running, passed, failed, incomplete);
@@ -202,9 +205,12 @@ struct RunReport {
   GpuSeconds gpu_seconds;
   /// The first cell or test that failed, known before its suite or the run has ended; may be empty.
   std::string first_failure;
+  RunEvent event = RunEvent::manual;
+  /// What its command line gave.
+  std::optional<double> min_effect;
   FLEET_MEMBERS(id, project, version, status, reason, submitted_by, created_at, seconds, snapshot, rerun_of, revision,
                 notices, waiting, cells, source, base, config, accepted_by, tally, overrides, withheld_overrides,
-                priority, untested, gpu_seconds, first_failure);
+                priority, untested, gpu_seconds, first_failure, event, min_effect);
 };
 FLEET_DECLARE_JSON(RunReport);
 

@@ -254,6 +254,9 @@ std::string command_to_reproduce(const RunReport& run, const CellReport& cell) {
   for (const auto& assignment : run.overrides) words.push_back("--set=" + assignment);
   if (cell.result.regressed && run.base)
     words.push_back(run.base->baseline.empty() ? "--base=" + run.base->commit : "--baseline=" + run.base->baseline);
+  if (cell.result.regressed && run.min_effect) words.push_back(fmt::format("--min-effect={}", *run.min_effect));
+  // Only a suite's command is told of it.
+  if (!cell.result.tests.empty() && run.event != RunEvent::manual) words.push_back("--event=" + name_of(run.event));
   for (std::string& word : words) word = quote_for_shell(word);
   // So that it works in the project's own folder too.
   if (!run.source.folder.empty()) words.at(place_at).insert(0, R"sh("$(git rev-parse --show-toplevel)"/)sh");

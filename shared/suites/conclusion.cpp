@@ -40,8 +40,7 @@ void add_notes(const std::vector<TestResult>& tests, CellResult& result) {
   if (!skipped.empty() && (result.cases > 0 || result.status == CellStatus::unsupported))
     result.notes.push_back(fmt::format("it skipped {}: {}", count_of(skipped.size(), "test"), describe_skips(skipped)));
   if (result.survey && result.survey->order == FileOrder::matters)
-    result.notes.emplace_back(
-        "one of its files changes the outcome of another, so a test may end otherwise when run alone");
+    result.notes.emplace_back("one of its files affects another, so a test may end otherwise when run alone");
   if (result.survey && !result.survey->deselected.empty())
     result.notes.push_back("its command deselects " + count_of(result.survey->deselected.size(), "test"));
 }

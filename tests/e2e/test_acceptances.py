@@ -85,3 +85,30 @@ def test_an_acceptance_from_before_the_upgrade_covers_what_its_run_had_shown(clu
         cursor.execute("SELECT accepted FROM runs WHERE id = %s", [run])
         covered = {(each["arch"], each["benchmark"], each["size"]) for each in cursor.fetchone()[0]}
         assert covered == {("sm_90", "a", 0.03), ("sm_80", None, 0.4)}
+
+
+def test_an_acceptance_is_refused_if_another_regression_has_come_since_its_giver_looked(cluster, two_cards):
+    run, hopper, ampere = two_cards
+    report(hopper, slower(a=0.03))
+    seen = cluster.get(f"/runs/{run}")["revision"]
+    report(ampere, slower(a=3))
+    assert call(cluster, "POST", "/runs/{id}/accept", id=run, query=f"?revision={seen}")[0] == 409
+    seen = cluster.get(f"/runs/{run}")["revision"]
+    assert call(cluster, "POST", "/runs/{id}/accept", id=run, query=f"?revision={seen}")[1]["status"] == "passed"
+
+
+@pytest.mark.parametrize(
+    "gap",
+    [
+        {"benchmarks": [*slower(a=0.03)["benchmarks"], {"name": "b", "reason": "its times are NaN"}]},
+        {"survey": {"falls_short": True}},
+    ],
+    ids=["untimed", "skipped"],
+)
+def test_an_acceptance_does_not_pass_what_was_not_tested_in_the_same_cell(cluster, two_cards, gap):
+    run, hopper, ampere = two_cards
+    report(hopper, slower(a=0.03))
+    report(ampere, slower(a=0.03) | gap)
+    accepted = accept(cluster, run)[1]
+    excuses = {cell["arch"]: cell["excuse"] for cell in accepted["cells"]}
+    assert (accepted["status"], excuses) == ("failed", {"sm_90": "accepted by admin", "sm_80": ""})

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.support.configs import CPU_ONLY, DOUBLE, op
+from tests.support.configs import CPU_ONLY, DOUBLE, op, suite
 from tests.support.programs import BIN, PATIENCE, Daemon, clean_environment, job_home, wait_for, write_files
 
 # A container has none of the host's, so those are covered.
@@ -55,6 +55,7 @@ def spy(x):
     paths += [each + name for each in processes for name in ("/environ", "/cmdline", "/cwd/token")]
     assert [path for path in paths if any(map(read(path).__contains__, secrets))] == []
     assert not os.access("/proc/sys/kernel/core_pattern", os.W_OK)
+    assert not any(os.environb[b"WORD"] in read(each + "/cmdline") for each in processes)
     # CUDA names its threads by such paths.
     assert os.path.isdir(f"/proc/self/task/{{os.getpid()}}")
     subprocess.run("setsid sleep 31337 &", shell=True)
@@ -78,7 +79,12 @@ def test_jobs_are_confined_beside_nvidias_toolkit(cluster, environment, project,
     secrets = [each.encode().hex() for each in (cluster.token, "their weights")]
     ops = DOUBLE + SPY.format(secrets=secrets, sees_agent=not is_whole, files=[str(token), str(theirs)])
     folder = project(
-        {"fleet.toml": CPU_ONLY + "[ci]\nno_agent_timeout = 0\n" + op("spy", dims={"n": [1]}), "ops.py": ops}
+        {
+            "fleet.toml": CPU_ONLY
+            + "[ci]\nno_agent_timeout = 0\n"
+            + op("spy", dims={"n": [1]}, variables={"WORD": "a-value"}),
+            "ops.py": ops,
+        }
     )
 
     command = in_container(setup, account, BIN / "fleet-agent", "--name=a", "--device=cpu", "--token-file", token)
@@ -96,6 +102,16 @@ def test_jobs_are_confined_beside_nvidias_toolkit(cluster, environment, project,
         if agent.process.poll() is None:
             os.killpg(agent.process.pid, signal.SIGTERM)
         agent.process.wait(PATIENCE)
+
+
+def test_its_token_is_masked_under_a_second_mount_of_its_folder(cluster, environment, project, tmp_path):
+    shared, alias = write_files(tmp_path / "a folder", {"token": cluster.token, "data": "1"}), tmp_path / "alias"
+    alias.mkdir()
+    check = f"grep 1 '{shared}/data' && test ! -s '{shared}/token'"
+    run = cluster.submit(project({"fleet.toml": CPU_ONLY + suite("spy", check)}))
+    agent = [BIN / "fleet-agent", "--ephemeral", "--idle-exit=1", "--device=cpu", "--token-file", alias / "token"]
+    assert finish(in_container(f"mount --bind '{shared}' {alias}", AS_USER, *agent), environment).returncode == 0
+    assert cluster.await_run(run).code == 0
 
 
 def test_an_agent_does_not_start_where_jobs_would_see_its_token_in_a_command_line(cluster, environment):

@@ -100,3 +100,13 @@ def test_in_a_fleet_another_machines_card_of_that_vendor_is_enough(cluster, play
     assert plan(requires={"archs": ["amd"]}) == {"gfx1100": "queued", "nvidia": "unsupported"}
     play("sound", arch="sm_90")
     assert plan() == {"gfx1100": "queued", "sm_90": "queued"}
+
+
+@pytest.mark.parametrize(
+    ("device", "is_granted"),
+    [({}, True), ({"unusable_gpus": [{"vendor": "nvidia", "cause": "it has no driver"}]}, False)],
+    ids=["no_gpu", "unusable"],
+)
+def test_the_cpu_does_not_stand_in_for_a_card_that_enrols_after_the_run(cluster, play, project, device, is_granted):
+    cluster.submit(project({"fleet.toml": suite("s", "true")}))
+    assert bool(play("late", arch="cpu", **device).sync()["granted"]) == is_granted

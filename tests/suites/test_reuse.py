@@ -200,30 +200,52 @@ def test_a_test_that_needs_a_reused_one_before_it_does_not_fail_for_that(rerun):
 
 
 WRITERS = {
-    "python": "pathlib.Path('state').write_text(WORD)",
-    "native": "libc = ctypes.CDLL(None); libc.write(libc.creat(b'state', 0o644), WORD.encode(), 4); time.sleep(0.03)",
+    "python": ("'state'", "pathlib.Path(PLACE).write_text(WORD)"),
+    "native": ("'state'", "libc.write(libc.creat(PLACE.encode(), 0o644), WORD.encode(), 4); time.sleep(0.03)"),
+    "shared_temporary": ("folder / 'state'", "(PLACE).write_text(WORD)"),
 }
+SHARED_FOLDER = """
+    import pytest
+    @pytest.fixture(scope="session")
+    def folder(tmp_path_factory):
+        ((made := tmp_path_factory.mktemp("shared")) / "weights").write_text("1")
+        return made
+"""
 
 
-@pytest.mark.parametrize("writer", WRITERS.values(), ids=WRITERS)
-def test_a_test_that_reads_what_another_leaves_runs_with_it(rerun, writer):
-    writes = f"import ctypes, pathlib, time\nWORD = 'good'\ndef test_a():\n  {writer}"
+@pytest.mark.parametrize(("place", "writer"), WRITERS.values(), ids=WRITERS)
+def test_a_test_that_reads_what_another_leaves_runs_with_it(rerun, place, writer):
+    start = "import ctypes, pathlib, time\nlibc, WORD = ctypes.CDLL(None), 'good'\n"
+    writes = f"{start}def test_a(folder): {writer.replace('PLACE', place)}"
+    reads = f"def test_b(folder): assert open({place}).read() == 'good'"
+    first = rerun({"conftest.py": SHARED_FOLDER, "test_a.py": writes, "test_b.py": reads}, config=suite("unit"))
+    assert (first.code, first.cell()["survey"]["order"]) == (0, "matters"), first
+    assert rerun({"test_a.py": writes.replace("good", "evil")}).test_statuses()["test_b"] == "failed"
+
+
+def test_tests_that_keep_their_files_to_themselves_are_reused(rerun):
     files = {
-        "test_a.py": writes,
-        "test_b.py": "def test_b(): assert open('state').read() == 'good'",
-        "conftest.py": """
-            import pytest
-            @pytest.fixture(scope="session")
-            def weights(tmp_path_factory):
-                (path := tmp_path_factory.mktemp("w") / "w").write_text("1")
-                return path
-        """,
-        "test_c.py": "def test_c(weights, tmp_path): (tmp_path / 'x').write_text(weights.read_text())",
-        "test_d.py": "import os\ndef test_d(weights): open('x', 'w').write(weights.read_text()); os.remove('x')",
+        "conftest.py": SHARED_FOLDER,
+        "test_a.py": "def test_a(folder): assert (folder / 'weights').read_text()",
+        "test_b.py": "def test_b(folder, tmp_path): (tmp_path / 'x').write_text((folder / 'weights').read_text())",
+        "test_c.py": "import os\ndef test_c(): open('x', 'w').close(); open('x').read(); os.remove('x')",
+        "test_d.py": "import tempfile\ndef test_d(): open(tempfile.mkdtemp() + '/x', 'w').close()",
     }
+    assert rerun(files, config=suite("unit")).cell()["survey"]["order"] == "harmless"
+    assert ran(rerun({"test_e.py": "def test_e(): pass"})) == {"e"}
+
+
+@pytest.mark.parametrize(
+    "deed",
+    ["shutil.rmtree('golden')", "os.system('echo 2 > golden/a')", "(folder / 'weights').write_text('2')"],
+    ids=["removes", "by_a_child", "in_a_shared_temporary"],
+)
+def test_a_test_that_begins_to_spoil_anothers_file_fails_that_one(rerun, deed):
+    reads = "def test_b(folder): assert open('golden/a').read() == (folder / 'weights').read_text()"
+    files = {"conftest.py": SHARED_FOLDER, "golden/a": "1", "test_a.py": "def test_a(): pass", "test_b.py": reads}
     assert rerun(files, config=suite("unit")).code == 0
-    outcome = rerun({"test_a.py": writes.replace("good", "evil")})
-    assert (outcome.test_statuses()["test_b"], ran(outcome)) == ("failed", {"a", "b"}), outcome
+    spoils = f"import os, shutil, time\ndef test_a(folder): time.sleep(0.03); {deed}"
+    assert rerun({"test_a.py": spoils}).test_statuses()["test_b"] == "failed"
 
 
 def test_a_file_that_a_reused_test_left_is_there_for_a_test_that_begins_to_ask_for_it(rerun):

@@ -14,6 +14,7 @@ from fleet_runner.compiling import Compiling
 from fleet_runner.pytest_reports import Collection
 from fleet_runner.suite_news import News
 from fleet_runner.usage import Usage
+from fleet_runner.usage_leftovers import Test
 
 if TYPE_CHECKING:
     from fleet_runner.pytest_reports import Hook
@@ -27,9 +28,7 @@ class UsageReporter:
         self._collected: list[str] = []
         self._path: Any = None
 
-    def pytest_collection_finish(self, session: Any) -> None:
-        if self._usage and getattr(session.config.option, "basetemp", None):
-            self._usage.leftovers.add_private(session.config.option.basetemp)
+    def pytest_collection_finish(self) -> None:
         self._collected = self._usage.loaded_modules() if self._usage else []
 
     def pytest_runtest_setup(self, item: Any) -> None:
@@ -38,7 +37,13 @@ class UsageReporter:
             self._path = path
             self._compiling.unit = os.path.relpath(path, self._news.request["root"])
         if self._usage:
-            self._usage.begin_test(lambda: (str(item.reportinfo()[0]), (item.reportinfo()[1] or 0) + 1))
+            self._usage.begin_test(
+                Test(str(path), lambda: (str(item.reportinfo()[0]), (item.reportinfo()[1] or 0) + 1))
+            )
+
+    def pytest_runtest_logfinish(self) -> None:
+        if self._usage:
+            self._usage.end_test()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Hook:
@@ -52,7 +57,9 @@ class UsageReporter:
     def pytest_unconfigure(self, config: Any) -> None:
         reports = self._compiling.reports()
         if usage := self._usage:
-            usage.begin_test(None)
+            usage.end_session()
+            if usage.leftovers.has_files_in_common:
+                self._news.tell(has_files_in_common=True)
             for plugin in config.pluginmanager.get_plugins():
                 module = plugin if inspect.ismodule(plugin) else sys.modules.get(type(plugin).__module__)
                 usage.add_root(getattr(module, "__file__", None))

@@ -22,7 +22,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any, Callable, NamedTuple
 
-from .usage_leftovers import Leftovers
+from .usage_leftovers import Leftovers, Test
 from .usage_outside import Outside
 
 Report = dict[str, Any]
@@ -71,9 +71,11 @@ class Usage:
             "exec": self._executed,
             "os.listdir": self._listed,
             "os.scandir": self._listed,
-            **dict.fromkeys(("os.remove", "os.truncate"), lambda path, *_: self._used(path, reads=False)),
+            **dict.fromkeys(("os.remove", "os.truncate"), lambda path, *_: self._used(path, replaces=True)),
             **dict.fromkeys(("os.rename", "os.link", "os.symlink"), self._moved),
-            **dict.fromkeys(("tempfile.mkstemp", "tempfile.mkdtemp"), self.leftovers.add_private),
+            "sqlite3.connect": lambda path: self._used(path, reads=True),
+            "os.mkdir": self._made_folder,
+            **dict.fromkeys(("tempfile.mkstemp", "tempfile.mkdtemp"), self._made_temporary),
             "pickle.find_class": lambda module, _: self._fetched(sys.modules.get(module) or __import__(module)),
             "subprocess.Popen": self._started,
             "socket.connect": lambda *_: self._started(None),
@@ -162,32 +164,46 @@ class Usage:
         else:
             self.lose_sight()
 
-    def begin_test(self, place: Callable[[], tuple[str, int]] | None) -> None:
-        """It gives the test's file and line. None follows the last test."""
-        self._guarded(self.leftovers.begin, place)
+    def begin_test(self, test: Test) -> None:
+        self._guarded(self.leftovers.begin, test)
 
-    def _blame(self, place: Callable[[], tuple[str, int]], left: str) -> None:
-        file, line = place()
+    def end_test(self) -> None:
+        self._guarded(self.leftovers.end)
+
+    def end_session(self) -> None:
+        self._guarded(self.leftovers.end_session)
+
+    def _blame(self, test: Test, left: str) -> None:
+        file, line = test.locate()
         own, home = self._own(file), os.path.expanduser("~/")
-        shown = self._own(left) or (f"$HOME/{left[len(home) :]}" if left.startswith(home) else "")
+        elsewhere = f"$HOME/{left[len(home) :]}" if left.startswith(home) else f"$TMPDIR/{os.path.basename(left)}"
+        shown = left and (self._own(left) or elsewhere)
         self._touch("everything", shown, Origin(((own, line),) if own else (), "", False))
 
-    def _used(self, given: Any, reads: bool) -> None:
+    def _used(self, given: Any, reads: bool = False, replaces: bool = False) -> None:
         if isinstance(given, int) or not self.leftovers.may_matter(path := os.path.abspath(os.fsdecode(given))):
             return
         origin = self._origin()
-        if origin.places and not (origin.is_start_up or KEEPERS_OF_OWN_FILES.search(origin.libraries)):
-            self.leftovers.note(path, reads)
+        is_of_library = KEEPERS_OF_OWN_FILES.search(origin.libraries) and "cacheprovider" not in origin.libraries
+        if origin.places and not origin.is_start_up and not is_of_library:
+            self.leftovers.note(path, reads, replaces)
 
     def _moved(self, source: Any, target: Any, *_: Any) -> None:
-        self._used(source, reads=False)
-        self._used(target, reads=False)
+        self._used(source)
+        self._used(target, replaces=True)
+
+    def _made_temporary(self, given: Any) -> None:
+        self.leftovers.add_temporary(os.path.abspath(os.fsdecode(given)))
+
+    def _made_folder(self, given: Any, *_: Any) -> None:
+        if "/_pytest/tmpdir.py" in self._origin().libraries:
+            self._made_temporary(given)
 
     def _opened(self, given: Any, _: Any, flags: int) -> None:
         if isinstance(given, int) or (path := os.path.abspath(os.fsdecode(given))).endswith(".pyc"):
             return
         own, reads = self._own(path), flags & os.O_ACCMODE != os.O_WRONLY and not flags & os.O_TRUNC
-        self._used(path, reads)
+        self._used(path, reads, replaces=bool(flags & os.O_TRUNC))
         if own is None:
             if reads:
                 self._outside.add_file(path)

@@ -7,16 +7,32 @@ from __future__ import annotations
 
 import bisect
 import os
+import re
 import time
-from typing import Any, Callable
+from collections.abc import Iterator
+from typing import Callable, NamedTuple, Optional
 
 from .usage_outside import CACHES
 
 # How far the clock that stamps files may lag.
 TICK_NS = 10_000_000
+NO_TESTS_FILES = {"__pycache__", ".git", ".hypothesis", ".pytest_cache"}
+BASE_OF_PYTEST = re.compile(r"pytest-(of-.*|\d+)")
+
+State = Optional[tuple[int, int, int]]
 
 
-def _state_of(path: str) -> tuple[int, int, int] | None:
+class Test(NamedTuple):
+    file: str
+    # Gives the file and line of its definition.
+    locate: Callable[[], tuple[str, int]]
+
+
+# Stands for imports and for the fixtures that tests share, which run for whichever test needs them.
+SETUP = Test("", lambda: ("", 0))
+
+
+def _state_of(path: str) -> State:
     try:
         status = os.stat(path)
     except OSError:
@@ -24,75 +40,117 @@ def _state_of(path: str) -> tuple[int, int, int] | None:
     return status.st_ctime_ns, status.st_ino, status.st_size
 
 
+def _lies_in(path: str, folders: set[str]) -> bool:
+    while path not in folders and path != (parent := os.path.dirname(path)):
+        path = parent
+    return path in folders
+
+
 class Leftovers:
-    """A test is any object. `blame` gets it, with the file that it has left, or with none if it only uses one."""
+    """`blame` gets a test, with the file that it has left, or with none if it only uses one."""
 
-    def __init__(self, root: str, blame: Callable[[Any, str], None]) -> None:
-        home = os.path.expanduser("~")
+    def __init__(self, root: str, blame: Callable[[Test, str], None]) -> None:
+        self.has_files_in_common = False
+        self._root, self._home = root + os.sep, os.path.expanduser("~/")
         self._blame = blame
-        self._temporary = {"/tmp", os.path.normpath(os.environ.get("TMPDIR", "/tmp"))}
-        self._writable = tuple(folder + os.sep for folder in (root, home, *self._temporary))
-        self._caches = tuple(f"{home}/{each}" for each in CACHES)
-        # No other test could guess these names.
-        self._private = {f"{folder}/pytest-of-" for folder in self._temporary}
-        self._shared = (root + os.sep, home + os.sep)
-        self._test: Any = None
-        self._before: dict[str, tuple[int, int, int] | None] = {}
-        self._left: set[str] = set()
-        # Native code's writes go unseen, so a file is traced to its test by its time.
-        self._times: list[int] = []
-        self._authors: list[Any] = []
-        self._is_in_fixture_of_all = False
+        self._temporary = ("/tmp/", os.path.normpath(os.environ.get("TMPDIR", "/tmp")) + os.sep)
+        self._caches = tuple(self._home + each for each in CACHES)
+        self._shared_folders: set[str] = set()
+        self._private: set[str] = set()
+        self._files_at_start: set[str] | None = None
+        self._test: Test | None = None
+        self._scope = "function"
+        self._own: set[str] = set()
+        self._before: dict[str, State] = {}
+        self._left: dict[str, Test] = {}
+        self._writers: dict[str, str] = {}
+        # What native code and children write goes unseen, so such a file is traced to its test by its time.
+        self._times = [0]
+        self._authors: list[Test | None] = [SETUP]
 
-    def add_private(self, path: Any) -> None:
-        self._private.add(os.path.abspath(os.fsdecode(path)))
-
-    def _is_private(self, path: str, start: str) -> bool:
-        """The project itself may lie in such a folder."""
-        return path.startswith(start) and not any(
-            path.startswith(folder) and folder.startswith(start) for folder in self._shared
-        )
-
-    def _begin_span(self, author: Any) -> None:
+    def _begin_span(self, author: Test | None) -> None:
         self._times.append(time.time_ns())
         self._authors.append(author)
 
-    def begin(self, test: Any) -> None:
-        """Ends the one before. None follows the last."""
-        for path, state in self._before.items():
-            if _state_of(path) != state:
-                self._left.update((path, os.path.dirname(path)))
-                self._blame(self._test, path)
-        self._test, self._before = test, {}
+    def _authors_at(self, stamp: int) -> list[Test]:
+        first, last = (bisect.bisect(self._times, stamp + lag) for lag in (0, TICK_NS))
+        authors = [each for each in self._authors[first - 1 : last] if each]
+        return [] if SETUP in authors else authors
+
+    def _walk(self, top: str) -> Iterator[str]:
+        for folder, folders, files in os.walk(top):
+            folders[:] = [
+                each for each in folders if each not in NO_TESTS_FILES and f"{folder}/{each}" not in self._private
+            ]
+            yield from (os.path.join(folder, each) for each in files)
+
+    def _is_temporary(self, path: str) -> bool:
+        return not (path + os.sep).startswith((self._root, self._home)) and path.startswith(self._temporary)
+
+    def begin(self, test: Test) -> None:
+        if self._files_at_start is None:
+            self._files_at_start = set(self._walk(self._root[:-1]))
+        self._test, self._own = test, set()
         self._begin_span(test)
 
     def enter_fixture(self, scope: str) -> None:
-        """One that tests share runs for whichever needs it first, so what it makes is not that test's."""
-        self._is_in_fixture_of_all = scope in ("session", "package")
-        self._begin_span(self._test if scope == "function" else None)
+        self._scope = scope
+        self._begin_span(self._test if scope == "function" else SETUP)
+
+    def _leave(self, test: Test, path: str) -> None:
+        self._left[path] = self._left[os.path.dirname(path)] = test
+        self._blame(test, path)
+
+    def end(self) -> None:
+        for path, state in self._before.items():
+            if self._test and _state_of(path) != state:
+                self._leave(self._test, path)
+        self._test, self._before = None, {}
+        self._begin_span(None)
+
+    def end_session(self) -> None:
+        if self._files_at_start is None:
+            return
+        files = {path for top in (self._root[:-1], *self._shared_folders) for path in self._walk(top)}
+        for path in (files | self._files_at_start) - self._left.keys() - self._private:
+            witness = path  # Of a file that is gone, the nearest folder tells when.
+            while not (state := _state_of(witness)):
+                witness = os.path.dirname(witness)
+            for test in self._authors_at(state[0]):
+                self._leave(test, path)
+
+    def add_temporary(self, path: str) -> None:
+        """A folder or a file whose name no other test could guess, unless it is made for several."""
+        if self._test and self._scope == "function" and not BASE_OF_PYTEST.fullmatch(os.path.basename(path)):
+            self._own.add(path)
+            self._private.add(path)
+        elif not _lies_in(path, self._shared_folders):
+            self._shared_folders.add(path)
 
     def may_matter(self, path: str) -> bool:
-        is_in_test = self._test is not None and not self._is_in_fixture_of_all
-        return is_in_test and (path + os.sep).startswith(self._writable) and not path.startswith(self._caches)
+        is_writable = (path + os.sep).startswith((self._root, self._home, *self._temporary))
+        is_in_test = self._test is not None and self._scope not in ("session", "package")
+        return is_in_test and is_writable and not path.startswith(self._caches) and not _lies_in(path, self._own)
 
-    def note(self, path: str, reads: bool) -> None:
+    def note(self, path: str, reads: bool, replaces: bool) -> None:
         """The test is about to read, list, ask about or alter it."""
+        if not (test := self._test) or (self._scope != "function" and self._is_temporary(path)):
+            return
+        if replaces and path.startswith(self._root) and self._writers.setdefault(path, test.file) != test.file:
+            self.has_files_in_common = True
         if path in self._before:
             return
         state, is_folder = _state_of(path), os.path.isdir(path)
-        is_private = any(self._is_private(path, start) for start in self._private)
-        if not is_folder and not is_private:
+        if not is_folder:
             self._before[path] = state
         if not reads:
             return
-        # A file that is missing there is in no record, and any test may come to write it.
-        if path in self._left or (state is None and not is_private and os.path.dirname(path) in self._temporary):
-            self._blame(self._test, "")
-        elif state and not is_folder:
-            first, last = (bisect.bisect(self._times, state[0] + lag) for lag in (0, TICK_NS))
-            authors = self._authors[max(first - 1, 0) : last]
-            others = [each for each in authors if each is not None and each is not self._test]
-            # Nearly every private file is of the test itself, or of a fixture.
-            if others and (not is_private or len(others) == len(authors)):
-                for test in (*others, self._test):
-                    self._blame(test, "")
+        by_time = self._authors_at(state[0]) if state and not is_folder else []
+        others = [each for each in ([self._left[path]] if path in self._left else by_time) if each is not test]
+        # A temporary file that is missing is in no record, and any test may come to write it.
+        if others or (state is None and self._is_temporary(path)):
+            for each in (*others, test):
+                self._blame(each, "")
+        # What lies in HOME is a cache, which outlasts the run anyway.
+        if not is_folder and not path.startswith(self._home) and any(each.file != test.file for each in others):
+            self.has_files_in_common = True

@@ -110,11 +110,13 @@ class SuiteAttempt {
     const bool was_the_split = may_be_the_split && recover_from_split(examination_, sitting.tests);
     // Names that vary from process to process cannot be handed out.
     const bool has_other_names = !sitting.trouble && std::ranges::any_of(sitting.tests, is_waiting);
+    const bool has_files_in_common = sitting.has_files_in_common;
     if (!sitting.trouble) fill_in(sitting.tests, reused_.check_leftovers(sitting.tests, examination_));
     Outcome outcome = judge(std::move(sitting));
     // Each of several parts would stand for the whole cell.
     if (outcome.footprint && !outcome.footprint->has_collected) outcome.footprint.reset();
-    if (was_the_split || has_other_names) outcome.result.survey = SuiteSurvey{.order = FileOrder::matters};
+    if (was_the_split || has_other_names || has_files_in_common)
+      outcome.result.survey = SuiteSurvey{.order = FileOrder::matters};
     return outcome;
   }
 
@@ -127,7 +129,7 @@ class SuiteAttempt {
     if (is_sound && !reused.empty()) fill_in(reused, reused_.check_leftovers(sitting.tests, examination_));
     std::ranges::move(reused, std::back_inserter(sitting.tests));
     SuiteSurvey survey = survey_of(sitting, seconds);
-    survey.order = order;
+    survey.order = sitting.has_files_in_common ? FileOrder::matters : order;
     if (is_sound && cell.counts_base && examination_.can_list())
       survey.at_base = count_base(names_of(sitting.tests, std::not_fn(has_counted)));
 

@@ -1,7 +1,6 @@
 #include "agent/stages/suite/reused_tests.hpp"
 
 #include <algorithm>
-#include <functional>
 #include <stdexcept>
 
 #include "shared/suites/conclusion.hpp"
@@ -109,7 +108,8 @@ std::vector<TestResult> ReusedTests::take(const Sitting& sitting) {
 
 bool ReusedTests::is_new_and_used(const std::string& leftover) {
   const std::string folder = leftover.substr(0, leftover.rfind('/') + 1);
-  bool is_used = false;
+  // A temporary file has another path in each run, so no record has it.
+  bool is_used = leftover.starts_with("$TMPDIR/");
   for (const Holding& holding : reuse_.look_back()) {
     for (const Footprint& footprint : holding.precedent->footprints) {
       is_used = is_used || footprint.outside.contains(leftover) || footprint.outside.contains(folder);
@@ -135,17 +135,20 @@ std::vector<TestResult> ReusedTests::check_leftovers(const std::vector<TestResul
   if (leftovers.empty()) return {};
   gather();
   for (const TestResult& test : ran) tests_.erase(test.name);
+  // The culprits run again too, since a temporary file goes with its process.
   bool is_after = culprits.empty();
-  const Strings doubted = names_of(examination.list().tests, [&](const TestResult& test) {
-    is_after = is_after || culprits.contains(test.location ? test.location->path : test.file);
-    return is_after && tests_.contains(test.name);
+  const Strings names = names_of(examination.list().tests, [&](const TestResult& test) {
+    const bool is_culprit = culprits.contains(test.location ? test.location->path : test.file);
+    is_after = is_after || is_culprit;
+    return is_waiting(test) && (is_culprit || (is_after && tests_.contains(test.name)));
   });
-  if (doubted.empty()) return {};
+  const auto is_reused = [&](const std::string& name) { return tests_.contains(name); };
+  if (std::ranges::none_of(names, is_reused)) return {};
   built_.cell().at.log.remark("running the reused tests too, since a test now leaves " +
                               some_of(Strings(leftovers.begin(), leftovers.end())));
-  Sitting sitting = examination.run(doubted);
+  Sitting sitting = examination.run(names);
   if (sitting.trouble) throw std::runtime_error("the reused tests could not run: " + sitting.trouble->reason);
-  std::erase_if(sitting.tests, std::not_fn(has_failed));
+  std::erase_if(sitting.tests, [&](const TestResult& test) { return !has_failed(test) || !is_reused(test.name); });
   return std::move(sitting.tests);
 }
 

@@ -107,7 +107,9 @@ void record_fault(const BenchmarkFault& fault, Outcome& outcome) {
   const bool op_is_wrong = is_failure(faulted.result.status);
   if (!op_is_wrong) settle_benchmarks(result);
   if (!op_is_wrong && result.regressed) {
-    result.notes.emplace_back(fault.what());  // A regression stands, whatever broke after it.
+    // A regression stands, whatever broke after it, but to accept it must not pass what was left untimed.
+    result.notes.emplace_back(fault.what());
+    result.benchmarks.push_back({.name = "(the others)", .reason = fault.what()});
     return;
   }
   result.status = faulted.result.status;

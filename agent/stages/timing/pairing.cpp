@@ -120,16 +120,19 @@ void settle_benchmarks(CellResult& result) {
     result.add_regression(fmt::format("benchmark {} is slower than at the base: {} ({})", benchmark.name,
                                       format_change(*benchmark.change), format_interval(*benchmark.interval)));
   }
-  if (!is_pass(result.status)) return;
+  if (!is_pass(result.status) && !result.regressed) return;
+  const auto fall_short = [&](CellStatus status, const std::string& reason) {
+    result.reason = result.regressed ? result.reason + '\n' + reason : reason;
+    if (!result.regressed) result.status = status;
+  };
   const auto untimed = std::ranges::find_if(result.benchmarks, [](const BenchmarkResult& each) { return !each.head; });
   const auto suspect = std::ranges::find_if(result.benchmarks, &BenchmarkResult::looks_slower);
   if (untimed != result.benchmarks.end()) {
-    result.status = CellStatus::error;
-    result.reason = fmt::format("benchmark {} could not be timed: {}", untimed->name, untimed->reason);
+    fall_short(CellStatus::error, fmt::format("benchmark {} could not be timed: {}", untimed->name, untimed->reason));
   } else if (suspect != result.benchmarks.end()) {
-    result.status = CellStatus::not_tested;
-    result.reason = fmt::format("benchmark {} looks slower than at the base ({}), but that is not proved; run it again",
-                                suspect->name, format_change(suspect->change.value_or(0)));
+    fall_short(CellStatus::not_tested,
+               fmt::format("benchmark {} looks slower than at the base ({}), but that is not proved; run it again",
+                           suspect->name, format_change(suspect->change.value_or(0))));
   }
 }
 

@@ -35,7 +35,7 @@ function Actions({ matrix }: { matrix: Matrix }): JSX.Element {
         <CommandButton
           label="Accept regressions"
           done="Asked to accept"
-          path={`${path}/accept`}
+          path={`${path}/accept?revision=${run.revision}`}
           question="Record, in your name, that these regressions are meant?"
         />
       )}
