@@ -54,10 +54,15 @@ class UsageReporter:
         if leftovers:
             leftovers.enter_fixture("function")
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        """Before the plugins write their files."""
+        if self._usage:
+            self._usage.end_session()
+
     def pytest_unconfigure(self, config: Any) -> None:
         reports = self._compiling.reports()
         if usage := self._usage:
-            usage.end_session()
             if usage.leftovers.has_files_in_common:
                 self._news.tell(has_files_in_common=True)
             for plugin in config.pluginmanager.get_plugins():

@@ -29,6 +29,8 @@ Report = dict[str, Any]
 
 ITEMS_IN_A_REPORT = 40
 MOST_TOUCHES = 5000
+# What an event has for `dir_fd` if its path is not relative to an open folder.
+NO_FOLDER = (None, -1)
 # The processes that these start read nothing of the project's.
 PROBES_AND_COMPILERS = re.compile(r"/(triton/|torch/_inductor/|ctypes/util\.py|platform\.py|uuid\.py|cuda/pathfinder/)")
 # These open a module's file only to run it or to show it.
@@ -71,7 +73,8 @@ class Usage:
             "exec": self._executed,
             "os.listdir": self._listed,
             "os.scandir": self._listed,
-            **dict.fromkeys(("os.remove", "os.truncate"), lambda path, *_: self._used(path, replaces=True)),
+            **dict.fromkeys(("os.remove", "shutil.rmtree"), self._removed),
+            "os.truncate": lambda path, _: self._used(path, replaces=True),
             **dict.fromkeys(("os.rename", "os.link", "os.symlink"), self._moved),
             "sqlite3.connect": lambda path: self._used(path, reads=True),
             "os.mkdir": self._made_folder,
@@ -188,9 +191,14 @@ class Usage:
         if origin.places and not origin.is_start_up and not is_of_library:
             self.leftovers.note(path, reads, replaces)
 
-    def _moved(self, source: Any, target: Any, *_: Any) -> None:
-        self._used(source)
-        self._used(target, replaces=True)
+    def _removed(self, given: Any, folder: int | None = None) -> None:
+        if folder in NO_FOLDER:
+            self._used(given, replaces=True)
+
+    def _moved(self, source: Any, target: Any, *folders: int | None) -> None:
+        if all(each in NO_FOLDER for each in folders):
+            self._used(source)
+            self._used(target, replaces=True)
 
     def _made_temporary(self, given: Any) -> None:
         self.leftovers.add_temporary(os.path.abspath(os.fsdecode(given)))

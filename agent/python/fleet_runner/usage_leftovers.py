@@ -63,6 +63,7 @@ class Leftovers:
         self._own: set[str] = set()
         self._before: dict[str, State] = {}
         self._left: dict[str, Test] = {}
+        self._movers: dict[str, Test] = {}
         self._writers: dict[str, str] = {}
         # What native code and children write goes unseen, so such a file is traced to its test by its time.
         self._times = [0]
@@ -113,11 +114,16 @@ class Leftovers:
             return
         files = {path for top in (self._root[:-1], *self._shared_folders) for path in self._walk(top)}
         for path in (files | self._files_at_start) - self._left.keys() - self._private:
-            witness = path  # Of a file that is gone, the nearest folder tells when.
-            while not (state := _state_of(witness)):
-                witness = os.path.dirname(witness)
-            for test in self._authors_at(state[0]):
+            for test in self._find_authors(path):
                 self._leave(test, path)
+
+    def _find_authors(self, path: str) -> list[Test]:
+        """Of a file that is gone, the nearest folder tells."""
+        while not (state := _state_of(path)):
+            if path in self._movers:
+                return [self._movers[path]]
+            path = os.path.dirname(path)
+        return self._authors_at(state[0])
 
     def add_temporary(self, path: str) -> None:
         """A folder or a file whose name no other test could guess, unless it is made for several."""
@@ -143,6 +149,8 @@ class Leftovers:
         state, is_folder = _state_of(path), os.path.isdir(path)
         if not is_folder:
             self._before[path] = state
+        elif not reads:
+            self._movers[path] = test
         if not reads:
             return
         by_time = self._authors_at(state[0]) if state and not is_folder else []
