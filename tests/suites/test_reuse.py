@@ -229,7 +229,7 @@ def test_tests_that_keep_their_files_to_themselves_are_reused(rerun):
         "test_a.py": "def test_a(folder): assert (folder / 'weights').read_text()",
         "test_b.py": "def test_b(folder, tmp_path): (tmp_path / 'x').write_text((folder / 'weights').read_text())",
         "test_c.py": "import os\ndef test_c(): open('x', 'w').close(); open('x').read(); os.remove('x')",
-        "test_d.py": "import tempfile\ndef test_d():\n  with tempfile.TemporaryDirectory() as own: open(own + '/x', 'w')",
+        "test_d.py": "import tempfile\ndef test_d():\n  with tempfile.TemporaryDirectory() as d: open(d + '/x', 'w')",
         "test_f.py": "import shutil\ndef test_f(tmp_path): (tmp_path / 'x').touch(); shutil.rmtree(tmp_path)",
     }
     assert rerun(files, config=suite("unit")).cell()["survey"]["order"] == "harmless"
