@@ -63,7 +63,7 @@ Judgement CaseJudge::judge(const CaseInputs& inputs, const Tensors& actual, cons
   if (std::ranges::any_of(inputs.tensors(), is_too_large_to_draw) ||
       std::ranges::any_of(expected, is_too_large_to_draw))
     draws = Draws::impossible();
-  return guarded([&] {
+  const auto work = [&] {
     Judgement judgement = compare(checks_, pair, draws, may_draw);
     const bool has_no_answer = pair.circumstances.is_hostile && judgement.has_overflowed;
     if (!checks_.check || judgement.status != CellStatus::passed || has_no_answer) return judgement;
@@ -71,6 +71,16 @@ Judgement CaseJudge::judge(const CaseInputs& inputs, const Tensors& actual, cons
     judgement.is_telling = false;  // Right gradients say nothing for a check that cannot fail.
     add_judgement(judgement, std::move(checked));
     return judgement;
+  };
+  return guarded([&] {
+    try {
+      return work();
+    } catch (const RunnerFault& fault) {
+      // The kernel may have picked this process for the memory that others took.
+      if (fault.kind() != RunnerFault::Kind::out_of_memory) throw;
+      reference_.reset();
+      return work();
+    }
   });
 }
 

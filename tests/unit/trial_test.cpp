@@ -81,6 +81,18 @@ TEST_F(Trials, ALackOfMemoryIsTriedAgainOnceWithTheDeviceAlone) {
   EXPECT_EQ(runners().times_cleared, 2);
 }
 
+TEST_F(Trials, AReferenceThatIsKilledOnceAtAnyCallChangesNoVerdict) {
+  define("bad", [](FakeCall& call) { call.outputs = {scaled(call.x, 2, 7)}; });
+  for (int fatal = 1; fatal <= 16; ++fatal) {
+    int calls = 0;
+    define("reference", [&](FakeCall& call) {
+      if (++calls == fatal) throw RunnerFault(RunnerFault::Kind::out_of_memory, "was killed by SIGKILL");
+      doubles(call);
+    });
+    EXPECT_EQ(last_result(entry_for("bad")).status, CellStatus::failed) << "at call " << fatal;
+  }
+}
+
 TEST_F(Trials, TheTimeoutCountsAllPlainCasesAndOnlyCutsVariationsOff) {
   define("slow", [](FakeCall& call) {
     doubles(call);

@@ -90,7 +90,9 @@ class Leftovers:
 
     def begin(self, test: Test) -> None:
         if self._files_at_start is None:
+            self._begin_span(None)
             self._files_at_start = set(self._walk(self._root[:-1]))
+            time.sleep(TICK_NS / 1e9)  # Or what a quick first test writes would pass for an import's.
         self._test, self._own = test, set()
         self._begin_span(test)
 
