@@ -83,20 +83,26 @@ class Leftovers:
             folders[:] = [
                 each for each in folders if each not in NO_TESTS_FILES and f"{folder}/{each}" not in self._private
             ]
-            yield from (os.path.join(folder, each) for each in files)
+            yield from filter(os.path.exists, (os.path.join(folder, each) for each in files))
 
     def _is_temporary(self, path: str) -> bool:
         return not (path + os.sep).startswith((self._root, self._home)) and path.startswith(self._temporary)
 
+    def _end_setup(self) -> None:
+        """Without a pause, what a quick test writes would pass for the setup's."""
+        self._begin_span(None)
+        time.sleep(TICK_NS / 1e9)
+
     def begin(self, test: Test) -> None:
         if self._files_at_start is None:
-            self._begin_span(None)
             self._files_at_start = set(self._walk(self._root[:-1]))
-            time.sleep(TICK_NS / 1e9)  # Or what a quick first test writes would pass for an import's.
+            self._end_setup()
         self._test, self._own = test, set()
         self._begin_span(test)
 
     def enter_fixture(self, scope: str) -> None:
+        if self._scope in ("session", "package"):
+            self._end_setup()
         self._scope = scope
         self._begin_span(self._test if scope == "function" else SETUP)
 
