@@ -205,14 +205,13 @@ FROM unnest($1::bigint[]) WITH ORDINALITY AS past (id, place) JOIN runs USING (i
 SELECT this.id, past.run, alike.*
 FROM cells AS this, unnest($2::bigint[]) WITH ORDINALITY AS past (run, place),
 -- OFFSET keeps it one look-up for each, however large those runs are.
-LATERAL (SELECT id AS cell, status FROM cells AS old
-         WHERE (run, op, dtype, arch, part) = (past.run, this.op, this.dtype, this.arch, 0)
-           AND (status <> 'passed' OR NOT (
-             (this.result @> '{"benchmarks": [{"verdict": "slower"}]}' AND NOT old.result @? '$.benchmarks[*] ? (@.verdict != null)')
-             OR EXISTS (SELECT FROM tests AS red JOIN tests AS earlier ON (earlier.cell, earlier.key) = (coalesce(old.origin, old.id), red.key)
-                        WHERE red.cell = this.id AND red.result ->> 'status' IN ('failed', 'timed_out')
-                          AND earlier.result ->> 'status' IN ('quarantined', 'skipped'))) OR this.result IS NULL)
-         OFFSET 0) AS alike
+LATERAL (SELECT id AS cell, status, status = 'passed' AND this.result IS NOT NULL AND (
+           (this.result @> '{"benchmarks": [{"verdict": "slower"}]}' AND NOT old.result @? '$.benchmarks[*] ? (@.verdict != null)')
+           OR EXISTS (SELECT FROM tests AS red JOIN tests AS earlier ON (earlier.cell, earlier.key) = (coalesce(old.origin, old.id), red.key)
+                      WHERE red.cell = this.id AND red.result ->> 'status' IN ('failed', 'timed_out')
+                        AND earlier.result ->> 'status' IN ('quarantined', 'skipped'))) AS says_nothing
+         FROM cells AS old
+         WHERE (run, op, dtype, arch, part) = (past.run, this.op, this.dtype, this.arch, 0) OFFSET 0) AS alike
 WHERE this.id = ANY ($1::bigint[]) ORDER BY place;
 
 -- name: log

@@ -31,7 +31,7 @@ PastRuns::PastRuns(Transaction& transaction, std::int64_t run, const std::string
 std::vector<PastResult> PastRuns::list_results(std::int64_t cell, std::size_t most) const {
   Results results;
   std::vector<PastResult>& own = results[cell];
-  read(order_, results);
+  read(order_, results, false);
   own.resize(std::min(own.size(), most));
   return std::move(own);
 }
@@ -46,7 +46,7 @@ std::map<std::int64_t, RedSince> PastRuns::find_red_since(const std::vector<std:
       for (const auto& [id, run] : runs_) {
         if (run.verdict.commit >= from && run.verdict.commit < to) stretch.push_back(id);
       }
-      read(stretch, open);
+      read(stretch, open, true);
       // Nothing before a commit that passed can change the answer.
       std::erase_if(open, [&](const auto& entry) {
         const auto has_passed = [](const CommitVerdict& each) { return is_pass(each.status); };
@@ -59,11 +59,12 @@ std::map<std::int64_t, RedSince> PastRuns::find_red_since(const std::vector<std:
   return found;
 }
 
-void PastRuns::read(const std::vector<std::int64_t>& runs, Results& results) const {
+void PastRuns::read(const std::vector<std::int64_t>& runs, Results& results, bool only_telling) const {
   std::vector<std::int64_t> cells;
   cells.reserve(results.size());
   for (const auto& entry : results) cells.push_back(entry.first);
   for (const Row& row : transaction_.run("views.past_cells", {cells, runs})) {
+    if (only_telling && row.boolean("says_nothing")) continue;
     PastResult& result = results.at(row.integer("id")).emplace_back(runs_.at(row.integer("run")).result);
     result.cell = row.integer("cell");
     result.status = row.named<CellStatus>("status");

@@ -30,7 +30,7 @@ class PastRuns {
   using Results = std::map<std::int64_t, std::vector<PastResult>>;
 
   /// Adds what these runs made of each cell that `results` has.
-  void read(const std::vector<std::int64_t>& runs, Results& results) const;
+  void read(const std::vector<std::int64_t>& runs, Results& results, bool only_telling) const;
   std::vector<CommitVerdict> judge(const std::vector<PastResult>& results) const;
   std::optional<RedSince> red_since(const std::vector<PastResult>& results) const;
 
