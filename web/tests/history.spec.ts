@@ -32,7 +32,7 @@ test("a slowdown is found once, among drivers that take turns, after a new one, 
   const changes = page.locator(".events li").filter({ hasText: "see its run" });
   await signIn(page, `/history?project=${env.PROJECT}&branch=turns`);
   await expect(changes).toHaveText([/\+1\d.*at c12, after c11/]);
-  await page.getByLabel("Branch").selectOption("steps");
+  await page.getByLabel(/^Branch/).selectOption("steps");
   await expect(changes).toHaveText([/\+2\d.*at c10, after c9/, /at c22, after c21/]);
 });
 
