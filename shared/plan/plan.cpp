@@ -44,6 +44,16 @@ Strings enrolled_gpu_archs(const std::vector<Device>& devices) {
   return archs;
 }
 
+bool is_optional(const std::string& arch, bool is_usable, const Config& config, const std::vector<Device>& devices) {
+  const auto covers = [&](const std::string& selector) {
+    if (!is_usable) return selector == arch || selector == kNativeSelector;
+    return std::ranges::all_of(devices, [&](const Device& device) {
+      return device.arch != arch || selects(selector, arch_of(device), device.card);
+    });
+  };
+  return std::ranges::any_of(config.optional_archs, covers);
+}
+
 std::vector<Column> choose_columns(const Config& config, const Selection& selection, const PlanContext& context) {
   const std::vector<Device>& devices = context.devices;
   // A card that cannot be used tells no arch, so it goes by its vendor.
@@ -64,17 +74,10 @@ std::vector<Column> choose_columns(const Config& config, const Selection& select
     for (const auto& name : selection.archs) add(canonical_selector(name), false);
     return columns;
   }
-  const auto is_optional = [&](const std::string& arch) {
-    const auto covers = [&](const std::string& selector) {
-      if (!obstacles[arch].empty()) return selector == arch || selector == kNativeSelector;
-      return std::ranges::all_of(devices, [&](const Device& device) {
-        return device.arch != arch || selects(selector, arch_of(device), device.card);
-      });
-    };
-    return std::ranges::any_of(config.optional_archs, covers);
-  };
   for (const auto& arch : config.archs.empty() ? enrolled : config.archs) {
-    if (config.archs.empty() ? !is_optional(arch) : !contains(config.optional_archs, arch)) add(arch, false);
+    if (config.archs.empty() ? !is_optional(arch, obstacles[arch].empty(), config, devices)
+                             : !contains(config.optional_archs, arch))
+      add(arch, false);
   }
   if (columns.empty() && config.archs.empty()) {
     add("cpu", contains(config.optional_archs, "cpu"));
