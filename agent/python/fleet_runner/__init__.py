@@ -2,3 +2,7 @@
 
 warm parent  ->  keeper  ->  runner  ->  a script's process, for each call
 """
+
+from .bytecode import keep_bytecode
+
+keep_bytecode()

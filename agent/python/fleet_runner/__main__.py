@@ -15,7 +15,6 @@ import warnings
 from typing import Callable
 
 from . import channel, keeper, server
-from .bytecode import keep_bytecode
 from .frameworks import PRELOADS
 from .messages import Start
 
@@ -68,7 +67,6 @@ def become(start: Start, control: int, arena: int) -> None:
 def main() -> None:
     agent = socket.socket(fileno=AGENT_FD)
     agent.set_inheritable(False)
-    keep_bytecode()
     preload(sys.argv[1])
     warnings.filterwarnings("ignore", message=r".*fork\(\).*")
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)

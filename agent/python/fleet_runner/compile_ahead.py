@@ -13,7 +13,6 @@ import sys
 from typing import Any
 
 from . import specialisations
-from .bytecode import keep_bytecode
 from .triton_keys import sharpen_keys
 
 
@@ -27,7 +26,6 @@ def compile_in_turn(compiler: Any, jobs: list[Any], queue: int, done: int) -> No
 
 def main() -> None:
     request = json.load(sys.stdin)
-    keep_bytecode()
     sys.path[:0] = request["search_path"]
     compiler = importlib.import_module("triton.compiler")
     sharpen_keys(compiler)

@@ -18,7 +18,6 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 from .after_import import after_import
-from .bytecode import keep_bytecode
 from .grade_course import Course, Request, Test
 from .triton_keys import sharpen_keys
 
@@ -34,7 +33,6 @@ def pytest_addhooks(pluginmanager: Any) -> None:
         return
     # A pytest that a test starts is the test's own.
     os.environ["PYTEST_PLUGINS"] = ",".join(name for name in plugins if name != __name__)
-    keep_bytecode()
     after_import({"triton.compiler": sharpen_keys})
     with open(os.environ.pop("FLEET_GRADE_REQUEST")) as file:
         pluginmanager.register(Grader(Request(**json.load(file))), "fleet-grader")

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from fleet_runner.bytecode import keep_bytecode
 from fleet_runner.pytest_reports import Collection, Progress
 from fleet_runner.pytest_usage import UsageReporter, leave_out_reused
 from fleet_runner.suite_news import News, Supervisor, take_request
@@ -28,7 +27,6 @@ def pytest_addhooks(pluginmanager: Any) -> None:
     atexit.register(gc.freeze)  # Or Python would search all tests for garbage as it ends.
     request, output = take_request(), os.dup(1)
     news = News(request, output)
-    keep_bytecode()
     pluginmanager.register(UsageReporter(news), "fleet-usage")
     collection = Collection(news, tells=request["tests"] is None)
     pluginmanager.register(collection, "fleet-collection")
