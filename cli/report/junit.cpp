@@ -62,6 +62,7 @@ void add_properties(pugi::xml_node node, const RunReport& run, const CellReport&
   std::map<std::string, std::string> properties;
   if (is_red(test)) properties["reproduce"] = command_to_run_alone(run, cell, test);
   if (const std::string age = name_age(test); !age.empty()) properties["age"] = age;
+  if (is_red(test) && cell.since) properties["suite_history"] = describe(*cell.since);
   if (const auto& quarantine = test.quarantine) {
     properties.insert({{"quarantine_owner", quarantine->owner},
                        {"quarantine_reason", quarantine->reason},

@@ -205,7 +205,8 @@ FROM unnest($1::bigint[]) WITH ORDINALITY AS past (id, place) JOIN runs USING (i
 SELECT this.id, past.run, alike.*
 FROM cells AS this, unnest($2::bigint[]) WITH ORDINALITY AS past (run, place),
 -- OFFSET keeps it one look-up for each, however large those runs are.
-LATERAL (SELECT id AS cell, status, status = 'passed' AND this.result IS NOT NULL AND (
+LATERAL (SELECT id AS cell, status, coalesce(result @> '{"fails_at_base": true}', false) AS fails_at_base,
+           status = 'passed' AND this.result IS NOT NULL AND (
            (this.result @> '{"benchmarks": [{"verdict": "slower"}]}' AND NOT old.result @? '$.benchmarks[*] ? (@.verdict != null)')
            OR EXISTS (SELECT FROM tests AS red JOIN tests AS earlier ON (earlier.cell, earlier.key) = (coalesce(old.origin, old.id), red.key)
                       WHERE red.cell = this.id AND red.result ->> 'status' IN ('failed', 'timed_out')

@@ -30,10 +30,10 @@ PastRuns::PastRuns(Transaction& transaction, std::int64_t run, const std::string
 
 std::vector<PastResult> PastRuns::list_results(std::int64_t cell, std::size_t most) const {
   Results results;
-  std::vector<PastResult>& own = results[cell];
+  std::vector<Result>& own = results[cell];
   read(order_, results, false);
   own.resize(std::min(own.size(), most));
-  return std::move(own);
+  return {own.begin(), own.end()};
 }
 
 std::map<std::int64_t, RedSince> PastRuns::find_red_since(const std::vector<std::int64_t>& cells) const {
@@ -65,26 +65,29 @@ void PastRuns::read(const std::vector<std::int64_t>& runs, Results& results, boo
   for (const auto& entry : results) cells.push_back(entry.first);
   for (const Row& row : transaction_.run("views.past_cells", {cells, runs})) {
     if (only_telling && row.boolean("says_nothing")) continue;
-    PastResult& result = results.at(row.integer("id")).emplace_back(runs_.at(row.integer("run")).result);
+    Result& result = results.at(row.integer("id"))
+                         .emplace_back(Result{runs_.at(row.integer("run")).result, row.boolean("fails_at_base")});
     result.cell = row.integer("cell");
     result.status = row.named<CellStatus>("status");
   }
 }
 
-std::vector<CommitVerdict> PastRuns::judge(const std::vector<PastResult>& results) const {
+std::vector<CommitVerdict> PastRuns::judge(const std::vector<Result>& results) const {
   std::vector<RunVerdict> verdicts;
   verdicts.reserve(results.size());
   for (const PastResult& each : results) verdicts.emplace_back(runs_.at(each.run).verdict).status = each.status;
   return judge_commits(std::move(verdicts));
 }
 
-std::optional<RedSince> PastRuns::red_since(const std::vector<PastResult>& results) const {
+std::optional<RedSince> PastRuns::red_since(const std::vector<Result>& results) const {
   const auto own = std::ranges::find(results, run_, &PastResult::run);
   if (own != results.end() && (is_pass(own->status) || results.size() == 1)) return std::nullopt;
   const std::optional<RedSpell> spell = find_red_spell(judge(results));
   if (!spell) return std::nullopt;
-  RedSince since{*std::ranges::find(results, spell->first.run, &PastResult::run)};
-  if (spell->last_pass) since.last_passed = runs_.at(spell->last_pass->run).result.commit;
+  const Result& first = *std::ranges::find(results, spell->first.run, &PastResult::run);
+  RedSince since{static_cast<const PastResult&>(first)};
+  // What its base shares began before it.
+  if (spell->last_pass && !first.fails_at_base) since.last_passed = runs_.at(spell->last_pass->run).result.commit;
   return since;
 }
 

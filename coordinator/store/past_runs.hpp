@@ -26,13 +26,16 @@ class PastRuns {
     RunVerdict verdict;
     PastResult result;
   };
+  struct Result : PastResult {
+    bool fails_at_base = false;
+  };
   /// By cell.
-  using Results = std::map<std::int64_t, std::vector<PastResult>>;
+  using Results = std::map<std::int64_t, std::vector<Result>>;
 
   /// Adds what these runs made of each cell that `results` has.
   void read(const std::vector<std::int64_t>& runs, Results& results, bool only_telling) const;
-  std::vector<CommitVerdict> judge(const std::vector<PastResult>& results) const;
-  std::optional<RedSince> red_since(const std::vector<PastResult>& results) const;
+  std::vector<CommitVerdict> judge(const std::vector<Result>& results) const;
+  std::optional<RedSince> red_since(const std::vector<Result>& results) const;
 
   Transaction& transaction_;
   std::int64_t run_;

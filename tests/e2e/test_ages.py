@@ -1,5 +1,7 @@
 """Whether a failure is new, and since when it is red, goes by a commit's ancestors and by real passes."""
 
+import re
+
 import pytest
 
 from tests.support.configs import CPU_ONLY, suite
@@ -56,3 +58,17 @@ def test_a_commit_that_skipped_a_test_is_not_where_it_last_passed(cluster, repos
     since = outcome.cell()["since"]
     assert (since["commit"], since["last_passed"]) == (commits[1], commits[0]), outcome
     assert "--event=nightly" in outcome.err + outcome.tests()["test_c"]["reproduce"]
+
+
+def test_a_commit_is_not_blamed_for_what_its_base_shares(cluster, repository, tmp_path):
+    cluster.start_agent("a", "--device", "cpu")
+    config = f'[project]\nname = "{tmp_path.name}"\n{CPU_ONLY}{suite("unit")}'
+    repository.commit({"fleet.toml": config, "test_a.py": "def test_a(): pass"})
+    assert cluster.fleetctl("submit", repository.folder).code == 0
+    repository.commit({"test_a.py": "def test_a(): assert False"})
+    head = repository.commit({"notes": ""})
+    outcome = cluster.fleetctl("submit", repository.folder, "--base=HEAD~", f"--junit={tmp_path}/junit.xml")
+    told = f"since {head[:7]}"
+    assert all(
+        re.search(rf"{told}\w* or earlier", each) for each in (outcome.out, (tmp_path / "junit.xml").read_text())
+    )
