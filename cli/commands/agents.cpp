@@ -79,12 +79,17 @@ int show_agents(const AgentsArgs& args, const Console& console) {
   const std::vector<AgentStatus> agents = find_agents(args, args.pool, console);
   std::vector<TableRow> rows{
       {"AGENT", "POOL", "STATE", "DEVICE", "ARCH", "MODEL", "MEMORY", "SHARDS", "FAULTS", "SANDBOX", "LABELS"}};
+  std::string unusable;
   for (const AgentStatus& agent : agents) {
-    for (const Device& device : agent.profile.devices) rows.push_back(row_of(agent, device));
+    for (const Device& device : agent.profile.devices) {
+      rows.push_back(row_of(agent, device));
+      for (const UnusableGpu& gpu : device.unusable_gpus)
+        unusable += printable(fmt::format("On {}, {}", agent.profile.name, gpu.cause)) + '\n';
+    }
   }
   const std::string table =
       agents.empty() ? "No agent is enrolled.\n" : Painter::for_descriptor(STDOUT_FILENO).table(rows);
-  return answer(console, {{"agents", agents}}, table + describe_bottleneck(args, console));
+  return answer(console, {{"agents", agents}}, table + unusable + describe_bottleneck(args, console));
 }
 
 }  // namespace fleet

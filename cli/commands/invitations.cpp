@@ -23,6 +23,7 @@ int show_invitations(const InvitationArgs& args, const Console& console) {
 }
 
 int withdraw_invitation(const InvitationArgs& args, const Console& console) {
+  if (args.id.empty()) throw InputError("give the id of the invitation, which `fleetctl invitations` lists");
   // The secret stays out of the URL, which proxies log.
   const std::string id = args.id.starts_with("invite_") ? sha256(args.id) : args.id;
   Coordinator(Coordinator::Kind::remote, console).api().exchange("DELETE", "/invitations/" + url_encode(id));

@@ -132,7 +132,8 @@ void require_files(Transaction& transaction, std::int64_t run) {
   const Rows rows = transaction.run("runs.find", {run});
   if (rows.empty()) throw_no_such_run(run);
   if (rows.front().boolean("is_thinned"))
-    throw HttpError(410, fmt::format("run {} is older than --keep-days, and its files are gone; submit it anew", run));
+    throw HttpError(410,
+                    fmt::format("run {} is older than --keep-files-days, so its files are gone; submit it anew", run));
 }
 
 RunReport load_summary(Transaction& transaction, std::int64_t id, double no_agent_timeout) {

@@ -93,7 +93,7 @@ std::shared_ptr<const Manifest> load_manifest(Transaction& transaction, const st
   const Rows rows = transaction.run("snapshots.manifest", {snapshot, known == nullptr});
   if (rows.empty()) throw_no_such_snapshot(snapshot);
   if (rows.front().boolean("is_gone"))
-    throw HttpError(410, fmt::format("snapshot '{}' is older than --keep-days, and its files are gone", snapshot));
+    throw HttpError(410, fmt::format("snapshot '{}' is older than --keep-files-days, so its files are gone", snapshot));
   return known ? known : recent.add(snapshot, json_column<Manifest>(rows.front(), "manifest"));
 }
 

@@ -44,7 +44,7 @@ void check_key_depth(std::string_view text, const std::string& file_name) {
 
 Node to_node(const toml::node& source, const std::string& file_name, toml::source_position position, int depth) {
   Node node{.where = {file_name, std::max(static_cast<int>(position.line), 1)}};
-  if (depth > kMaxDepth) node.fail("this is nested too deeply");
+  if (depth > kMaxDepth) node.fail(fmt::format("this is nested too deeply: the limit is {} levels", kMaxDepth));
   if (const auto* table = source.as_table()) {
     std::vector<std::pair<const toml::key*, const toml::node*>> entries;
     for (const auto& [key, value] : *table) entries.emplace_back(&key, &value);

@@ -95,6 +95,7 @@ def test_in_a_fleet_another_machines_card_of_that_vendor_is_enough(cluster, play
     play("a like CPU", arch="cpu")
     play("broken", arch="cpu", unusable_gpus=[{"vendor": "nvidia", "cause": "it has no driver"}])
     assert plan() == {"nvidia": "not_tested"}
+    assert "On broken, it has no driver" in cluster.fleetctl("agents").out
     play("radeon", arch="gfx1100")
     assert plan() == plan("--arch", "native") == {"gfx1100": "queued", "nvidia": "not_tested"}
     assert plan(requires={"archs": ["amd"]}) == {"gfx1100": "queued", "nvidia": "unsupported"}
