@@ -98,6 +98,7 @@ def test_a_half_precision_matmul_of_8192_terms_passes(fleetctl, project):
 @pytest.mark.parametrize(("name", "status"), [("narrow_index", "failed"), ("wide_index", "passed")])
 def test_a_32_bit_index_shows_past_two_billion_elements(fleetctl, project, name, status):
     config = ON_GPU + op(name, frameworks="pytorch", dtypes=["float16"], huge=True)
-    outcome = fleetctl("run", project({"fleet.toml": config, "ops.py": INDEXED}), "--json")
+    folder = project({"fleet.toml": config, "ops.py": INDEXED})
+    outcome = fleetctl.finish(fleetctl.start("run", folder, "--json"), patience=900)
     assert outcome.cell()["status"] == status, outcome
     assert status == "passed" or int(outcome.cell()["failure"]["case_id"].partition("n=")[2]) > 2**31, outcome
