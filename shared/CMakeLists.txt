@@ -12,6 +12,13 @@ set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS FLEE
 set_source_files_properties(tensor/convert.cpp cases/values.cpp judge/allowance.cpp judge/compare.cpp judge/draws.cpp
   stats/series.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-ffp-contract=off;-fno-trapping-math")
 
+# Unoptimised and instrumented, the simulations of error rates would take a quarter of an hour.
+if(FLEET_SANITIZE MATCHES "address|thread")
+  file(GLOB statistics CONFIGURE_DEPENDS stats/*.cpp)
+  set_property(SOURCE ${statistics} APPEND PROPERTY COMPILE_OPTIONS -O2)
+  set_source_files_properties(${statistics} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+endif()
+
 # What the coordinator and the agent share, and fleetctl need not link.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS daemon/*.cpp)
 add_library(fleet_daemon STATIC ${sources})
