@@ -12,6 +12,7 @@ void Usage::add(Usage more) {
   constexpr std::size_t kMostItems = 50'000;
   compiling_seconds += std::clamp(more.compiling_seconds, 0.0, 1e9);
   ended_sessions += more.ended_sessions > 0 ? 1 : 0;
+  has_files_in_common = has_files_in_common || more.has_files_in_common;
   const std::size_t items = modules.size() + late_modules.size() + search_path.size() + roots.size() + touches.size() +
                             outside.size() + opens.size() + specialisations.size();
   if (items > kMostItems) {

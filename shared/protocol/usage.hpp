@@ -60,11 +60,13 @@ struct Usage {
   double compiling_seconds = 0;
   /// Of pytest, which tells all of this at its end.
   int ended_sessions = 0;
+  /// Tests of two files have used one file that is written as they run.
+  bool has_files_in_common = false;
 
   /// Past a limit it stops growing, and stands for everything.
   void add(Usage more);
   FLEET_MEMBERS(modules, late_modules, search_path, roots, touches, outside, opens, specialisations, compiling_seconds,
-                ended_sessions);
+                ended_sessions, has_files_in_common);
 };
 FLEET_DECLARE_JSON(Usage);
 

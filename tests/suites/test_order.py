@@ -61,3 +61,19 @@ def test_a_test_that_leans_on_another_file_is_not_failed_by_the_split(submit):
         "test_b.py": SLOW + "def test_reads(): assert state.cache",
     }
     assert statuses(submit(files), submit({}), submit({})) == [("passed", False), ("passed", True), ("passed", False)]
+
+
+def test_an_edit_that_leans_on_another_file_is_not_failed_by_the_split(submit, repository):
+    reads = SLOW + "def test_reads(): assert {}"
+    files = {"test_a.py": SLOW + "def test_fills(): state.cache['key'] = 2", "test_b.py": reads.format(1)}
+    assert statuses(submit(files), submit({})) == [("passed", False), ("passed", True)]
+    repository.commit({})
+    assert statuses(submit({"test_b.py": reads.format("state.cache")}, "--base=HEAD")) == [("passed", True)]
+
+
+def test_a_new_leftover_that_fails_another_parts_test_is_seen_at_once(submit):
+    reads = "def test_reads(): assert open('golden').read() == '4'"
+    assert statuses(submit({"golden": "4", "test_a.py": SLOW, "test_b.py": SLOW + reads})) == [("passed", False)]
+    spoils = submit({"test_a.py": SLOW + "def test_spoils(): open('golden', 'w').write('6')"})
+    assert statuses(spoils, submit({})) == [("failed", True), ("failed", False)]
+    assert "a test now leaves golden, after which these fail: test_b.py::test_reads" in spoils[0]["reason"]

@@ -63,13 +63,12 @@ class UsageReporter:
     def pytest_unconfigure(self, config: Any) -> None:
         reports = self._compiling.reports()
         if usage := self._usage:
-            if usage.leftovers.has_files_in_common:
-                self._news.tell(has_files_in_common=True)
             for plugin in config.pluginmanager.get_plugins():
                 module = plugin if inspect.ismodule(plugin) else sys.modules.get(type(plugin).__module__)
                 usage.add_root(getattr(module, "__file__", None))
             late = [{"late_modules": [path]} for path in set(usage.loaded_modules()).difference(self._collected)]
-            reports = itertools.chain(reports, usage.reports(), late, [{"ended_sessions": 1}])
+            last = {"ended_sessions": 1, "has_files_in_common": usage.leftovers.has_files_in_common}
+            reports = itertools.chain(reports, usage.reports(), late, [last])
         for report in reports:
             self._news.tell(usage=report)
 

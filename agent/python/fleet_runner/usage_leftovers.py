@@ -14,8 +14,9 @@ from typing import Callable, NamedTuple, Optional
 
 from .usage_outside import CACHES
 
-# How far the clock that stamps files may lag.
-TICK_NS = 10_000_000
+# CLOCK_REALTIME_COARSE. A file's time lies between this clock's and the exact one's.
+COARSE_CLOCK = 5
+LONGEST_TICK_MS = 20
 NO_TESTS_FILES = {"__pycache__", ".git", ".hypothesis", ".pytest_cache"}
 BASE_OF_PYTEST = re.compile(r"pytest-(of-.*|\d+)")
 
@@ -46,6 +47,14 @@ def _lies_in(path: str, folders: set[str]) -> bool:
     return path in folders
 
 
+def _wait_for_tick(past: int) -> None:
+    """Or what a quick test writes could pass for the setup's. It gives up on a clock that a test has stopped."""
+    for _ in range(LONGEST_TICK_MS):
+        if time.clock_gettime_ns(COARSE_CLOCK) > past:
+            return
+        time.sleep(0.001)
+
+
 class Leftovers:
     """`blame` gets a test, with the file that it has left, or with none if it only uses one."""
 
@@ -66,17 +75,22 @@ class Leftovers:
         self._movers: dict[str, Test] = {}
         self._writers: dict[str, str] = {}
         # What native code and children write goes unseen, so such a file is traced to its test by its time.
-        self._times = [0]
+        self._starts = [0]
+        self._ends: list[int] = []
         self._authors: list[Test | None] = [SETUP]
+        self._was_setup = True
 
     def _begin_span(self, author: Test | None) -> None:
-        self._times.append(time.time_ns())
+        self._ends.append(time.time_ns())
+        if author and (author is SETUP) != self._was_setup:
+            self._was_setup = author is SETUP
+            _wait_for_tick(self._ends[-1])
+        self._starts.append(time.clock_gettime_ns(COARSE_CLOCK))
         self._authors.append(author)
 
     def _authors_at(self, stamp: int) -> list[Test]:
-        first, last = (bisect.bisect(self._times, stamp + lag) for lag in (0, TICK_NS))
-        authors = [each for each in self._authors[first - 1 : last] if each]
-        return [] if SETUP in authors else authors
+        spans = self._authors[bisect.bisect_left(self._ends, stamp) : bisect.bisect(self._starts, stamp)]
+        return [each for each in spans if each and each is not SETUP]
 
     def _walk(self, top: str) -> Iterator[str]:
         for folder, folders, files in os.walk(top):
@@ -88,21 +102,13 @@ class Leftovers:
     def _is_temporary(self, path: str) -> bool:
         return not (path + os.sep).startswith((self._root, self._home)) and path.startswith(self._temporary)
 
-    def _end_setup(self) -> None:
-        """Without a pause, what a quick test writes would pass for the setup's."""
-        self._begin_span(None)
-        time.sleep(TICK_NS / 1e9)
-
     def begin(self, test: Test) -> None:
         if self._files_at_start is None:
             self._files_at_start = set(self._walk(self._root[:-1]))
-            self._end_setup()
         self._test, self._own = test, set()
         self._begin_span(test)
 
     def enter_fixture(self, scope: str) -> None:
-        if self._scope in ("session", "package"):
-            self._end_setup()
         self._scope = scope
         self._begin_span(self._test if scope == "function" else SETUP)
 
@@ -167,6 +173,6 @@ class Leftovers:
         if others or (state is None and self._is_temporary(path)):
             for each in (*others, test):
                 self._blame(each, "")
-        # What lies in HOME is a cache, which outlasts the run anyway.
+        # What lies in HOME is most likely a cache, which either test would fill.
         if not is_folder and not path.startswith(self._home) and any(each.file != test.file for each in others):
             self.has_files_in_common = True

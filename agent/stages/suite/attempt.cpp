@@ -106,30 +106,33 @@ class SuiteAttempt {
     }
     if (part.tests.empty()) return time();
     Sitting sitting = examination_.run(part.tests);
-    const bool may_be_the_split = part.is_untried && is_failure(status_of(sitting.tests)) && !sitting.trouble;
+    const auto is_edited = [&](const TestResult& test) { return has_failed(test) && has_changed(test.file); };
+    const bool is_untried = part.is_untried || std::ranges::any_of(sitting.tests, is_edited);
+    const bool may_be_the_split = is_untried && is_failure(status_of(sitting.tests)) && !sitting.trouble;
     const bool was_the_split = may_be_the_split && recover_from_split(examination_, sitting.tests);
     // Names that vary from process to process cannot be handed out.
     const bool has_other_names = !sitting.trouble && std::ranges::any_of(sitting.tests, is_waiting);
-    const bool has_files_in_common = sitting.has_files_in_common;
-    if (!sitting.trouble) fill_in(sitting.tests, reused_.check_leftovers(sitting.tests, examination_));
+    const auto harm = sitting.trouble ? std::nullopt : reused_.check_leftovers(sitting, examination_);
+    // The tests alone would not tell of it, since another part's results may take their place.
+    if (harm) sitting.trouble = harm;
+    const bool order_matters = was_the_split || has_other_names || harm || has_files_in_common();
     Outcome outcome = judge(std::move(sitting));
     // Each of several parts would stand for the whole cell.
     if (outcome.footprint && !outcome.footprint->has_collected) outcome.footprint.reset();
-    if (was_the_split || has_other_names || has_files_in_common)
-      outcome.result.survey = SuiteSurvey{.order = FileOrder::matters};
+    if (order_matters) outcome.result.survey = SuiteSurvey{.order = FileOrder::matters};
     return outcome;
   }
 
   Outcome run_whole(const CellAssignment& cell) {
     Sitting sitting = examination_.run_all();
     const double seconds = examination_.spent().count();
-    std::vector<TestResult> reused = reused_.take(sitting);
+    const std::vector<TestResult> reused = reused_.take(sitting);
     const bool is_sound = !sitting.trouble && std::ranges::none_of(sitting.tests, is_unloaded);
     const FileOrder order = is_sound ? weigh_order(sitting.tests, cell.mode, !reused.empty()) : FileOrder::unknown;
-    if (is_sound && !reused.empty()) fill_in(reused, reused_.check_leftovers(sitting.tests, examination_));
-    std::ranges::move(reused, std::back_inserter(sitting.tests));
+    std::ranges::copy(reused, std::back_inserter(sitting.tests));
+    const bool harms_others = is_sound && !reused.empty() && reused_.check_leftovers(sitting, examination_);
     SuiteSurvey survey = survey_of(sitting, seconds);
-    survey.order = sitting.has_files_in_common ? FileOrder::matters : order;
+    survey.order = harms_others || has_files_in_common() ? FileOrder::matters : order;
     if (is_sound && cell.counts_base && examination_.can_list())
       survey.at_base = count_base(names_of(sitting.tests, std::not_fn(has_counted)));
 
@@ -144,6 +147,13 @@ class SuiteAttempt {
     outcome.footprint = std::move(tested.footprint);
     return outcome;
   }
+
+  bool has_changed(const std::string& file) const {
+    const std::optional<Strings>& changed = shard_.settings.facts.changed_files;
+    return changed && contains(*changed, fs::path(file).lexically_relative(shard_.settings.directory).string());
+  }
+
+  bool has_files_in_common() const { return head_.cell().at.ledger->usage.has_files_in_common; }
 
   /// Where tests were left out, it may mend the results of those that needed them.
   FileOrder weigh_order(std::vector<TestResult>& tests, SuiteMode mode, bool is_partial) {

@@ -179,7 +179,6 @@ Sitting Examination::run_from_the_start() const {
   Sitting rest = run_to_the_end(left, runs_at_once && is_hung_setup(all.tests) ? 1 : 0);
   fill_in(all.tests, std::move(rest.tests));
   if (!all.trouble) all.trouble = std::move(rest.trouble);
-  all.has_files_in_common = all.has_files_in_common || rest.has_files_in_common;
   return all;
 }
 
@@ -193,7 +192,6 @@ Sitting Examination::run_to_the_end(Strings names, int hung_setups) const {
     if (hung_setups == kMostHungSetups)
       sitting.trouble = {CellStatus::timed_out, "one test after another hung in its setup"};
     if (!all.trouble) all.trouble = std::move(sitting.trouble);
-    all.has_files_in_common = all.has_files_in_common || sitting.has_files_in_common;
     // Of a test that runs again, such as a fixture, a failure counts.
     for (TestResult& test : sitting.tests) {
       if (TestResult& known = ended[test.name]; !has_failed(known)) known = std::move(test);

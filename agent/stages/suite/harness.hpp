@@ -15,8 +15,6 @@ struct Sitting {
   std::vector<TestPlace> deselected;
   /// Those that were left out as BuiltSuite::reusable allows.
   std::vector<TestResult> reused;
-  /// Tests of two files have used one file that is written as they run.
-  bool has_files_in_common = false;
 };
 
 /// How one kind of runner is asked for its tests. The calls throw as BuiltSuite::run() does.

@@ -41,7 +41,6 @@ void News::take(const Json& event) {
     witness_.start(name_in_session(member_or<std::string>(event, "start", "")), TestPhase::setup);
   if (event.contains("set_up")) witness_.leave_phase();
   read_member(event, "collected", has_collected_);
-  read_member(event, "has_files_in_common", has_files_in_common_);
   read_member(event, "error", error_);
   if (event.contains("listed")) {
     for (const Json& test : list_in(event, "listed")) list(read_test(test));
@@ -92,8 +91,8 @@ std::string News::name_in_session(const std::string& name) const {
 Sitting News::complete(Sitting witnessed) {
   // One session may run what another leaves out.
   std::erase_if(deselected_, [&](const TestPlace& test) { return uses_[test.name]++ > 0; });
-  Sitting sitting{std::move(listed_),     std::move(witnessed.trouble), sessions_ > 1,
-                  std::move(deselected_), std::move(reused_),           has_files_in_common_};
+  Sitting sitting{std::move(listed_), std::move(witnessed.trouble), sessions_ > 1, std::move(deselected_),
+                  std::move(reused_)};
   fill_in(sitting.tests, std::move(witnessed.tests));
   for (TestResult& test : sitting.tests) {
     if (has_failed(test) && contains(passed_again_, test.name)) test.status = TestStatus::flaky;

@@ -41,7 +41,6 @@ class News {
   int sessions_ = 0;
   bool repeats_failures_ = false;
   bool has_collected_ = false;
-  bool has_files_in_common_ = false;
   std::string error_;
 };
 
