@@ -40,6 +40,8 @@ struct RunnerKind {
   Variables variables;
   /// Likewise.
   Variables secrets;
+  /// Its command is a sanitizer or a profiler.
+  bool runs_tool = false;
 
   bool operator==(const RunnerKind&) const = default;
 };

@@ -38,7 +38,7 @@ std::unique_ptr<Runner> RunnerPool::take(const RunnerKind& kind, const RunSettin
     }
   }
   Variables variables = run_variables(settings.facts);
-  if (!kind.workspace->home.empty()) variables["HOME"] = kind.workspace->home;
+  variables["HOME"] = kind.workspace->home();
   for (const auto& [name, value] : kind.variables) variables.erase(name);
   const message::Start start{.root = kind.workspace->root,
                              .directory = settings.directory,
@@ -58,7 +58,8 @@ std::unique_ptr<Runner> RunnerPool::take(const RunnerKind& kind, const RunSettin
   const Confinement confinement{.scope = kind.workspace->scope,
                                 .environment = kind.workspace->environment,
                                 .gpu = kind.gpu,
-                                .secrets = kind.secrets};
+                                .secrets = kind.secrets,
+                                .runs_tool = kind.runs_tool};
   return std::make_unique<ProcessRunner>(parent_for(confinement, kind.is_reference, kind.preload, kind.variables),
                                          kind.workspace, start);
 }
@@ -92,8 +93,8 @@ void RunnerPool::prepare_for(const Expectation& expected) {
 std::shared_ptr<WarmParent> RunnerPool::parent_for(Confinement confinement, bool is_reference, Framework preload,
                                                    const Variables& variables) {
   const ParentKey key{
-      confinement.scope.get(),         confinement.environment->id, confinement.gpu, is_reference, preload,
-      {variables, confinement.secrets}};
+      confinement.scope.get(),          confinement.environment->id, confinement.gpu, is_reference, preload,
+      {variables, confinement.secrets}, confinement.runs_tool};
   std::shared_ptr<WarmParent> replaced;  // The wait for its end comes after the lock is gone.
   const std::scoped_lock lock(mutex_);
   const auto kept = parents_.find(key);

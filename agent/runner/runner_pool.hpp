@@ -40,7 +40,7 @@ class RunnerPool final : public Runners {
     Clock::time_point last_busy;
   };
   using ParentKey =
-      std::tuple<const Scope*, std::string, const Device*, bool, Framework, std::pair<Variables, Variables>>;
+      std::tuple<const Scope*, std::string, const Device*, bool, Framework, std::pair<Variables, Variables>, bool>;
 
   std::shared_ptr<WarmParent> parent_for(Confinement confinement, bool is_reference, Framework preload,
                                          const Variables& variables);

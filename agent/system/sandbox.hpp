@@ -37,6 +37,9 @@ struct SandboxView {
   /// In a user namespace of its own, a program could mount more of those.
   bool forbids_namespaces = false;
   bool gpus = false;
+  /// NVIDIA's tools find their target by the abstract socket nv_target_process_PID. Sandboxes repeat each other's
+  /// process ids, so on one network a tool would hang, or attach to another cell's process.
+  bool runs_tool = false;
 };
 
 /// The bubblewrap command line, up to the program.

@@ -21,9 +21,10 @@ class Scope {
   const std::optional<SandboxLimits>& limits() const { return limits_; }
   /// All of it that users' code has a hand in.
   fs::path box() const { return root_ / "box"; }
+  /// The HOME of what serves no one workspace.
   fs::path home() const { return box() / "home"; }
   fs::path workspaces() const { return box() / "workspaces"; }
-  /// Each build has its own, with links to the caches in home().
+  /// Each workspace has its own, with links to the caches in home().
   fs::path homes() const { return box() / "homes"; }
   /// A job sees only its own, and cannot write it.
   fs::path environments() const { return box() / "environments"; }

@@ -80,7 +80,7 @@ struct Cell : Code {
     return found != op.artifact_checks.end() ? &found->second : nullptr;
   }
   Confinement confinement() const {
-    return {workspace->scope, workspace->environment, at.gpu(), at.companions, workspace->home, at.secrets};
+    return {workspace->scope, workspace->environment, at.gpu(), at.companions, workspace->home(), at.secrets};
   }
   Cell of(const OpSpec& other, DType in) const { return {{other, settings, workspace, kernel}, in, at}; }
 };

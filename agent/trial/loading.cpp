@@ -137,7 +137,8 @@ Loading plan_loading(const Cell& cell, const Casting& casting, Role role, Framew
                    .framework = framework,
                    .preload = framework,
                    .variables = code.op.variables,
-                   .secrets = cell.at.secrets}};
+                   .secrets = cell.at.secrets,
+                   .runs_tool = tool != nullptr}};
   RunnerKind& kind = loading.kind;
   if (tool != nullptr)
     std::tie(kind.command, kind.poisons, kind.guards) = std::tuple(tool->command, tool->poisons, false);

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "agent/workspace/homes.hpp"
 #include "shared/base/digest.hpp"
 #include "shared/base/error.hpp"
 #include "shared/protocol/reuse.hpp"
@@ -82,15 +83,8 @@ void require_of_a_cache(const std::string& name) {
   if (std::ranges::none_of(kSharedCaches, holds_it)) throw InputError("'" + abridged(name, 200) + "' is in no cache");
 }
 
-/// The folder that holds an entry, which is made if need be.
-Fd open_parent(const Scope& scope, const std::string& name) {
-  constexpr int kFlags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-  Fd folder(open(scope.home().c_str(), kFlags), "cannot open a job's home");
-  for (const fs::path& part : fs::path(name).parent_path()) {
-    mkdirat(folder.get(), part.c_str(), 0755);
-    folder = Fd(openat(folder.get(), part.c_str(), kFlags), "cannot open a compiler's cache");
-  }
-  return folder;
+Fd open_parent(const Scope& scope, const fs::path& name) {
+  return open_cache_folder(scope, name.parent_path());
 }
 
 }  // namespace

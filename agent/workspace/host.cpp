@@ -118,10 +118,13 @@ Host::Host(AgentSettings settings, const Discovery& found, bool ephemeral, std::
   secrets_.insert(secrets_.end(), {state_, fleet_home() / "agent", fleet_home() / "postgres",
                                    fleet_home() / "secrets.key", fleet_home() / "git"});
   std::ranges::copy(host_secrets(), std::back_inserter(secrets_));
-  for (fs::path& secret : secrets_) {
+  for (const fs::path& secret : std::exchange(secrets_, {})) {
     std::error_code out_of_reach;
-    const fs::path real = fs::weakly_canonical(fs::absolute(secret), out_of_reach);
-    if (!out_of_reach) secret = real;
+    const fs::path given = fs::absolute(secret);
+    // The second is the link itself, if it is one.
+    for (const fs::path& path : {fs::weakly_canonical(given, out_of_reach),
+                                 fs::weakly_canonical(given.parent_path(), out_of_reach) / given.filename()})
+      secrets_.push_back(path.is_absolute() ? path : given);
   }
   add_aliases(secrets_);
 }
@@ -212,7 +215,8 @@ SandboxView Host::view_for(const Confinement& confinement, Variables& variables)
                    .image = environment.image,
                    .is_trusted = scope.trusted(),
                    .forbids_namespaces = forbids_namespaces_ && !scope.trusted(),
-                   .gpus = confinement.gpu != nullptr};
+                   .gpus = confinement.gpu != nullptr,
+                   .runs_tool = confinement.runs_tool};
   view.readable.insert(view.readable.end(), settings_.share.begin(), settings_.share.end());
   view.readable.insert(view.readable.end(), own_files_.begin(), own_files_.end());
   if (environment.is_declared())

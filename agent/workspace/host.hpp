@@ -27,6 +27,8 @@ struct Confinement {
   Variables secrets;
   /// It may write its environment's folder, and finds the tools that make one.
   bool makes_environment = false;
+  /// A sanitizer or a profiler, which needs a network of its own.
+  bool runs_tool = false;
 };
 
 /// This machine: what it offers, and how users' code is started on it. Safe to share between threads.

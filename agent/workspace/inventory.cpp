@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <map>
 
 #include "agent/system/scope.hpp"
@@ -47,30 +46,6 @@ bool restore(const fs::path& tree, const std::string& inventory) {
   }
   for (const auto& [line, path] : added) remove_tree(path);
   return !inventory.empty();
-}
-
-std::string list_written_since(const fs::path& tree, std::int64_t since, const Strings& skipped) {
-  std::string listed;
-  std::error_code error;
-  if (fs::is_symlink(tree, error)) return listed;
-  for (fs::recursive_directory_iterator entry(tree, error), end; !error && entry != end; entry.increment(error)) {
-    struct stat status{};
-    if (entry.depth() == 0 && contains(skipped, entry->path().filename().string())) {
-      entry.disable_recursion_pending();
-    } else if (lstat(entry->path().c_str(), &status) == 0 && !S_ISDIR(status.st_mode) &&
-               status.st_ctim.tv_sec >= since) {
-      listed += describe_entry(entry->path(), status) + '\0';
-    }
-  }
-  return listed;
-}
-
-bool are_unchanged(const std::string& listed) {
-  return std::ranges::all_of(split(listed, '\0'), [](const std::string& line) {
-    const fs::path path = line.substr(line.find(' ') + 1);
-    struct stat status{};
-    return lstat(path.c_str(), &status) == 0 && describe_entry(path, status) == line;
-  });
 }
 
 }  // namespace fleet

@@ -24,7 +24,8 @@ std::string name_workspace(const Revision& revision, const Device& device, const
                            const std::string& software) {
   const RunSettings& settings = revision.settings;
   const Interpreter& python = environment.python;
-  Json content = Json::array({revision.snapshot, revision.owner, environment.id, python.executable, python.version});
+  Json content = Json::array(
+      {revision.snapshot, revision.owner, environment.id, python.executable, python.version, settings.caches});
   if (!settings.build_command.empty())
     content.push_back({device.arch, settings.directory, settings.build_command, settings.build_variables,
                        python.variables, software, device.is_gpu() ? Strings{} : settings.facts.archs});
@@ -33,10 +34,6 @@ std::string name_workspace(const Revision& revision, const Device& device, const
 
 fs::path record(const Scope& scope, const std::string& name, const char* kind) {
   return scope.records() / (name + kind);
-}
-
-fs::path home_of_build(const Workspace& workspace) {
-  return workspace.scope->homes() / workspace.root.filename();
 }
 
 void discard(const Scope& scope, const std::string& name) {
@@ -50,8 +47,7 @@ bool restore_workspace(const Workspace& workspace) {
   const auto read = [&](const char* kind) {
     return read_file(record(*workspace.scope, workspace.root.filename(), kind));
   };
-  return restore(workspace.root, read(".ready")) &&
-         (read(".home").empty() || restore(home_of_build(workspace), read(".home")));
+  return restore(workspace.root, read(".ready")) && restore(workspace.home(), read(".home"));
 }
 
 /// Held shared by whoever may be waiting for a workspace's lock, whose file must then stay.
@@ -93,7 +89,7 @@ void remove_stale_records(const Scope& scope) {
   for (const auto& entry : fs::directory_iterator(scope.records())) {
     const std::string name = entry.path().stem();
     if (entry.path().extension() != ".prepare" || fs::exists(scope.workspaces() / name)) continue;
-    for (const char* kind : {".draft", ".home", ".products", ".ready", ".use", ".harvest", ".prepare"})
+    for (const char* kind : {".draft", ".home", ".ready", ".use", ".harvest", ".prepare"})
       remove_tree(record(scope, name, kind));
   }
 }
@@ -148,24 +144,19 @@ std::shared_ptr<const Workspace> Workspaces::acquire(const Revision& revision, c
                                   FileLock(record(*scope, name, ".use")), manifest, std::move(among_jobs), environment);
   if (revision.trusted)
     workspace->built_with = software.value_or("") + (environment->is_declared() ? environment->id : "");
-  provide_caches(*scope);
+  provide_caches(*scope, revision.settings.caches);
   workspace->ops_with_recipes = stock_up(*scope, revision.run, device, log, stop);
   const fs::path ready = record(*scope, name, ".ready");
   let_go_(workspace->root);
   // Untrusted files serve one run only, and their links could lead a restoration anywhere.
   const bool needs_restoring = workspace->in_use.try_lock() && scope->trusted();
-  const fs::path products = record(*scope, name, ".products");
-  if (!fs::exists(ready) ||
-      (needs_restoring && !(are_unchanged(read_file(products)) && restore_workspace(*workspace)))) {
-    const std::int64_t start = std::time(nullptr);
+  if (!fs::exists(ready) || (needs_restoring && !restore_workspace(*workspace))) {
     prepare(*workspace, revision, device, api, log, stop);
-    replace_file(products, builds && scope->trusted() ? list_products_in_caches(*scope, start) : "");
-    replace_file(record(*scope, name, ".home"), scope->trusted() ? take_inventory(home_of_build(*workspace)) : "");
+    replace_file(record(*scope, name, ".home"), scope->trusted() ? take_inventory(workspace->home()) : "");
     replace_file(ready, scope->trusted() ? take_inventory(workspace->root) : "");
   }
   fs::last_write_time(ready, fs::file_time_type::clock::now());
   workspace->in_use.lock_shared();
-  if (fs::exists(fs::symlink_status(home_of_build(*workspace)))) workspace->home = home_of_build(*workspace);
   if (scope->trusted()) workspace->opens = std::make_unique<OpenWatch>(workspace->root);
 
   const std::scoped_lock lock(mutex_);
@@ -186,22 +177,21 @@ void Workspaces::prepare(const Workspace& workspace, const Revision& revision, c
   remove_tree(draft);
   check_out(api, revision.snapshot, workspace.manifest, host_.blobs(), draft);
   fs::rename(draft, workspace.root);
+  furnish_home(scope, draft, revision.settings.caches);
+  fs::rename(draft, workspace.home());
   if (revision.settings.build_command.empty()) return;
-  furnish_home(scope, draft);
-  fs::rename(draft, home_of_build(workspace));
   try {
     run_build(host_,
               {.scope = workspace.scope,
                .environment = workspace.environment,
                .gpu = device.is_gpu() ? &device : nullptr,
-               .home = home_of_build(workspace)},
+               .home = workspace.home()},
               revision.settings, device, workspace.root, log, stop);
   } catch (BuildFailure& failure) {
     failure.location = locate_fault(failure.output(), workspace.manifest, workspace.root, revision.settings.directory);
     if (!host_.disk().explains(failure.output(), start)) remember_failure({revision.run, name}, failure);
     throw;
   }
-  remove_if_unused(home_of_build(workspace));
 }
 
 std::shared_ptr<const Workspace> Workspaces::recall(const Key& key) {

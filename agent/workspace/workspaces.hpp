@@ -36,13 +36,13 @@ struct Workspace {
   std::shared_ptr<const Environment> environment;
   /// See CellResult::built_with.
   std::string built_with;
-  /// The one that its build has put something in. Empty: the scope's.
-  fs::path home;
   /// From the end of its build on. Null in an untrusted run.
   std::unique_ptr<OpenWatch> opens;
   /// The run's ops whose kernels can be compiled ahead.
   std::set<std::string> ops_with_recipes;
   std::unique_ptr<WorkspaceFacts> facts = std::make_unique<WorkspaceFacts>();
+
+  fs::path home() const { return scope->homes() / root.filename(); }
 };
 
 /// In seconds since 1970; 0 for one that was never finished.

@@ -55,10 +55,20 @@ void read_matrix(const Node* node, Config& config) {
   }
 }
 
+std::string as_cache(const Node& node) {
+  const std::string text = as_string(node);
+  const fs::path path =
+      (fs::path(text.starts_with("~/") ? text.substr(2) : text) / "").lexically_normal().parent_path();
+  if (path.empty() || path.is_absolute() || contains({".", "..", "~", "$HOME"}, path.begin()->string()))
+    node.fail("a cache is a folder within HOME, such as \"~/.cache/flashinfer\", which '" + text + "' is not");
+  return path;
+}
+
 void read_ci(const Node* node, Config& config) {
   const Table table(node, "[ci]",
                     {"quick_dtypes", "parallel_jobs", "thorough_timeout", "build_timeout", "test_timeout",
-                     "no_agent_timeout", "reuse"});
+                     "no_agent_timeout", "reuse", "caches"});
+  table.read("caches", config.settings.caches, [](const Node& list) { return as_set(list, as_cache); });
   table.read("reuse", config.reuses, as_boolean);
   table.read("quick_dtypes", config.quick_dtypes, as_dtypes);
   table.read("parallel_jobs", config.parallel_jobs, as_positive_count);

@@ -46,6 +46,8 @@ struct RunSettings {
   Strings python_path{"."};
   Strings build_command;
   Variables build_variables;
+  /// Folders within HOME that all snapshots share, beside those of known tools.
+  Strings caches;
   double build_timeout = 200;
   double test_timeout = 300;
   FailOn fail_on = FailOn::all;
@@ -64,7 +66,7 @@ struct RunSettings {
   RunFacts facts;
   GradeSpec grade;
   ReuseMode reuse = ReuseMode::off;
-  FLEET_MEMBERS(directory, python_path, build_command, build_variables, build_timeout, test_timeout, fail_on,
+  FLEET_MEMBERS(directory, python_path, build_command, build_variables, caches, build_timeout, test_timeout, fail_on,
                 fail_on_regression, warn_threshold, sanitizers, profilers, only_case, only_tests, benchmarks,
                 benchmark_count, facts, grade, reuse);
 };

@@ -21,7 +21,7 @@ from tests.support.programs import (
     Cluster,
     Daemon,
     clean_environment,
-    job_home,
+    lasting_folder,
     scope_of,
     wait_for,
     write_files,
@@ -31,8 +31,8 @@ LEASE = "--lease-seconds=4"
 OPS = f"""{DOUBLE}
 import pathlib, time
 def gated(x):
-    (pathlib.Path.home() / "waiting").touch()
-    while not (pathlib.Path.home() / "open").exists():
+    (pathlib.Path.home() / ".nv/waiting").touch()
+    while not (pathlib.Path.home() / ".nv/open").exists():
         time.sleep(0.02)
     return 2 * x
 """
@@ -121,7 +121,7 @@ def test_invited_agents_share_a_home_store_nothing_and_leave_when_idle(cluster, 
         for terms in ({"pool": "batch", "name": "job-1"}, {"pool": "batch", "name": "job-2"})
     ]
     wait_for(lambda: len(cluster.attempts(run)) == 2, "both to work")
-    (job_home(tmp_path / "home") / "open").touch()
+    (lasting_folder(tmp_path / "home") / "open").touch()
     assert {cell["ran_on"]["agent"] for cell in cluster.await_run(run).json["cells"]} == {"job-1", "job-2"}
     assert [agent.process.wait(PATIENCE) for agent in agents] == [0, 0]
     assert list((tmp_path / "home/agent").glob("*.json")) == []
@@ -131,12 +131,12 @@ def test_invited_agents_share_a_home_store_nothing_and_leave_when_idle(cluster, 
 def test_an_agent_that_is_told_to_stop_finishes_its_work_for_so_long(cluster, project, seconds, outcome):
     agent = cluster.start_agent("a", "--device", "cpu", env={"FLEET_FINISH_SECONDS": str(seconds)})
     run = cluster.submit(folder_with(project, op("gated")))
-    wait_for((agent.box_home / "waiting").exists, "the op to start")
+    wait_for((agent.lasting / "waiting").exists, "the op to start")
     agent.process.terminate()
     if outcome == "reported":
         wait_for(lambda: "finishing" in pause_of(cluster), "the pause")
         later = cluster.submit(folder_with(project, op("double")))
-        (agent.box_home / "open").touch()
+        (agent.lasting / "open").touch()
     assert agent.process.wait(PATIENCE) == 0
     assert [attempt["outcome"] for attempt in cluster.attempts(run)] == [outcome]
     assert outcome == "released" or cluster.attempts(later) == []
@@ -146,7 +146,7 @@ def test_work_outlasts_a_silent_coordinator_and_a_database_outage(cluster, proje
     other, address = add_coordinator()
     agent = launch(FLEET_URL=f"http://{address},{cluster.url}", FLEET_TOKEN=cluster.token)
     run = cluster.submit(folder_with(project, op("gated")))
-    home = job_home(tmp_path / "home")
+    home = lasting_folder(tmp_path / "home")
     wait_for((home / "waiting").exists, "the op to start")
     owner = connect(cluster, "template1")
     try:
@@ -180,18 +180,18 @@ def test_a_full_disk_fails_no_cell_and_pauses_the_agent(cluster, project, launch
     if subprocess.run([*own_disk, "true"]).returncode != 0:
         pytest.skip("this host lets no test mount a disk of its own")
     agent = launch(around=own_disk, FLEET_URL=cluster.url, FLEET_TOKEN=cluster.token)
-    script = "touch ~/waiting; until [ -e ~/open ]; do sleep 0.02; done; head -c 99999 /dev/zero > out 2>&-"
+    script = "touch ~/.nv/waiting; until [ -e ~/.nv/open ]; do sleep 0.02; done; head -c 99999 /dev/zero > out 2>&-"
     run = cluster.submit(folder_with(project, suite("writes", ["sh", "-c", script])))
     disk = Path(f"/proc/{agent.process.pid}/root{home}")
-    wait_for((job_home(disk) / "waiting").exists, "the command to start")
+    wait_for((lasting_folder(disk) / "waiting").exists, "the command to start")
     with (disk / "filler").open("wb") as filler:
         os.posix_fallocate(filler.fileno(), 0, os.statvfs(disk).f_bavail * os.statvfs(disk).f_frsize)
-    (job_home(disk) / "open").touch()
+    (lasting_folder(disk) / "open").touch()
     wait_for(lambda: "MB free" in pause_of(cluster) and cluster.attempts(run)[0]["outcome"] != "open", "the pause")
     assert "disk was full" in cluster.attempts(run)[0]["detail"]
 
     (disk / "filler").unlink()
-    (job_home(disk) / "open").touch()
+    (lasting_folder(disk) / "open").touch()
     assert cluster.await_run(run).code == 0
 
 
@@ -212,13 +212,13 @@ def test_the_caches_are_trimmed_from_the_oldest_and_never_under_a_job(cluster, p
             os.utime(path, (1e9, 1e9))
     agent = cluster.start_agent("a", "--device", "cpu", config="cache_gb = 0.0015")
     wait_for(lambda: not any((state / path).exists() for path in old + abandoned), "the old entries to go")
-    assert (agent.box_home / ".cache/new/x").exists()
+    assert (agent.lasting.parent / ".cache/new/x").exists()
 
     run = cluster.submit(folder_with(project, op("gated"), large=megabyte * 2))
-    wait_for((agent.box_home / "waiting").exists, "the op to start")
+    wait_for((agent.lasting / "waiting").exists, "the op to start")
     wait_for(lambda: not any((state / "blobs").iterdir()), "the blobs to go")
     assert list(state.glob(f"{scope_of()}/box/workspaces/*/large"))
-    assert (agent.box_home / ".cache/new/x").exists()
-    (agent.box_home / "open").touch()
+    assert (agent.lasting.parent / ".cache/new/x").exists()
+    (agent.lasting / "open").touch()
     assert cluster.await_run(run).code == 0
     wait_for(lambda: not list(state.glob(f"{scope_of()}/box/workspaces/*")), "the workspace to go")

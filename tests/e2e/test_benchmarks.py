@@ -88,7 +88,7 @@ def test_sides_take_turns_in_fresh_processes_with_the_device_to_themselves(clust
         PROCESS = secrets.token_hex(8)
         def reference(x): return x + x
         def _call(name, x):
-            with open(os.path.expanduser("~/calls"), "a") as calls:
+            with open(os.path.expanduser("~/.nv/calls"), "a") as calls:
                 print(name, SIDE, PROCESS, file=calls)
             time.sleep(0.005)
             return 2 * x
@@ -100,7 +100,7 @@ def test_sides_take_turns_in_fresh_processes_with_the_device_to_themselves(clust
     repository.commit({"fleet.toml": timed_op("timed") + neighbours, "ops.py": ops % "base"})
     outcome = cluster.fleetctl("submit", repository.write({"ops.py": ops % "head"}), "--base", "main", "--json")
     assert outcome.code == 0, outcome
-    calls = [tuple(line.split()) for line in (agent.box_home / "calls").read_text().splitlines()]
+    calls = [tuple(line.split()) for line in (agent.lasting / "calls").read_text().splitlines()]
     places = [place for place, call in enumerate(calls) if call[0] == "timed"]
     assert places == list(range(places[0], places[-1] + 1)), "nothing else ran in between"
     # A process's first call is a rehearsal, which is not timed and may overlap with the other side's.
@@ -239,7 +239,7 @@ def test_accuracy_regressions_follow_the_policies(submit, repository):
 def test_sides_that_do_not_fit_in_memory_together_take_turns(submit, repository):
     ops = f"""{sleepers(nap=5)}
 import fcntl, os
-memory = open(os.path.expanduser("~/memory"), "a")
+memory = open(os.path.expanduser("~/.nv/memory"), "a")
 def large(x):
     try:
         x.size == 8 and fcntl.flock(memory, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -311,7 +311,7 @@ def test_a_slowdown_stands_when_the_base_breaks_later(submit, repository):
             return 2 * x
     """
     breaks = """
-        count = os.path.expanduser("~/processes")
+        count = os.path.expanduser("~/.nv/processes")
         open(count, "a").write("x")
         assert os.path.getsize(count) < 3, "no third time"
     """

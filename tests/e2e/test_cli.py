@@ -9,10 +9,10 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.support.configs import CPU_ONLY, DOUBLE, op
-from tests.support.programs import Fleetctl, clean_environment, job_home, processes_under, wait_for
+from tests.support.programs import Fleetctl, clean_environment, lasting_folder, processes_under, wait_for
 
 WRONG = "def wrong(x):\n y = 2 * x\n y[-1] = 1000\n return y\n"
-STALLS = "import os, time\ndef stalls(x):\n open(os.path.expanduser('~/started'), 'w')\n time.sleep(600)\n"
+STALLS = "import os, time\ndef stalls(x):\n open(os.path.expanduser('~/.nv/started'), 'w')\n time.sleep(600)\n"
 
 
 def named(name):
@@ -111,7 +111,7 @@ def test_an_interrupted_run_leaves_no_process_and_is_incomplete(project, tmp_pat
     home = tmp_path / "home"
     fleetctl = Fleetctl(clean_environment(home))
     process = fleetctl.start("run", project({"fleet.toml": CPU_ONLY + op("stalls"), "ops.py": DOUBLE + STALLS}))
-    wait_for((job_home(home) / "started").exists, "the op to start")
+    wait_for((lasting_folder(home) / "started").exists, "the op to start")
     process.send_signal(how)
     outcome = fleetctl.finish(process)
     if how == signal.SIGKILL:
@@ -126,7 +126,7 @@ def test_ctrl_c_cancels_a_submitted_run(cluster, project):
     agent = cluster.start_agent("a", "--device", "cpu")
     folder = project({"fleet.toml": CPU_ONLY + op("stalls"), "ops.py": DOUBLE + STALLS})
     process = cluster.fleetctl.start("submit", folder, "--json")
-    wait_for((agent.box_home / "started").exists, "the op to start")
+    wait_for((agent.lasting / "started").exists, "the op to start")
     process.send_signal(signal.SIGINT)
     outcome = cluster.fleetctl.finish(process)
     assert (outcome.code, outcome.statuses) == (3, {"stalls": "cancelled"})
@@ -138,8 +138,8 @@ def test_two_local_runs_at_once_share_a_new_home(project, tmp_path):
     meets = """
 import os, time
 def meet(mine, theirs):
-    open(os.path.expanduser(f"~/{mine}"), "w")
-    while not os.path.exists(os.path.expanduser(f"~/{theirs}")):
+    open(os.path.expanduser(f"~/.nv/{mine}"), "w")
+    while not os.path.exists(os.path.expanduser(f"~/.nv/{theirs}")):
         time.sleep(0.02)
 def early(x): meet("early", "late"); return 2 * x
 def late(x): meet("late", "early"); time.sleep(1); return 3 * x
@@ -157,7 +157,7 @@ import os
 def once(x):
     print("naïve \xff")
     os.write(2, b"\xfe\0")
-    os.mkdir(os.path.expanduser("~/once"))
+    os.mkdir(os.path.expanduser("~/.nv/once"))
 """
     folder = project({"fleet.toml": CPU_ONLY + op("once"), "ops.py": DOUBLE + ops})
     run = fleetctl("run", folder, "--json").json["id"]

@@ -206,8 +206,8 @@ def test_an_untrusted_run_has_the_bases_environment_and_no_network_for_another(c
 
 def test_the_making_shows_its_progress(cluster, project):
     agent = cluster.start_agent("a", "--device=cpu")
-    setup = "echo 42 of 100 done; until test -e ~/open; do sleep 0.05; done"
+    setup = "echo 42 of 100 done; until test -e ~/.nv/open; do sleep 0.05; done"
     run = cluster.submit(project({"fleet.toml": environment("default", setup=setup) + CPU_ONLY + suite("one", "true")}))
     wait_for(lambda: "42 of 100 done" in str(cluster.get(f"/runs/{run}")["waiting"]), "its progress")
-    (agent.box_home / "open").touch()
+    (agent.lasting / "open").touch()
     assert cluster.await_run(run).code == 0

@@ -11,7 +11,7 @@ OPS = (
     DOUBLE
     + """
 import os, pathlib, time
-home = pathlib.Path.home()
+home = pathlib.Path.home() / ".nv"
 
 def mark(event):
     with open(home / "events", "a") as events:
@@ -47,7 +47,7 @@ def folder_with(project, config):
 
 
 def events_of(agent):
-    path = agent.box_home / "events"
+    path = agent.lasting / "events"
     lines = path.read_text().splitlines() if path.exists() else []
     return [(float(line.split()[0]), int(line.split()[1])) for line in lines]
 
@@ -67,7 +67,7 @@ def waiting_reasons(cluster, run):
 def test_an_agent_is_killed_mid_run(tmp_path, project):
     with Cluster(tmp_path, "--lease-seconds=4") as cluster:
         victim = cluster.start_agent("victim", "--device", "cpu", config="cpu_slots = 1")
-        (victim.box_home / "stall").touch()
+        (victim.lasting / "stall").touch()
         run = cluster.submit(folder_with(project, many("slow", 40)), "--set", "ci.parallel_jobs=3")
         survivors = [cluster.start_agent(name, "--device", "cpu", config="cpu_slots = 2") for name in ("a", "b")]
         wait_for(lambda: events_of(victim) and sum(len(events_of(each)) for each in survivors) > 8, "all to work")
@@ -101,8 +101,8 @@ def test_an_agent_that_wakes_after_its_lease_cannot_change_the_result(tmp_path, 
         run = cluster.submit(folder_with(project, many("gated", 1)))
         wait_for(lambda: cluster.attempts(run) and events_of(sleeper), "the op to start")
         sleeper.process.send_signal(signal.SIGSTOP)
-        (sleeper.box_home / "open").touch()
-        (cluster.start_agent("heir", "--device", "cpu").box_home / "open").touch()
+        (sleeper.lasting / "open").touch()
+        (cluster.start_agent("heir", "--device", "cpu").lasting / "open").touch()
         assert cluster.await_run(run).code == 0
 
         sleeper.process.send_signal(signal.SIGCONT)
@@ -117,7 +117,7 @@ def test_a_coordinator_restart_costs_no_work(tmp_path, project):
         following = cluster.fleetctl.start("submit", folder_with(project, many("gated", 3)), "--json")
         wait_for(lambda: events_of(agent), "an op to start")
         cluster.coordinator.stop(signal.SIGKILL)
-        (agent.box_home / "open").touch()
+        (agent.lasting / "open").touch()
         cluster.start_coordinator()
         outcome = cluster.fleetctl.finish(following)
     assert outcome.code == 0, outcome
@@ -133,7 +133,7 @@ def test_a_stopped_agent_hands_its_work_back(cluster, project):
     assert [attempt["outcome"] for attempt in cluster.attempts(run)] == ["released"]
     assert "first was last seen" in waiting_reasons(cluster, run)
 
-    (cluster.start_agent("second", "--device", "cpu").box_home / "open").touch()
+    (cluster.start_agent("second", "--device", "cpu").lasting / "open").touch()
     assert cluster.await_run(run).cell()["ran_on"]["agent"] == "second"
 
 
@@ -168,7 +168,7 @@ def test_busy_devices_are_not_absent_ones(cluster, project):
     status = cluster.fleetctl("status", patient)
     assert status.code == 3
     assert "1 cell waiting: every cpu device is busy" in status.out
-    (agent.box_home / "open").touch()
+    (agent.lasting / "open").touch()
     assert cluster.await_run(patient).code == 0
 
 
@@ -183,7 +183,7 @@ def test_cancel_stops_the_op_and_rerun_repeats_only_what_did_not_pass(cluster, p
     cancelled = cluster.await_run(run)
     assert (cancelled.code, cancelled.statuses) == (3, {"double": "passed", "gated": "cancelled"})
 
-    (agent.box_home / "open").touch()
+    (agent.lasting / "open").touch()
     again = cluster.fleetctl("rerun", run, "--json")
     assert (again.code, again.json["rerun_of"]) == (0, run)
     assert agent.log.read_text().count("double float32 on cpu: passed") == 1

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.support.configs import CPU_ONLY, DOUBLE, op, suite
-from tests.support.programs import BIN, PATIENCE, Daemon, clean_environment, job_home, wait_for, write_files
+from tests.support.programs import BIN, PATIENCE, Daemon, clean_environment, lasting_folder, wait_for, write_files
 
 # A container has none of the host's, so those are covered.
 OWN_PROC = """
@@ -75,7 +75,7 @@ def test_jobs_are_confined_beside_nvidias_toolkit(cluster, environment, project,
 
     home = tmp_path / "agent-home"
     token = write_files(home, {"token": cluster.token}) / "token"
-    theirs = write_files(job_home(home, "theirs"), {"weights": "their weights"}) / "weights"
+    theirs = write_files(lasting_folder(home, "theirs"), {"weights": "their weights"}) / "weights"
     secrets = [each.encode().hex() for each in (cluster.token, "their weights")]
     ops = DOUBLE + SPY.format(secrets=secrets, sees_agent=not is_whole, files=[str(token), str(theirs)])
     folder = project(
@@ -112,6 +112,21 @@ def test_its_token_is_masked_under_a_second_mount_of_its_folder(cluster, environ
     agent = [BIN / "fleet-agent", "--ephemeral", "--idle-exit=1", "--device=cpu", "--token-file", alias / "token"]
     assert finish(in_container(f"mount --bind '{shared}' {alias}", AS_USER, *agent), environment).returncode == 0
     assert cluster.await_run(run).code == 0
+
+
+@pytest.mark.parametrize("renewal", ["cp token new; mv new token", "mkdir v2; cp token v2; ln -sf v2/token token"])
+def test_its_token_stays_hidden_when_it_is_renewed(cluster, project, tmp_path, renewal):
+    shared = write_files(tmp_path / "shared", {"token": cluster.token, "folder/data": "1"})
+    flags = ["--device=cpu", "--token-file", shared / "token"]
+    agent = cluster.start_agent("renewed", *flags, config=f'share = ["{shared}"]')
+    waits = "touch ~/.nv/waiting; until test -e ~/.nv/open; do sleep 0.05; done"
+    looks = f"{waits}; grep 1 {shared}/folder/data && ! grep -qR {cluster.token} {shared}"
+    folder = project({"fleet.toml": CPU_ONLY + suite("spy", looks)})
+    run = cluster.submit(folder)
+    wait_for((agent.lasting / "waiting").exists, "the job to start")
+    subprocess.run(renewal, shell=True, cwd=shared, check=True)
+    (agent.lasting / "open").touch()
+    assert [cluster.await_run(each).code for each in (run, cluster.submit(folder))] == [0, 0]
 
 
 def test_an_agent_does_not_start_where_jobs_would_see_its_token_in_a_command_line(cluster, environment):

@@ -82,13 +82,13 @@ def test_running_out_of_memory_beside_others_is_retried_alone(cluster, project):
     ops = """
 import fcntl
 def hungry(x):
-    with open(os.path.expanduser("~/memory"), "w") as memory:
+    with open(os.path.expanduser("~/.nv/memory"), "w") as memory:
         try:
             fcntl.flock(memory, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError:
-            open(os.path.expanduser("~/starved"), "w").close()
+            open(os.path.expanduser("~/.nv/starved"), "w").close()
             raise MemoryError from None
-        while not os.path.exists(os.path.expanduser("~/starved")):
+        while not os.path.exists(os.path.expanduser("~/.nv/starved")):
             time.sleep(0.01)
         time.sleep(0.5)
     return 2 * x
@@ -131,8 +131,8 @@ def test_untrusted_work_needs_consent_and_gets_no_network_or_cache(cluster, proj
 import socket
 def probe(x):
     print("network", socket.socket().connect_ex({listener.getsockname()}) == 0)
-    print("cache", os.path.exists(os.path.expanduser("~/cache")))
-    open(os.path.expanduser("~/cache"), "w").close()
+    print("cache", os.path.exists(os.path.expanduser("~/.nv/cache")))
+    open(os.path.expanduser("~/.nv/cache"), "w").close()
     return 2 * x
 """
         config = "[ci]\nno_agent_timeout = 0\n" + op("probe", dims={"n": [1]})
@@ -183,7 +183,7 @@ def test_a_host_that_forbids_bubblewrap_says_so_and_takes_only_trusted_work(clus
 
 
 def test_trusted_code_cannot_swap_the_agents_folders_for_links(fleetctl, project):
-    swaps = "".join(suite(name, ["sh", "-c", f"mv ~/../{name} ~/../old"]) for name in ("workspaces", "scratch"))
+    swaps = "".join(suite(name, ["sh", "-c", f"mv ../../{name} ../../old"]) for name in ("workspaces", "scratch"))
     outcome = fleetctl("run", project({"fleet.toml": CPU_ONLY + swaps}), "--json")
     assert outcome.statuses == {"workspaces": "failed", "scratch": "failed"}
 

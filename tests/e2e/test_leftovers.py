@@ -12,8 +12,8 @@ from tests.support.processes import children_of
 from tests.support.programs import Cluster, processes_under, wait_for
 
 # It needs a moment, and a process, to tidy up.
-POLITE = "trap 'sleep 0.2 && touch ~/tidied; exit' TERM; touch ~/ready; while :; do sleep 1 & wait; done"
-DEAF = "trap '' TERM; touch ~/deaf; exec sleep 31338"
+POLITE = "trap 'sleep 0.2 && touch ~/.nv/tidied; exit' TERM; touch ~/.nv/ready; while :; do sleep 1 & wait; done"
+DEAF = "trap '' TERM; touch ~/.nv/deaf; exec sleep 31338"
 OPS = f"""{DOUBLE}
 import os, pathlib, subprocess, time
 def detach(script, sign):
@@ -50,29 +50,29 @@ def folder_with(project, config):
     [
         op("leaves", dims={"n": [1]}),
         op("orphans"),
-        suite("leaves", ["sh", "-c", "setsid -f sh polite.sh; until [ -e ~/ready ]; do sleep 0.01; done"]),
+        suite("leaves", ["sh", "-c", "setsid -f sh polite.sh; until [ -e ~/.nv/ready ]; do sleep 0.01; done"]),
     ],
     ids=["by_an_op", "by_a_runner_that_lost_its_keeper", "by_a_command"],
 )
 def test_a_process_that_is_left_behind_gets_time_to_tidy_up(cluster, project, config):
     agent = cluster.start_agent("a", "--device", "cpu", config="cpu_slots = 1")
     cluster.fleetctl("submit", folder_with(project, config))
-    wait_for((agent.box_home / "tidied").exists, "it to tidy up")
+    wait_for((agent.lasting / "tidied").exists, "it to tidy up")
 
 
 def test_a_killed_agent_leaves_nothing_and_its_jobs_get_their_grace(cluster, project):
     agent = cluster.start_agent("a", "--device", "cpu")
     cluster.submit(folder_with(project, op("stays")))
-    wait_for((agent.box_home / "deaf").exists, "the op to start")
+    wait_for((agent.lasting / "deaf").exists, "the op to start")
     agent.stop(signal.SIGKILL)
     wait_for(lambda: not processes_under(agent.home), "its processes to end")
-    assert (agent.box_home / "tidied").exists()
+    assert (agent.lasting / "tidied").exists()
 
 
 def test_a_cell_whose_keeper_is_stopped_from_outside_is_not_blamed(cluster, project):
     agent = cluster.start_agent("a", "--device", "cpu")
-    run = cluster.submit(folder_with(project, suite("once", ["sh", "-c", "mkdir ~/once || exit 0; sleep 600"])))
-    wait_for((agent.box_home / "once").exists, "the command to start")
+    run = cluster.submit(folder_with(project, suite("once", ["sh", "-c", "mkdir ~/.nv/once || exit 0; sleep 600"])))
+    wait_for((agent.lasting / "once").exists, "the command to start")
     os.kill(children_of(agent.process.pid)[0], signal.SIGTERM)
     assert cluster.await_run(run).code == 0
     assert [attempt["outcome"] for attempt in cluster.attempts(run)] == ["machine_fault", "reported"]
@@ -81,7 +81,7 @@ def test_a_cell_whose_keeper_is_stopped_from_outside_is_not_blamed(cluster, proj
 def test_the_next_agent_ends_what_a_crash_left_and_nothing_else(cluster, project):
     crashed = cluster.start_agent("a", "--device", "cpu", config="sandbox = false")
     run = cluster.submit(folder_with(project, suite("stays", ["sh", "-c", "env -i sleep 31339 & sh polite.sh"])))
-    wait_for((crashed.box_home / "ready").exists, "the command to start")
+    wait_for((crashed.lasting / "ready").exists, "the command to start")
     crashed.process.send_signal(signal.SIGSTOP)
     (keeper,) = children_of(crashed.process.pid)
     owner = Path(f"/proc/{keeper}/environ").read_text().partition("FLEET_JOB=")[2].partition("\0")[0]
@@ -98,7 +98,7 @@ def test_the_next_agent_ends_what_a_crash_left_and_nothing_else(cluster, project
         (cluster.folder / "agent-heir/agent").symlink_to(crashed.home / "agent")
         cluster.start_agent("heir", "--device", "cpu")
         assert processes_under(crashed.home) == []
-        assert (crashed.box_home / "tidied").exists()
+        assert (crashed.lasting / "tidied").exists()
         assert [other.poll() for other in others] == [None, None]
     finally:
         for other in others:

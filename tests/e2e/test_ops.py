@@ -222,9 +222,9 @@ def test_a_build_runs_once_per_snapshot_and_arch(cluster, submit):
         "built", dtypes=["f32", "f16", "f64"]
     )
     assert [submit(config, BUILT).code for _ in range(2)] == [0, 0]
-    assert (agent.box_home / ".ccache/builds").read_text() == "cpu\n"
+    assert (agent.lasting.parent / ".ccache/builds").read_text() == "cpu\n"
     assert submit(config, {"edit": "1"}).code == 0
-    assert (agent.box_home / ".ccache/builds").read_text() == "cpu\ncpu\n"
+    assert (agent.lasting.parent / ".ccache/builds").read_text() == "cpu\ncpu\n"
 
 
 @pytest.mark.parametrize(
@@ -243,7 +243,7 @@ def test_a_build_that_does_not_succeed_settles_every_cell_and_runs_once(cluster,
     )
     cells = submit(config, BUILT).json["cells"]
     assert [(cell["status"], cause in cell["reason"]) for cell in cells] == [(status, True)] * 2
-    assert (agent.box_home / ".ccache/builds").read_text() == "\n"
+    assert (agent.lasting.parent / ".ccache/builds").read_text() == "\n"
     assert status != "failed" or "k.cu:3: error" in cells[1]["failure"]["trace"]
 
 
@@ -265,4 +265,4 @@ def messy(x): return read_factor() * x
 """
     config = build("echo >> ~/.ccache/builds; echo 2 > factor") + op("messy", dims={"n": [1]})
     assert [submit(config, {"ops.py": ops}).code for _ in range(2)] == [0, 0]
-    assert (agent.box_home / ".ccache/builds").read_text() == "\n" * builds
+    assert (agent.lasting.parent / ".ccache/builds").read_text() == "\n" * builds

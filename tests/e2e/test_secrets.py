@@ -85,11 +85,11 @@ def test_a_secret_stays_hidden_when_it_is_escaped_or_left_behind_and_spoils_no_t
         @pytest.mark.parametrize("value", [VALUE])
         def test_shows(value):
             print(repr(value), ascii(value), value.encode(), json.dumps(json.dumps(value)), html.escape(value, False))
-            for folder in (".", os.path.expanduser("~/.cache")):
+            for folder in (".", os.path.expanduser("~/.nv")):
                 open(folder + "/left", "w").write(value)
     """
     entries = [suite("shows", "python3 -m pytest -s ops.py", secrets="TOKEN")]
-    entries += [suite("looks", "test ! -e left -a ! -e ~/.cache/left", needs="shows")]
+    entries += [suite("looks", "test ! -e left -a ! -e ~/.nv/left", needs="shows")]
     entries += [
         suite("passes on", "echo $TOKEN >kept", secrets="TOKEN", artifacts="kept"),
         suite("z", "true", needs="passes on"),
@@ -111,7 +111,7 @@ def test_one_project_reaches_nothing_of_another(cluster, tmp_path):
         folder = write_files(tmp_path / name, {"fleet.toml": config, **files})
         return cluster.fleetctl("submit", folder, "--json", env={"FLEET_TOKEN": tokens[name]})
 
-    snapshot = submit("alpha", "cp private ~; cp private ~/.cache", private="alpha's own").json["snapshot"]
+    snapshot = submit("alpha", "cp private ~; cp private ~/.nv", private="alpha's own").json["snapshot"]
     finds = "find ../../../.. -name private | grep -c . | grep -x "
     assert submit("beta", finds + "0").code == 0
     assert submit("alpha", finds + "4").code == 0

@@ -13,11 +13,11 @@ def test_a_stage_waits_for_what_it_needs_and_gets_its_artifacts(run, fleetctl):
         op("double", needs=["build", "may fail"]),
         suite("build", build, artifacts=["out", "made.py"], needs=["lint*", "!lint flaky"]),
         suite("lint", "true"),
-        suite("lint flaky", "test -e ~/mended"),
+        suite("lint flaky", "test -e ~/.nv/mended"),
         suite("may fail", "false", optional=True),
         suite("after", "out/tool", needs=["lint flaky", "build"]),
         suite("last", "true", needs="after"),
-        suite("mends", "touch ~/mended", needs="uses"),
+        suite("mends", "touch ~/.nv/mended", needs="uses"),
     )
     red = {"lint flaky": "failed", "may fail": "failed", "after": "cancelled", "last": "cancelled"}
     assert outcome.statuses == dict.fromkeys(["uses", "double", "build", "lint", "mends"], "passed") | red, outcome
@@ -70,8 +70,8 @@ def test_a_build_runs_on_a_machine_without_a_gpu_for_the_arches_of_the_matrix(cl
 
 def test_cells_take_none_of_each_others_files_and_get_their_own_dtypes_artifacts(run):
     both = {"dtypes": ["float16", "float32"]}
-    makes = "echo $FLEET_DTYPE >made; touch ~/$FLEET_DTYPE.made; "
-    makes += "until test -e ~/float16.made -a -e ~/float32.made; do :; done"
+    makes = "echo $FLEET_DTYPE >made; touch ~/.nv/$FLEET_DTYPE.made; "
+    makes += "until test -e ~/.nv/float16.made -a -e ~/.nv/float32.made; do :; done"
     outcome = run(
         "",
         suite("makes", makes, artifacts="made", **both),

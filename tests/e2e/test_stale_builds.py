@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.support.configs import CPU_ONLY, op
+from tests.support.configs import CPU_ONLY, op, suite
 from tests.support.programs import write_files
 
 
@@ -18,6 +18,29 @@ def built_from(source, product):
 def test_what_a_build_left_in_its_home_serves_no_other_snapshot(fleetctl, project, product):
     codes = [fleetctl("run", project(built_from("factor", product) | {"factor": each})).code for each in "232"]
     assert codes == [0, 1, 0]
+
+
+REMEMBERS = "mkdir -p {0}; test -e {0}/factor || cp factor {0}; grep 2 {0}/factor"
+
+
+@pytest.mark.parametrize(
+    ("folder", "caches", "codes"),
+    [("~", [], [0, 1]), ("~/.cache/mine", [], [0, 1]), ("~/.cache/mine", ["~/.cache/mine/", ".cache/pip/x"], [0, 0])],
+)
+def test_what_a_test_left_in_its_home_serves_another_snapshot_only_as_a_cache(fleetctl, project, folder, caches, codes):
+    config = f"{CPU_ONLY}[ci]\ncaches = {caches}\n" + suite("remembers", REMEMBERS.format(folder))
+    assert [fleetctl("run", project({"fleet.toml": config, "factor": each})).code for each in "23"] == codes
+
+
+def test_a_second_run_of_one_snapshot_starts_with_a_clean_home(fleetctl, project):
+    folder = project({"fleet.toml": CPU_ONLY + suite("once", "mkdir ~/.cache/made")})
+    assert [fleetctl("run", folder).code for _ in range(2)] == [0, 0]
+
+
+@pytest.mark.parametrize("cache", ["/var/cache", "~", "~/", "a/../..", "$HOME/a", ""])
+def test_a_cache_must_lie_within_home(fleetctl, project, cache):
+    outcome = fleetctl("check", project({"fleet.toml": f"[ci]\ncaches = ['{cache}']\n" + suite("any", "true")}))
+    assert (outcome.code, "a cache is a folder within HOME" in outcome.err) == (2, True), outcome
 
 
 def test_a_change_and_its_base_do_not_install_over_each_other(fleetctl, repository):

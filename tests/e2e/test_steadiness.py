@@ -60,12 +60,14 @@ def test_shuffled_cases_a_rerun_and_a_slow_reference_give_the_same_verdicts(flee
 
 def test_a_wrong_result_stays_for_its_snapshot_and_its_config(cluster, project):
     agent = cluster.start_agent("a", "--device", "cpu")
-    ops = DOUBLE + "import os\ndef racy(x): return x * (0 if os.path.exists(os.path.expanduser('~/unlucky')) else 2)"
+    ops = (
+        DOUBLE + "import os\ndef racy(x): return x * (0 if os.path.exists(os.path.expanduser('~/.nv/unlucky')) else 2)"
+    )
     folder = project({"fleet.toml": CPU_ONLY + op("racy") + op("double"), "ops.py": ops})
     assert cluster.fleetctl("submit", folder).code == 0
-    (agent.box_home / "unlucky").touch()
+    (agent.lasting / "unlucky").touch()
     first = cluster.fleetctl("submit", folder, "--json")
-    (agent.box_home / "unlucky").unlink()
+    (agent.lasting / "unlucky").unlink()
 
     for again in (cluster.fleetctl("rerun", first.json["id"], "--json"), cluster.fleetctl("submit", folder, "--json")):
         assert again.statuses == {"racy": "failed", "double": "passed"}, again

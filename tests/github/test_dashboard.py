@@ -10,7 +10,7 @@ from tests.github.hub import PUBLIC_URL
 from tests.support.admin import new_token
 from tests.support.configs import CPU_ONLY, DOUBLE, op, sleepers, timed_op
 from tests.support.played_agent import call
-from tests.support.programs import job_home
+from tests.support.programs import lasting_folder
 from tests.web.browser import run_in_browser
 
 
@@ -46,11 +46,11 @@ def test_a_fork_is_approved_in_a_browser_and_only_at_its_tip(hub, host):
 
 def test_a_rerun_and_an_acceptance_renew_the_check(hub, host, agent):
     config = CPU_ONLY + timed_op("nap") + op("flaky")
-    flaky = "import os\ndef flaky(x): os.stat(os.path.expanduser('~/fixed')); return 2 * x\n"
+    flaky = "import os\ndef flaky(x): os.stat(os.path.expanduser('~/.nv/fixed')); return 2 * x\n"
     project = host({"fleet.toml": config, "ops.py": DOUBLE + sleepers(nap=1) + flaky})
     commit = project.propose({"ops.py": DOUBLE + sleepers(nap=8) + flaky})
     assert project.verdict(commit)["conclusion"] == "failure"
-    (job_home(agent.home, project.runs()[0]["project"]) / "fixed").touch()
+    (lasting_folder(agent.home, project.runs()[0]["project"]) / "fixed").touch()
     own = new_token(hub.cluster, "submitter", "own", "--project", project.runs()[0]["project"])
     other = new_token(hub.cluster, "submitter", "other", "--project", "other")
     for action, conclusion in (("rerun", "failure"), ("accept", "success")):

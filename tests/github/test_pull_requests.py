@@ -7,7 +7,7 @@ import pytest
 from tests.github.hub import PROJECT, PUBLIC_URL
 from tests.github.markdown import Rendered
 from tests.support.configs import CPU_ONLY, DOUBLE, op, sleepers, suite, timed_op
-from tests.support.programs import job_home
+from tests.support.programs import lasting_folder
 
 pytestmark = pytest.mark.usefixtures("agent")
 
@@ -272,14 +272,14 @@ def test_an_accepted_slowdown_passes_here_and_in_the_merge_queue(host):
 
 
 def test_rerun_keeps_the_passes_and_run_keeps_none(host, agent):
-    ops = DOUBLE + "import os\ndef fickle(x): os.stat(os.path.expanduser('~/mended')); return 2 * x"
+    ops = DOUBLE + "import os\ndef fickle(x): os.stat(os.path.expanduser('~/.nv/mended')); return 2 * x"
     project = host()
     commit = project.propose({"fleet.toml": CPU_ONLY + op("double") + op("fickle"), "ops.py": ops})
     project.press(project.verdict(commit), "rerun", "reader")
     assert len(project.checks(commit)) == 1
     project.press(project.verdict(commit), "rerun")
     assert project.verdict(commit)["conclusion"] == "failure"
-    (job_home(agent.home, project.runs()[0]["project"]) / "mended").touch()
+    (lasting_folder(agent.home, project.runs()[0]["project"]) / "mended").touch()
     assert project.say("/fleet rerun") == "+1"
     project.press(project.verdict(commit))
     project.verdict(commit)

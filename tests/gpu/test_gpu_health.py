@@ -21,8 +21,8 @@ HOARDER = """
 import pathlib, signal, time, torch
 kept = torch.ones(4 << 30, dtype=torch.uint8, device="cuda")
 torch.cuda.synchronize()
-signal.signal(signal.SIGTERM, lambda *_: (pathlib.Path.home() / "warned").touch())
-(pathlib.Path.home() / "holding").touch()
+signal.signal(signal.SIGTERM, lambda *_: (pathlib.Path.home() / ".nv/warned").touch())
+(pathlib.Path.home() / ".nv/holding").touch()
 time.sleep(600)
 """
 
@@ -79,7 +79,7 @@ def test_gpu_memory_that_an_orphan_holds_is_reclaimed_by_the_next_agent(cluster,
     wait_for(lambda: "passed its self-test" in crashed.log.read_text(), "the first check")
     config = ON_GPU + suite("hoards", ["sh", "-c", "setsid --fork python3 hoarder.py; sleep 600"])
     run = cluster.submit(project({"fleet.toml": config, "hoarder.py": HOARDER}))
-    wait_for((crashed.box_home / "holding").exists, "the orphan to take its memory")
+    wait_for((crashed.lasting / "holding").exists, "the orphan to take its memory")
     crashed.process.send_signal(signal.SIGSTOP)
     for keeper in children_of(crashed.process.pid):
         os.kill(keeper, signal.SIGKILL)
@@ -91,5 +91,5 @@ def test_gpu_memory_that_an_orphan_holds_is_reclaimed_by_the_next_agent(cluster,
     (cluster.folder / "agent-heir/agent").symlink_to(crashed.home / "agent")
     cluster.start_agent("heir", "--device", "cuda:0")
     assert processes_under(crashed.home) == []
-    assert (crashed.box_home / "warned").exists()
+    assert (crashed.lasting / "warned").exists()
     wait_for(lambda: ask_driver("memory.used") < before + 1000, "the memory to be free")

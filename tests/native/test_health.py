@@ -3,13 +3,13 @@
 import pytest
 
 from tests.support.configs import CPU_ONLY, DOUBLE, op, suite, timed_op
-from tests.support.programs import job_home, scope_of, wait_for, write_files
+from tests.support.programs import lasting_folder, scope_of, wait_for, write_files
 
 
 @pytest.fixture
 def start_card(cluster, driver):
     def start(**ailments):
-        state = write_files(job_home(cluster.folder / "agent-card"), ailments)
+        state = write_files(lasting_folder(cluster.folder / "agent-card"), ailments)
         variables = {"LD_LIBRARY_PATH": str(driver), "NVIDIA_DOUBLE": str(state)}
         return cluster.start_agent("card", "--device", "gpu", env=variables)
 
@@ -43,7 +43,7 @@ def submit_script(cluster, project, script):
 def test_a_failure_with_a_hardware_error_is_rerun_and_not_reported(cluster, project, start_card, file, value, expected):
     agent = start_card(uncorrected="2")
     wait_for(lambda: "passed its self-test" in agent.log.read_text(), "the first check")
-    run = submit_script(cluster, project, f"mkdir ~/once || exit 0; echo {value} > ~/{file}; exit 1")
+    run = submit_script(cluster, project, f"mkdir ~/.nv/once || exit 0; echo {value} > ~/.nv/{file}; exit 1")
     assert wait_for(lambda: evidence(cluster), "a quarantine") == [expected]
     assert cluster.get(f"/runs/{run}")["cells"][0]["status"] == "queued"
 
@@ -56,20 +56,20 @@ def test_a_failure_with_a_hardware_error_is_rerun_and_not_reported(cluster, proj
 def test_a_crash_with_a_kernels_own_xid_is_the_codes_fault(cluster, project, start_card):
     agent = start_card(uncorrected="2")
     wait_for(lambda: "passed its self-test" in agent.log.read_text(), "the first check")
-    run = submit_script(cluster, project, "echo 31 > ~/xid; kill -ABRT $$")
+    run = submit_script(cluster, project, "echo 31 > ~/.nv/xid; kill -ABRT $$")
     assert cluster.await_run(run).cell()["status"] == "failed"
     assert evidence(cluster) == []
-    assert not (agent.box_home / "xid").exists()
+    assert not (agent.lasting / "xid").exists()
     assert agent.log.read_text().count("passed its self-test") == 2
 
 
 @pytest.mark.parametrize(
     ("ailment", "expected"),
     [
-        ("echo 79 > ~/xid", ["Xid 79: the GPU has fallen off the bus"]),
-        ("echo 3 > ~/xid_instance; echo 94 > ~/xid", ["Xid 94: a contained memory error"]),
-        ("echo 5 > ~/xid_instance; echo 94 > ~/xid", []),
-        ("echo 1 > ~/uncorrected", ["uncorrected ECC errors rose from 0 to 1"]),
+        ("echo 79 > ~/.nv/xid", ["Xid 79: the GPU has fallen off the bus"]),
+        ("echo 3 > ~/.nv/xid_instance; echo 94 > ~/.nv/xid", ["Xid 94: a contained memory error"]),
+        ("echo 5 > ~/.nv/xid_instance; echo 94 > ~/.nv/xid", []),
+        ("echo 1 > ~/.nv/uncorrected", ["uncorrected ECC errors rose from 0 to 1"]),
     ],
     ids=["card", "own_instance", "other_instance", "ecc"],
 )
@@ -78,7 +78,7 @@ def test_a_mig_instance_has_its_cards_errors_and_not_its_neighbours(cluster, pro
     wait_for(lambda: "passed its self-test" in agent.log.read_text(), "the first check")
     run = submit_script(cluster, project, f"{ailment}; exit 1")
     wait_for(lambda: evidence(cluster) or cluster.get(f"/runs/{run}")["cells"][0]["status"] == "failed", "an outcome")
-    assert (evidence(cluster), (agent.box_home / "xid").exists()) == (expected, False)
+    assert (evidence(cluster), (agent.lasting / "xid").exists()) == (expected, False)
 
 
 def test_a_benchmark_does_not_wait_for_a_process_on_a_mig_instance_that_tells_no_load(cluster, project, start_card):
@@ -93,18 +93,18 @@ def test_a_benchmark_does_not_wait_for_a_process_on_a_mig_instance_that_tells_no
 def test_a_stuck_bit_is_found_at_the_start_and_again_after_a_release(cluster, project, start_card):
     agent = start_card(stuck_bits="4")
     assert "the self-test failed: byte 67108864 of 134217728" in wait_for(lambda: evidence(cluster), "a quarantine")[0]
-    run = submit_script(cluster, project, "touch ~/ran")
+    run = submit_script(cluster, project, "touch ~/.nv/ran")
     release(cluster)
     wait_for(lambda: evidence(cluster), "the next quarantine")
-    assert not (agent.box_home / "ran").exists()
+    assert not (agent.lasting / "ran").exists()
 
-    (agent.box_home / "stuck_bits").unlink()
+    (agent.lasting / "stuck_bits").unlink()
     release(cluster)
     assert cluster.await_run(run).code == 0
 
 
 def test_the_owners_check_is_asked_after_a_failure_and_never_after_a_pass(cluster, project, tmp_path):
-    check = f'echo "$1" >> {tmp_path}/asked; cd "$FLEET_HOME/agent/{scope_of()}/box/home"; ! cat fan 2>/dev/null'
+    check = f'echo "$1" >> {tmp_path}/asked; cd "$FLEET_HOME/agent/{scope_of()}/box/home/.nv"; ! cat fan 2>/dev/null'
     config = f"health_command = ['sh', '{write_files(tmp_path, {'check': check})}/check']"
     cluster.start_agent("ailing", "--device", "cpu", config=config)
     sound = project({"fleet.toml": CPU_ONLY + op("a", module="ops:double") + op("double"), "ops.py": DOUBLE})
@@ -115,7 +115,7 @@ def test_the_owners_check_is_asked_after_a_failure_and_never_after_a_pass(cluste
 import pathlib
 def hot(x):
     is_ailing = "agent-ailing" in str(pathlib.Path.home())
-    (pathlib.Path.home() / "fan").write_text("the fan has stopped")
+    (pathlib.Path.home() / ".nv/fan").write_text("the fan has stopped")
     return 2 * x + is_ailing
 """
     run = cluster.submit(project({"fleet.toml": CPU_ONLY + op("hot"), "ops.py": DOUBLE + ops}))

@@ -122,12 +122,12 @@ def test_what_is_only_asked_about_counts(rerun, tmp_path):
         "absent": "not pathlib.Path('added.py').exists()",
         "module": "not importlib.util.find_spec('fast')",
         "source": "'# old' in inspect.getsource(kernels.f)",
-        "outside": "not os.path.exists(os.path.expanduser('~/mark'))",
+        "outside": "not os.path.exists(os.path.expanduser('~/.cache/pip/mark'))",
         "unmoved": "not os.path.exists('other.md')",
     }
     start = "import importlib.util, inspect, os, pathlib, kernels\n"
     files = {f"test_{name}.py": f"{start}def test_{name}(): assert {ask}" for name, ask in asks.items()}
-    config = suite("unit") + suite("marker", ["sh", "-c", "touch ~/mark"])
+    config = suite("unit") + suite("marker", ["sh", "-c", "touch ~/.cache/pip/mark"])
     assert rerun(files | {"notes.md": "a", "kernels.py": "def f(): pass # old"}, "--op=unit", config=config).code == 0
     changes = {"notes.md": "ab", "added.py": "", "fast.py": "", "kernels.py": "def f(): pass # new"}
     outcome = rerun(changes, "--reuse", "--op=unit")
@@ -177,7 +177,7 @@ def test_flaky_tests_and_benchmarks_are_never_reused(rerun):
     flaky = """
         import os, pathlib
         def test_flaky():
-            mark = pathlib.Path.home() / "has-failed"
+            mark = pathlib.Path.home() / ".nv/has-failed"
             assert mark.exists() or mark.touch()
     """
     timed = timed_op("double", module="kernels:double", reference="refs:double")
@@ -201,7 +201,7 @@ def test_a_test_that_needs_a_reused_one_before_it_does_not_fail_for_that(rerun):
 
 WRITERS = {
     "python": ("'state'", "pathlib.Path(PLACE).write_text(WORD)"),
-    "native": ("'state'", "libc.write(libc.creat(PLACE.encode(), 0o644), WORD.encode(), 4); time.sleep(0.03)"),
+    "native": ("'state'", "libc.write(libc.creat(PLACE.encode(), 0o644), WORD.encode(), 4)"),
     "shared_temporary": ("folder / 'state'", "(PLACE).write_text(WORD)"),
 }
 SHARED_FOLDER = """
@@ -215,7 +215,7 @@ SHARED_FOLDER = """
 
 @pytest.mark.parametrize(("place", "writer"), WRITERS.values(), ids=WRITERS)
 def test_a_test_that_reads_what_another_leaves_runs_with_it(rerun, place, writer):
-    start = "import ctypes, pathlib, time\nlibc, WORD = ctypes.CDLL(None), 'good'\n"
+    start = "import ctypes, pathlib\nlibc, WORD = ctypes.CDLL(None), 'good'\n"
     writes = f"{start}def test_a(folder): {writer.replace('PLACE', place)}"
     reads = f"def test_b(folder): assert open({place}).read() == 'good'"
     first = rerun({"conftest.py": SHARED_FOLDER, "test_a.py": writes, "test_b.py": reads}, config=suite("unit"))
@@ -249,6 +249,14 @@ def test_a_test_that_begins_to_spoil_anothers_file_fails_that_one(rerun, deed):
     assert rerun({"test_a.py": spoils}).test_statuses()["test_b"] == "failed"
 
 
+def test_what_native_code_writes_right_after_a_modules_fixture_is_the_tests_doing(rerun):
+    start = "import ctypes, pytest\n@pytest.fixture(scope='module')\ndef libc(): return ctypes.CDLL(None)\n"
+    files = {"golden": "1", "test_a.py": start + "def test_a(libc): pass"}
+    assert rerun(files | {"test_b.py": "def test_b(): assert open('golden').read()"}, config=suite("unit")).code == 0
+    spoils = start + "def test_a(libc): libc.truncate(b'golden', 0)"
+    assert rerun({"test_a.py": spoils}).test_statuses()["test_b"] == "failed"
+
+
 def test_a_file_that_a_reused_test_left_is_there_for_a_test_that_begins_to_ask_for_it(rerun):
     files = {"test_a.py": "def test_a(): open('cache', 'w').close()", "test_b.py": "def test_b(): pass"}
     assert rerun(files, config=suite("unit")).code == 0
@@ -271,13 +279,14 @@ def test_reused_tests_run_after_one_that_begins_to_leave_a_file_which_they_use(c
 
 
 def test_pull_requests_reuse_and_a_push_runs_everything_and_counts_what_reuse_would_miss(rerun):
-    tests = "import ctypes, os\ndef test_a(): assert ctypes.CDLL(None).access(os.environb[b'HOME'] + b'/broken', 0)"
+    asks = "ctypes.CDLL(None).access(os.path.expanduser(b'~/.cache/pip/broken'), 0)"
+    tests = f"import ctypes, os\ndef test_a(): assert {asks}"
     assert rerun({"test_a.py": tests}, "--event=push", config=suite("unit")).code == 0
     assert ran(rerun({}, "--event=pull_request")) == set()
     assert ran(rerun({}, "--event=pull_request", "--no-reuse")) == {"a"}
     assert ran(rerun({}, "--event=pull_request", "--set=ci.reuse=false")) == {"a"}
     assert ran(rerun({}, "--event=merge_group", "--reuse")) == {"a"}
-    breaker = suite("breaker", ["sh", "-c", "touch ~/broken"])
+    breaker = suite("breaker", ["sh", "-c", "touch ~/.cache/pip/broken"])
     assert rerun({}, "--op=breaker", config=suite("unit") + breaker).code == 0
     missed = rerun({}, "--event=push", "--op=unit")
     assert (missed.code, missed.cell()["missed_by_reuse"]) == (1, 1), missed
@@ -315,11 +324,11 @@ def test_what_failed_lately_runs_first_and_a_failure_is_told_before_its_suite_en
         import pathlib, time
         def test_a(): assert 0
         def test_b():
-            while not (pathlib.Path.home() / "go").exists(): time.sleep(0.05)
+            while not (pathlib.Path.home() / ".nv/go").exists(): time.sleep(0.05)
     """
     folder = project({"fleet.toml": CPU_ONLY + suite("slow", "python3 -m pytest w.py"), "w.py": waits})
     process = cluster.fleetctl.start("submit", folder)
     told = next(line for line in process.stdout if line.startswith("failing"))
     assert told.split() == ["failing", "slow", "float32", "cpu:", "w.py::test_a"]
-    (agent.box_home / "go").touch()
+    (agent.lasting / "go").touch()
     assert cluster.fleetctl.finish(process).code == 1

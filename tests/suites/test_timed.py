@@ -8,7 +8,7 @@ from tests.support.configs import CPU_ONLY, suite
 TELLS_TIMES = """
     import json, os, random, sys
     times = json.load(open("times.json"))
-    with open(os.path.expanduser("~/turns"), "a") as turns: turns.write(str(len(times)))
+    with open(os.path.expanduser("~/.nv/turns"), "a") as turns: turns.write(str(len(times)))
     rows = [{"name": name, "times": [us * random.gauss(1, 0.001) / 1e6] * 9} for name, us in times.items()]
     json.dump({"benchmarks": rows}, open(sys.argv[1], "w"))
 """
@@ -35,7 +35,7 @@ def test_base_and_head_take_turns_and_a_slowdown_fails(cluster, repository):
         ("slower", "compared"),
         ("inconclusive", "new"),
     ]
-    assert (agent.box_home / "turns").read_text()[:6] in ("233223", "322332")
+    assert (agent.lasting / "turns").read_text()[:6] in ("233223", "322332")
     assert len(cluster.fleetctl("timings", outcome.json["id"], "--side", "base").json["benchmarks"]) == 2
     untimed = cluster.fleetctl("submit", repository.folder, "--base", "HEAD", "--no-benchmarks", "--json")
     assert (untimed.code, untimed.cell()["benchmarks"]) == (0, [])

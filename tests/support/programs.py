@@ -35,9 +35,9 @@ def scope_of(project="unnamed"):
     return "projects/" + hashlib.sha256(project.encode()).hexdigest()[:20]
 
 
-def job_home(home, project="unnamed"):
-    """The HOME of that project's jobs, given the agent's FLEET_HOME. It is made if no job has run yet."""
-    folder = home / "agent" / scope_of(project) / "box/home"
+def lasting_folder(home, project="unnamed"):
+    """What all of that project's jobs see as ~/.nv, given the agent's FLEET_HOME. It is made if no job has run yet."""
+    folder = home / "agent" / scope_of(project) / "box/home/.nv"
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 
@@ -187,7 +187,7 @@ class Cluster:
         environment = clean_environment(home, **{"FLEET_URL": self.url, "FLEET_TOKEN": self.token, **(env or {})})
         agent = Daemon([BIN / "fleet-agent", "--name", name, *arguments], environment, home / "agent.log")
         agent.home = home
-        agent.box_home = job_home(home)
+        agent.lasting = lasting_folder(home)
         self._agents.append(agent)
         wait_for(lambda: agent.process.poll() is not None or self.is_connected(name), f"{name} to enrol")
         assert agent.process.poll() is None, agent.log.read_text()

@@ -152,5 +152,12 @@ TEST(SanitizerLog, OnlyASummaryOfNoErrorsIsClean) {
   EXPECT_THAT(refused.trouble, HasSubstr("not supported"));
 }
 
+TEST(SanitizerLog, AProgramWithoutCudaIsTroubleOnlyIfCudaWasRequired) {
+  const std::string words = "Target application terminated before first instrumented API call";
+  EXPECT_EQ(read_log({words}).trouble, "");
+  EXPECT_TRUE(read_log({words}).saw_no_cuda);
+  EXPECT_EQ(read_log({"Error: " + words}).trouble, "Error: " + words);
+}
+
 }  // namespace
 }  // namespace fleet

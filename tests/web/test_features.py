@@ -20,7 +20,7 @@ FILES = {
     "test_shaky.py": """
         import pathlib
         def test_shaky():
-            mark = pathlib.Path.home() / "tried"
+            mark = pathlib.Path.home() / ".nv/tried"
             was_tried = mark.exists()
             mark.unlink() if was_tried else mark.touch()
             assert was_tried, "lost a race"

@@ -9,7 +9,7 @@ OPS = f"""{DOUBLE}
 import pathlib, time
 def gated(x):
     print("at the gate", flush=True)
-    while not (pathlib.Path.home() / "open").exists():
+    while not (pathlib.Path.home() / ".nv/open").exists():
         time.sleep(0.02)
     print("through the gate")
     return 2 * x
@@ -30,7 +30,7 @@ def test_watching_rerunning_accepting_and_draining(cluster, project, repository)
     folder = project({"fleet.toml": CPU_ONLY + op("double") + op("gated") + wrong, "ops.py": OPS})
     tokens = {"viewer": new_token(cluster, "reader")}
     run_in_browser(
-        "live", cluster, project=folder, gate=agent.box_home / "open", markup=MARKUP, regressed=regressed, **tokens
+        "live", cluster, project=folder, gate=agent.lasting / "open", markup=MARKUP, regressed=regressed, **tokens
     )
 
 

@@ -17,15 +17,12 @@ constexpr std::string_view kHome = "$HOME/";
 /// Stands for all the variables that tell of a run.
 constexpr const char* kAllVariables = "*";
 
-fs::path home_of(const Workspace& workspace) {
-  return workspace.home.empty() ? workspace.scope->home() : workspace.home;
-}
-
 /// Nothing for what only this attempt has.
 std::optional<std::string> make_portable(const std::string& path, const Workspace& workspace) {
   if (!path.starts_with('/') || is_within(path, workspace.scope->scratch())) return std::nullopt;
-  for (const auto& [mark, folder] :
-       {std::pair(kEnvironment, workspace.environment->folder), {kHome, home_of(workspace)}}) {
+  for (const auto& [mark, folder] : {std::pair(kEnvironment, workspace.environment->folder),
+                                     {kHome, workspace.home()},
+                                     {kHome, workspace.scope->home()}}) {
     if (!folder.empty() && path.starts_with(folder.native() + '/'))
       return std::string(mark) + path.substr(folder.native().size() + 1);
   }
@@ -37,7 +34,7 @@ std::string stamp_outside(const std::string& path, const Cell& cell) {
   const Workspace& workspace = *cell.workspace;
   const bool is_made = path.starts_with(kEnvironment);
   fs::path real = is_made ? workspace.environment->folder / path.substr(kEnvironment.size()) : fs::path(path);
-  if (path.starts_with(kHome)) real = home_of(workspace) / path.substr(kHome.size());
+  if (path.starts_with(kHome)) real = workspace.home() / path.substr(kHome.size());
   // No job can write an environment, and each agent makes its own at another time, with its own path in a few files.
   if (is_made && (path.ends_with(".dist-info") || path.ends_with(".pth") || path.ends_with(".cfg"))) return "-";
   return workspace.facts->stamps.get(
@@ -96,12 +93,26 @@ std::string describe_setup(const Cell& cell, const Strings& earlier_failures, co
   const Json python = environment.is_declared()
                           ? Json(environment.folder.filename().string())
                           : Json::array({environment.python.executable, environment.python.variables});
-  return sha256(dump_json(Json::array(
-      {version(), host.runner_folder().filename().string(), op, cell.dtype, settings.directory, settings.python_path,
-       settings.build_command, settings.build_variables, settings.test_timeout, settings.warn_threshold,
-       settings.fail_on_regression, std::set(earlier_failures.begin(), earlier_failures.end()), device.arch,
-       device.product, device.driver, cell.at.companions.size(), python, environment.python.version,
-       cell.kernel ? sha256(cell.kernel->image) : ""})));
+  return sha256(dump_json(Json::array({version(),
+                                       host.runner_folder().filename().string(),
+                                       op,
+                                       cell.dtype,
+                                       settings.directory,
+                                       settings.python_path,
+                                       settings.build_command,
+                                       settings.build_variables,
+                                       settings.caches,
+                                       settings.test_timeout,
+                                       settings.warn_threshold,
+                                       settings.fail_on_regression,
+                                       std::set(earlier_failures.begin(), earlier_failures.end()),
+                                       device.arch,
+                                       device.product,
+                                       device.driver,
+                                       cell.at.companions.size(),
+                                       python,
+                                       environment.python.version,
+                                       cell.kernel ? sha256(cell.kernel->image) : ""})));
 }
 
 Footprint take_footprint(const Cell& cell, bool was_seen, const Host& host) {

@@ -108,7 +108,9 @@ CommandEnd BuiltSuite::run(const UserCommand& command) const {
   const Clock::time_point start = Clock::now();
   UserCommand launched = command;
   if (launcher) std::ranges::copy(launcher(), std::inserter(launched.argv, launched.argv.begin()));
-  CommandEnd end = run_user_command(host_, cell_.confinement(), launched, cell_.at.log, cell_.at.stop);
+  Confinement confinement = cell_.confinement();
+  confinement.runs_tool = launcher != nullptr;
+  CommandEnd end = run_user_command(host_, confinement, launched, cell_.at.log, cell_.at.stop);
   const Environment& environment = *workspace().environment;
   const bool lacks_pytest = end.output.last_line().ends_with("pytest");
   if (end.lacks_program() && environment.is_declared() && (lacks_pytest || !environment.image.empty()))

@@ -5,6 +5,16 @@
 #include "shared/suites/conclusion.hpp"
 
 namespace fleet {
+namespace {
+
+/// Any launcher takes the network away, so this one does nothing else.
+bool fails_without_network(BuiltSuite& built, Examination& examination, const Strings& tests) {
+  built.launcher = [] { return Strings{}; };
+  const Sitting plain = examination.run_once(tests);
+  return plain.trouble || is_failure(status_of(plain.tests));
+}
+
+}  // namespace
 
 void sanitize_suite(BuiltSuite& built, const KeepArtifact& keep, Outcome& outcome) {
   if (built.cell().settings.sanitizers.empty()) return;
@@ -22,8 +32,13 @@ void sanitize_suite(BuiltSuite& built, const KeepArtifact& keep, Outcome& outcom
     };
     Examination examination(built);
     const Sitting sitting = examination.run_once(passed);
-    built.launcher = nullptr;
     CellResult trial = sitting.trouble.value_or(CellResult{status_of(sitting.tests)});
+    const bool needs_network = is_failure(trial.status) && fails_without_network(built, examination, passed);
+    built.launcher = nullptr;
+    if (needs_network)
+      return CellResult{.status = CellStatus::error,
+                        .reason = "it has no network, and it fails without one",
+                        .seconds = examination.spent().count()};
     const Strings failed = names_of(sitting.tests, has_failed);
     if (!sitting.trouble) trial.reason = failed.empty() ? "its tests did not all run" : some_of(failed) + " failed";
     trial.findings = findings_of(sitting.tests);

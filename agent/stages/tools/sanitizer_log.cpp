@@ -46,6 +46,10 @@ SanitizerLog read_sanitizer_log(std::string_view log) {
     if (holds(title, {"SUMMARY: "})) {
       // With a count of 0, what came before was only a remark.
       read = holds(title, {"SUMMARY: 0 "}) ? SanitizerLog{} : SanitizerLog{read.finding, read.details, title};
+    } else if (title.starts_with("Target application terminated before first")) {
+      // Where CUDA is required, this begins with "Error:". No summary follows either.
+      read.trouble = "";
+      read.saw_no_cuda = true;
     } else if (holds(title, of_the_tool) && !holds(title, {"Race reported"})) {
       if (complaint.empty() && !title.starts_with("Warning")) complaint = title;
     } else if (read.finding.empty() && !holds(title, of_no_kernel)) {
@@ -54,7 +58,7 @@ SanitizerLog read_sanitizer_log(std::string_view log) {
     }
   }
   if (!read.finding.empty()) return {read.finding, read.details};
-  return {.trouble = complaint.empty() ? read.trouble : complaint};
+  return {.trouble = complaint.empty() ? read.trouble : complaint, .saw_no_cuda = read.saw_no_cuda};
 }
 
 }  // namespace fleet

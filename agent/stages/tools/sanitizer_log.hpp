@@ -10,6 +10,8 @@ struct SanitizerLog {
   std::string details;
   /// Why the log proves nothing; empty if it does.
   std::string trouble;
+  /// The program never started CUDA, and was not required to.
+  bool saw_no_cuda = false;
 };
 
 SanitizerLog read_sanitizer_log(std::string_view log);

@@ -61,10 +61,12 @@ bool run_one(const Cell& cell, Host& host, Sanitizer sanitizer, const fs::path& 
   outcome.result.seconds += trial.seconds;
   std::string text;
   SanitizerLog log;
+  bool saw_cuda = false;
   for (const auto& file : logs) {
     const std::string own = read_file_within(scratch.path(), file).value_or("");
     text += own;
     const SanitizerLog read = read_sanitizer_log(own);
+    saw_cuda = saw_cuda || !read.saw_no_cuda;
     if (log.finding.empty() && (log.trouble.empty() || !read.finding.empty())) log = read;
   }
   if (!text.empty()) keep(name + ".txt", text);
@@ -81,7 +83,7 @@ bool run_one(const Cell& cell, Host& host, Sanitizer sanitizer, const fs::path& 
         std::tie(trial.status, trial.failure, trial.findings);
     outcome.result.reason = fmt::format("under {}, {}", name, trial.reason);
   } else {
-    outcome.result.notes.push_back(name + " found nothing");
+    outcome.result.notes.push_back(name + (saw_cuda ? " found nothing" : " saw no use of CUDA"));
     return true;
   }
   return false;
