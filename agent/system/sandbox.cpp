@@ -13,70 +13,30 @@ namespace {
 constexpr std::array kSystemFolders{
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix", "/sys", "/run/systemd/resolve"};
 
-/// A mask on a file is lost when another is renamed to it. So the agent's own are left out of a copy of their folder.
-void show_without(const fs::path& real, const fs::path& inside, const std::set<fs::path>& secrets, Strings& argv) {
-  argv.insert(argv.end(), {"--tmpfs", inside});
-  std::error_code unreadable;
-  for (const auto& entry : fs::directory_iterator(real, unreadable)) {
-    const fs::path place = inside / entry.path().filename();
-    if (secrets.contains(entry.path())) continue;
-    if (entry.is_symlink()) {
-      argv.insert(argv.end(), {"--symlink", fs::read_symlink(entry.path()), place});
-    } else {
-      argv.insert(argv.end(), {"--ro-bind-try", entry.path(), place});
-    }
-  }
-}
-
-/// Shows `outside` as `inside`, less the secrets in it. Adds the mounts that take the place of folders to `masks`.
-Strings show_masked(const fs::path& outside, const fs::path& inside, const std::set<fs::path>& secrets,
+/// Shows `outside` as `inside`, less the secrets in it. Adds the mounts that mask folders to `masks`.
+Strings show_masked(const fs::path& outside, const fs::path& inside, const std::vector<fs::path>& secrets,
                     Strings& masks) {
   const fs::path real = fs::weakly_canonical(outside);
-  const auto place_of = [&](const fs::path& path) {
-    return (inside / path.lexically_relative(real) / "").lexically_normal().parent_path();
-  };
-  const std::vector<fs::path> of_host = host_secrets();
-  std::set<fs::path> copied;
-  std::set<fs::path> left_out;
-  std::vector<fs::path> covered;
+  Strings argv{"--ro-bind", outside, inside};
   for (const fs::path& secret : secrets) {
     std::error_code out_of_reach;
-    if (!is_within(secret, real) || (!covered.empty() && is_within(secret, covered.back()))) continue;
-    const fs::file_status status = fs::symlink_status(secret, out_of_reach);
-    if (fs::is_directory(status) || secret == real || std::ranges::count(of_host, secret) > 0) {
-      if (fs::exists(status) && !fs::is_symlink(status)) covered.push_back(secret);
-    } else if (fs::is_directory(secret.parent_path(), out_of_reach)) {
-      copied.insert(secret.parent_path());
-      left_out.insert(secret);
-    }
-  }
-  Strings argv{"--ro-bind", outside, inside};
-  for (const fs::path& folder : copied) show_without(folder, masks.emplace_back(place_of(folder)), left_out, argv);
-  for (const fs::path& secret : covered) {
+    if (!is_within(secret, real) || !fs::exists(secret, out_of_reach)) continue;
+    const fs::path place = secret == real ? inside : inside / secret.lexically_relative(real);
+    if (std::ranges::any_of(masks, [&](const std::string& mask) { return is_within(place, mask); })) continue;
     if (fs::is_directory(secret)) {
-      argv.insert(argv.end(), {"--tmpfs", masks.emplace_back(place_of(secret))});
+      argv.insert(argv.end(), {"--tmpfs", masks.emplace_back(place)});
     } else {
-      argv.insert(argv.end(), {"--ro-bind", "/dev/null", place_of(secret)});
+      argv.insert(argv.end(), {"--ro-bind", "/dev/null", place});
     }
   }
   return argv;
 }
 
-Strings show_folder(const fs::path& folder, const std::set<fs::path>& secrets, Strings& masks) {
+Strings show_folder(const fs::path& folder, const std::vector<fs::path>& secrets, Strings& masks) {
   const fs::path real = fs::canonical(folder);
   // Compilers find their own files by "..", which must lead from /lib into /usr as it does outside.
   if (folder.parent_path() == "/" && real.parent_path() == "/usr") return {"--symlink", real, folder};
   return show_masked(folder, folder, secrets, masks);
-}
-
-/// With where each leads now, since a token is often renewed by turning a link.
-std::set<fs::path> with_targets(const std::vector<fs::path>& paths) {
-  std::set<fs::path> all(paths.begin(), paths.end());
-  for (const fs::path& path : paths) {
-    std::error_code absent;
-    if (fs::path real = fs::canonical(path, absent); !absent) all.insert(std::move(real));
-  }
-  return all;
 }
 
 /// A folder that holds one of the `mounts` is shown entry by entry, since nothing can be added to it whole. No link is
@@ -145,11 +105,10 @@ Strings sandbox_prefix(const SandboxView& view, const fs::path& directory) {
   add({"--dev", "/dev", "--tmpfs", "/tmp"});
   if (!view.is_trusted) add({"--tmpfs", "/dev/shm"});
   Strings masks;
-  const std::set<fs::path> hidden = with_targets(view.hidden);
   if (!view.image.empty()) add(show_image(view));
   for (const fs::path& folder : view.image.empty() ? outermost_folders(view.readable) : std::vector<fs::path>{})
-    add(show_folder(folder, hidden, masks));
-  for (const auto& [inside, outside] : view.grafts) add(show_masked(outside, inside, hidden, masks));
+    add(show_folder(folder, view.hidden, masks));
+  for (const auto& [inside, outside] : view.grafts) add(show_masked(outside, inside, view.hidden, masks));
   for (const fs::path& folder : view.sealed) add({"--ro-bind", folder, folder});
   for (const fs::path& folder : view.writable) add({"--bind", folder, folder});
   for (const auto& node : fs::directory_iterator("/dev")) {

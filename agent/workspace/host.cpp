@@ -75,6 +75,27 @@ void set_inside(const Variables& variables, Variables& outer, Strings& argv) {
   argv.insert(argv.begin(), {"/bin/sh", "-c", script + "exec \"$@\"", "sh"});
 }
 
+/// A mask on a file is lost when another is renamed to it, and would not cover a backup beside it.
+void require_out_of_sight(std::vector<fs::path> files, const Strings& readable, const std::vector<fs::path>& hidden) {
+  for (const fs::path& given : std::exchange(files, {})) {
+    std::error_code out_of_reach;
+    files.push_back(fs::weakly_canonical(fs::absolute(given), out_of_reach));
+    files.push_back(fs::weakly_canonical(fs::absolute(given).parent_path(), out_of_reach) / given.filename());
+  }
+  add_aliases(files);
+  for (const fs::path& folder : outermost_folders(readable)) {
+    for (const fs::path& file : files) {
+      const auto covers_it = [&](const fs::path& mask) {
+        return mask != file && is_within(file, mask) && is_within(mask, folder);
+      };
+      if (!is_within(file, folder) || std::ranges::any_of(hidden, covers_it)) continue;
+      throw InputError(fmt::format(
+          "jobs can read {}, and could get at the token in {}; move that to /etc/gpufleet, or out of their folders",
+          folder.string(), file.string()));
+    }
+  }
+}
+
 /// Where agents keep their caches.
 fs::path agent_state() {
   if (fleet_home().native().find(':') == std::string::npos) return fleet_home() / "agent";
@@ -93,7 +114,7 @@ Host::Host(AgentSettings settings, const Discovery& found, bool ephemeral, std::
     : settings_(std::move(settings)),
       state_(agent_state()),
       disk_(state_, settings_.least_free_bytes),
-      secrets_(std::move(secrets)) {
+      secrets_(secrets) {
   absences_ = found.absences;
   own_files_ = find_own_files();
   sandbox_ = settings_.sandbox ? probe_sandbox() : SandboxSupport{.absence = "the agent's config turns it off"};
@@ -118,15 +139,22 @@ Host::Host(AgentSettings settings, const Discovery& found, bool ephemeral, std::
   secrets_.insert(secrets_.end(), {state_, fleet_home() / "agent", fleet_home() / "postgres",
                                    fleet_home() / "secrets.key", fleet_home() / "git"});
   std::ranges::copy(host_secrets(), std::back_inserter(secrets_));
-  for (const fs::path& secret : std::exchange(secrets_, {})) {
+  for (fs::path& secret : secrets_) {
     std::error_code out_of_reach;
-    const fs::path given = fs::absolute(secret);
-    // The second is the link itself, if it is one.
-    for (const fs::path& path : {fs::weakly_canonical(given, out_of_reach),
-                                 fs::weakly_canonical(given.parent_path(), out_of_reach) / given.filename()})
-      secrets_.push_back(path.is_absolute() ? path : given);
+    const fs::path real = fs::weakly_canonical(fs::absolute(secret), out_of_reach);
+    if (!out_of_reach) secret = real;
   }
   add_aliases(secrets_);
+  if (!profile_.sandboxed || secrets.empty()) return;
+  Strings readable = settings_.share;
+  for (const auto& name : profile_.environments) {
+    try {
+      std::ranges::copy(environment(name)->python.folders, std::back_inserter(readable));
+    } catch (const std::runtime_error&) {
+      continue;  // Its first job reports that.
+    }
+  }
+  require_out_of_sight(std::move(secrets), readable, secrets_);
 }
 
 void Host::rename(const std::string& name, const std::string& pool) {

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.support.configs import CPU_ONLY, DOUBLE, op, suite
+from tests.support.configs import CPU_ONLY, DOUBLE, op
 from tests.support.programs import BIN, PATIENCE, Daemon, clean_environment, lasting_folder, wait_for, write_files
 
 # A container has none of the host's, so those are covered.
@@ -52,7 +52,7 @@ def spy(x):
     processes = glob.glob("/proc/[0-9]*")
     assert any(b"--token-file" in read(each + "/cmdline") for each in processes) == {sees_agent}
     paths = [root + file for root in ["", *(each + "/root" for each in processes)] for file in {files}]
-    paths += [each + name for each in processes for name in ("/environ", "/cmdline", "/cwd/token")]
+    paths += [each + name for each in processes for name in ("/environ", "/cmdline", "/cwd/agent/token")]
     assert [path for path in paths if any(map(read(path).__contains__, secrets))] == []
     assert not os.access("/proc/sys/kernel/core_pattern", os.W_OK)
     assert not any(os.environb[b"WORD"] in read(each + "/cmdline") for each in processes)
@@ -74,7 +74,7 @@ def test_jobs_are_confined_beside_nvidias_toolkit(cluster, environment, project,
     assert ("mount proc" in plain.stderr) != is_whole, plain
 
     home = tmp_path / "agent-home"
-    token = write_files(home, {"token": cluster.token}) / "token"
+    token = write_files(home, {"agent/token": cluster.token}) / "agent/token"
     theirs = write_files(lasting_folder(home, "theirs"), {"weights": "their weights"}) / "weights"
     secrets = [each.encode().hex() for each in (cluster.token, "their weights")]
     ops = DOUBLE + SPY.format(secrets=secrets, sees_agent=not is_whole, files=[str(token), str(theirs)])
@@ -104,29 +104,16 @@ def test_jobs_are_confined_beside_nvidias_toolkit(cluster, environment, project,
         agent.process.wait(PATIENCE)
 
 
-def test_its_token_is_masked_under_a_second_mount_of_its_folder(cluster, environment, project, tmp_path):
-    shared, alias = write_files(tmp_path / "a folder", {"token": cluster.token, "data": "1"}), tmp_path / "alias"
-    alias.mkdir()
-    check = f"grep 1 '{shared}/data' && test ! -s '{shared}/token'"
-    run = cluster.submit(project({"fleet.toml": CPU_ONLY + suite("spy", check)}))
-    agent = [BIN / "fleet-agent", "--ephemeral", "--idle-exit=1", "--device=cpu", "--token-file", alias / "token"]
-    assert finish(in_container(f"mount --bind '{shared}' {alias}", AS_USER, *agent), environment).returncode == 0
-    assert cluster.await_run(run).code == 0
-
-
-@pytest.mark.parametrize("renewal", ["cp token new; mv new token", "mkdir v2; cp token v2; ln -sf v2/token token"])
-def test_its_token_stays_hidden_when_it_is_renewed(cluster, project, tmp_path, renewal):
-    shared = write_files(tmp_path / "shared", {"token": cluster.token, "folder/data": "1"})
-    flags = ["--device=cpu", "--token-file", shared / "token"]
-    agent = cluster.start_agent("renewed", *flags, config=f'share = ["{shared}"]')
-    waits = "touch ~/.nv/waiting; until test -e ~/.nv/open; do sleep 0.05; done"
-    looks = f"{waits}; grep 1 {shared}/folder/data && ! grep -qR {cluster.token} {shared}"
-    folder = project({"fleet.toml": CPU_ONLY + suite("spy", looks)})
-    run = cluster.submit(folder)
-    wait_for((agent.lasting / "waiting").exists, "the job to start")
-    subprocess.run(renewal, shell=True, cwd=shared, check=True)
-    (agent.lasting / "open").touch()
-    assert [cluster.await_run(each).code for each in (run, cluster.submit(folder))] == [0, 0]
+@pytest.mark.parametrize("token", ["a folder/token", "a folder/link", "alias/token", "link"])
+def test_an_agent_does_not_start_with_its_token_in_a_folder_that_jobs_can_read(cluster, environment, tmp_path, token):
+    shared = write_files(tmp_path / "a folder", {"token": cluster.token})
+    write_files(tmp_path, {"token": cluster.token, "alias/empty": ""})
+    (shared / "link").symlink_to(tmp_path / "token")
+    (tmp_path / "link").symlink_to(shared / "token")
+    write_files(tmp_path / "agent-home", {"agent.toml": f"share = ['{shared}']"})
+    agent = [BIN / "fleet-agent", "--ephemeral", "--idle-exit=0", "--device=cpu", "--token-file", tmp_path / token]
+    refused = finish(in_container(f"mount --bind '{shared}' {tmp_path}/alias", AS_USER, *agent), environment)
+    assert (refused.returncode, f"jobs can read {shared}," in refused.stderr) == (2, True), refused
 
 
 def test_an_agent_does_not_start_where_jobs_would_see_its_token_in_a_command_line(cluster, environment):

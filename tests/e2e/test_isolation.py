@@ -147,7 +147,7 @@ def probe(x):
 
 def test_untrusted_work_finds_no_token_and_no_other_runs_files_even_in_a_shared_folder(cluster, project):
     home = cluster.folder / "agent-a"
-    token = write_files(home, {"token": cluster.token, "agent/membership.json": cluster.token}) / "token"
+    token = write_files(home, {"git/token": cluster.token, "agent/membership.json": cluster.token}) / "git/token"
     config = f"accept_untrusted = true\nshare = ['{home}']"
     cluster.start_agent(
         "a", "--device", "cpu", "--token-file", token, config=config, env={"FLEET_INVITATION": "hunter2"}

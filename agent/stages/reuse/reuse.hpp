@@ -11,7 +11,6 @@ class Reuse {
   /// The cell is built, and has run nothing yet.
   Reuse(const Shard& shard, const CellAssignment& assignment, const Cell& cell, const Workshop& workshop);
 
-  bool is_possible() const { return is_possible_; }
   bool is_on() const { return is_possible_ && shard_.settings.reuse == ReuseMode::on; }
   bool is_audited() const { return is_possible_ && shard_.settings.reuse == ReuseMode::audit; }
 

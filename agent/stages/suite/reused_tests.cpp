@@ -123,21 +123,8 @@ bool ReusedTests::is_new_and_used(const std::string& leftover) {
   return is_used;
 }
 
-std::set<std::string> ReusedTests::find_left_out(const std::vector<TestResult>& tests) {
-  std::set<std::string> names;
-  for (const Holding& holding : reuse_.look_back()) {
-    for (const TestResult& test : holding.precedent->result.tests) {
-      if (is_sound(test) && !holding.precedent->barred.contains(test.name)) names.insert(test.name);
-    }
-  }
-  for (const TestResult& test : tests) {
-    if (!test.reused_from) names.erase(test.name);
-  }
-  return names;
-}
-
-std::optional<CellResult> ReusedTests::check_leftovers(Sitting& sitting, Examination& examination) {
-  if (!reuse_.is_possible() || !is_followed_) return std::nullopt;
+std::vector<TestResult> ReusedTests::check_leftovers(const std::vector<TestResult>& ran, Examination& examination) {
+  if (!reuse_.is_on() || !is_followed_) return {};
   std::set<std::string> leftovers;
   std::set<std::string> culprits;
   for (const Touch& touch : built_.cell().at.ledger->usage.touches) {
@@ -145,27 +132,24 @@ std::optional<CellResult> ReusedTests::check_leftovers(Sitting& sitting, Examina
     leftovers.insert(touch.path);
     for (const Location& place : touch.places) culprits.insert(place.path);
   }
-  const std::set<std::string> left_out = leftovers.empty() ? std::set<std::string>{} : find_left_out(sitting.tests);
-  if (left_out.empty()) return std::nullopt;
+  if (leftovers.empty()) return {};
+  gather();
+  for (const TestResult& test : ran) tests_.erase(test.name);
   // The culprits run again too, since a temporary file goes with its process.
   bool is_after = culprits.empty();
   const Strings names = names_of(examination.list().tests, [&](const TestResult& test) {
     const bool is_culprit = culprits.contains(test.location ? test.location->path : test.file);
     is_after = is_after || is_culprit;
-    return is_waiting(test) && (is_culprit || (is_after && left_out.contains(test.name)));
+    return is_waiting(test) && (is_culprit || (is_after && tests_.contains(test.name)));
   });
-  if (std::ranges::none_of(names, [&](const std::string& name) { return left_out.contains(name); }))
-    return std::nullopt;
-  const std::string cause = "a test now leaves " + some_of(Strings(leftovers.begin(), leftovers.end()));
-  built_.cell().at.log.remark("running the later tests too, since " + cause);
-  Sitting later = examination.run(names);
-  if (later.trouble) throw std::runtime_error("the later tests could not run: " + later.trouble->reason);
-  std::erase_if(later.tests,
-                [&](const TestResult& test) { return !has_failed(test) || !left_out.contains(test.name); });
-  if (later.tests.empty()) return std::nullopt;
-  const Strings failed = names_of(later.tests, has_failed);
-  fill_in(sitting.tests, std::move(later.tests));
-  return CellResult{CellStatus::failed, cause + ", after which these fail: " + some_of(failed)};
+  const auto is_reused = [&](const std::string& name) { return tests_.contains(name); };
+  if (std::ranges::none_of(names, is_reused)) return {};
+  built_.cell().at.log.remark("running the reused tests too, since a test now leaves " +
+                              some_of(Strings(leftovers.begin(), leftovers.end())));
+  Sitting sitting = examination.run(names);
+  if (sitting.trouble) throw std::runtime_error("the reused tests could not run: " + sitting.trouble->reason);
+  std::erase_if(sitting.tests, [&](const TestResult& test) { return !has_failed(test) || !is_reused(test.name); });
+  return std::move(sitting.tests);
 }
 
 std::optional<Footprint> ReusedTests::record(const std::vector<TestResult>& tests, const CellResult& result) const {

@@ -15,9 +15,9 @@ class ReusedTests {
   std::optional<CellResult> begin();
   /// The results of the tests that a sitting has left out. From here on, nothing is.
   std::vector<TestResult> take(const Sitting& sitting);
-  /// If a test has begun to leave a file that the earlier runs used, the later tests that are reused, or in other
-  /// parts, run here too. Those that fail join the sitting, and the result tells of them.
-  std::optional<CellResult> check_leftovers(Sitting& sitting, Examination& examination);
+  /// If a test among `ran` has begun to leave a file that the earlier runs used, the reused tests after it run too.
+  /// Returns the results of those that failed.
+  std::vector<TestResult> check_leftovers(const std::vector<TestResult>& ran, Examination& examination);
   /// Whether some of that file's tests may have to run.
   bool may_run(const std::string& file) const { return !files_.contains(file); }
 
@@ -29,8 +29,6 @@ class ReusedTests {
   std::string unit_of(const TestResult& test) const;
   void gather();
   bool is_new_and_used(const std::string& leftover);
-  /// The tests that were sound in an earlier run, and did not run as one of these.
-  std::set<std::string> find_left_out(const std::vector<TestResult>& tests);
   std::optional<CellResult> find_untouched();
 
   BuiltSuite& built_;
