@@ -10,7 +10,7 @@
 namespace fleet {
 namespace {
 
-/// Each goes by content, by a workspace's path, or by the address of a download.
+/// Each goes by content, or by the address of a download.
 constexpr std::array kKnownCaches{".ccache",
                                   ".cupy",
                                   ".nv",
@@ -27,7 +27,6 @@ constexpr std::array kKnownCaches{".ccache",
                                   ".cache/rattler",
                                   ".cache/sccache",
                                   ".cache/torch",
-                                  ".cache/torch_extensions",
                                   ".cache/torchinductor",
                                   ".cache/uv"};
 

@@ -22,7 +22,7 @@ std::map<std::string, fs::path> list_entries(const fs::path& tree) {
   std::error_code error;
   for (fs::recursive_directory_iterator entry(tree, error), end; !error && entry != end; entry.increment(error)) {
     struct stat status{};
-    if (entry->path().filename() == "__pycache__") {
+    if (contains({"__pycache__", "torch_extensions"}, entry->path().filename().string())) {
       entry.disable_recursion_pending();
     } else if (lstat(entry->path().c_str(), &status) == 0) {
       entries[describe_entry(entry->path(), status)] = entry->path();

@@ -59,7 +59,8 @@ std::string as_cache(const Node& node) {
   const std::string text = as_string(node);
   const fs::path path =
       (fs::path(text.starts_with("~/") ? text.substr(2) : text) / "").lexically_normal().parent_path();
-  if (path.empty() || path.is_absolute() || contains({".", "..", "~", "$HOME"}, path.begin()->string()))
+  if (path.empty() || path.is_absolute() || contains({".", ".."}, path.begin()->string()) ||
+      path.native().find_first_of("~$*?") != std::string::npos)
     node.fail("a cache is a folder within HOME, such as \"~/.cache/flashinfer\", which '" + text + "' is not");
   return path;
 }

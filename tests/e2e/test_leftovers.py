@@ -18,7 +18,7 @@ OPS = f"""{DOUBLE}
 import os, pathlib, subprocess, time
 def detach(script, sign):
     subprocess.run(["setsid", "--fork", "sh", "-c", script])
-    while not (pathlib.Path.home() / sign).exists():
+    while not (pathlib.Path.home() / ".nv" / sign).exists():
         time.sleep(0.01)
 def leaves(x):
     detach({POLITE!r}, "ready")

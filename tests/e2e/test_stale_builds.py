@@ -10,11 +10,14 @@ from tests.support.programs import write_files
 
 def built_from(source, product):
     ops = f"import os\ndef double(x): return x * int(open(os.path.expanduser('{product}')).read())\n"
-    config = f'{CPU_ONLY}[build]\ncommand = "mkdir -p ~/.local && cp {source} {product}"\n' + op("double")
+    config = (
+        f'{CPU_ONLY}[build]\ncommand = "mkdir -p ~/.local ~/.cache/torch_extensions && cp {source} {product}"\n'
+        + op("double")
+    )
     return {"fleet.toml": config, "ops.py": ops + "def reference(x): return x + x\n"}
 
 
-@pytest.mark.parametrize("product", ["~/.local/factor", "~/.cache/factor"])
+@pytest.mark.parametrize("product", ["~/.local/factor", "~/.cache/factor", "~/.cache/torch_extensions/factor"])
 def test_what_a_build_left_in_its_home_serves_no_other_snapshot(fleetctl, project, product):
     codes = [fleetctl("run", project(built_from("factor", product) | {"factor": each})).code for each in "232"]
     assert codes == [0, 1, 0]
@@ -37,7 +40,7 @@ def test_a_second_run_of_one_snapshot_starts_with_a_clean_home(fleetctl, project
     assert [fleetctl("run", folder).code for _ in range(2)] == [0, 0]
 
 
-@pytest.mark.parametrize("cache", ["/var/cache", "~", "~/", "a/../..", "$HOME/a", ""])
+@pytest.mark.parametrize("cache", ["/var/cache", "~", "~/", "a/../..", "$HOME/a", "~/*", "~root/a", ""])
 def test_a_cache_must_lie_within_home(fleetctl, project, cache):
     outcome = fleetctl("check", project({"fleet.toml": f"[ci]\ncaches = ['{cache}']\n" + suite("any", "true")}))
     assert (outcome.code, "a cache is a folder within HOME" in outcome.err) == (2, True), outcome

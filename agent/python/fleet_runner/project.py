@@ -29,9 +29,6 @@ class Project:
         folders = [str((self.directory / folder).resolve()) for folder in start.python_path]
         sys.path[:0] = folders
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*folders, os.environ.get("PYTHONPATH")]))
-        # PyTorch builds an extension in a folder of its name, where two snapshots would overwrite each other's.
-        extensions = Path.home() / ".cache/torch_extensions" / os.path.basename(self.root)
-        os.environ.setdefault("TORCH_EXTENSIONS_DIR", str(extensions))
         self.usage = Usage(self.root)
 
     def find_file(self, location: str) -> Path:

@@ -94,7 +94,7 @@ def load_solution(path: Path, task: TaskFile, import_file: Callable[[Path], Modu
 
 @functools.cache
 def _extensions_folder() -> str:
-    return os.environ["TORCH_EXTENSIONS_DIR"]
+    return os.environ.get("TORCH_EXTENSIONS_DIR") or os.path.expanduser("~/.cache/torch_extensions")
 
 
 def _execute(path: Path, constants: dict[str, int], keywords: set[str]) -> ModuleType:
