@@ -8,15 +8,16 @@ target_link_libraries(fleet_shared
     ${CSV_LIBRARY})
 set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS FLEET_VERSION="${PROJECT_VERSION}")
 
+set(hot tensor/convert.cpp cases/values.cpp judge/allowance.cpp judge/compare.cpp judge/draws.cpp stats/series.cpp)
 # Fused multiply-adds would make a case's inputs depend on the machine.
-set_source_files_properties(tensor/convert.cpp cases/values.cpp judge/allowance.cpp judge/compare.cpp judge/draws.cpp
-  stats/series.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-ffp-contract=off;-fno-trapping-math")
+set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-ffp-contract=off;-fno-trapping-math")
 
-# Unoptimised and instrumented, the simulations of error rates would take a quarter of an hour.
+# Unoptimised and instrumented, the numeric code would outlast its tests' patience.
 if(FLEET_SANITIZE MATCHES "address|thread")
-  file(GLOB statistics CONFIGURE_DEPENDS stats/*.cpp)
-  set_property(SOURCE ${statistics} APPEND PROPERTY COMPILE_OPTIONS -O2)
-  set_source_files_properties(${statistics} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+  file(GLOB numeric CONFIGURE_DEPENDS stats/*.cpp)
+  list(APPEND numeric ${hot} judge/distribution.cpp judge/samples.cpp perf/decision.cpp)
+  set_property(SOURCE ${numeric} APPEND PROPERTY COMPILE_OPTIONS -O2)
+  set_source_files_properties(${numeric} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
 # What the coordinator and the agent share, and fleetctl need not link.
