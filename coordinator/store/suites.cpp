@@ -1,6 +1,7 @@
 #include "coordinator/store/suites.hpp"
 
 #include <set>
+#include <span>
 
 #include "coordinator/db/json_columns.hpp"
 #include "coordinator/schedule/parts.hpp"
@@ -20,6 +21,27 @@ Strings find_skipped(const std::vector<TestResult>& tests) {
     if (!has_counted(test)) names.push_back(test.name);
   }
   return names;
+}
+
+/// Parts that have a file in common may each have ended otherwise than the suite's command would.
+std::optional<Json> plan_joining(Transaction& transaction, const Row& cell, const std::vector<TestResult>& tests) {
+  if (!cell.boolean("has_several_parts") || cell.count("joined_parts") > 0 ||
+      transaction.run("suites.file_in_common", {cell.integer("id")}).empty())
+    return std::nullopt;
+  Strings names;
+  for (const TestResult& test : tests) {
+    if (test.phase != TestPhase::collection) names.push_back(test.name);
+  }
+  return Json{{"joins_parts", true}, {"tests", names}};
+}
+
+/// The part that joined them has the last word on their tests.
+void overrule(std::span<CellResult> parts) {
+  for (CellResult& part : parts) {
+    if (!is_failure(part.status) || !part.reason.empty()) continue;
+    part.status = CellStatus::passed;
+    part.findings.clear();
+  }
 }
 
 }  // namespace
@@ -80,18 +102,22 @@ AdvancedSuites advance_suites(Transaction& transaction, const LockedRun& run) {
     auto parts = json_column<std::vector<CellResult>>(row, "parts");
     SuiteSurvey survey = json_column<std::optional<SuiteSurvey>>(row, "survey").value_or(SuiteSurvey{});
     survey.gains_from_parts = row.boolean("has_several_parts");
+    const auto joined = static_cast<std::size_t>(row.count("joined_parts"));
+    overrule(std::span(parts).first(joined));
+    if (joined > 0) survey.order = FileOrder::matters;
     parts.insert(parts.begin(), {.survey = survey});
     CellResult result = conclude_suite(load_tests(transaction, cell), parts, json_column<SuiteSpec>(row, "suite"));
 
-    std::optional<Json> next;
-    const bool stands = is_pass(result.status) || run.excuses(result);
+    std::optional<Json> next = plan_joining(transaction, row, result.tests);
+    const bool stands = !next && (is_pass(result.status) || run.excuses(result));
     if (stands && !row.boolean("has_counted_base") && needs_count_of_base(transaction, cell, row.text("arch"))) {
       next = {{"counts_base", true}, {"skipped", find_skipped(result.tests)}};
     } else if (stands && row.boolean("awaits_timing")) {
       next = Json::object();
     }
     if (next) {
-      next->update({{"tests", Json::array()}, {"seconds", kUnknownDuration}});
+      next->emplace("tests", Json::array());
+      next->emplace("seconds", kUnknownDuration);
       transaction.run("suites.add_parts", {cell, dump_json(Json::array({*next})), std::optional<std::int64_t>()});
       advanced.has_queued_more = true;
     } else {

@@ -71,9 +71,24 @@ def test_an_edit_that_leans_on_another_file_is_not_failed_by_the_split(submit, r
     assert statuses(submit({"test_b.py": reads.format("state.cache")}, "--base=HEAD")) == [("passed", True)]
 
 
-def test_a_new_leftover_that_fails_another_parts_test_is_seen_at_once(submit):
-    reads = "def test_reads(): assert open('golden').read() == '4'"
-    assert statuses(submit({"golden": "4", "test_a.py": SLOW, "test_b.py": SLOW + reads})) == [("passed", False)]
-    spoils = submit({"test_a.py": SLOW + "def test_spoils(): open('golden', 'w').write('6')"})
-    assert statuses(spoils, submit({})) == [("failed", True), ("failed", False)]
-    assert "a test now leaves golden, after which these fail: test_b.py::test_reads" in spoils[0]["reason"]
+@pytest.mark.parametrize("place", ["made", "~/made", "/tmp/made"])
+def test_a_file_that_one_part_begins_to_leave_for_another_brings_them_together(submit, place):
+    start = f"{SLOW}import os\nPLACE = os.path.expanduser('{place}')\n"
+    assert statuses(submit({"test_a.py": SLOW, "test_b.py": SLOW})) == [("passed", False)]
+    files = {
+        "test_a.py": start + "def test_leaves(): open(PLACE, 'w').close()",
+        "test_b.py": start + "def test_asks(): assert not os.path.exists(PLACE)",
+    }
+    cell, was_split = submit(files)
+    assert (cell["status"], was_split, cell["survey"]["order"]) == ("failed", True, "matters"), cell
+
+
+def test_a_later_tests_file_does_not_fail_an_earlier_one_that_runs_beside_it(cluster, project):
+    cluster.start_agent("both", "--device", "cpu", config="cpu_slots = 2")
+    config = CPU_ONLY + '[project]\nname = "beside"\n' + suite("unit")
+    folder = project({"fleet.toml": config, "state.py": "", "test_a.py": SLOW, "test_b.py": SLOW})
+    assert cluster.fleetctl("submit", folder).code == 0
+    asks = SLOW + "import os\ndef test_asks(): assert not os.path.exists('made')"
+    project({"test_a.py": asks, "test_b.py": "def test_leaves(): open('made', 'w').close()\n" + SLOW})
+    cell = cluster.fleetctl("submit", folder, "--json").cell()
+    assert (cell["status"], cell["findings"], cell["survey"]["order"]) == ("passed", [], "matters"), cell

@@ -176,12 +176,16 @@ class Usage:
     def end_session(self) -> None:
         self._guarded(self.leftovers.end_session)
 
+    def _name_of(self, path: str) -> str:
+        """The same in each run."""
+        home = os.path.expanduser("~/")
+        elsewhere = f"$HOME/{path[len(home) :]}" if path.startswith(home) else f"$TMPDIR/{os.path.basename(path)}"
+        return self._own(path) or elsewhere
+
     def _blame(self, test: Test, left: str) -> None:
         file, line = test.locate()
-        own, home = self._own(file), os.path.expanduser("~/")
-        elsewhere = f"$HOME/{left[len(home) :]}" if left.startswith(home) else f"$TMPDIR/{os.path.basename(left)}"
-        shown = left and (self._own(left) or elsewhere)
-        self._touch("everything", shown, Origin(((own, line),) if own else (), "", False))
+        own = self._own(file)
+        self._touch("everything", left and self._name_of(left), Origin(((own, line),) if own else (), "", False))
 
     def _used(self, given: Any, reads: bool = False, replaces: bool = False) -> None:
         if isinstance(given, int) or not self.leftovers.may_matter(path := os.path.abspath(os.fsdecode(given))):
@@ -190,6 +194,8 @@ class Usage:
         is_of_library = KEEPERS_OF_OWN_FILES.search(origin.libraries) and "cacheprovider" not in origin.libraries
         if origin.places and not origin.is_start_up and not is_of_library:
             self.leftovers.note(path, reads, replaces)
+            if reads and self.leftovers.may_be_of_another_part(path):
+                self._touch("file", self._name_of(path), origin)
 
     def _removed(self, given: Any, folder: int | None = None) -> None:
         if folder in NO_FOLDER:

@@ -12,8 +12,6 @@ import time
 from collections.abc import Iterator
 from typing import Callable, NamedTuple, Optional
 
-from .usage_outside import CACHES
-
 # CLOCK_REALTIME_COARSE. A file's time lies between this clock's and the exact one's.
 COARSE_CLOCK = 5
 LONGEST_TICK_MS = 20
@@ -63,7 +61,6 @@ class Leftovers:
         self._root, self._home = root + os.sep, os.path.expanduser("~/")
         self._blame = blame
         self._temporary = ("/tmp/", os.path.normpath(os.environ.get("TMPDIR", "/tmp")) + os.sep)
-        self._caches = tuple(self._home + each for each in CACHES)
         self._shared_folders: set[str] = set()
         self._private: set[str] = set()
         self._files_at_start: set[str] | None = None
@@ -150,7 +147,17 @@ class Leftovers:
     def may_matter(self, path: str) -> bool:
         is_writable = (path + os.sep).startswith((self._root, self._home, *self._temporary))
         is_in_test = self._test is not None and self._scope not in ("session", "package")
-        return is_in_test and is_writable and not path.startswith(self._caches) and not _lies_in(path, self._own)
+        return is_in_test and is_writable and not self._is_cached(path) and not _lies_in(path, self._own)
+
+    def _is_cached(self, path: str) -> bool:
+        """The caches that last are links out of HOME."""
+        if not path.startswith(self._home):
+            return False
+        return "/torch_extensions/" in path or not os.path.realpath(path).startswith(self._home)
+
+    def may_be_of_another_part(self, path: str) -> bool:
+        """Of a path outside the project. Each part has its own temporary files."""
+        return path.startswith(self._home) or (self._is_temporary(path) and not os.path.lexists(path))
 
     def note(self, path: str, reads: bool, replaces: bool) -> None:
         """The test is about to read, list, ask about or alter it."""

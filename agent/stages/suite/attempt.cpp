@@ -112,10 +112,8 @@ class SuiteAttempt {
     const bool was_the_split = may_be_the_split && recover_from_split(examination_, sitting.tests);
     // Names that vary from process to process cannot be handed out.
     const bool has_other_names = !sitting.trouble && std::ranges::any_of(sitting.tests, is_waiting);
-    const auto harm = sitting.trouble ? std::nullopt : reused_.check_leftovers(sitting, examination_);
-    // The tests alone would not tell of it, since another part's results may take their place.
-    if (harm) sitting.trouble = harm;
-    const bool order_matters = was_the_split || has_other_names || harm || has_files_in_common();
+    const bool order_matters = was_the_split || has_other_names || has_files_in_common();
+    if (!sitting.trouble) fill_in(sitting.tests, reused_.check_leftovers(sitting.tests, examination_));
     Outcome outcome = judge(std::move(sitting));
     // Each of several parts would stand for the whole cell.
     if (outcome.footprint && !outcome.footprint->has_collected) outcome.footprint.reset();
@@ -126,13 +124,13 @@ class SuiteAttempt {
   Outcome run_whole(const CellAssignment& cell) {
     Sitting sitting = examination_.run_all();
     const double seconds = examination_.spent().count();
-    const std::vector<TestResult> reused = reused_.take(sitting);
+    std::vector<TestResult> reused = reused_.take(sitting);
     const bool is_sound = !sitting.trouble && std::ranges::none_of(sitting.tests, is_unloaded);
     const FileOrder order = is_sound ? weigh_order(sitting.tests, cell.mode, !reused.empty()) : FileOrder::unknown;
-    std::ranges::copy(reused, std::back_inserter(sitting.tests));
-    const bool harms_others = is_sound && !reused.empty() && reused_.check_leftovers(sitting, examination_);
+    if (is_sound && !reused.empty()) fill_in(reused, reused_.check_leftovers(sitting.tests, examination_));
+    std::ranges::move(reused, std::back_inserter(sitting.tests));
     SuiteSurvey survey = survey_of(sitting, seconds);
-    survey.order = harms_others || has_files_in_common() ? FileOrder::matters : order;
+    survey.order = has_files_in_common() ? FileOrder::matters : order;
     if (is_sound && cell.counts_base && examination_.can_list())
       survey.at_base = count_base(names_of(sitting.tests, std::not_fn(has_counted)));
 
