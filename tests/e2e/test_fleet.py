@@ -92,7 +92,8 @@ def test_an_agent_is_killed_mid_run(tmp_path, project):
     assert most_at_once(ran) == 3
     assert most_at_once([(a["started_at"], 1) for a in attempts] + [(a["finished_at"], -1) for a in attempts]) == 3
     calls_per_cell = 3  # Its case, and two repeats.
-    assert sum(change == 1 for each in survivors for _, change in events_of(each)) == 40 * calls_per_cell
+    further = sum(change == 1 for each in survivors for _, change in events_of(each)) - 40 * calls_per_cell
+    assert further in (0, 8, 16)  # Memory that happens to grow is weighed again, after eight more calls.
 
 
 def test_an_agent_that_wakes_after_its_lease_cannot_change_the_result(tmp_path, project):
