@@ -140,7 +140,9 @@ void Watchdog::finish() {
   std::ofstream(overflows_file(), std::ios::app) << '.';
   // The large ones first, since they are the likely cause. A small one in a workspace may be the run's own source.
   remove_new_files(box_, start_, limits_.disk_bytes / 64);
-  if (is_over()) remove_new_files(box_ / "home", start_, 0);
+  for (const char* homes : {"homes", "home"}) {
+    if (is_over()) remove_new_files(box_ / homes, start_, 0);
+  }
 }
 
 std::uintmax_t Watchdog::count_overflows() const {
