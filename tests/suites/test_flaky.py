@@ -340,6 +340,7 @@ def test_every_report_shows_ages_output_commands_and_quarantines(played, tmp_pat
     assert [junit.get(counter) for counter in ("tests", "failures", "skipped")] == ["3", "2", "1"]
     cases = {case.get("name"): case for case in junit.iter("testcase")}
     properties = {each.get("name"): each.get("value") for each in cases["fresh"].iter("property")}
+    assert properties.pop("suite_history").startswith("red on main since ")
     assert (properties, cases["fresh"].findtext("system-out")) == ({"age": "new", "reproduce": alone}, "said aloud\n")
     assert cases["shaky"].find("skipped").get("message") == quarantine
     results = json.loads(files["sarif"].read_text())["runs"][0]["results"]
