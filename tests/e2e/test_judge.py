@@ -354,3 +354,25 @@ def test_a_given_tolerance_is_neither_widened_nor_narrowed_on_plain_cases(run):
     outcome = run(ops, *entries)
     assert outcome.statuses == {"0.009": "failed", "0.011": "passed"}, outcome
     assert outcome.cell("0.009")["failure"]["mismatch"]["allowance"] == ""
+
+
+def test_freed_blocks_that_the_c_library_keeps_are_no_leak(run):
+    ops = """
+        import ctypes, itertools
+        libc = ctypes.CDLL(None)
+        libc.malloc.restype, libc.free.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
+        sizes = range(1032, 24, -16)
+        taken = [libc.malloc(size) for size in sizes for _ in range(16)]
+        turns = itertools.cycle(sizes)
+        def reference(x): return x + x
+        def frees(x):
+            for block in map(libc.malloc, [next(turns)] * 7): taken.append(block)
+            for _ in range(7): libc.free(taken.pop())
+            return 2 * x
+        def keeps(x):
+            libc.malloc(300)
+            return 2 * x
+    """
+    outcome = run(ops, *(op(name, dims={"n": [5]}) for name in ("frees", "keeps")))
+    assert outcome.statuses == {"frees": "passed", "keeps": "failed"}, outcome
+    assert outcome.cell("keeps")["findings"][0]["kind"] == "leak"

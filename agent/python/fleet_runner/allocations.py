@@ -24,6 +24,9 @@ GUARD = 0xA5
 MOST_GUARDED = 64
 MOST_GUARDED_BYTES = 1 << 30
 M_PERTURB = -6
+# The sizes of the freed blocks that glibc keeps for a thread, and no fewer than it keeps of each.
+CACHED_SIZES = range(24, 1040, 16)
+CACHED_BLOCKS = 16
 
 libc = ctypes.CDLL(None)
 
@@ -32,6 +35,14 @@ class HeapUse(ctypes.Structure):
     _fields_ = tuple(
         (name, ctypes.c_size_t) for name in ("_0", "_1", "_2", "_3", "mapped", "_5", "_6", "used", "_8", "_9")
     )
+
+
+def fill_heap_cache() -> None:
+    """glibc counts the blocks in it as used, so one that fills call by call would look like a leak."""
+    libc.malloc.restype = ctypes.c_void_p
+    for size in CACHED_SIZES:
+        for block in [libc.malloc(size) for _ in range(CACHED_BLOCKS)]:
+            libc.free(ctypes.c_void_p(block))
 
 
 class Allocations:
@@ -73,6 +84,7 @@ class Allocations:
             return self._framework.count_held_bytes()
         if self._framework.on_gpu or type(self._framework) not in (Numpy, PyTorch) or not hasattr(libc, "mallinfo2"):
             return None
+        fill_heap_cache()
         libc.mallinfo2.restype = HeapUse
         use = libc.mallinfo2()
         return int(use.used + use.mapped)
