@@ -22,6 +22,10 @@ constexpr std::size_t kParentField = 1;
 constexpr std::size_t kThreadsField = 17;
 constexpr std::size_t kStartField = 19;
 constexpr std::size_t kResidentField = 21;
+constexpr std::size_t kIgnoredSignalsField = 30;
+
+/// A keeper loses its name while it starts the sweeper in its place, so it first ignores this unused signal.
+constexpr std::int64_t kSignOfKeeper = 1U << (SIGSTKFLT - 1U);
 
 /// What a process starts once it has been warned may be its way of cleaning up, and is left to it. A sandbox's first
 /// process passes no signal on. A keeper does, and a second warning could hit the cleaning up.
@@ -35,7 +39,7 @@ void warn_newcomers(const ProcessList& processes, std::set<pid_t>& warned) {
     if (cleaning_up.contains(process.pid) || !warned.insert(process.pid).second) continue;
     kill(process.pid, SIGTERM);
     kill(process.pid, SIGCONT);
-    if (process.name == kKeeperName) cleaning_up.insert(process.pid);
+    if (process.is_keeper) cleaning_up.insert(process.pid);
   }
 }
 
@@ -57,19 +61,21 @@ std::optional<ProcessFacts> find_process(pid_t pid) {
   const std::string line = read_proc_file(pid, "stat");
   const std::size_t opening = line.find('(');
   const std::size_t closing = line.rfind(')');
-  struct stat folder{};
+  struct stat folder {};
   if (closing == std::string::npos || stat(proc_path(pid, "").c_str(), &folder) != 0) return std::nullopt;
   const Strings fields = split(line.substr(closing + 1), ' ');
-  if (fields.size() <= kResidentField) return std::nullopt;
+  if (fields.size() <= kIgnoredSignalsField) return std::nullopt;
   const auto number = [&](std::size_t field) { return parse_integer(fields[field]).value_or(0); };
+  const std::string name = line.substr(opening + 1, closing - opening - 1);
   return ProcessFacts{.pid = pid,
                       .parent = static_cast<pid_t>(number(kParentField)),
                       .user = folder.st_uid,
-                      .name = line.substr(opening + 1, closing - opening - 1),
+                      .name = name,
                       .threads = number(kThreadsField),
                       .start = number(kStartField),
                       .resident_bytes = number(kResidentField) * sysconf(_SC_PAGESIZE),
-                      .has_ended = fields.front() == "Z" && number(kThreadsField) <= 1};
+                      .has_ended = fields.front() == "Z" && number(kThreadsField) <= 1,
+                      .is_keeper = name == kKeeperName || (number(kIgnoredSignalsField) & kSignOfKeeper) != 0};
 }
 
 ProcessList list_processes() {

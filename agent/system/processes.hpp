@@ -32,6 +32,8 @@ struct ProcessFacts {
   std::int64_t resident_bytes = 0;
   /// It only waits to be reaped.
   bool has_ended = false;
+  /// It passes a warning on to its descendants.
+  bool is_keeper = false;
 };
 using ProcessList = std::vector<ProcessFacts>;
 

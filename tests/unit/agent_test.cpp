@@ -1,14 +1,17 @@
 #include <future>
+#include <thread>
 
 #include "agent/devices/counters.hpp"
 #include "agent/system/job_log.hpp"
 #include "agent/system/machine.hpp"
+#include "agent/system/processes.hpp"
 #include "agent/system/slot_gate.hpp"
 #include "agent/system/tree.hpp"
 #include "agent/system/watchdog.hpp"
 #include "agent/workspace/checkout.hpp"
 #include "shared/base/digest.hpp"
 #include "shared/base/json.hpp"
+#include "shared/base/process.hpp"
 #include "tests/unit/support.hpp"
 
 namespace fleet {
@@ -206,6 +209,24 @@ TEST(Checkout, WritesNoMoreThanItsManifestStates) {
   Manifest folders;
   for (int i = 1000; i < 1201; ++i) folders.files.push_back({std::to_string(i) + deep, sha256("")});
   EXPECT_THAT(refusal_to_check_out(folders), HasSubstr("200000 folders at most"));
+}
+
+/// Whether the child is warned of a parent that has become another program, and ignores these signals.
+bool is_warned_past(const std::string& ignored) {
+  const TempDir folder;
+  const std::string script =
+      "(trap ': >warned' TERM; : >ready; sleep 60 & wait) & trap '' " + ignored + "; exec sleep 60";
+  const Process parent({.argv = {"/bin/sh", "-c", script}, .directory = folder.path()});
+  while (!fs::exists(folder.path() / "ready") || find_process(parent.pid()).value().name != "sleep")
+    std::this_thread::sleep_for(Seconds(0.01));
+  const auto is_parent = [&](const ProcessFacts& each) { return each.pid == parent.pid(); };
+  EXPECT_TRUE(end_processes([&] { return find_trees(list_processes(), is_parent); }, after(Seconds(1))));
+  return fs::exists(folder.path() / "warned");
+}
+
+TEST(EndingProcesses, LeavesTheWarningToAKeeperThatHasLostItsName) {
+  EXPECT_TRUE(is_warned_past("TERM"));
+  EXPECT_FALSE(is_warned_past("TERM 16"));
 }
 
 TEST(Watchdog, SeesABreachWhoseFilesAnotherSandboxHasClearedAway) {

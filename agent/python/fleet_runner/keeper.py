@@ -16,6 +16,7 @@ PR_SET_PDEATHSIG = 1
 PR_SET_NAME = 15
 PR_SET_CHILD_SUBREAPER = 36
 SHOW_STACK = signal.SIGUSR1
+SIGSTKFLT = 16
 # For a runner to end by itself once its agent has left, which spares starting the sweeper.
 PARTING_SECONDS = 0.05
 
@@ -51,6 +52,7 @@ def fork_kept(lifeline_fd: int, output_fd: int, sweeper: list[str], runner_only:
     status = statuses.get(runner, signal.SIGTERM.value)
     if has_descendants:
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        signal.signal(SIGSTKFLT, signal.SIG_IGN)  # Unlike its name, that marks it as a keeper across exec.
         lifeline.set_inheritable(True)
         os.execv(sweeper[0], [*sweeper, str(lifeline_fd), str(status)])
     with contextlib.suppress(OSError):
