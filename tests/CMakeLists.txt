@@ -11,6 +11,10 @@ gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)
 
 # Debian's Python comes first, since it is the one that has Debian's pytest, numpy and PyTorch.
 find_program(FLEET_TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
+set(patience 1200)
+if(FLEET_SANITIZE)
+  set(patience 3600)
+endif()
 # The short ones come last, so that no core idles at the end.
 foreach(label chaos web e2e github native suites install)
   file(GLOB files CONFIGURE_DEPENDS ${label}/test_*.py)
@@ -19,7 +23,7 @@ foreach(label chaos web e2e github native suites install)
     string(REGEX REPLACE "^test_(.*)" "${label}.\\1" name "${name}")
     add_test(NAME "${name}" COMMAND "${FLEET_TEST_PYTHON}" -m pytest -rs "${file}"
              WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
-    set_tests_properties("${name}" PROPERTIES LABELS ${label} TIMEOUT 1200
+    set_tests_properties("${name}" PROPERTIES LABELS ${label} TIMEOUT ${patience}
                          ENVIRONMENT "FLEET_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
   endforeach()
 endforeach()
@@ -33,7 +37,7 @@ foreach(kind OLDEST TORCH)
                    "${FLEET_TEST_PYTHON}" -m pytest -rs tests/e2e/test_gpuemu.py tests/e2e/test_ops.py
                    tests/suites/test_observed.py tests/suites/test_pytest.py tests/suites/test_unittest_and_lit.py
                    -k "not (examples or build or framework or timeouts or of_200 or next_run)")
-  set_tests_properties(${name} PROPERTIES LABELS python TIMEOUT 1200 SKIP_RETURN_CODE 77 COST 1
+  set_tests_properties(${name} PROPERTIES LABELS python TIMEOUT ${patience} SKIP_RETURN_CODE 77 COST 1
                        ENVIRONMENT "FLEET_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 endforeach()
 

@@ -30,9 +30,10 @@ def needs(*tools):
 
 def as_user(prefix, home, *command):
     """Not as root, with nothing of this environment, and with the checkout and its build out of sight."""
-    hidden = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", BIN.parent, "--tmpfs", REPOSITORY, "--chdir", home]
+    hidden = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", BIN.parent, "--tmpfs", REPOSITORY]
     if (reports := BIN.parent / "reports").exists():  # A sanitizer does not start without its folder.
         hidden += ["--perms", "755", "--dir", BIN.parent, "--bind", reports, reports]
+    hidden += ["--chdir", home]
     if os.geteuid() == 0:
         os.chown(home, NOBODY, NOBODY)
         hidden += ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]

@@ -22,6 +22,12 @@ fleet_partial_program(concurrency_tests
   shared/daemon/metrics.cpp)
 target_link_libraries(concurrency_tests PRIVATE GTest::gmock GTest::gtest_main prometheus-cpp::core)
 
+# The linker takes the first copy of each template, and the library's unoptimised ones would make this take 20 minutes.
+file(GLOB statistics CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/shared/stats/*.cpp")
+target_sources(replay_timings PRIVATE ${statistics} "${PROJECT_SOURCE_DIR}/shared/perf/decision.cpp")
+target_compile_options(replay_timings PRIVATE -O2)
+target_link_libraries(replay_timings PRIVATE Boost::headers)
+
 foreach(program concurrency_tests fleet-agent fleet-coordinator fleetctl replay_timings unit_tests)
   target_link_libraries(${program} PRIVATE sanitizer_runtime)
 endforeach()

@@ -14,9 +14,9 @@ extern "C" const char* __asan_default_options() {
 }
 
 /// libpqxx 6 drops the result of the statement during which a connection is lost: about 2 kB each time.
-/// What a GPU's runtime hands out goes with its process, and the doubles take that from the heap.
+/// What a GPU's runtime hands out goes with its process, and the doubles and PoCL take that from the heap.
 extern "C" const char* __lsan_default_suppressions() {
-  return "leak:PQmakeEmptyPGresult\nleak:libamdhip64.so\nleak:libcuda.so\nleak:libze_loader.so\n";
+  return "leak:PQmakeEmptyPGresult\nleak:libamdhip64.so\nleak:libcuda.so\nleak:libze_loader.so\nleak:libpocl.so\n";
 }
 
 extern "C" const char* __ubsan_default_options() {
