@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <fstream>
+#include <utility>
 
 #include "agent/system/processes.hpp"
 #include "shared/base/environment.hpp"
@@ -105,6 +107,26 @@ void require_unseen(std::string_view token, SandboxKind kind) {
     throw InputError(fmt::format(
         "jobs could read this agent's token in the command line of process {} ({}), so use --token-file: {}",
         process.pid, printable(process.name), kCoveredProc));
+  }
+}
+
+void require_out_of_sight(std::vector<fs::path> files, const Strings& readable, const std::vector<fs::path>& hidden) {
+  for (const fs::path& given : std::exchange(files, {})) {
+    std::error_code out_of_reach;
+    files.push_back(fs::weakly_canonical(fs::absolute(given), out_of_reach));
+    files.push_back(fs::weakly_canonical(fs::absolute(given).parent_path(), out_of_reach) / given.filename());
+  }
+  add_aliases(files);
+  for (const fs::path& folder : outermost_folders(readable)) {
+    for (const fs::path& file : files) {
+      const auto covers_it = [&](const fs::path& mask) {
+        return mask != file && is_within(file, mask) && is_within(mask, folder);
+      };
+      if (!is_within(file, folder) || std::ranges::any_of(hidden, covers_it)) continue;
+      throw InputError(fmt::format(
+          "jobs can read {}, and could get at the token in {}; move that to /etc/gpufleet, or out of their folders",
+          folder.string(), file.string()));
+    }
   }
 }
 

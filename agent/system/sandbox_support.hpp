@@ -21,6 +21,9 @@ SandboxSupport probe_sandbox();
 bool can_forbid_namespaces(SandboxKind kind);
 /// Throws if a job could read `token` from a command line, which /proc shows to all who see the process.
 void require_unseen(std::string_view token, SandboxKind kind);
+/// Throws if one of these token files lies in a folder that jobs can read. A mask on a file is lost when another is
+/// renamed to it, and would not cover a backup beside it.
+void require_out_of_sight(std::vector<fs::path> files, const Strings& readable, const std::vector<fs::path>& hidden);
 
 /// Adds the paths under which other mounts of their file systems show the same files.
 void add_aliases(std::vector<fs::path>& paths);

@@ -75,34 +75,13 @@ void set_inside(const Variables& variables, Variables& outer, Strings& argv) {
   argv.insert(argv.begin(), {"/bin/sh", "-c", script + "exec \"$@\"", "sh"});
 }
 
-/// A mask on a file is lost when another is renamed to it, and would not cover a backup beside it.
-void require_out_of_sight(std::vector<fs::path> files, const Strings& readable, const std::vector<fs::path>& hidden) {
-  for (const fs::path& given : std::exchange(files, {})) {
-    std::error_code out_of_reach;
-    files.push_back(fs::weakly_canonical(fs::absolute(given), out_of_reach));
-    files.push_back(fs::weakly_canonical(fs::absolute(given).parent_path(), out_of_reach) / given.filename());
-  }
-  add_aliases(files);
-  for (const fs::path& folder : outermost_folders(readable)) {
-    for (const fs::path& file : files) {
-      const auto covers_it = [&](const fs::path& mask) {
-        return mask != file && is_within(file, mask) && is_within(mask, folder);
-      };
-      if (!is_within(file, folder) || std::ranges::any_of(hidden, covers_it)) continue;
-      throw InputError(fmt::format(
-          "jobs can read {}, and could get at the token in {}; move that to /etc/gpufleet, or out of their folders",
-          folder.string(), file.string()));
-    }
-  }
-}
-
 /// Where agents keep their caches.
 fs::path agent_state() {
   if (fleet_home().native().find(':') == std::string::npos) return fleet_home() / "agent";
   // No entry of PATH or PYTHONPATH can hold a colon.
   fs::path elsewhere = fmt::format("/var/tmp/gpufleet-{}-{}", geteuid(), sha256(fleet_home().native()).substr(0, 16));
   mkdir(elsewhere.c_str(), S_IRWXU);
-  struct stat status{};
+  struct stat status {};
   if (lstat(elsewhere.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid())
     throw InputError(fmt::format("FLEET_HOME holds a colon, and {} cannot stand in for it", elsewhere.string()));
   return elsewhere;
