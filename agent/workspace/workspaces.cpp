@@ -42,12 +42,28 @@ void discard(const Scope& scope, const std::string& name) {
   remove_tree(scope.workspaces() / name);
 }
 
+/// PyTorch builds them as tests run, and again only if their sources differ.
+fs::path extensions_in(const Workspace& workspace) {
+  return workspace.home() / ".cache/torch_extensions";
+}
+
+/// A build that was cut short leaves its lock, for which PyTorch would wait without end.
+void unlock_extensions(const Workspace& workspace) {
+  std::error_code error;
+  if (fs::canonical(extensions_in(workspace), error) != extensions_in(workspace)) return;
+  for (fs::recursive_directory_iterator entry(extensions_in(workspace), error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (entry->path().filename() == "lock" && entry->is_regular_file(error)) fs::remove(entry->path(), error);
+  }
+}
+
 /// Undoes what runs have added. False if they have changed what was there.
 bool restore_workspace(const Workspace& workspace) {
   const auto read = [&](const char* kind) {
     return read_file(record(*workspace.scope, workspace.root.filename(), kind));
   };
-  return restore(workspace.root, read(".ready")) && restore(workspace.home(), read(".home"));
+  unlock_extensions(workspace);
+  return restore(workspace.root, read(".ready")) && restore(workspace.home(), read(".home"), extensions_in(workspace));
 }
 
 /// Held shared by whoever may be waiting for a workspace's lock, whose file must then stay.
@@ -152,7 +168,8 @@ std::shared_ptr<const Workspace> Workspaces::acquire(const Revision& revision, c
   const bool needs_restoring = workspace->in_use.try_lock() && scope->trusted();
   if (!fs::exists(ready) || (needs_restoring && !restore_workspace(*workspace))) {
     prepare(*workspace, revision, device, api, log, stop);
-    replace_file(record(*scope, name, ".home"), scope->trusted() ? take_inventory(workspace->home()) : "");
+    replace_file(record(*scope, name, ".home"),
+                 scope->trusted() ? take_inventory(workspace->home(), extensions_in(*workspace)) : "");
     replace_file(ready, scope->trusted() ? take_inventory(workspace->root) : "");
   }
   fs::last_write_time(ready, fs::file_time_type::clock::now());

@@ -35,9 +35,17 @@ def test_what_a_test_left_in_its_home_serves_another_snapshot_only_as_a_cache(fl
     assert [fleetctl("run", project({"fleet.toml": config, "factor": each})).code for each in "23"] == codes
 
 
-def test_a_second_run_of_one_snapshot_starts_with_a_clean_home(fleetctl, project):
-    folder = project({"fleet.toml": CPU_ONLY + suite("once", "mkdir ~/.cache/made")})
+@pytest.mark.parametrize("made", ["~/.cache/made", "torch_extensions"])
+def test_a_second_run_of_one_snapshot_starts_with_a_clean_home_and_folder(fleetctl, project, made):
+    folder = project({"fleet.toml": CPU_ONLY + suite("once", f"mkdir {made}")})
     assert [fleetctl("run", folder).code for _ in range(2)] == [0, 0]
+
+
+def test_an_extension_lasts_for_its_snapshot_but_the_lock_of_a_build_that_was_cut_short_does_not(fleetctl, project):
+    command = "cd ~/.cache; mkdir -p torch_extensions/a; cd torch_extensions/a; echo found: *; touch lock a.o"
+    folder = project({"fleet.toml": CPU_ONLY + suite("builds", command)})
+    assert [fleetctl("run", folder).code for _ in range(2)] == [0, 0]
+    assert "found: a.o\n" in fleetctl("logs").out
 
 
 @pytest.mark.parametrize("cache", ["/var/cache", "~", "~/", "a/../..", "$HOME/a", "~/*", "~root/a", ""])
