@@ -232,6 +232,9 @@ def test_a_build_runs_once_per_snapshot_and_arch(cluster, submit):
     [
         ("echo 'k.cu:3: error: no' >&2; exit 2", "failed", "the build exited with status 2"),
         ("setsid sleep 600 & sleep 600", "timed_out", "build_timeout = 1 s"),
+        ("kill -9 $$", "error", "was killed"),
+        ("echo 'kill -9 $$' >dies; gcc -wrapper sh,dies -c -x c dies", "error", "was killed"),
+        ("echo 'a:; kill -9 $$$$' | make -f -", "error", "was killed"),
         ("no-such-compiler", "error", "not installed"),
         ("echo 'k.cu:3: error'; ./biuld.sh", "failed", "status 127"),
     ],
