@@ -1,11 +1,11 @@
-"""A suite under a stand-in for compute-sanitizer, which needs a card. tests/gpu has the real one."""
+"""Suites and ops under a stand-in for compute-sanitizer, which needs a card. tests/gpu has the real one."""
 
 import os
 import socket
 
 import pytest
 
-from tests.support.configs import suite
+from tests.support.configs import DOUBLE, op, suite
 from tests.support.programs import write_files
 
 SANITIZER = """\
@@ -21,18 +21,35 @@ CASES = {
     "clean": (CLEAN, "pass", "passed", "memcheck found nothing"),
     "no_cuda": ("Target application terminated before first instrumented API call", "pass", "passed", "no use of CUDA"),
     "breaks": (CLEAN, "assert 'IS_SANITIZED' not in os.environ", "failed", "under memcheck"),
-    "connects": (CLEAN, "socket.create_connection({})", "error", "it has no network"),
+    "connects": (CLEAN, "socket.create_connection({})", "error", "needs the network"),
 }
 
 
-@pytest.mark.parametrize(("says", "body", "status", "told"), CASES.values(), ids=CASES)
-def test_only_its_own_fault_makes_it_red(cluster, driver, project, tmp_path, says, body, status, told):
+@pytest.fixture
+def submit(cluster, driver, project, tmp_path):
     tools = write_files(tmp_path / "bin", {"compute-sanitizer": SANITIZER})
     (tools / "compute-sanitizer").chmod(0o755)
     variables = {"LD_LIBRARY_PATH": str(driver), "NVIDIA_DOUBLE": str(tools), "PATH": f"{tools}:{os.environ['PATH']}"}
     cluster.start_agent("card", "--device", "gpu", env=variables)
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        tests = f"import os, socket\ndef test_a(): {body.format(server.getsockname())}"
-        folder = project({"fleet.toml": suite("unit", variables={"SAYS": says}), "test_a.py": tests})
-        cell = cluster.fleetctl("submit", folder, "--json", "--sanitize=memcheck").cell()
+
+    def submit(config, file, code):
+        with socket.create_server(("127.0.0.1", 0)) as server:
+            folder = project({"fleet.toml": config, file: "import os, socket\n" + code.format(server.getsockname())})
+            return cluster.fleetctl("submit", folder, "--json", "--sanitize=memcheck").cell()
+
+    return submit
+
+
+@pytest.mark.parametrize(("says", "body", "status", "told"), CASES.values(), ids=CASES)
+def test_only_its_own_fault_makes_a_suite_red(submit, says, body, status, told):
+    cell = submit(suite("unit", variables={"SAYS": says}), "test_a.py", f"def test_a(): {body}")
     assert (cell["status"], told in " ".join([cell["reason"], *cell["notes"]])) == (status, True), cell
+
+
+@pytest.mark.parametrize("case", ["breaks", "connects"])
+def test_only_its_own_fault_makes_an_op_red(submit, case):
+    says, body, status, told = CASES[case]
+    takes_card = "__import__('ctypes').CDLL('libcuda.so.1').cuDevicePrimaryCtxRetain()"
+    code = f"{DOUBLE}def a(x): {takes_card}; {body}; return 2 * x"
+    cell = submit(op("a", variables={"SAYS": says}), "ops.py", code)
+    assert (cell["status"], told in cell["reason"]) == (status, True), cell

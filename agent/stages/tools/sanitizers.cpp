@@ -34,8 +34,15 @@ void record_finding(Sanitizer sanitizer, const SanitizerLog& log, CellResult& re
   result.failure = failure;
 }
 
+/// Any launcher takes the network away, so this one does nothing else.
+bool fails_without_tool(Sanitizer sanitizer, const Sanitized& work, CellResult& result) {
+  const CellResult control = work(sanitizer, [] { return Strings{"/usr/bin/env"}; });
+  result.seconds += control.seconds;
+  return !is_pass(control.status);
+}
+
 /// False once there is no point in running another.
-bool run_one(const Cell& cell, Host& host, Sanitizer sanitizer, const fs::path& program, const Sanitized& work,
+bool run_one(const Cell& cell, Host& host, Sanitizer sanitizer, const Strings& program, const Sanitized& work,
              const KeepArtifact& keep, Outcome& outcome) {
   const std::string name = name_of(sanitizer);
   const Scratch scratch(cell, host);
@@ -43,16 +50,10 @@ bool run_one(const Cell& cell, Host& host, Sanitizer sanitizer, const fs::path& 
   const auto words = [&] {
     logs.push_back(fmt::format("log-{}", logs.size()));
     // PyTorch's cache would make many tensors one allocation, and hide what strays between them.
-    Strings command{"/usr/bin/env",
-                    "PYTORCH_NO_CUDA_MEMORY_CACHING=1",
-                    program,
-                    "--tool=" + name,
-                    "--report-api-errors=no",
-                    "--print-limit=20",
-                    "--strip-paths=no",
-                    "--target-processes=all",
-                    "--log-file",
-                    scratch.path() / logs.back()};
+    Strings command{"/usr/bin/env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1"};
+    command.insert(command.end(), program.begin(), program.end());
+    command.insert(command.end(), {"--tool=" + name, "--report-api-errors=no", "--print-limit=20", "--strip-paths=no",
+                                   "--target-processes=all", "--log-file", scratch.path() / logs.back()});
     if (sanitizer == Sanitizer::memcheck) command.emplace_back("--padding=512");  // Allocations would otherwise touch.
     return command;
   };
@@ -79,9 +80,17 @@ bool run_one(const Cell& cell, Host& host, Sanitizer sanitizer, const fs::path& 
   } else if (!log.trouble.empty()) {
     give_up(outcome, fmt::format("{} could not check it: {}", name, log.trouble), true);
   } else if (is_pass(outcome.result.status) && !is_pass(trial.status)) {
+    const std::string reason = fmt::format("under {}, {}", name, trial.reason);
+    if (is_failure(trial.status) && fails_without_tool(sanitizer, work, outcome.result)) {
+      give_up(
+          outcome,
+          reason + "; it fails without the tool too, so it is flaky or needs the network, which a sanitized run lacks",
+          false);
+      return false;
+    }
     std::tie(outcome.result.status, outcome.result.failure, outcome.result.findings) =
         std::tie(trial.status, trial.failure, trial.findings);
-    outcome.result.reason = fmt::format("under {}, {}", name, trial.reason);
+    outcome.result.reason = reason;
   } else {
     outcome.result.notes.push_back(name + (saw_cuda ? " found nothing" : " saw no use of CUDA"));
     return true;
@@ -98,10 +107,11 @@ void run_sanitizers(const Cell& cell, const Errand& errand, Host& host, const Ke
     own.casting.tool = &tool;
     return run_trial(cell, own, frameworks_to_run(cell.op).front(), {.fresh = true}).outcome.result;
   };
-  sanitize(cell, host, work, keep, outcome);
+  sanitize(cell, host, {}, work, keep, outcome);
 }
 
-void sanitize(const Cell& cell, Host& host, const Sanitized& work, const KeepArtifact& keep, Outcome& outcome) {
+void sanitize(const Cell& cell, Host& host, const Strings& options, const Sanitized& work, const KeepArtifact& keep,
+              Outcome& outcome) {
   const std::vector<Sanitizer>& sanitizers = cell.settings.sanitizers;
   if (sanitizers.empty()) return;
   const bool is_cuda =
@@ -112,8 +122,10 @@ void sanitize(const Cell& cell, Host& host, const Sanitized& work, const KeepArt
   }
   const auto program = find_tool("compute-sanitizer", cell.python().variables);
   if (!program) return give_up(outcome, "compute-sanitizer is not installed", true);
+  Strings command{*program};
+  command.insert(command.end(), options.begin(), options.end());
   for (const Sanitizer sanitizer : sanitizers) {
-    if (!run_one(cell, host, sanitizer, *program, work, keep, outcome)) return;
+    if (!run_one(cell, host, sanitizer, command, work, keep, outcome)) return;
   }
 }
 

@@ -16,8 +16,9 @@ void run_sanitizers(const Cell& cell, const Errand& errand, Host& host, const Ke
 using SanitizerWords = std::function<Strings()>;
 /// Does the work behind those words.
 using Sanitized = std::function<CellResult(Sanitizer, const SanitizerWords&)>;
-/// The same for any work.
-void sanitize(const Cell& cell, Host& host, const Sanitized& work, const KeepArtifact& keep, Outcome& outcome);
+/// The same for any work, with further `options` for compute-sanitizer.
+void sanitize(const Cell& cell, Host& host, const Strings& options, const Sanitized& work, const KeepArtifact& keep,
+              Outcome& outcome);
 
 /// Does the work behind a profiler's words, and returns what was printed.
 using Profiled = std::function<std::string(const Strings& profiler)>;
