@@ -17,6 +17,8 @@ from .messages import GRADIENT
 Outputs = list[tuple[str, Any]]
 Call = Callable[[dict[str, Any]], Any]
 
+WEIGHTS_AT_ONCE = 1 << 15
+
 
 class Computed(NamedTuple):
     outputs: Outputs
@@ -35,13 +37,31 @@ def differentiate(framework: Numpy, call: Call, tensors: dict[str, Any], names: 
     return Computed(outputs + [(GRADIENT + name, gradient) for name, gradient in zip(names, gradients)], has_changed)
 
 
-def _weights(shape: Sequence[int], name: str) -> Any:
-    """Exact in every dtype, and uneven: equal ones give softmax a gradient of 0, and hide a wrong transpose."""
-    mixed = (np.arange(math.prod(shape), dtype=np.uint64) + np.uint64(sum(name.encode()))) * np.uint64(
-        0x9E3779B97F4A7C15
-    )
-    mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
-    return ((mixed >> np.uint64(61)).astype(np.float32) / 2 - 1.75).reshape(shape)
+class _Weights:
+    """Exact in every dtype, and uneven: equal ones give softmax a gradient of 0, and hide a wrong transpose.
+
+    All are stretches of one sequence, which is kept, since the card would wait seconds for a large one.
+    """
+
+    def __init__(self) -> None:
+        self._sequence = np.empty(0, np.float32)
+
+    def __call__(self, shape: Sequence[int], name: str) -> Any:
+        first = sum(name.encode())
+        end = first + math.prod(shape)
+        if end > len(self._sequence):
+            starts = range(len(self._sequence), end, WEIGHTS_AT_ONCE)
+            self._sequence = np.concatenate([self._sequence, *map(self._make_piece, starts)])
+        return self._sequence[first:end].reshape(shape)
+
+    @staticmethod
+    def _make_piece(start: int) -> Any:
+        mixed = np.arange(start, start + WEIGHTS_AT_ONCE, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
+        return (mixed >> np.uint64(61)).astype(np.float32) / 2 - 1.75
+
+
+_weights = _Weights()
 
 
 def _label(name: str, outputs: Sequence[Any]) -> str:
@@ -83,7 +103,7 @@ def _with_jax(call: Call, tensors: dict[str, Any], names: list[str]) -> tuple[Ou
 
     floats, pull_back, outputs = jax.vjp(floats_of, *(tensors[name] for name in names), has_aux=True)
     weights = {
-        name: jax.numpy.asarray(_weights(value.shape, _label(name, outputs)), value.dtype)
+        name: jax.numpy.array(_weights(value.shape, _label(name, outputs)), value.dtype)
         for name, value in floats.items()
     }
     return list(outputs.items()), list(pull_back(weights)), False
