@@ -86,7 +86,25 @@ class ShellReader {
     }
   }
 
+  /// The patterns of a `case` are no commands. False if `c` has nothing to do with one.
+  bool skip_pattern(char c) {
+    const bool ends_branch = c == ';' && rest_.starts_with(';') && depth_ > 0;
+    if (ends_branch || (!words_.empty() && words_.front() == "case")) {
+      end_command();
+    } else if (awaits_pattern_ && !contains(words_, "esac")) {
+      words_.clear();
+    } else {
+      awaits_pattern_ = false;
+      return false;
+    }
+    awaits_pattern_ = c != ')';
+    return true;
+  }
+
   void read_separator(char c) {
+    end_word();
+    const bool is_in_condition = c != ';' && c != '\n' && contains(words_, "[[") && !contains(words_, "]]");
+    if (is_in_condition || skip_pattern(c)) return;
     end_command();
     if (c == '(') outer_folders_.push_back(folder_);
     if (c == ')' && !outer_folders_.empty()) {
@@ -211,6 +229,7 @@ class ShellReader {
   bool in_word_ = false;
   bool is_redirected_ = false;
   bool opens_document_ = false;
+  bool awaits_pattern_ = false;
   /// Of conditions.
   int depth_ = 0;
   ShellCommands commands_;

@@ -215,6 +215,21 @@ def matrix_job(matrix, command, variables, machine="own"):
     return {WORKFLOW: f"jobs:\n  t:\n    runs-on: {machine}\n    strategy:\n      matrix: {matrix}\n    steps:\n{step}"}
 
 
+def test_conditions_and_patterns_of_a_script_are_no_commands(init):
+    script = """
+        case $(uname) in
+          Linux | GNU) ./first ;;
+          (Darwin)
+            ./second
+            ;;
+        esac
+        if [[ $A == a && ( $B == b || $C == c ) ]]; then ./third; fi
+        pytest
+    """
+    _, notices = init(TESTS | matrix_job("{}", "sh ci.sh", ["A: a"]) | {"ci.sh": script})
+    assert "tests something: `./first`, `./second`, `./third`\n" in notices + "\n", notices
+
+
 def test_a_plain_matrix_gives_a_suite_for_each_value(init):
     files = matrix_job("{b: [x, 3.10], python: [a, b]}", "pytest -k ${{matrix.b}}", ["BACKEND: v${{ matrix.b }}"])
     assert [(each["command"], each["variables"]) for each in init(TESTS | files)[0]["suites"]] == [
