@@ -68,6 +68,7 @@ class Attempt {
       return;
     }
     if (!errand_.only_case) compile_ahead(cell_, op_.variables, workshop_, [](const auto& /*unit*/) { return true; });
+    build_solution_ahead(cell_, workshop_);
     run_cases();
     // The base's runners are no part of it.
     std::optional<Footprint> footprint = has_passed() ? reuse.record({{}}, true, false) : std::nullopt;
@@ -172,7 +173,8 @@ class Attempt {
       Errand errand = errand_;
       errand.casting = Casting::of_stand_in(base.cell());
       Outcome at_base{{CellStatus::failed}};
-      run_sanitizers(cell_, errand, workshop_.host, [](const auto& /*name*/, const auto& /*log*/) {}, at_base);
+      run_sanitizers(
+          cell_, errand, workshop_.host, [](const auto& /*name*/, const auto& /*log*/) {}, at_base);
       return compare_findings(found, at_base.result.findings) == Likeness::same;
     });
   }

@@ -24,6 +24,20 @@ def test_one_task_gets_a_verdict_and_a_speed_up_without_a_config(fleetctl, proje
     assert "--solution FILE" in fleetctl("run", folder / "1_ReLU.py").err
 
 
+def test_a_solution_with_an_extension_is_imported_ahead_and_may_fail_there(fleetctl, project):
+    start = """
+        import os, pathlib, sys  # As if it used cpp_extension.
+        built = pathlib.Path(os.environ["TORCH_EXTENSIONS_DIR"])
+        if sys.argv[0].endswith("build_ahead.py"):
+            built.mkdir(parents=True)
+            raise RuntimeError("no GPU")
+        assert built.exists()
+    """
+    folder = project({"1_ReLU.py": RELU, "mine.py": textwrap.dedent(start) + solution("return x.relu()")})
+    outcome = fleetctl("run", "1_ReLU.py", "--solution", "mine.py", "--arch=cpu", "--no-benchmarks", cwd=folder)
+    assert outcome.code == 0, outcome
+
+
 def test_a_folder_gives_a_table_and_the_variations_find_what_uniform_inputs_hide(fleetctl, project):
     large = {"inputs": "torch.rand(1100, 1001)"}
     pairs = {

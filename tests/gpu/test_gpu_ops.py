@@ -58,3 +58,23 @@ def test_state_in_plain_attributes_is_reset_and_judged_on_the_card(fleetctl, pro
     config = "".join(op(name, frameworks="pytorch", reference="ops:Sums", layouts=None) for name in wanted)
     outcome = fleetctl("run", project({"fleet.toml": config, "ops.py": ops}), "--json", "--arch=native")
     assert outcome.statuses == wanted, outcome
+
+
+def test_a_solutions_extension_is_built_before_the_card_is_taken(fleetctl, project):
+    start = """
+import os, time, torch
+from torch.utils.cpp_extension import load_inline
+began = time.time()
+CUDA = '''
+__global__ void clip(float* x, int n) { int i = blockIdx.x * 256 + threadIdx.x; if (i < n) x[i] = fmaxf(x[i], 0); }
+torch::Tensor relu(torch::Tensor x) {
+  auto y = x.clone(at::MemoryFormat::Contiguous);
+  clip<<<(y.numel() + 255) / 256, 256>>>(y.data_ptr<float>(), y.numel());
+  return y;
+}'''
+native = load_inline("native", "torch::Tensor relu(torch::Tensor x);", CUDA, functions=["relu"])
+assert not torch.cuda.is_available() or os.path.getmtime(native.__file__) < began
+"""
+    folder = project({"1_ReLU.py": task("return x.relu()"), "mine.py": start + solution("return native.relu(x)")})
+    outcome = fleetctl("run", "1_ReLU.py", "--solution=mine.py", "--no-benchmarks", "--json", cwd=folder)
+    assert outcome.code == 0, outcome

@@ -39,12 +39,12 @@ class Project:
 
     def import_file(self, path: Path) -> ModuleType:
         self.usage.add_root(str(path))
-        return _import_file(path)
+        return import_path(path)
 
     def load(self, entry: EntryPoint, op: str, external: bool) -> Callable[..., Any]:
         location, function = entry["location"], entry["function"]
         if entry["kind"] == "file":
-            module = _import_file(self.find_file(location))
+            module = import_path(self.find_file(location))
         else:
             module, function = _import_module(location, function)
         self.usage.add_root(getattr(module, "__file__", None), (function or op).partition(".")[0])
@@ -104,7 +104,7 @@ def _import_module(location: str, function: str) -> tuple[ModuleType, str]:
 
 
 @functools.cache
-def _import_file(path: Path) -> ModuleType:
+def import_path(path: Path) -> ModuleType:
     """Imports it as Python would, so that its neighbours and its package's relative imports work."""
     base = path.parent
     while (base / "__init__.py").is_file() and base.name.isidentifier():

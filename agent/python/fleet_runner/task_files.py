@@ -74,16 +74,19 @@ def read_settings(path: Path) -> list[tuple[dict[str, Any], dict[str, Any]]]:
     ]
 
 
-def load_solution(path: Path, task: TaskFile, import_file: Callable[[Path], ModuleType]) -> Any:
-    """Its ModelNew, or the function that the task's Model is to call."""
+def import_solution(path: Path, import_file: Callable[[Path], ModuleType]) -> Any:
     # Solutions name their extensions alike, and would overwrite each other's builds.
     builds = Path(_extensions_folder(), hashlib.sha256(os.fsencode(os.path.relpath(path))).hexdigest()[:16])
     os.environ["TORCH_EXTENSIONS_DIR"] = str(builds)
-    if path.suffix == ".cu":
-        build = importlib.import_module("torch.utils.cpp_extension").load
-        module = build("solution", [str(path)], extra_cuda_cflags=["-O3", "--use_fast_math"], with_cuda=True)
-    else:
-        module = import_file(path)
+    if path.suffix != ".cu":
+        return import_file(path)
+    build = importlib.import_module("torch.utils.cpp_extension").load
+    return build("solution", [str(path)], extra_cuda_cflags=["-O3", "--use_fast_math"], with_cuda=True)
+
+
+def load_solution(path: Path, task: TaskFile, import_file: Callable[[Path], ModuleType]) -> Any:
+    """Its ModelNew, or the function that the task's Model is to call."""
+    module = import_solution(path, import_file)
     direction = "backward" if task.is_backward else "forward"
     names = ["ModelNew", *([direction, f"{direction}_fn"] if task.takes_function() else [])]
     for name in names:

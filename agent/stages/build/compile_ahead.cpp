@@ -1,4 +1,4 @@
-// The other side of this is fleet_runner/compile_ahead.py.
+// The other sides of this are compile_ahead.py and build_ahead.py in fleet_runner.
 
 #include "agent/stages/build/compile_ahead.hpp"
 
@@ -21,6 +21,28 @@ std::string digest_of(const Manifest& manifest, const std::string& path) {
   return file != nullptr ? file->digest : "";
 }
 
+void run_without_gpu(const Cell& cell, Variables variables, const Workshop& workshop, const std::string& module,
+                     const Json& request) {
+  std::string& path =
+      variables.try_emplace("PYTHONPATH", Variables(cell.python().variables)["PYTHONPATH"]).first->second;
+  path += (path.empty() ? "" : ":") + workshop.host.runner_folder().string();
+  Confinement without_gpu = cell.confinement();
+  without_gpu.gpu = nullptr;
+  without_gpu.companions.clear();
+  const UserCommand command{.argv = {cell.python().executable, "-m", module},
+                            .variables = std::move(variables),
+                            .directory = cell.workspace->root / cell.settings.directory,
+                            .patience = Seconds(std::max(cell.settings.build_timeout, cell.settings.test_timeout)),
+                            .input = dump_json(request)};
+  run_user_command(workshop.host, without_gpu, command, cell.at.log, cell.at.stop);
+}
+
+bool has_extension(const Cell& cell, const std::string& solution) {
+  const fs::path file = (fs::path(cell.settings.directory) / solution).lexically_normal();
+  return file.extension() == ".cu" ||
+         read_file_within(cell.workspace->root, file).value_or("").find("cpp_extension") != std::string::npos;
+}
+
 void compile(const Cell& cell, Variables variables, const Workshop& workshop,
              const std::vector<CompileRecipe>& recipes) {
   const fs::path& root = cell.workspace->root;
@@ -36,19 +58,8 @@ void compile(const Cell& cell, Variables variables, const Workshop& workshop,
   FileLock turn(workshop.host.state() / "compiling.lock");
   turn.lock(cell.at.stop);
   cell.at.log.remark(fmt::format("compiling {} before taking the device", count_of(kernels.size(), "Triton kernel")));
-  std::string& path =
-      variables.try_emplace("PYTHONPATH", Variables(cell.python().variables)["PYTHONPATH"]).first->second;
-  path += (path.empty() ? "" : ":") + workshop.host.runner_folder().string();
-  Confinement without_gpu = cell.confinement();
-  without_gpu.gpu = nullptr;
-  without_gpu.companions.clear();
-  const UserCommand command{
-      .argv = {cell.python().executable, "-m", "fleet_runner.compile_ahead"},
-      .variables = std::move(variables),
-      .directory = root / cell.settings.directory,
-      .patience = Seconds(std::max(cell.settings.build_timeout, cell.settings.test_timeout)),
-      .input = dump_json({{"specialisations", kernels}, {"search_path", search_path}, {"cores", usable_cores()}})};
-  run_user_command(workshop.host, without_gpu, command, cell.at.log, cell.at.stop);
+  run_without_gpu(cell, std::move(variables), workshop, "fleet_runner.compile_ahead",
+                  {{"specialisations", kernels}, {"search_path", search_path}, {"cores", usable_cores()}});
 }
 
 }  // namespace
@@ -71,6 +82,18 @@ void compile_ahead(const Cell& cell, Variables variables, const Workshop& worksh
   } catch (const std::exception& error) {
     cell.at.log.remark(std::string("nothing was compiled ahead: ") + error.what());
   }
+  workshop.announce_running();
+}
+
+void build_solution_ahead(const Cell& cell, const Workshop& workshop) {
+  const auto* code = cell.op.as<Callable>();
+  if (!cell.op.space.is_task || code == nullptr || !has_extension(cell, code->entry.location)) return;
+  workshop.announce_building();
+  cell.at.log.remark("building the solution's extension before taking the device");
+  run_without_gpu(cell, cell.op.variables, workshop, "fleet_runner.build_ahead",
+                  {{"path", code->entry.location},
+                   {"search_path", cell.settings.python_path},
+                   {"arch", arch_variables(cell.at.device)["TORCH_CUDA_ARCH_LIST"]}});
   workshop.announce_running();
 }
 

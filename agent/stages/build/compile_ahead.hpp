@@ -9,6 +9,9 @@ namespace fleet {
 void compile_ahead(const Cell& cell, Variables variables, const Workshop& workshop,
                    const std::function<bool(const std::string& unit)>& is_wanted);
 
+/// The same for the PyTorch extension of a task's solution. What goes wrong there happens again in the runner.
+void build_solution_ahead(const Cell& cell, const Workshop& workshop);
+
 /// For later runs.
 std::vector<CompileRecipe> recipes_of(const Usage& usage, const Manifest& manifest);
 
