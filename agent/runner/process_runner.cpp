@@ -87,6 +87,7 @@ void ProcessRunner::send(const message::Request& request) {
 
 message::Reply ProcessRunner::receive(Seconds& budget, JobLog& log, const std::stop_token& stop) {
   const Clock::time_point asked = Clock::now();
+  const double compiled_before = usage.compiling_seconds;
   if (!started_) {
     try {
       await(after(kStartUp), log, stop);
@@ -107,7 +108,8 @@ message::Reply ProcessRunner::receive(Seconds& budget, JobLog& log, const std::s
   const Clock::time_point start = Clock::now();
   message::Reply reply = await(after(budget), log, stop);
   budget -= since(start);
-  if (std::holds_alternative<message::Loaded>(reply)) start_up += since(asked);
+  if (std::holds_alternative<message::Loaded>(reply))
+    start_up += std::max(since(asked) - Seconds(usage.compiling_seconds - compiled_before), Seconds(0));
   require_modest_output();
   --open_requests_;
   printed_bytes_ += std::exchange(tail_, {}).total_bytes();

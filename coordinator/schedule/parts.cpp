@@ -75,6 +75,22 @@ std::vector<PlannedPart> split_tests(const std::vector<TestToRun>& tests, int sl
   return parts;
 }
 
+bool have_file_in_common(const std::vector<CellResult>& parts) {
+  std::vector<const PartFiles*> all;
+  std::map<std::string_view, int> seekers;
+  for (const CellResult& part : parts) {
+    if (!part.survey || !part.survey->part_files) continue;
+    all.push_back(&*part.survey->part_files);
+    for (const auto& file : all.back()->sought) ++seekers[file];
+  }
+  return std::ranges::any_of(all, [&](const PartFiles* own) {
+    const auto is_sought_elsewhere = [&](const std::string& file) {
+      return seekers[file] > (own->sought.contains(file) ? 1 : 0);
+    };
+    return std::ranges::any_of(own->left, is_sought_elsewhere);
+  });
+}
+
 SuiteMode choose_mode(const SuiteSpec& suite, const SuiteOccasion& occasion, const std::vector<PastSuiteRun>& past) {
   if (occasion.must_be_whole) return SuiteMode::whole;
   const bool order_matters = std::ranges::count(past, FileOrder::matters, &PastSuiteRun::order) > 0;

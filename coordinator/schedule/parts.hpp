@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "shared/protocol/suite.hpp"
+#include "shared/protocol/result.hpp"
 #include "shared/spec/run_settings.hpp"
 
 namespace fleet {
@@ -29,6 +29,9 @@ struct PlannedPart {
 /// than `start_seconds`, which each pays.
 std::vector<PlannedPart> split_tests(const std::vector<TestToRun>& tests, int slots, double start_seconds,
                                      int most_parts);
+
+/// Whether a test has left a file in one of the parts, and a test has sought it in another.
+bool have_file_in_common(const std::vector<CellResult>& parts);
 
 /// For so long after a run has shown that, a suite is not split.
 constexpr int kDaysThatOrderMatters = 30;

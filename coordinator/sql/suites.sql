@@ -59,20 +59,6 @@ FROM cells JOIN run_ops ON (run_ops.run, name) = (cells.run, op) JOIN runs ON ru
 WHERE cells.run = $1 AND is_split AND result IS NULL
   AND NOT EXISTS (SELECT 1 FROM cells AS own WHERE whole = cells.id AND result IS NULL);
 
--- name: file_in_common
--- One that a test has left in one part of cell $1, and a test has asked for in another.
-WITH touches AS MATERIALIZED (
-  SELECT DISTINCT parts.id AS part, touch.kind, touch.path
-  FROM cells AS parts JOIN attempts ON attempts.cell = parts.id JOIN footprints ON attempt = attempts.id,
-       jsonb_to_recordset(body -> 'touches') AS touch (kind text, path text, places jsonb)
-  WHERE parts.whole = $1 AND places <> '[]'
-)
-SELECT leftover.path
-FROM touches AS leftover,
-     LATERAL (VALUES ('file', leftover.path), ('folder', regexp_replace(leftover.path, '/?[^/]*$', ''))) AS sign (kind, path)
-     JOIN touches AS asked USING (kind, path)
-WHERE leftover.kind = 'everything' AND leftover.path <> '' AND asked.part <> leftover.part LIMIT 1;
-
 -- name: tests
 -- Unless $2, without those that simply passed.
 SELECT coalesce(json_agg(tests.result ORDER BY position), '[]') AS tests

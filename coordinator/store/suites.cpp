@@ -24,10 +24,7 @@ Strings find_skipped(const std::vector<TestResult>& tests) {
 }
 
 /// Parts that have a file in common may each have ended otherwise than the suite's command would.
-std::optional<Json> plan_joining(Transaction& transaction, const Row& cell, const std::vector<TestResult>& tests) {
-  if (!cell.boolean("has_several_parts") || cell.count("joined_parts") > 0 ||
-      transaction.run("suites.file_in_common", {cell.integer("id")}).empty())
-    return std::nullopt;
+Json plan_joining(const std::vector<TestResult>& tests) {
   Strings names;
   for (const TestResult& test : tests) {
     if (test.phase != TestPhase::collection) names.push_back(test.name);
@@ -108,7 +105,8 @@ AdvancedSuites advance_suites(Transaction& transaction, const LockedRun& run) {
     parts.insert(parts.begin(), {.survey = survey});
     CellResult result = conclude_suite(load_tests(transaction, cell), parts, json_column<SuiteSpec>(row, "suite"));
 
-    std::optional<Json> next = plan_joining(transaction, row, result.tests);
+    std::optional<Json> next;
+    if (joined == 0 && have_file_in_common(parts)) next = plan_joining(result.tests);
     const bool stands = !next && (is_pass(result.status) || run.excuses(result));
     if (stands && !row.boolean("has_counted_base") && needs_count_of_base(transaction, cell, row.text("arch"))) {
       next = {{"counts_base", true}, {"skipped", find_skipped(result.tests)}};

@@ -4,17 +4,13 @@
 
 #include "coordinator/db/json_columns.hpp"
 #include "coordinator/store/snapshots.hpp"
+#include "shared/suites/coverage.hpp"
 
 namespace fleet {
 namespace {
 
 /// Every answer about the run holds them.
 constexpr std::size_t kMostNamed = 1000;
-
-bool looks_like_tests(const fs::path& path) {
-  const std::string stem = path.stem();
-  return stem.starts_with("test_") || stem.ends_with("_test");
-}
 
 /// Only of the kinds in which some suite has found tests, as nothing is known of others.
 Strings find_uncollected(Transaction& transaction, const LockedRun& run, const std::set<std::string>& collected) {

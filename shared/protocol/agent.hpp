@@ -71,7 +71,9 @@ struct SuitePart {
   bool counts_base = false;
   /// For that, the tests that were skipped.
   Strings skipped;
-  FLEET_MEMBERS(tests, is_untried, counts_base, skipped);
+  /// It runs the tests of all the parts before it again, and its results replace theirs.
+  bool joins_parts = false;
+  FLEET_MEMBERS(tests, is_untried, counts_base, skipped, joins_parts);
 };
 
 struct CellAssignment {

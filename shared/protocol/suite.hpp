@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -91,6 +92,15 @@ FLEET_ENUM(FileOrder, unknown, harmless, matters);
 /// How a suite is to run. An `order_check` runs it whole, and then the files that failed without the others.
 FLEET_ENUM(SuiteMode, split, whole, order_check);
 
+/// The files and folders that a part's tests have used, each as a short digest of its path.
+struct PartFiles {
+  /// What they have left made, changed or removed, and the folders that it lies in.
+  std::set<std::string> left;
+  /// What they have read, listed or asked about.
+  std::set<std::string> sought;
+  FLEET_MEMBERS(left, sought);
+};
+
 /// What is known of a suite beyond its tests' results.
 struct SuiteSurvey {
   /// The tests that its own command leaves out.
@@ -104,7 +114,9 @@ struct SuiteSurvey {
   bool gains_from_parts = false;
   /// The tests that the base would run, if they were counted. The coordinator does not keep them.
   std::optional<std::vector<TestPlace>> at_base;
-  FLEET_MEMBERS(deselected, files, order, falls_short, gains_from_parts, at_base);
+  /// Only a part has them.
+  std::optional<PartFiles> part_files;
+  FLEET_MEMBERS(deselected, files, order, falls_short, gains_from_parts, at_base, part_files);
 };
 
 /// What a whole run left out.

@@ -19,14 +19,6 @@ bool proves_nothing(const TestResult& test) {
          test.status == TestStatus::quarantined;
 }
 
-/// Code or data, and no document, that has the word "test" in its path.
-bool is_helper_of_tests(const std::string& path) {
-  std::string words = lower(path);
-  std::ranges::replace_if(words, [](unsigned char c) { return std::isalpha(c) == 0; }, ' ');
-  const auto is_of_tests = [](const std::string& word) { return word.starts_with("test") || word == "conftest"; };
-  return !path.ends_with(".md") && !path.ends_with(".rst") && std::ranges::any_of(split(words, ' '), is_of_tests);
-}
-
 /// Tells the tests that a change has removed from those that have vanished.
 class Removals {
  public:
@@ -67,6 +59,19 @@ class Removals {
 };
 
 }  // namespace
+
+bool looks_like_tests(const fs::path& path) {
+  const std::string stem = path.stem();
+  return stem.starts_with("test_") || stem.ends_with("_test");
+}
+
+bool is_helper_of_tests(const std::string& path) {
+  std::string words = lower(path);
+  std::ranges::replace_if(
+      words, [](unsigned char c) { return std::isalpha(c) == 0; }, ' ');
+  const auto is_of_tests = [](const std::string& word) { return word.starts_with("test") || word == "conftest"; };
+  return !path.ends_with(".md") && !path.ends_with(".rst") && std::ranges::any_of(split(words, ' '), is_of_tests);
+}
 
 bool has_run(const TestResult& test) {
   return test.status != TestStatus::skipped && test.status != TestStatus::not_run;

@@ -2,12 +2,17 @@
 
 #include <set>
 
+#include "shared/base/files.hpp"
 #include "shared/protocol/result.hpp"
 #include "shared/spec/suite_spec.hpp"
 
 // Whether a suite has run enough of its tests to be called green.
 
 namespace fleet {
+
+bool looks_like_tests(const fs::path& path);
+/// Code or data, and no document, that has the word "test" in its path.
+bool is_helper_of_tests(const std::string& path);
 
 bool has_run(const TestResult& test);
 /// It has run, and was not expected to fail.

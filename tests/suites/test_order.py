@@ -5,12 +5,13 @@ import pytest
 from tests.support.configs import CPU_ONLY, suite
 
 SLOW = "import time, state\ndef test_slow(): time.sleep(1.5)\n"
+SLOWER = SLOW.replace("1.5", "3")
 
 
 @pytest.fixture
 def submit(cluster, repository, request):
     for name in "ab":
-        cluster.start_agent(name, "--device", "cpu", config="cpu_slots = 1")
+        cluster.start_agent(name, "--device", "cpu", config="cpu_slots = 1\naccept_untrusted = true")
     config = CPU_ONLY + f'[project]\nname = "{request.node.name}"\n' + suite("unit")
     repository.commit({"fleet.toml": config, "state.py": "cache = {}"})
 
@@ -63,32 +64,50 @@ def test_a_test_that_leans_on_another_file_is_not_failed_by_the_split(submit):
     assert statuses(submit(files), submit({}), submit({})) == [("passed", False), ("passed", True), ("passed", False)]
 
 
-def test_an_edit_that_leans_on_another_file_is_not_failed_by_the_split(submit, repository):
-    reads = SLOW + "def test_reads(): assert {}"
-    files = {"test_a.py": SLOW + "def test_fills(): state.cache['key'] = 2", "test_b.py": reads.format(1)}
+@pytest.mark.parametrize("edited", ["test_b.py", "testing.py"])
+def test_an_edit_that_leans_on_another_file_is_not_failed_by_the_split(submit, repository, edited):
+    files = {
+        "test_a.py": SLOWER + "def test_fills(): state.cache['key'] = 2",
+        "test_b.py": SLOWER + "import testing\ndef test_reads(): assert testing.given() and True",
+        "testing.py": "import state\ndef given(): return True",
+    }
     assert statuses(submit(files), submit({})) == [("passed", False), ("passed", True)]
     repository.commit({})
-    assert statuses(submit({"test_b.py": reads.format("state.cache")}, "--base=HEAD")) == [("passed", True)]
+    cell, was_split = submit({edited: files[edited].replace("True", "state.cache")}, "--base=HEAD")
+    assert (cell["status"], was_split, cell["survey"]["order"]) == ("passed", True, "matters"), cell
 
 
-@pytest.mark.parametrize("place", ["made", "~/made", "/tmp/made"])
-def test_a_file_that_one_part_begins_to_leave_for_another_brings_them_together(submit, place):
+@pytest.mark.parametrize(
+    ("place", "flags"),
+    [
+        ("made", []),
+        ("~/made", []),
+        ("/tmp/made", []),
+        ("made", ["--untrusted"]),
+        ("made", ["--set", "suites.unit.artifacts=['*.log']"]),
+    ],
+)
+def test_a_file_that_one_part_begins_to_leave_for_another_brings_them_together(submit, place, flags):
     start = f"{SLOW}import os\nPLACE = os.path.expanduser('{place}')\n"
     assert statuses(submit({"test_a.py": SLOW, "test_b.py": SLOW})) == [("passed", False)]
     files = {
         "test_a.py": start + "def test_leaves(): open(PLACE, 'w').close()",
         "test_b.py": start + "def test_asks(): assert not os.path.exists(PLACE)",
     }
-    cell, was_split = submit(files)
+    cell, was_split = submit(files, *flags)
     assert (cell["status"], was_split, cell["survey"]["order"]) == ("failed", True, "matters"), cell
 
 
 def test_a_later_tests_file_does_not_fail_an_earlier_one_that_runs_beside_it(cluster, project):
-    cluster.start_agent("both", "--device", "cpu", config="cpu_slots = 2")
-    config = CPU_ONLY + '[project]\nname = "beside"\n' + suite("unit")
+    cluster.start_agent("all", "--device", "cpu", config="cpu_slots = 3")
+    config = CPU_ONLY + '[project]\nname = "beside"\n[build]\ncommand = "true"\n' + suite("unit")
     folder = project({"fleet.toml": config, "state.py": "", "test_a.py": SLOW, "test_b.py": SLOW})
     assert cluster.fleetctl("submit", folder).code == 0
+    # It keeps the built tree in use until the file has been left twice.
+    config += suite("holds", "until grep -qs xx ~/.nv/times; do sleep 0.1; done")
     asks = SLOW + "import os\ndef test_asks(): assert not os.path.exists('made')"
-    project({"test_a.py": asks, "test_b.py": "def test_leaves(): open('made', 'w').close()\n" + SLOW})
-    cell = cluster.fleetctl("submit", folder, "--json").cell()
+    leaves = "import os\ndef test_leaves(): open('made', 'w').close(); os.system('printf x >>~/.nv/times')\n"
+    project({"fleet.toml": config, "test_a.py": asks, "test_b.py": leaves + SLOW})
+    cells = {cell["op"]: cell for cell in cluster.fleetctl("submit", folder, "--json").json["cells"]}
+    cell = cells["unit"]
     assert (cell["status"], cell["findings"], cell["survey"]["order"]) == ("passed", [], "matters"), cell

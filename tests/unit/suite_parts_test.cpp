@@ -21,6 +21,13 @@ TEST(SuiteParts, SpendLittleOnTheirStarts) {
   EXPECT_EQ(split_tests(tests, 2, 30, 256).size(), 2U);
 }
 
+TEST(SuiteParts, HaveAFileInCommonOnlyIfOneLeavesWhatAnotherSeeks) {
+  const auto part = [](PartFiles files) { return CellResult{.survey = SuiteSurvey{.part_files = std::move(files)}}; };
+  EXPECT_FALSE(have_file_in_common({part({{"a"}, {"a", "c"}}), part({{"b"}, {"b", "c"}}), {}}));
+  EXPECT_TRUE(have_file_in_common({part({{"a"}, {"a"}}), part({{}, {"a"}})}));
+  EXPECT_TRUE(have_file_in_common({part({{}, {"a"}}), {}, part({{"a"}, {}})}));
+}
+
 SuiteMode mode_after(int splits, double days, RunEvent event, int slots = 4) {
   std::vector<PastSuiteRun> past(static_cast<std::size_t>(splits), {.gains_from_parts = true});
   past.push_back({true, FileOrder::harmless, true, false, days});

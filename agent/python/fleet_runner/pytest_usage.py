@@ -24,52 +24,49 @@ class UsageReporter:
     def __init__(self, news: News) -> None:
         self._news = news
         self._compiling = Compiling(news.request["root"])
-        self._usage = Usage(news.request["root"]) if news.request["records"] else None
+        self._usage = Usage(news.request["root"])
         self._collected: list[str] = []
         self._path: Any = None
 
+    @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self) -> None:
-        self._collected = self._usage.loaded_modules() if self._usage else []
+        """What was compiled so far is told before the start-up ends, so that it does not count as both."""
+        for report in self._compiling.reports():
+            self._news.tell(usage=report)
+        self._collected = self._usage.loaded_modules()
 
     def pytest_runtest_setup(self, item: Any) -> None:
         path = getattr(item, "path", None) or item.fspath
         if path is not self._path:
             self._path = path
             self._compiling.unit = os.path.relpath(path, self._news.request["root"])
-        if self._usage:
-            self._usage.begin_test(
-                Test(str(path), lambda: (str(item.reportinfo()[0]), (item.reportinfo()[1] or 0) + 1))
-            )
+        self._usage.begin_test(Test(str(path), lambda: (str(item.reportinfo()[0]), (item.reportinfo()[1] or 0) + 1)))
 
     def pytest_runtest_logfinish(self) -> None:
-        if self._usage:
-            self._usage.end_test()
+        self._usage.end_test()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Hook:
-        leftovers = self._usage.leftovers if self._usage and fixturedef.scope != "function" else None
-        if leftovers:
-            leftovers.enter_fixture(fixturedef.scope)
+        is_shared = fixturedef.scope != "function"
+        if is_shared:
+            self._usage.leftovers.enter_fixture(fixturedef.scope)
         yield
-        if leftovers:
-            leftovers.enter_fixture("function")
+        if is_shared:
+            self._usage.leftovers.enter_fixture("function")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
         """Before the plugins write their files."""
-        if self._usage:
-            self._usage.end_session()
+        self._usage.end_session()
 
     def pytest_unconfigure(self, config: Any) -> None:
-        reports = self._compiling.reports()
-        if usage := self._usage:
-            for plugin in config.pluginmanager.get_plugins():
-                module = plugin if inspect.ismodule(plugin) else sys.modules.get(type(plugin).__module__)
-                usage.add_root(getattr(module, "__file__", None))
-            late = [{"late_modules": [path]} for path in set(usage.loaded_modules()).difference(self._collected)]
-            last = {"ended_sessions": 1, "has_files_in_common": usage.leftovers.has_files_in_common}
-            reports = itertools.chain(reports, usage.reports(), late, [last])
-        for report in reports:
+        compiled, usage = self._compiling.reports(), self._usage
+        for plugin in config.pluginmanager.get_plugins():
+            module = plugin if inspect.ismodule(plugin) else sys.modules.get(type(plugin).__module__)
+            usage.add_root(getattr(module, "__file__", None))
+        late = [{"late_modules": [path]} for path in set(usage.loaded_modules()).difference(self._collected)]
+        last = {"ended_sessions": 1, "has_files_in_common": usage.leftovers.has_files_in_common}
+        for report in itertools.chain(compiled, usage.reports(), late, [last]):
             self._news.tell(usage=report)
 
 

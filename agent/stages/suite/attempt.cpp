@@ -42,13 +42,20 @@ SuiteSurvey survey_of(const Sitting& sitting, double seconds) {
   return survey;
 }
 
+Revision head_of(const Shard& shard, const OpSpec& op, const CellAssignment& cell) {
+  Revision revision = revision_of(shard.run, shard.trusted, shard.snapshot, shard.settings, op);
+  // What the other parts have left is not undone while anything holds their workspace.
+  if (cell.part && cell.part->joins_parts) revision.owner = join({"joined", op.name, name_of(cell.dtype)}, "\n");
+  return revision;
+}
+
 class SuiteAttempt {
  public:
   SuiteAttempt(const Shard& shard, const OpSpec& op, const CellAssignment& cell, const Station& at,
                const Workshop& workshop)
       : shard_(shard),
         workshop_(workshop),
-        head_(op, revision_of(shard.run, shard.trusted, shard.snapshot, shard.settings, op), cell.dtype, at, workshop),
+        head_(op, head_of(shard, op, cell), cell.dtype, at, workshop),
         reused_(shard, cell, head_, workshop) {
     head_.quarantines = cell.quarantines;
     head_.on_failure = [this](const TestResult& test) {
@@ -62,7 +69,7 @@ class SuiteAttempt {
     if (!lists) compile_ahead_for(cell.part);
     workshop_.announce_running();
     const Harvest artifacts(head_, head_.suite().artifacts, false);
-    Outcome outcome = cell.part ? run_part(*cell.part) : (lists ? list(cell) : run_whole(cell));
+    Outcome outcome = cell.part ? run_part(*cell.part, cell.mode) : (lists ? list(cell) : run_whole(cell));
     keep_artifacts(artifacts, cell.part.has_value(), outcome);
     outcome.recipes = recipes_of(head_.cell().at.ledger->usage, head_.workspace().manifest);
     return outcome;
@@ -98,7 +105,7 @@ class SuiteAttempt {
     return {.result = result, .most_parts = head_.suite().most_parts};
   }
 
-  Outcome run_part(const SuitePart& part) {
+  Outcome run_part(const SuitePart& part, SuiteMode mode) {
     if (part.counts_base) {
       CellResult result{.status = CellStatus::passed, .cases = 1};
       result.survey = SuiteSurvey{.at_base = count_base(part.skipped)};
@@ -106,18 +113,21 @@ class SuiteAttempt {
     }
     if (part.tests.empty()) return time();
     Sitting sitting = examination_.run(part.tests);
-    const auto is_edited = [&](const TestResult& test) { return has_failed(test) && has_changed(test.file); };
+    const auto is_edited = [&](const TestResult& test) { return has_failed(test) && is_touched(test.file); };
     const bool is_untried = part.is_untried || std::ranges::any_of(sitting.tests, is_edited);
     const bool may_be_the_split = is_untried && is_failure(status_of(sitting.tests)) && !sitting.trouble;
     const bool was_the_split = may_be_the_split && recover_from_split(examination_, sitting.tests);
     // Names that vary from process to process cannot be handed out.
     const bool has_other_names = !sitting.trouble && std::ranges::any_of(sitting.tests, is_waiting);
     const bool order_matters = was_the_split || has_other_names || has_files_in_common();
+    std::optional<PartFiles> files;
+    if (mode == SuiteMode::split) files = digest_files(head_.cell().at.ledger->usage, workshop_.masker);
     if (!sitting.trouble) fill_in(sitting.tests, reused_.check_leftovers(sitting.tests, examination_));
     Outcome outcome = judge(std::move(sitting));
     // Each of several parts would stand for the whole cell.
     if (outcome.footprint && !outcome.footprint->has_collected) outcome.footprint.reset();
-    if (order_matters) outcome.result.survey = SuiteSurvey{.order = FileOrder::matters};
+    if (order_matters || files)
+      outcome.result.survey = {.order = order_matters ? FileOrder::matters : FileOrder::unknown, .part_files = files};
     return outcome;
   }
 
@@ -146,9 +156,13 @@ class SuiteAttempt {
     return outcome;
   }
 
-  bool has_changed(const std::string& file) const {
+  /// Whether that file of tests differs from the base's, or a helper does that it may use.
+  bool is_touched(const std::string& file) const {
     const std::optional<Strings>& changed = shard_.settings.facts.changed_files;
-    return changed && contains(*changed, fs::path(file).lexically_relative(shard_.settings.directory).string());
+    const std::string own = fs::path(file).lexically_relative(shard_.settings.directory);
+    return changed && std::ranges::any_of(*changed, [&](const std::string& path) {
+             return path == own || (is_helper_of_tests(path) && !looks_like_tests(path));
+           });
   }
 
   bool has_files_in_common() const { return head_.cell().at.ledger->usage.has_files_in_common; }
@@ -264,7 +278,8 @@ class SuiteAttempt {
     Strings masked;
     for (const fs::path& file : files) {
       std::string name = artifacts.name_of(file);
-      std::ranges::replace_if(name, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '_');
+      std::ranges::replace_if(
+          name, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '_');
       const auto content =
           kept < kMostArtifacts && name.size() <= kLongestArtifactName ? built.read(file) : std::nullopt;
       content ? workshop_.keep(std::string(prefix) + name, *content)

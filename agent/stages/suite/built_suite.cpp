@@ -49,7 +49,7 @@ Revision with_owner(Revision revision, const OpSpec& op, DType dtype, const Devi
   const auto is_in_tree = [](const std::string& glob) { return !glob.starts_with(kOutputFolder); };
   if (revision.settings.build_command.empty() ||
       std::ranges::any_of(std::get<SuiteSpec>(op.body).artifacts, is_in_tree))
-    revision.owner = join({op.name, name_of(dtype), device.arch}, "\n");
+    revision.owner += join({op.name, name_of(dtype), device.arch}, "\n");
   return revision;
 }
 

@@ -21,7 +21,6 @@ Json news_request(const BuiltSuite& built, const std::string& mark) {
   return {{"mark", mark},
           {"timeout", built.test_timeout()},
           {"root", built.workspace().root.string()},
-          {"records", built.workspace().opens != nullptr},
           {"reusable", built.reusable.tests},
           {"together", built.reusable.together},
           {"packages", built.op().external ? Variables{} : built.workspace().packages}};
@@ -61,8 +60,9 @@ void News::take(const Json& event) {
 
 void News::note(Usage usage) {
   const std::unique_ptr<OpenWatch>& opens = built_.workspace().opens;
-  if (opens) opens->explain(std::exchange(usage.opens, {}));
-  built_.cell().at.ledger->usage.add(opens ? std::move(usage) : Usage{.compiling_seconds = usage.compiling_seconds});
+  const auto counted = std::exchange(usage.opens, {});
+  if (opens) opens->explain(counted);
+  built_.cell().at.ledger->usage.add(std::move(usage));
 }
 
 void News::begin_session(bool repeats_failures) {

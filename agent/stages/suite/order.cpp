@@ -4,6 +4,7 @@
 #include <functional>
 #include <set>
 
+#include "shared/base/digest.hpp"
 #include "shared/suites/coverage.hpp"
 
 namespace fleet {
@@ -58,6 +59,19 @@ bool recover_from_split(Examination& examination, std::vector<TestResult>& tests
     if (results.contains(test.name)) test = *results.at(test.name);
   }
   return true;
+}
+
+PartFiles digest_files(const Usage& usage, const Masker& masker) {
+  const auto digest = [&](const std::string& path) { return sha256(masker.mask(path)).substr(0, 12); };
+  PartFiles files;
+  for (const auto& [kind, path, places] : usage.touches) {
+    if (places.empty()) continue;
+    if (kind == TouchKind::file) files.sought.insert(digest(path));
+    if (kind == TouchKind::folder) files.sought.insert(digest(path + '/'));
+    if (kind == TouchKind::everything && !path.empty())
+      files.left.insert({digest(path), digest(fs::path(path).parent_path().string() + '/')});
+  }
+  return files;
 }
 
 }  // namespace fleet

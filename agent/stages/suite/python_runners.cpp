@@ -1,5 +1,7 @@
 // The other sides of this are pytest_plugin.py and unittest_main.py in fleet_runner.
 
+#include <algorithm>
+
 #include "agent/stages/suite/news.hpp"
 #include "shared/base/digest.hpp"
 #include "shared/base/json.hpp"
@@ -34,6 +36,10 @@ Sitting follow_session(const BuiltSuite& built, const std::optional<Strings>& na
   command.input = dump_json(request);
   News news(built);
   const Clock::time_point start = Clock::now();
+  Ledger& ledger = *built.cell().at.ledger;
+  const auto time_to_start = [&, before = ledger.usage.compiling_seconds] {
+    return std::max(since(start) - Seconds(ledger.usage.compiling_seconds - before), Seconds(0));
+  };
   std::optional<Seconds> start_up;
   command.watch = [&](std::string& line) {
     const std::size_t at = line.find(mark);
@@ -41,11 +47,11 @@ Sitting follow_session(const BuiltSuite& built, const std::optional<Strings>& na
     if (at == std::string::npos) return Sign::none;
     news.read(std::string_view(line).substr(at + mark.size()));
     line.resize(at);
-    if (news.has_collected() && !start_up) start_up = since(start);
+    if (news.has_collected() && !start_up) start_up = time_to_start();
     return Sign::progress;
   };
   const CommandEnd end = built.run(command);
-  built.cell().at.ledger->start_up += start_up.value_or(since(start));
+  ledger.start_up += start_up.value_or(time_to_start());
   Sitting sitting = news.complete(news.witness().finish(built, end, runner));
   if (!news.has_collected() && end.ok()) {
     sitting.trouble = {CellStatus::error, "the command did not run " + runner +
