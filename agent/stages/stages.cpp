@@ -173,8 +173,7 @@ class Attempt {
       Errand errand = errand_;
       errand.casting = Casting::of_stand_in(base.cell());
       Outcome at_base{{CellStatus::failed}};
-      run_sanitizers(
-          cell_, errand, workshop_.host, [](const auto& /*name*/, const auto& /*log*/) {}, at_base);
+      run_sanitizers(cell_, errand, workshop_.host, [](const auto& /*name*/, const auto& /*log*/) {}, at_base);
       return compare_findings(found, at_base.result.findings) == Likeness::same;
     });
   }

@@ -61,7 +61,7 @@ std::optional<ProcessFacts> find_process(pid_t pid) {
   const std::string line = read_proc_file(pid, "stat");
   const std::size_t opening = line.find('(');
   const std::size_t closing = line.rfind(')');
-  struct stat folder {};
+  struct stat folder{};
   if (closing == std::string::npos || stat(proc_path(pid, "").c_str(), &folder) != 0) return std::nullopt;
   const Strings fields = split(line.substr(closing + 1), ' ');
   if (fields.size() <= kIgnoredSignalsField) return std::nullopt;

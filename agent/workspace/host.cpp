@@ -81,7 +81,7 @@ fs::path agent_state() {
   // No entry of PATH or PYTHONPATH can hold a colon.
   fs::path elsewhere = fmt::format("/var/tmp/gpufleet-{}-{}", geteuid(), sha256(fleet_home().native()).substr(0, 16));
   mkdir(elsewhere.c_str(), S_IRWXU);
-  struct stat status {};
+  struct stat status{};
   if (lstat(elsewhere.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid())
     throw InputError(fmt::format("FLEET_HOME holds a colon, and {} cannot stand in for it", elsewhere.string()));
   return elsewhere;

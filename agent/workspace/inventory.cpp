@@ -21,7 +21,7 @@ std::map<std::string, fs::path> list_entries(const fs::path& tree, const fs::pat
   std::map<std::string, fs::path> entries;
   std::error_code error;
   for (fs::recursive_directory_iterator entry(tree, error), end; !error && entry != end; entry.increment(error)) {
-    struct stat status {};
+    struct stat status{};
     if (entry->path().filename() == "__pycache__" || entry->path() == spared) {
       entry.disable_recursion_pending();
     } else if (lstat(entry->path().c_str(), &status) == 0) {

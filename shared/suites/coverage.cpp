@@ -67,8 +67,7 @@ bool looks_like_tests(const fs::path& path) {
 
 bool is_helper_of_tests(const std::string& path) {
   std::string words = lower(path);
-  std::ranges::replace_if(
-      words, [](unsigned char c) { return std::isalpha(c) == 0; }, ' ');
+  std::ranges::replace_if(words, [](unsigned char c) { return std::isalpha(c) == 0; }, ' ');
   const auto is_of_tests = [](const std::string& word) { return word.starts_with("test") || word == "conftest"; };
   return !path.ends_with(".md") && !path.ends_with(".rst") && std::ranges::any_of(split(words, ' '), is_of_tests);
 }

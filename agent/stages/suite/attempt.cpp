@@ -278,8 +278,7 @@ class SuiteAttempt {
     Strings masked;
     for (const fs::path& file : files) {
       std::string name = artifacts.name_of(file);
-      std::ranges::replace_if(
-          name, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '_');
+      std::ranges::replace_if(name, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '_');
       const auto content =
           kept < kMostArtifacts && name.size() <= kLongestArtifactName ? built.read(file) : std::nullopt;
       content ? workshop_.keep(std::string(prefix) + name, *content)
