@@ -217,7 +217,7 @@ bool is_warned_past(const std::string& ignored) {
   const std::string script =
       "(trap ': >warned' TERM; : >ready; sleep 60 & wait) & trap '' " + ignored + "; exec sleep 60";
   const Process parent({.argv = {"/bin/sh", "-c", script}, .directory = folder.path()});
-  while (!fs::exists(folder.path() / "ready") || find_process(parent.pid()).value().name != "sleep")
+  while (!fs::exists(folder.path() / "ready") || read_proc_file(parent.pid(), "comm") != "sleep\n")
     std::this_thread::sleep_for(Seconds(0.01));
   const auto is_parent = [&](const ProcessFacts& each) { return each.pid == parent.pid(); };
   EXPECT_TRUE(end_processes([&] { return find_trees(list_processes(), is_parent); }, after(Seconds(1))));
