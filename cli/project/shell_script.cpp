@@ -12,6 +12,7 @@ namespace fleet {
 namespace {
 
 constexpr std::size_t kLongestExpansion = 4096;
+constexpr std::size_t kDeepestSubshell = 16;
 
 bool is_in_name(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';
@@ -105,15 +106,27 @@ class ShellReader {
     end_word();
     const bool is_in_condition = c != ';' && c != '\n' && contains(words_, "[[") && !contains(words_, "]]");
     if (is_in_condition || skip_pattern(c)) return;
+    const bool is_test = !words_.empty() && contains({"[", "[[", "test"}, words_.front());
     end_command();
-    if (c == '(') outer_folders_.push_back(folder_);
-    if (c == ')' && !outer_folders_.empty()) {
-      folder_ = outer_folders_.back();
-      outer_folders_.pop_back();
+    follows_condition_ = c != ';' && c != '\n' && (follows_condition_ || is_test || c == '|');
+    if (c == '(' && outer_variables_.size() < kDeepestSubshell) {
+      outer_folders_.push_back(folder_);
+      outer_variables_.emplace_back(values_, exported_);
+    }
+    if (c == ')' && !outer_variables_.empty()) {
+      leave_folder();
+      std::tie(values_, exported_) = std::move(outer_variables_.back());
+      outer_variables_.pop_back();
     }
     while (c == '\n' && !end_of_document_.empty() && !rest_.empty()) {
       if (trim(take_until("\n")) == end_of_document_) end_of_document_.clear();
     }
+  }
+
+  void leave_folder() {
+    if (outer_folders_.empty()) return;
+    folder_ = outer_folders_.back();
+    outer_folders_.pop_back();
   }
 
   void read_escaped() {
@@ -205,14 +218,14 @@ class ShellReader {
 
   void assign(const Variables& assigned, bool exports) {
     for (const auto& [name, value] : assigned) {
-      values_[name] = depth_ > 0 ? std::string(1, kUnknownText) : value;
+      values_[name] = depth_ > 0 || follows_condition_ ? std::string(1, kUnknownText) : value;
       if (exports || exported_.contains(name)) exported_[name] = values_[name];
     }
   }
 
   void start(const Strings& words, Variables variables) {
     if (words.front() == "pushd") outer_folders_.push_back(folder_);
-    if (words.front() == "popd") read_separator(')');
+    if (words.front() == "popd") leave_folder();
     if (words.size() > 1 && contains({"cd", "pushd"}, words.front())) folder_ = path_from(folder_, words[1]);
     variables.insert(exported_.begin(), exported_.end());
     commands_.push_back({words, std::move(variables), folder_});
@@ -223,6 +236,8 @@ class ShellReader {
   Variables exported_;
   std::string folder_;
   Strings outer_folders_;
+  /// The values and exports from before each subshell.
+  std::vector<std::pair<Variables, Variables>> outer_variables_;
   std::string word_;
   Strings words_;
   std::string end_of_document_;
@@ -230,6 +245,7 @@ class ShellReader {
   bool is_redirected_ = false;
   bool opens_document_ = false;
   bool awaits_pattern_ = false;
+  bool follows_condition_ = false;
   /// Of conditions.
   int depth_ = 0;
   ShellCommands commands_;

@@ -230,6 +230,20 @@ def test_conditions_and_patterns_of_a_script_are_no_commands(init):
     assert "tests something: `./first`, `./second`, `./third`\n" in notices + "\n", notices
 
 
+@pytest.mark.parametrize(
+    ("line", "is_kept"),
+    [
+        ("( export USE_REF=1; echo hi )", False),
+        ("[[ -f /none ]] && export USE_REF=1", False),
+        ("which nvcc || export USE_REF=1", False),
+        ("[ -f a ] && echo; pushd .; cd . && export USE_REF=1; popd; (echo)", True),
+    ],
+)
+def test_only_an_export_that_surely_reaches_pytest_is_kept(init, line, is_kept):
+    config, _ = init(TESTS | matrix_job("{}", "sh ci.sh", ["A: a"]) | {"ci.sh": f"{line}\npytest"})
+    assert ("USE_REF" in config["suites"][0]["variables"]) == is_kept
+
+
 def test_a_plain_matrix_gives_a_suite_for_each_value(init):
     files = matrix_job("{b: [x, 3.10], python: [a, b]}", "pytest -k ${{matrix.b}}", ["BACKEND: v${{ matrix.b }}"])
     assert [(each["command"], each["variables"]) for each in init(TESTS | files)[0]["suites"]] == [
@@ -404,6 +418,7 @@ def test_the_project_is_named_after_its_repository(fleetctl, repository, tmp_pat
     assert name_in(tmp_path / 'new "one"') == 'new "one"'
 
 
+@pytest.mark.skipif(not shutil.which("uv"), reason="needs uv")
 def test_a_constraint_decides_the_version_that_is_tested(fleetctl, init, tmp_path, request):
     (tmp_path / "index").mkdir()
     index = PackageIndex(tmp_path / "index")
