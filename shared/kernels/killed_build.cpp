@@ -17,6 +17,7 @@ constexpr std::array kWordsOfAKill{"Killed signal terminated program",
                                    "unable to execute command: Killed",
                                    "died due to signal 9 ",
                                    "] Killed\n",
+                                   "\nKilled\n",
                                    "] Error 137\n",
                                    "FAILED: [code=137]"};
 

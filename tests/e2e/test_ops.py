@@ -235,6 +235,11 @@ def test_a_build_runs_once_per_snapshot_and_arch(cluster, submit):
         ("kill -9 $$", "error", "was killed"),
         ("echo 'kill -9 $$' >dies; gcc -wrapper sh,dies -c -x c dies", "error", "was killed"),
         ("echo 'a:; kill -9 $$$$' | make -f -", "error", "was killed"),
+        (
+            "printf 'rule a\\n command = sh dies; exit 1\\nbuild b: a\\n' >build.ninja; echo 'kill -9 $$' >dies; ninja",
+            "error",
+            "was killed",
+        ),
         ("no-such-compiler", "error", "not installed"),
         ("echo 'k.cu:3: error'; ./biuld.sh", "failed", "status 127"),
     ],
