@@ -98,6 +98,21 @@ def test_a_file_that_one_part_begins_to_leave_for_another_brings_them_together(s
     assert (cell["status"], was_split, cell["survey"]["order"]) == ("failed", True, "matters"), cell
 
 
+@pytest.mark.parametrize(
+    ("leaves", "needs_none"),
+    [
+        ("open('s', 'x')", "open('s', 'x'); os.remove('s')"),
+        ("os.makedirs('d', exist_ok=True)", "os.mkdir('d'); os.rmdir('d')"),
+    ],
+    ids=["file", "folder"],
+)
+def test_making_what_must_not_be_there_yet_is_a_use_of_it(submit, leaves, needs_none):
+    assert statuses(submit({"test_a.py": SLOW, "test_b.py": SLOW})) == [("passed", False)]
+    bodies = {"test_a.py": leaves, "test_b.py": needs_none}
+    cell, was_split = submit({name: f"{SLOW}import os\ndef test_it(): {body}" for name, body in bodies.items()})
+    assert (cell["status"], was_split, cell["survey"]["order"]) == ("failed", True, "matters"), cell
+
+
 def test_a_later_tests_file_does_not_fail_an_earlier_one_that_runs_beside_it(cluster, project):
     cluster.start_agent("all", "--device", "cpu", config="cpu_slots = 3")
     config = CPU_ONLY + '[project]\nname = "beside"\n[build]\ncommand = "true"\n' + suite("unit")

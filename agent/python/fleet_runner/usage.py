@@ -209,14 +209,18 @@ class Usage:
     def _made_temporary(self, given: Any) -> None:
         self.leftovers.add_temporary(os.path.abspath(os.fsdecode(given)))
 
-    def _made_folder(self, given: Any, *_: Any) -> None:
+    def _made_folder(self, given: Any, _: Any = None, folder: int | None = None) -> None:
         if "/_pytest/tmpdir.py" in self._origin().libraries:
             self._made_temporary(given)
+        elif folder in NO_FOLDER and not os.path.isdir(given):
+            self._used(given) if _tolerates_folder() else self._probed(given)
 
     def _opened(self, given: Any, _: Any, flags: int) -> None:
         if isinstance(given, int) or (path := os.path.abspath(os.fsdecode(given))).endswith(".pyc"):
             return
         own, reads = self._own(path), flags & os.O_ACCMODE != os.O_WRONLY and not flags & os.O_TRUNC
+        if flags & os.O_EXCL:
+            self._probed(path)
         self._used(path, reads, replaces=bool(flags & os.O_TRUNC))
         if own is None:
             if reads:
@@ -346,6 +350,14 @@ class Usage:
         for first in range(0, max(map(len, lists.values())), ITEMS_IN_A_REPORT):
             report: Report = {name: items[first : first + ITEMS_IN_A_REPORT] for name, items in lists.items()}
             yield {**report, "opens": dict(report["opens"])}
+
+
+def _tolerates_folder() -> bool:
+    """Whether the folder that is being made may be there already, by the call of makedirs or of pathlib."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_code.co_filename == __file__:
+        frame = frame.f_back
+    return bool(frame and frame.f_code.co_name in ("makedirs", "mkdir") and frame.f_locals.get("exist_ok"))
 
 
 def _attributes_of(module: Any) -> dict[str, Any]:
