@@ -35,6 +35,7 @@ fleet_partial_program(fuzzer
   shared/kernels/compiler.cpp
   shared/kernels/hipcc.cpp
   shared/kernels/includes.cpp
+  shared/kernels/killed_build.cpp
   shared/kernels/nvcc.cpp
   shared/kernels/ocloc.cpp
   shared/perf/kernel_times.cpp
