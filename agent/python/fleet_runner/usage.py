@@ -213,7 +213,10 @@ class Usage:
         if "/_pytest/tmpdir.py" in self._origin().libraries:
             self._made_temporary(given)
         elif folder in NO_FOLDER and not os.path.isdir(given):
-            self._used(given) if _tolerates_folder() else self._probed(given)
+            if _tolerates_folder():
+                self._used(given)
+            else:
+                self._probed(given)
 
     def _opened(self, given: Any, _: Any, flags: int) -> None:
         if isinstance(given, int) or (path := os.path.abspath(os.fsdecode(given))).endswith(".pyc"):
