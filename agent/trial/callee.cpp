@@ -70,6 +70,7 @@ Answer Callee::ask(const CaseInputs& inputs, const Question& question) {
                                    declared != nullptr && declared->in_place, layout == Layout::vast};
   }
 
+  const Seconds before = spent_;
   const message::Reply reply = exchange(request);
   if (const auto* refused = std::get_if<message::Refused>(&reply)) return {.refusal = refused->raised};
   const auto returned = expect_reply<message::Returned>(reply);
@@ -77,8 +78,10 @@ Answer Callee::ask(const CaseInputs& inputs, const Question& question) {
   has_simulated_ = has_simulated_ || returned.simulated;
   has_bypassed_kernels_ = has_bypassed_kernels_ || returned.bypassed;
   add_compiled(returned.compiled);
-  Answer answer{
-      .outputs = adopt(returned.left), .held_bytes = returned.held_bytes, .doubt = abridged(returned.doubt, 600)};
+  Answer answer{.outputs = adopt(returned.left),
+                .held_bytes = returned.held_bytes,
+                .doubt = abridged(returned.doubt, 600),
+                .time = spent_ - before};
   for (const auto& input : returned.inputs) answer.inputs.push_back(abridged(input, 200));
   for (const message::Misdeed& each : returned.misdeeds)
     answer.misdeeds.push_back({each.kind, abridged(each.output, 200), "", abridged(each.detail, 400)});

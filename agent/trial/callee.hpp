@@ -38,6 +38,7 @@ struct Answer {
   Strings inputs;
   /// Why wrong values may not be its fault.
   std::string doubt;
+  Seconds time{0};
 };
 
 /// The op or its reference, loaded in a runner for the length of one trial. Each has `test_timeout` to itself, so

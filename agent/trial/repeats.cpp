@@ -3,17 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
+#include <utility>
 
 #include "shared/tensor/convert.hpp"
 
 namespace fleet {
 namespace {
-
-/// More than a cache of recent results is likely to keep.
-constexpr int kCallsOfALeak = 48;
-constexpr int kCallsPerWeighing = 8;
-constexpr std::int64_t kLeastLeak = 200;
 
 /// Empty if the outputs have the same bits.
 std::string find_difference(const Tensors& first, const Tensors& again) {
@@ -30,25 +25,16 @@ std::string find_difference(const Tensors& first, const Tensors& again) {
   return {};
 }
 
-/// In bytes for each call; 0 if the growth stops.
-std::int64_t measure_leak(std::int64_t held, const CallAgain& call) {
-  const std::int64_t start = held;
-  for (int calls = 0; calls < kCallsOfALeak; calls += kCallsPerWeighing) {
-    const std::int64_t before = held;
-    for (int i = 0; i < kCallsPerWeighing; ++i) held = call(true).held_bytes.value_or(0);
-    if (held - before < kCallsPerWeighing * kLeastLeak) return 0;
-  }
-  return (held - start) / kCallsOfALeak;
-}
-
 }  // namespace
 
-std::optional<Judgement> check_repeats(const Checks& checks, const Tensors& first, int repeats, bool weighs,
+std::optional<Judgement> check_repeats(const Checks& checks, const Tensors& first, int repeats, Weighing weighing,
                                        const CallAgain& call, const std::function<Judgement(const Answer&)>& judge) {
-  std::array<std::int64_t, 2> held{};
+  const bool weighs = weighing.after_first_case.has_value();
+  Weights weights{.after_first_case = weighing.after_first_case.value_or(0)};
   for (int repeat = 0; repeat < repeats; ++repeat) {
     const Answer again = call(weighs && repeat + 2 >= repeats);
-    held = {held.back(), again.held_bytes.value_or(0)};
+    weights.before_last_call = std::exchange(weights.now, again.held_bytes.value_or(0));
+    weights.call_time = again.time;
     const std::string difference = find_difference(first, again.outputs);
     if (difference.empty() && again.misdeeds.empty()) continue;
     if (Judgement judgement = judge(again); judgement.status != CellStatus::passed) {
@@ -57,9 +43,7 @@ std::optional<Judgement> check_repeats(const Checks& checks, const Tensors& firs
     }
     if (checks.deterministic) return failed_with({.kind = FindingKind::nondeterminism, .detail = difference});
   }
-  const std::int64_t leak = weighs && held.back() - held.front() >= kLeastLeak ? measure_leak(held.back(), call) : 0;
-  if (leak == 0) return std::nullopt;
-  return failed_with({.kind = FindingKind::leak, .count = static_cast<std::size_t>(leak), .total = kCallsOfALeak});
+  return weighs ? check_for_leak(weights, weighing.timeout, call) : std::nullopt;
 }
 
 }  // namespace fleet

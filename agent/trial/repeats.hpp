@@ -1,19 +1,19 @@
 #pragma once
 
-#include <functional>
-
-#include "agent/trial/callee.hpp"
-#include "shared/judge/judge.hpp"
+#include "agent/trial/leaks.hpp"
 
 namespace fleet {
 
-/// Told whether to weigh the process's memory afterwards.
-using CallAgain = std::function<Answer(bool)>;
+/// For a case whose repeats are also to show a leak.
+struct Weighing {
+  /// Nothing where memory cannot be weighed.
+  std::optional<std::int64_t> after_first_case;
+  Seconds timeout{0};
+};
 
 /// Calls the op `repeats` more times on a case that it passed with `first`, and returns the fault if that gives a wrong
-/// result, other bits where the op is to be deterministic, or with `weighs`, a process that holds more memory after
-/// every call.
-std::optional<Judgement> check_repeats(const Checks& checks, const Tensors& first, int repeats, bool weighs,
+/// result, other bits where the op is to be deterministic, or a leak.
+std::optional<Judgement> check_repeats(const Checks& checks, const Tensors& first, int repeats, Weighing weighing,
                                        const CallAgain& call, const std::function<Judgement(const Answer&)>& judge);
 
 }  // namespace fleet

@@ -79,12 +79,19 @@ class Trial {
     }
     run_up_to(agenda_.recalled);
     // What the recalled cases have left in its process could hide a fault that the usual order shows.
-    if (next_ > errand_.first_case && result_.status == CellStatus::queued && errand_.casting.tool == nullptr)
+    if (next_ > errand_.first_case && result_.status == CellStatus::queued && errand_.casting.tool == nullptr) {
       sides_.replace_op();
+      memory_ = {};
+    }
     run_up_to(agenda_.required);
     if (errand_.purpose == Purpose::reproduction && result_.refused_cases > 0) return insist();
     sides_.begin_variations();
     run_up_to(agenda_.cases.size());
+    if (result_.status == CellStatus::queued && memory_.wants_another_check() && sides_.has_time(op()) &&
+        sides_.has_time(reference_)) {
+      next_ = repeated_;
+      run_up_to(repeated_ + 1);
+    }
     if (result_.status != CellStatus::queued && result_.status != CellStatus::not_tested && op().on_gpu() &&
         !op().has_used_gpu())
       result_.notes.emplace_back("the op showed no use of the GPU");
@@ -219,7 +226,9 @@ class Trial {
         prepared.answer = sides_.ask(op(), prepared.inputs,
                                      {.is_last = i + 1 == batch_.size(),
                                       .refusal = is_refusable ? Refusal::before_work : Refusal::none,
+                                      .weighs_memory = memory_.wants_weight(i + 1 == batch_.size()) && is_for_values(),
                                       .decoys = prepared.find_decoys()});
+        memory_.add(*prepared.answer);
       }
     });
     current_.reset();
@@ -298,12 +307,13 @@ class Trial {
     const bool is_chosen =
         prepared.place == repeated_ && errand_.casting.tool == nullptr && errand_.purpose != Purpose::survey;
     if (!is_chosen && !cell_.op.checks.deterministic) return std::nullopt;
+    if (is_chosen) memory_.mark_check();
     const double affordable = std::min(kTimeToReproduce / sides_.last_call(), kMostRepeatsToReproduce);
     const int repeats =
         errand_.purpose == Purpose::reproduction ? std::max(static_cast<int>(affordable), kRepeats) : kRepeats;
     const std::size_t kept_bytes = op().output_bytes();
     return check_repeats(
-        cell_.op.checks, first.outputs, repeats, is_chosen,
+        cell_.op.checks, first.outputs, repeats, {is_chosen ? memory_.first() : std::nullopt, cell_.timeout()},
         [&](bool weighs) { return call_again(prepared, kept_bytes, weighs); },
         [&](const Answer& again) { return judge_answer(prepared, again, draws); });
   }
@@ -391,6 +401,7 @@ class Trial {
   /// The place in the batch of the case that is in a runner's hands.
   std::optional<std::size_t> current_;
   bool may_refuse_ = true;
+  MemoryRecord memory_;
   /// The first place in the agenda for which there was no time.
   std::optional<std::size_t> cut_off_at_;
 

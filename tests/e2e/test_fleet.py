@@ -18,6 +18,10 @@ def mark(event):
         events.write(f"{time.time()} {event}\\n")
 
 def slow(x):
+    if x.size == 1:
+        with open(home / "small_cases", "a") as cases:
+            cases.write("x")
+        return 2 * x
     mark(1)
     time.sleep(600 if (home / "stall").exists() else 0.1)
     mark(-1)
@@ -38,8 +42,8 @@ def needs_a_package(x):
 )
 
 
-def many(function, count):
-    return "".join(op(f"op{i}", module=f"ops:{function}", dims={"n": [3]}) for i in range(count))
+def many(function, count, sizes=(3,)):
+    return "".join(op(f"op{i}", module=f"ops:{function}", dims={"n": list(sizes)}) for i in range(count))
 
 
 def folder_with(project, config):
@@ -68,7 +72,7 @@ def test_an_agent_is_killed_mid_run(tmp_path, project):
     with Cluster(tmp_path, "--lease-seconds=4") as cluster:
         victim = cluster.start_agent("victim", "--device", "cpu", config="cpu_slots = 1")
         (victim.lasting / "stall").touch()
-        run = cluster.submit(folder_with(project, many("slow", 40)), "--set", "ci.parallel_jobs=3")
+        run = cluster.submit(folder_with(project, many("slow", 40, (1, 3))), "--set", "ci.parallel_jobs=3")
         survivors = [cluster.start_agent(name, "--device", "cpu", config="cpu_slots = 2") for name in ("a", "b")]
         wait_for(lambda: events_of(victim) and sum(len(events_of(each)) for each in survivors) > 8, "all to work")
 
@@ -91,9 +95,8 @@ def test_an_agent_is_killed_mid_run(tmp_path, project):
     ran = [*events_of(victim), (killed_at, -1), *(event for each in survivors for event in events_of(each))]
     assert most_at_once(ran) == 3
     assert most_at_once([(a["started_at"], 1) for a in attempts] + [(a["finished_at"], -1) for a in attempts]) == 3
-    calls_per_cell = 3  # Its case, and two repeats.
-    further = sum(change == 1 for each in survivors for _, change in events_of(each)) - 40 * calls_per_cell
-    assert further in (0, 8, 16)  # Memory that happens to grow is weighed again, after eight more calls.
+    # Only a cell's largest case is repeated, so this counts the cells that ran.
+    assert sum(len((each.lasting / "small_cases").read_text()) for each in survivors) == 40
 
 
 def test_an_agent_that_wakes_after_its_lease_cannot_change_the_result(tmp_path, project):

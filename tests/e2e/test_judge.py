@@ -376,3 +376,20 @@ def test_freed_blocks_that_the_c_library_keeps_are_no_leak(run):
     outcome = run(ops, *(op(name, dims={"n": [5]}) for name in ("frees", "keeps")))
     assert outcome.statuses == {"frees": "passed", "keeps": "failed"}, outcome
     assert outcome.cell("keeps")["findings"][0]["kind"] == "leak"
+
+
+def test_a_bounded_cache_is_no_leak_and_a_leak_in_some_calls_is_one(run):
+    ops = """
+        import collections, itertools, numpy as np
+        recent, kept, calls = collections.deque(maxlen=1024), [], itertools.count()
+        def reference(x): return x + x
+        def caches(x):
+            recent.append(np.ones(512))
+            return 2 * x
+        def leaks(x):
+            kept.extend([np.ones(32768)] if next(calls) % 8 == 7 else [])
+            return 2 * x
+    """
+    outcome = run(ops, *(op(name, dims={"n": [4096]}, **ALL) for name in ("caches", "leaks")))
+    assert outcome.statuses == {"caches": "passed", "leaks": "failed"}, outcome
+    assert outcome.cell("leaks")["findings"][0]["kind"] == "leak"

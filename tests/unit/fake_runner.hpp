@@ -22,6 +22,8 @@ struct FakeCall {
   std::vector<Vector> outputs;
   Seconds takes{0};
   std::vector<message::Misdeed> misdeeds;
+  /// By so many bytes its process grows.
+  std::int64_t keeps = 0;
 };
 
 using FakeFunction = std::function<void(FakeCall&)>;
@@ -74,7 +76,8 @@ class FakeRunner final : public Runner {
     budget -= call.takes;
     if (budget < Seconds(0)) throw RunnerFault(RunnerFault::Kind::timeout, "did not answer");
 
-    message::Returned returned{.misdeeds = call.misdeeds};
+    held_bytes_ += call.keeps;
+    message::Returned returned{.misdeeds = call.misdeeds, .held_bytes = held_bytes_};
     std::vector<message::Staged>& outputs = returned.left.outputs;
     std::size_t free = given.free;
     for (const Vector& values : call.outputs) {
@@ -93,6 +96,7 @@ class FakeRunner final : public Runner {
   std::deque<message::Request> requests_;
   FakeFunction function_;
   std::set<std::string> left_;
+  std::int64_t held_bytes_ = 0;
   bool is_sound_ = true;
 };
 

@@ -20,6 +20,46 @@ TEST_F(Trials, EveryWrongOutputOfEveryCaseIsAFinding) {
   EXPECT_THAT(found, testing::Not(Contains(HasSubstr(" 1 "))));
 }
 
+/// `bytes` is told which call this is, from 1.
+FakeFunction keeping(const std::function<std::int64_t(std::size_t)>& bytes, Seconds takes = Seconds(0)) {
+  return [=, calls = std::make_shared<std::size_t>()](FakeCall& call) {
+    call.keeps = bytes(++*calls);
+    call.takes = takes;
+    doubles(call);
+  };
+}
+
+TEST_F(Trials, ACacheThatFillsIsNoLeak) {
+  for (const std::size_t entries : {1U, 9U, 128U, 1024U}) {
+    const std::string name = "caches" + std::to_string(entries);
+    define(name, keeping([=](std::size_t call) { return call <= entries ? 4096 : 0; }));
+    EXPECT_EQ(last_result(entry_for(name)).status, CellStatus::passed) << entries;
+  }
+}
+
+TEST_F(Trials, ALeakInEveryCallOrOnlyInSomeFails) {
+  for (const std::size_t period : {1U, 8U, 32U}) {
+    const std::string name = "leaks" + std::to_string(period);
+    define(name, keeping([=](std::size_t call) { return call % period == 2 % period ? 65536 : 0; }));
+    const CellResult result = last_result(entry_for(name));
+    ASSERT_EQ(result.status, CellStatus::failed) << period;
+    EXPECT_EQ(result.findings.at(0).kind, FindingKind::leak);
+    EXPECT_EQ(result.findings.at(0).count, 65536 / period);
+  }
+}
+
+TEST_F(Trials, ALargeLeakIsNotFedUntilMemoryRunsOut) {
+  define("leaks", keeping([](std::size_t /*call*/) { return std::int64_t{64} << 20U; }));
+  EXPECT_EQ(last_result(entry_for("leaks")).findings.at(0).total, 96U);
+}
+
+TEST_F(Trials, GrowthThatIsTooSlowToFollowIsNeitherGreenNorRed) {
+  define("slow", keeping([](std::size_t /*call*/) { return 4096; }, Seconds(1)));
+  const CellResult result = last_result(entry_for("slow"));
+  EXPECT_EQ(result.status, CellStatus::not_tested);
+  EXPECT_THAT(result.reason, HasSubstr("too few to tell a leak from a cache"));
+}
+
 TEST_F(Trials, AnOpIsNotBlamedForWhatItsPredecessorLeft) {
   define("leaves", [](FakeCall& call) {
     call.left.insert("bias");

@@ -79,11 +79,12 @@ class Allocations:
                 block.fill_(POISON)
 
     def weigh(self) -> int | None:
-        gc.collect()
         if isinstance(self._framework, PyTorch) and self._framework.on_gpu:
+            gc.collect()
             return self._framework.count_held_bytes()
         if self._framework.on_gpu or type(self._framework) not in (Numpy, PyTorch) or not hasattr(libc, "mallinfo2"):
             return None
+        gc.collect()
         fill_heap_cache()
         libc.mallinfo2.restype = HeapUse
         use = libc.mallinfo2()
