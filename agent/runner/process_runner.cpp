@@ -9,6 +9,7 @@
 #include "agent/runner/channel.hpp"
 #include "agent/system/machine.hpp"
 #include "shared/base/json.hpp"
+#include "shared/kernels/build_obstacles.hpp"
 
 namespace fleet {
 namespace {
@@ -23,6 +24,10 @@ RunnerFault fault_in(message::Faulted faulted, const OutputTail& tail) {
   if (faulted.see_output && !tail.last_line().empty()) {
     faulted.message += ": " + tail.last_line();
     faulted.trace = tail.text();
+  }
+  if (faulted.kind == RunnerFault::Kind::code || faulted.kind == RunnerFault::Kind::crash) {
+    if (const auto obstacle = find_obstacle_to_jit(faulted.message + '\n' + faulted.trace, tail.text()))
+      return {RunnerFault::Kind::machine, *obstacle, abridged(faulted.trace, 8000)};
   }
   RunnerFault fault(faulted.kind, abridged(faulted.message, 600), abridged(faulted.trace, 8000));
   fault.exception = abridged(faulted.exception, 200);

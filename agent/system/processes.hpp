@@ -14,9 +14,6 @@ namespace fleet {
 /// From SIGTERM to SIGKILL. A GPU runtime that is killed outright can leak the device's memory.
 constexpr Seconds kGracePeriod{3};
 
-/// A shell, and a keeper, exits with this plus the signal that ended its command.
-constexpr int kKilledBySignal = 128;
-
 /// What keepers call themselves, those in Python too.
 constexpr const char* kKeeperName = "fleet-keeper";
 

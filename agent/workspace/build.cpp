@@ -4,7 +4,7 @@
 
 #include "agent/system/user_command.hpp"
 #include "agent/workspace/ccache.hpp"
-#include "shared/kernels/killed_build.hpp"
+#include "shared/kernels/build_obstacles.hpp"
 
 namespace fleet {
 
@@ -22,7 +22,7 @@ void run_build(Host& host, const Confinement& confinement, const RunSettings& se
     throw BuildFailure(CellStatus::error, "the build needs a program that is not installed: " + end.output.last_line(),
                        end.output.text());
   }
-  if (end.status && end.breach.empty()) refuse_killed_build(*end.status, end.output.text());
+  if (end.status && end.breach.empty()) refuse_obstructed_build(*end.status, end.output.text());
   throw BuildFailure(CellStatus::failed, "the build " + end.describe(), end.output.text());
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "agent/workspace/recipe.hpp"
+#include "shared/kernels/build_obstacles.hpp"
 #include "shared/protocol/build_failure.hpp"
 
 namespace fleet {
@@ -91,6 +92,7 @@ std::string Maker::run(const std::shared_ptr<const Environment>& environment, co
   if (!outage.empty()) throw fail(CellStatus::error, "could not reach a registry: " + outage);
   if (end.has_timed_out)
     throw fail(CellStatus::timed_out, fmt::format("took longer than its timeout = {:g} s", spec_.timeout));
+  if (end.status && end.breach.empty()) refuse_obstructed_build(*end.status, end.output.text());
   throw fail(CellStatus::failed, "could not be made: a step " + end.describe() +
                                      ". It sees only the files that it lists in 'files' or names, and never installs "
                                      "the project itself, as '-e .' would");

@@ -29,6 +29,9 @@ struct Command {
   bool ends_with_parent = false;
 };
 
+/// A shell, and a keeper, exits with this plus the signal that ended its command.
+constexpr int kKilledBySignal = 128;
+
 struct ExitStatus {
   int code = 0;
   int signal = 0;

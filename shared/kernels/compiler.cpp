@@ -8,7 +8,7 @@
 #include <limits>
 
 #include "shared/base/json.hpp"
-#include "shared/kernels/killed_build.hpp"
+#include "shared/kernels/build_obstacles.hpp"
 
 namespace fleet {
 namespace {
@@ -54,7 +54,7 @@ std::string run_compiler(const Workbench& bench, Strings argv, const Arch& arch,
   result.out.resize(
       std::min(result.out.find("Command was: "), result.out.size()));  // ocloc's echo differs from run to run.
   if (result.status.ok()) return std::move(result.out);
-  refuse_killed_build(result.status, result.out);
+  refuse_obstructed_build(result.status, result.out);
   const auto says = [&](const std::string& phrase) { return result.out.find(phrase) != std::string::npos; };
   if (result.status.code == kNotAvailable || says("No space left on device"))
     throw BuildFailure(CellStatus::error, first_error(result.out), result.out);

@@ -31,11 +31,11 @@ fleet_partial_program(fuzzer
   shared/judge/finding.cpp
   shared/judge/likeness.cpp
   shared/judge/regions.cpp
+  shared/kernels/build_obstacles.cpp
   shared/kernels/call_graph.cpp
   shared/kernels/compiler.cpp
   shared/kernels/hipcc.cpp
   shared/kernels/includes.cpp
-  shared/kernels/killed_build.cpp
   shared/kernels/nvcc.cpp
   shared/kernels/ocloc.cpp
   shared/perf/kernel_times.cpp

@@ -6,6 +6,8 @@
 
 #include "agent/trial/presence.hpp"
 #include "shared/judge/likeness.hpp"
+#include "shared/kernels/build_obstacles.hpp"
+#include "shared/protocol/build_failure.hpp"
 #include "shared/suites/coverage.hpp"
 #include "shared/suites/test_names.hpp"
 
@@ -40,6 +42,18 @@ void tidy_all(const BuiltSuite& built, Sitting& sitting) {
     if (test.quarantine && has_failed(test)) test.status = TestStatus::quarantined;
   }
   for (TestPlace& test : sitting.deselected) test = {storable(test.name), built.find_file(test.file)};
+}
+
+/// Throws if tests have failed, and each only since the machine could not build what it uses.
+void refuse_obstructed(const std::vector<TestResult>& tests) {
+  std::optional<BuildFailure> first;
+  for (const TestResult& test : tests) {
+    if (!has_failed(test)) continue;
+    const std::optional<std::string> obstacle = find_obstacle_to_jit(test.message + '\n' + test.trace, test.output);
+    if (!obstacle) return;
+    if (!first) first.emplace(CellStatus::error, *obstacle, test.trace);
+  }
+  if (first) throw BuildFailure(*first);
 }
 
 void number_namesakes(std::vector<TestResult>& tests) {
@@ -110,6 +124,7 @@ Sitting Examination::list() {
   spent_ += since(start);
   give_up_if_broken(listing);
   tidy_all(built_, listing);
+  refuse_obstructed(listing.tests);
   number_namesakes(listing.tests);
   return listing;
 }
@@ -165,6 +180,7 @@ Sitting Examination::sit(const std::optional<Strings>& names, bool alone) {
   spent_ += since(start);
   was_shared_ = slot.was_shared();
   tidy_all(built_, sitting);
+  refuse_obstructed(sitting.tests);
   number_namesakes(sitting.tests);
   return sitting;
 }
