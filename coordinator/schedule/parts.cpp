@@ -98,7 +98,8 @@ SuiteMode choose_mode(const SuiteSpec& suite, const SuiteOccasion& occasion, con
   if (occasion.slots <= 1 || suite.most_parts == 1) return SuiteMode::whole;
   if (suite.split_by == SplitBy::tests && !order_matters) return SuiteMode::split;
   if (!past.empty() && !past.front().gains_from_parts) return SuiteMode::whole;
-  return order_matters || is_check_due(occasion.event, past) ? SuiteMode::order_check : SuiteMode::split;
+  const bool is_in_doubt = order_matters || occasion.may_meet_state || is_check_due(occasion.event, past);
+  return is_in_doubt ? SuiteMode::order_check : SuiteMode::split;
 }
 
 }  // namespace fleet

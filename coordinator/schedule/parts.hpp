@@ -51,6 +51,8 @@ struct SuiteOccasion {
   bool must_be_whole = false;
   /// It is a rerun, and some parts have passed.
   bool has_kept_tests = false;
+  /// Its files leave state in memory, and what has changed since they last ran together may meet that.
+  bool may_meet_state = false;
 };
 
 /// `past` is that of the last kDaysThatOrderMatters, the latest first.

@@ -25,6 +25,16 @@ WHERE cells.id = $1 AND (is_shared OR line = line_of(source) OR past.snapshot = 
   AND ended_at > now() - $3 * interval '1 day'
 ORDER BY past.cell DESC LIMIT 1000;
 
+-- name: last_together
+-- The latest run in which the files of cell $1's suite ran together on the arch $2, and their order did no harm.
+SELECT runs.snapshot, past.snapshot AS its_snapshot, earlier.result #> '{survey,left_state}' AS left_state,
+       EXISTS (SELECT 1 FROM snapshots WHERE id = past.snapshot AND manifest IS NOT NULL) AS has_files
+FROM cells JOIN runs ON runs.id = run
+JOIN suite_runs AS past ON (past.project, past.op, past.dtype, past.arch) = (runs.project, cells.op, cells.dtype, $2)
+JOIN cells AS earlier ON earlier.id = past.cell
+WHERE cells.id = $1 AND (is_shared OR line = line_of(source) OR past.snapshot = runs.snapshot) AND file_order = 'harmless'
+ORDER BY past.cell DESC LIMIT 1;
+
 -- name: setting
 -- What cell $1, on the arch $2, is compared with: a run of its base, or else the latest of its own line or of any.
 WITH this AS (

@@ -10,6 +10,7 @@
 #include "coordinator/store/snapshots.hpp"
 #include "coordinator/store/suites.hpp"
 #include "shared/suites/coverage.hpp"
+#include "shared/suites/left_state.hpp"
 
 namespace fleet {
 namespace {
@@ -21,6 +22,21 @@ std::vector<PastSuiteRun> load_past(Transaction& transaction, std::int64_t cell,
                     row.boolean("is_own"), row.real("days")});
   }
   return past;
+}
+
+LeftState state_in(const Row& together) {
+  return json_column<std::optional<LeftState>>(together, "left_state").value_or(LeftState{});
+}
+
+bool may_meet_known_state(Transaction& transaction, std::int64_t cell, const std::string& arch) {
+  const Rows together = transaction.run("suite_runs.last_together", {cell, arch});
+  if (together.empty()) return false;
+  const Row last = together.at(0);
+  const LeftState state = state_in(last);
+  if (state.names.empty()) return false;
+  return !last.boolean("has_files") ||
+         may_meet_state(state, find_changed_files(*load_manifest(transaction, last.text("snapshot")),
+                                                  *load_manifest(transaction, last.text("its_snapshot"))));
 }
 
 /// Another card need not run the files that passed, unless they may be why others failed.
@@ -89,15 +105,23 @@ void direct_suites(Transaction& transaction, Shard& shard) {
       }
       auto demand = json_column<Demand>(row, "demand");
       demand.requirements.archs = {row.text("arch")};
-      const SuiteOccasion occasion{.slots = count_slots(transaction, row.text("pool"), demand,
-                                                        json_column<std::optional<int>>(row, "parallel_jobs")),
-                                   .event = shard.settings.facts.event,
-                                   .must_be_whole = !shard.settings.only_tests.empty(),
-                                   .has_kept_tests = row.boolean("has_kept_tests")};
+      const SuiteOccasion occasion{
+          .slots =
+              count_slots(transaction, row.text("pool"), demand, json_column<std::optional<int>>(row, "parallel_jobs")),
+          .event = shard.settings.facts.event,
+          .must_be_whole = !shard.settings.only_tests.empty(),
+          .has_kept_tests = row.boolean("has_kept_tests"),
+          .may_meet_state = may_meet_known_state(transaction, row.integer("cell"), row.text("arch"))};
       cell.mode = choose_mode(*suite, occasion, load_past(transaction, row.integer("cell"), row.text("arch")));
       cell.counts_base = needs_count_of_base(transaction, row.integer("cell"), row.text("arch"));
     }
   }
+}
+
+bool is_new_state(Transaction& transaction, std::int64_t cell, const std::string& arch, const LeftState& state) {
+  if (state.names.empty()) return false;
+  const Rows together = transaction.run("suite_runs.last_together", {cell, arch});
+  return together.empty() || !std::ranges::includes(state_in(together.at(0)).names, state.names);
 }
 
 bool needs_count_of_base(Transaction& transaction, std::int64_t cell, const std::string& arch) {

@@ -15,6 +15,9 @@ int count_slots(Transaction& transaction, const std::string& pool, const Demand&
 /// Says of each suite in the shard whether it is to run whole.
 void direct_suites(Transaction& transaction, Shard& shard);
 
+/// Whether some of that state was not left when the suite's files last ran together.
+bool is_new_state(Transaction& transaction, std::int64_t cell, const std::string& arch, const LeftState& state);
+
 /// Whether the suite's base has tests, and no run has shown which of them it runs on that arch.
 bool needs_count_of_base(Transaction& transaction, std::int64_t cell, const std::string& arch);
 

@@ -23,13 +23,25 @@ Strings find_skipped(const std::vector<TestResult>& tests) {
   return names;
 }
 
-/// Parts that have a file in common may each have ended otherwise than the suite's command would.
+/// Parts that have a file in common, or leave something in memory, may each have ended otherwise than the suite's
+/// command would.
 Json plan_joining(const std::vector<TestResult>& tests) {
   Strings names;
   for (const TestResult& test : tests) {
     if (test.phase != TestPhase::collection) names.push_back(test.name);
   }
   return Json{{"joins_parts", true}, {"tests", names}};
+}
+
+/// What the part that joined the first `joined` has shown.
+FileOrder order_of_joined(const std::vector<CellResult>& parts, std::size_t joined) {
+  const std::vector<CellResult> apart(parts.begin(), parts.begin() + static_cast<std::ptrdiff_t>(joined));
+  if (have_file_in_common(apart)) return FileOrder::matters;
+  const CellResult& together = parts.at(joined);
+  if (!together.reason.empty()) return FileOrder::unknown;
+  std::size_t failures = 0;
+  for (const CellResult& part : apart) failures += part.findings.size();
+  return failures == together.findings.size() ? FileOrder::harmless : FileOrder::matters;
 }
 
 /// The part that joined them has the last word on their tests.
@@ -100,14 +112,19 @@ AdvancedSuites advance_suites(Transaction& transaction, const LockedRun& run) {
     SuiteSurvey survey = json_column<std::optional<SuiteSurvey>>(row, "survey").value_or(SuiteSurvey{});
     survey.gains_from_parts = row.boolean("has_several_parts");
     const auto joined = static_cast<std::size_t>(row.count("joined_parts"));
+    if (joined > 0) survey.order = order_of_joined(parts, joined);
     overrule(std::span(parts).first(joined));
-    if (joined > 0) survey.order = FileOrder::matters;
     parts.insert(parts.begin(), {.survey = survey});
-    CellResult result = conclude_suite(load_tests(transaction, cell), parts, json_column<SuiteSpec>(row, "suite"));
+    const auto suite = json_column<SuiteSpec>(row, "suite");
+    CellResult result = conclude_suite(load_tests(transaction, cell), parts, suite);
 
+    const bool would_stand = is_pass(result.status) || run.excuses(result);
+    const bool may_hide_failure =
+        would_stand && survey.gains_from_parts && suite.split_by == SplitBy::files &&
+        is_new_state(transaction, cell, row.text("arch"), result.survey.value_or(survey).left_state);
     std::optional<Json> next;
-    if (joined == 0 && have_file_in_common(parts)) next = plan_joining(result.tests);
-    const bool stands = !next && (is_pass(result.status) || run.excuses(result));
+    if (joined == 0 && (may_hide_failure || have_file_in_common(parts))) next = plan_joining(result.tests);
+    const bool stands = !next && would_stand;
     if (stands && !row.boolean("has_counted_base") && needs_count_of_base(transaction, cell, row.text("arch"))) {
       next = {{"counts_base", true}, {"skipped", find_skipped(result.tests)}};
     } else if (stands && row.boolean("awaits_timing")) {

@@ -101,6 +101,15 @@ struct PartFiles {
   FLEET_MEMBERS(left, sought);
 };
 
+/// What test files leave changed in their process, where later files may meet it.
+struct LeftState {
+  /// Such as "kernels.CACHE" or "os.environ['SEED']".
+  std::set<std::string> names;
+  /// The test files that leave it, and the modules that hold it.
+  std::set<std::string> files;
+  FLEET_MEMBERS(names, files);
+};
+
 /// What is known of a suite beyond its tests' results.
 struct SuiteSurvey {
   /// The tests that its own command leaves out.
@@ -116,7 +125,8 @@ struct SuiteSurvey {
   std::optional<std::vector<TestPlace>> at_base;
   /// Only a part has them.
   std::optional<PartFiles> part_files;
-  FLEET_MEMBERS(deselected, files, order, falls_short, gains_from_parts, at_base, part_files);
+  LeftState left_state;
+  FLEET_MEMBERS(deselected, files, order, falls_short, gains_from_parts, at_base, part_files, left_state);
 };
 
 /// What a whole run left out.

@@ -10,9 +10,11 @@ FLEET_DEFINE_JSON(Usage);
 
 void Usage::add(Usage more) {
   constexpr std::size_t kMostItems = 50'000;
+  constexpr std::size_t kMostStateChanges = 5000;
   compiling_seconds += std::clamp(more.compiling_seconds, 0.0, 1e9);
   ended_sessions += more.ended_sessions > 0 ? 1 : 0;
   has_files_in_common = has_files_in_common || more.has_files_in_common;
+  if (state_changes.size() < kMostStateChanges) state_changes.merge(more.state_changes);
   const std::size_t items = modules.size() + late_modules.size() + search_path.size() + roots.size() + touches.size() +
                             outside.size() + opens.size() + specialisations.size();
   if (items > kMostItems) {

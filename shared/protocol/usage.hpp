@@ -45,6 +45,17 @@ struct Specialisation {
   FLEET_MEMBERS(unit, files, text);
 };
 
+/// Something in memory that is otherwise after a file's tests than before them.
+struct StateChange {
+  std::string file;
+  std::string name;
+  /// The module that holds it; empty for the state of a library or of the process.
+  std::string holder;
+
+  auto operator<=>(const StateChange&) const = default;
+  FLEET_MEMBERS(file, name, holder);
+};
+
 struct Usage {
   std::set<std::string> modules;
   /// Those of them that pytest's collection did not load.
@@ -57,6 +68,7 @@ struct Usage {
   /// How often Python has opened each file.
   std::map<std::string, std::int64_t> opens;
   std::set<Specialisation> specialisations;
+  std::set<StateChange> state_changes;
   double compiling_seconds = 0;
   /// Of pytest, which tells all of this at its end.
   int ended_sessions = 0;
@@ -65,8 +77,8 @@ struct Usage {
 
   /// Past a limit it stops growing, and stands for everything.
   void add(Usage more);
-  FLEET_MEMBERS(modules, late_modules, search_path, roots, touches, outside, opens, specialisations, compiling_seconds,
-                ended_sessions, has_files_in_common);
+  FLEET_MEMBERS(modules, late_modules, search_path, roots, touches, outside, opens, specialisations, state_changes,
+                compiling_seconds, ended_sessions, has_files_in_common);
 };
 FLEET_DECLARE_JSON(Usage);
 

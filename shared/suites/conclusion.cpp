@@ -7,6 +7,7 @@
 #include "shared/judge/likeness.hpp"
 #include "shared/suites/coverage.hpp"
 #include "shared/suites/grades.hpp"
+#include "shared/suites/left_state.hpp"
 
 namespace fleet {
 namespace {
@@ -68,6 +69,7 @@ void add_reuse(const std::vector<TestResult>& tests, CellResult& result) {
 void add_survey(CellResult& result, const SuiteSurvey& survey) {
   SuiteSurvey& all = result.survey ? *result.survey : result.survey.emplace(survey);
   all.order = std::max(all.order, survey.order);
+  add_state(all.left_state, survey.left_state);
   if (survey.at_base) all.at_base = survey.at_base;
 }
 

@@ -39,9 +39,9 @@ def test_a_failure_that_needs_another_file_keeps_the_suite_whole(submit):
 
 
 def test_files_stay_together_in_parts_which_count_the_base(submit, repository):
-    pair = "def test_fills(): state.cache['key'] = {}\ndef test_reads(): assert state.cache.setdefault('key', 3) == 3\n"
+    pair = "own = {{}}\ndef test_fills(): own['key'] = {}\ndef test_reads(): assert own.setdefault('key', 3) == 3\n"
     many = "import pytest\n@pytest.mark.parametrize('n', range(state.count))\ndef test_many(n): pass"
-    files = {"test_a.py": SLOW + pair.format(3), "test_b.py": SLOW + many, "state.py": "cache, count = {}, 9"}
+    files = {"test_a.py": SLOW + pair.format(3), "test_b.py": SLOW + many, "state.py": "count = 9"}
     assert statuses(submit(files), submit({"test_a.py": SLOW + pair.format(2)})) == [
         ("passed", False),
         ("failed", True),
@@ -65,16 +65,47 @@ def test_a_test_that_leans_on_another_file_is_not_failed_by_the_split(submit):
 
 
 @pytest.mark.parametrize("edited", ["test_b.py", "testing.py"])
-def test_an_edit_that_leans_on_another_file_is_not_failed_by_the_split(submit, repository, edited):
+def test_an_edit_that_leans_on_unseen_state_is_not_failed_by_the_split(submit, repository, edited):
     files = {
-        "test_a.py": SLOWER + "def test_fills(): state.cache['key'] = 2",
-        "test_b.py": SLOWER + "import testing\ndef test_reads(): assert testing.given() and True",
-        "testing.py": "import state\ndef given(): return True",
+        "test_a.py": SLOWER + "import ctypes\ndef test_fills(): ctypes.CDLL(None).umask(0o077)",
+        "test_b.py": SLOWER + "import os, testing\ndef test_reads(): assert testing.given() and True",
+        "testing.py": "import os\ndef given(): return True",
     }
     assert statuses(submit(files), submit({})) == [("passed", False), ("passed", True)]
     repository.commit({})
-    cell, was_split = submit({edited: files[edited].replace("True", "state.cache")}, "--base=HEAD")
+    cell, was_split = submit({edited: files[edited].replace("True", "os.umask(0o077) == 0o077")}, "--base=HEAD")
     assert (cell["status"], was_split, cell["survey"]["order"]) == ("passed", True, "matters"), cell
+
+
+def test_new_state_brings_the_parts_together_until_it_is_known_to_do_no_harm(submit, cluster):
+    def parts_of(cell):
+        run = max(each["id"] for each in cluster.get("/runs")["runs"])
+        return cell["status"], len(cluster.attempts(run)) - 1
+
+    reads = SLOW + "def test_reads(): assert state.cache.get('key') is None"
+    assert statuses(submit({"test_a.py": SLOW, "test_b.py": reads})) == [("passed", False)]
+    assert parts_of(submit({"test_a.py": SLOW + "def test_fills(): state.cache['other'] = 1"})[0]) == ("passed", 3)
+    assert parts_of(submit({"kernel.py": ""})[0]) == ("passed", 2)
+    cell, was_split = submit({"test_a.py": SLOW + "def test_fills(): state.cache['key'] = 1"})
+    assert (cell["status"], was_split) == ("failed", False), cell
+
+
+def test_a_change_to_the_module_that_holds_state_is_not_split(submit):
+    scale = "cache = {}\ndef scale(x, by): return x * cache.setdefault(KEY, by)"
+    files = {f"test_{n}.py": SLOW + f"def test_it(): assert state.scale(1, {n}) == {n}" for n in (2, 3)}
+    assert statuses(submit(files | {"state.py": scale.replace("KEY", "by")})) == [("passed", False)]
+    assert statuses(submit({"state.py": scale.replace("KEY", "x")})) == [("failed", False)]
+
+
+def test_a_kernel_that_begins_to_leave_a_setting_fails_another_parts_test(submit):
+    files = {
+        "kernel.py": "def run(): pass",
+        "test_a.py": SLOW + "import kernel\ndef test_runs(): kernel.run()",
+        "test_b.py": SLOW + "import os\ndef test_reads(): assert 'FAST' not in os.environ",
+    }
+    assert statuses(submit(files)) == [("passed", False)]
+    cell, was_split = submit({"kernel.py": "import os\ndef run(): os.environ['FAST'] = '1'"})
+    assert (cell["status"], was_split, cell["survey"]["order"]) == ("failed", True, "matters"), cell
 
 
 @pytest.mark.parametrize(

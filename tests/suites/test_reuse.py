@@ -332,3 +332,18 @@ def test_what_failed_lately_runs_first_and_a_failure_is_told_before_its_suite_en
     assert told.split() == ["failing", "slow", "float32", "cpu:", "w.py::test_a"]
     (agent.lasting / "go").touch()
     assert cluster.fleetctl.finish(process).code == 1
+
+
+SETTINGS = "class Settings: tile = 16\nsettings = Settings()\ndef widen(given): given.tile *= 2"
+READS_TILE = "from kernels import settings\ndef test_b(): assert settings.tile == 16"
+WIDENS_TILE = "from kernels import settings, widen\ndef test_a(): widen(settings)"
+
+
+@pytest.mark.parametrize("edited", ["test_a.py", "test_b.py"])
+def test_what_one_file_leaves_in_memory_fails_another_whichever_is_edited(rerun, edited):
+    files = {"kernels.py": SETTINGS, "test_a.py": WIDENS_TILE, "test_b.py": READS_TILE}
+    idle = {edited: "def test_idle(): pass", "test_0.py": "def test_0(): pass"}
+    assert rerun(files | idle, config=suite("unit")).code == 0
+    outcome = rerun(files)
+    assert (outcome.test_statuses()["test_b"], "0" in ran(outcome)) == ("failed", False), outcome
+    assert rerun({}).test_statuses()["test_b"] == "failed"

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from fleet_runner.compiling import Compiling
+from fleet_runner.left_state import LeftState
 from fleet_runner.pytest_reports import Collection
 from fleet_runner.suite_news import News
 from fleet_runner.usage import Usage
@@ -25,8 +26,13 @@ class UsageReporter:
         self._news = news
         self._compiling = Compiling(news.request["root"])
         self._usage = Usage(news.request["root"])
+        self._state = LeftState(news.request["root"])
         self._collected: list[str] = []
         self._path: Any = None
+
+    def pytest_collectstart(self, collector: Any) -> None:
+        if isinstance(collector, pytest.Module) and not (file := str(_path_of(collector))).endswith("__init__.py"):
+            self._state.pass_over(file)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self) -> None:
@@ -36,10 +42,11 @@ class UsageReporter:
         self._collected = self._usage.loaded_modules()
 
     def pytest_runtest_setup(self, item: Any) -> None:
-        path = getattr(item, "path", None) or item.fspath
+        path = _path_of(item)
         if path is not self._path:
             self._path = path
             self._compiling.unit = os.path.relpath(path, self._news.request["root"])
+        self._state.begin_file(str(path))
         self._usage.begin_test(Test(str(path), lambda: (str(item.reportinfo()[0]), (item.reportinfo()[1] or 0) + 1)))
 
     def pytest_runtest_logfinish(self) -> None:
@@ -50,7 +57,14 @@ class UsageReporter:
         is_shared = fixturedef.scope != "function"
         if is_shared:
             self._usage.leftovers.enter_fixture(fixturedef.scope)
-        yield
+        if fixturedef.scope in ("session", "package"):
+            with self._state.excusing():
+                yield
+                file = getattr(getattr(inspect.unwrap(fixturedef.func), "__code__", None), "co_filename", "")
+                value = (fixturedef.cached_result or [None])[0]
+                fixturedef.addfinalizer(self._state.add_fixture(fixturedef.argname, file, value))
+        else:
+            yield
         if is_shared:
             self._usage.leftovers.enter_fixture("function")
 
@@ -58,6 +72,8 @@ class UsageReporter:
     def pytest_sessionfinish(self) -> None:
         """Before the plugins write their files."""
         self._usage.end_session()
+        for report in self._state.finish():
+            self._news.tell(usage=report)
 
     def pytest_unconfigure(self, config: Any) -> None:
         compiled, usage = self._compiling.reports(), self._usage
@@ -68,6 +84,10 @@ class UsageReporter:
         last = {"ended_sessions": 1, "has_files_in_common": usage.leftovers.has_files_in_common}
         for report in itertools.chain(compiled, usage.reports(), late, [last]):
             self._news.tell(usage=report)
+
+
+def _path_of(node: Any) -> Any:
+    return getattr(node, "path", None) or node.fspath
 
 
 def leave_out_reused(items: list[Any], collection: Collection, news: News) -> None:

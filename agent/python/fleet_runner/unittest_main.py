@@ -12,6 +12,7 @@ import traceback
 import unittest
 from typing import TYPE_CHECKING, Any
 
+from fleet_runner.left_state import LeftState
 from fleet_runner.suite_news import (
     LONGEST_MESSAGE,
     LONGEST_OUTPUT,
@@ -40,11 +41,14 @@ def prune(suite: Any, kept: set[int]) -> None:
             prune(each, kept)
 
 
+def file_of(test: Any) -> str:
+    return getattr(sys.modules.get(type(test).__module__), "__file__", None) or ""
+
+
 def place(test: Any) -> dict[str, Any]:
-    file = getattr(sys.modules.get(type(test).__module__), "__file__", None) or ""
     code = getattr(inspect.unwrap(getattr(test, getattr(test, "_testMethodName", ""), place)), "__code__", None)
     line = {"path": as_text(code.co_filename), "line": code.co_firstlineno} if code else None
-    return {"file": as_text(file), "location": line}
+    return {"file": as_text(file_of(test)), "location": line}
 
 
 def explain(error: Any, news: News) -> dict[str, Any]:
@@ -96,10 +100,14 @@ class Result(unittest.TestResult):
         self._latest: dict[str, Any] | None = None
         self._start = 0.0
         self.printed = io.StringIO()
+        self.state = LeftState(news.request["root"])
+        for test in tests:
+            self.state.pass_over(file_of(test))
 
     def startTest(self, test: Any) -> None:
         name = self._names.get(id(test)) or self._news.name(test.id())
         self._waiting.pop(id(test), None)
+        self.state.begin_file(file_of(test))
         self._test, self._start = {"name": name, "status": "passed", **place(test)}, time.perf_counter()
         self.printed.truncate(self.printed.seek(0))
         self._supervisor.start(name)
@@ -179,6 +187,8 @@ class Program(unittest.TestProgram):
         err: Any = Copier(sys.stderr, result.printed)
         with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
             suite(result)
+        for report in result.state.finish():
+            self._news.tell(usage=report)
         self._supervisor.stop()
 
 

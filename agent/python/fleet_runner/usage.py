@@ -22,6 +22,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any, Callable, NamedTuple
 
+from .left_state import attributes_of
 from .usage_leftovers import Leftovers, Test
 from .usage_outside import Outside
 
@@ -284,7 +285,7 @@ class Usage:
             self._modules[own] = None
 
     def _fetched(self, module: Any) -> None:
-        path = _attributes_of(module).get("__file__")
+        path = attributes_of(module).get("__file__")
         own = self._own(path) if isinstance(path, str) else None
         if own and own.endswith(".py") and (origin := self._origin()).places:
             self._touch("module", own, origin)
@@ -311,7 +312,7 @@ class Usage:
             return
         modules = sys.modules.copy()
         for name in modules.keys() - self._known_modules:
-            attributes = _attributes_of(modules[name])
+            attributes = attributes_of(modules[name])
             file = attributes.get("__file__")
             own = self._own(file) if isinstance(file, str) and file.startswith(self._root) else None
             if own and own.endswith(".py"):
@@ -361,12 +362,3 @@ def _tolerates_folder() -> bool:
     while frame and frame.f_code.co_filename == __file__:
         frame = frame.f_back
     return bool(frame and frame.f_code.co_name in ("makedirs", "mkdir") and frame.f_locals.get("exist_ok"))
-
-
-def _attributes_of(module: Any) -> dict[str, Any]:
-    """Asking a lazy module for one would load it."""
-    try:
-        attributes: dict[str, Any] = object.__getattribute__(module, "__dict__")
-    except AttributeError:
-        return {}
-    return attributes

@@ -135,7 +135,7 @@ std::vector<Holding> compare_precedents(const std::vector<Precedent>& precedents
       if (precedent.snapshot == snapshot) return Differences{};
       return workshop.ask("/differences", {{"from", precedent.snapshot}, {"to", snapshot}}).get<Differences>();
     });
-    holdings.push_back({&precedent});
+    holdings.push_back({&precedent, &differences.changed});
     for (const Footprint& footprint : precedent.footprints) comparison.add(footprint, differences, holdings.back());
   }
   comparison.finish();

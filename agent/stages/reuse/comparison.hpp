@@ -7,6 +7,8 @@ namespace fleet {
 /// What still holds of one precedent.
 struct Holding {
   const Precedent* precedent = nullptr;
+  /// The files that differ from its.
+  const std::set<std::string>* changed_files = nullptr;
   /// The units that rest on nothing which has changed.
   std::set<std::string> units;
   /// Neither did anything else in its processes, and no file has come or gone.

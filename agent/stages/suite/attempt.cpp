@@ -15,6 +15,7 @@
 #include "agent/stages/suite/timing.hpp"
 #include "shared/suites/conclusion.hpp"
 #include "shared/suites/coverage.hpp"
+#include "shared/suites/left_state.hpp"
 
 namespace fleet {
 namespace {
@@ -119,15 +120,15 @@ class SuiteAttempt {
     const bool was_the_split = may_be_the_split && recover_from_split(examination_, sitting.tests);
     // Names that vary from process to process cannot be handed out.
     const bool has_other_names = !sitting.trouble && std::ranges::any_of(sitting.tests, is_waiting);
-    const bool order_matters = was_the_split || has_other_names || has_files_in_common();
-    std::optional<PartFiles> files;
-    if (mode == SuiteMode::split) files = digest_files(head_.cell().at.ledger->usage, workshop_.masker);
-    if (!sitting.trouble) fill_in(sitting.tests, reused_.check_leftovers(sitting.tests, examination_));
+    SuiteSurvey survey{.left_state = left_state()};
+    bool order_matters = was_the_split || has_other_names || has_files_in_common();
+    if (mode == SuiteMode::split) survey.part_files = digest_files(head_.cell().at.ledger->usage, workshop_.masker);
+    if (!sitting.trouble) order_matters = check_reused(sitting.tests, sitting.tests) || order_matters;
+    if (order_matters) survey.order = FileOrder::matters;
     Outcome outcome = judge(std::move(sitting));
     // Each of several parts would stand for the whole cell.
     if (outcome.footprint && !outcome.footprint->has_collected) outcome.footprint.reset();
-    if (order_matters || files)
-      outcome.result.survey = {.order = order_matters ? FileOrder::matters : FileOrder::unknown, .part_files = files};
+    if (order_matters || survey.part_files) outcome.result.survey = std::move(survey);
     return outcome;
   }
 
@@ -137,10 +138,11 @@ class SuiteAttempt {
     std::vector<TestResult> reused = reused_.take(sitting);
     const bool is_sound = !sitting.trouble && std::ranges::none_of(sitting.tests, is_unloaded);
     const FileOrder order = is_sound ? weigh_order(sitting.tests, cell.mode, !reused.empty()) : FileOrder::unknown;
-    if (is_sound && !reused.empty()) fill_in(reused, reused_.check_leftovers(sitting.tests, examination_));
+    const bool spoils_reused = is_sound && !reused.empty() && check_reused(sitting.tests, reused);
     std::ranges::move(reused, std::back_inserter(sitting.tests));
     SuiteSurvey survey = survey_of(sitting, seconds);
-    survey.order = has_files_in_common() ? FileOrder::matters : order;
+    survey.order = spoils_reused || has_files_in_common() ? FileOrder::matters : order;
+    survey.left_state = left_state();
     if (is_sound && cell.counts_base && examination_.can_list())
       survey.at_base = count_base(names_of(sitting.tests, std::not_fn(has_counted)));
 
@@ -166,6 +168,16 @@ class SuiteAttempt {
   }
 
   bool has_files_in_common() const { return head_.cell().at.ledger->usage.has_files_in_common; }
+
+  LeftState left_state() const { return sum_up(head_.cell().at.ledger->usage.state_changes); }
+
+  /// Whether what the tests in `ran` have left fails a reused one, whose result then goes into `results`.
+  bool check_reused(const std::vector<TestResult>& ran, std::vector<TestResult>& results) {
+    std::vector<TestResult> failed = reused_.check_leftovers(ran, examination_);
+    const bool has_any = !failed.empty();
+    fill_in(results, std::move(failed));
+    return has_any;
+  }
 
   /// Where tests were left out, it may mend the results of those that needed them.
   FileOrder weigh_order(std::vector<TestResult>& tests, SuiteMode mode, bool is_partial) {

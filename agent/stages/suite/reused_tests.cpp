@@ -5,6 +5,7 @@
 
 #include "shared/suites/conclusion.hpp"
 #include "shared/suites/coverage.hpp"
+#include "shared/suites/left_state.hpp"
 
 namespace fleet {
 namespace {
@@ -35,6 +36,12 @@ std::string definition_of(const std::string& name) {
   return start == std::string::npos ? "" : name.substr(start + 2, name.find_first_of(":[ ", start + 2) - start - 2);
 }
 
+const LeftState& state_of(const Holding& holding) {
+  static const LeftState none;
+  const std::optional<SuiteSurvey>& survey = holding.precedent->result.survey;
+  return survey ? survey->left_state : none;
+}
+
 }  // namespace
 
 ReusedTests::ReusedTests(const Shard& shard, const CellAssignment& cell, BuiltSuite& built, const Workshop& workshop)
@@ -49,7 +56,12 @@ void ReusedTests::gather() {
   for (const Holding& holding : reuse_.look_back()) {
     const Precedent& precedent = *holding.precedent;
     std::set<std::string> units = holding.units;
+    // A test that has changed or has failed is to meet what the others leave in memory.
+    const bool needs_state = built_.suite().split_by == SplitBy::files &&
+                             (!precedent.barred.empty() || is_failure(precedent.result.status) ||
+                              may_meet_state(state_of(holding), *holding.changed_files));
     for (const TestResult& test : precedent.result.tests) {
+      if (needs_state && state_of(holding).files.contains(test.file)) units.erase(unit_of(test));
       if (!is_sound(test) || precedent.barred.contains(test.name) || built_.quarantine_of(test) != nullptr)
         units.erase(unit_of(test));
     }
@@ -123,6 +135,13 @@ bool ReusedTests::is_new_and_used(const std::string& leftover) {
   return is_used;
 }
 
+bool ReusedTests::is_new(const StateChange& change) {
+  return built_.suite().split_by == SplitBy::files &&
+         std::ranges::none_of(reuse_.look_back(), [&](const Holding& holding) {
+           return state_of(holding).names.contains(change.name) && !holding.changed_files->contains(change.file);
+         });
+}
+
 std::vector<TestResult> ReusedTests::check_leftovers(const std::vector<TestResult>& ran, Examination& examination) {
   if (!reuse_.is_on() || !is_followed_) return {};
   std::set<std::string> leftovers;
@@ -132,13 +151,19 @@ std::vector<TestResult> ReusedTests::check_leftovers(const std::vector<TestResul
     leftovers.insert(touch.path);
     for (const Location& place : touch.places) culprits.insert(place.path);
   }
+  for (const StateChange& change : built_.cell().at.ledger->usage.state_changes) {
+    if (!is_new(change)) continue;
+    leftovers.insert(change.name);
+    culprits.insert(change.file);
+  }
   if (leftovers.empty()) return {};
   gather();
   for (const TestResult& test : ran) tests_.erase(test.name);
+  if (tests_.empty()) return {};
   // The culprits run again too, since a temporary file goes with its process.
   bool is_after = culprits.empty();
   const Strings names = names_of(examination.list().tests, [&](const TestResult& test) {
-    const bool is_culprit = culprits.contains(test.location ? test.location->path : test.file);
+    const bool is_culprit = culprits.contains(test.file) || (test.location && culprits.contains(test.location->path));
     is_after = is_after || is_culprit;
     return is_waiting(test) && (is_culprit || (is_after && tests_.contains(test.name)));
   });

@@ -1,0 +1,67 @@
+"""What a file's tests leave in memory is seen, and what they put back is not."""
+
+import pytest
+
+from tests.support.configs import suite
+
+FILES = {
+    "kernels.py": """
+        import numpy as np
+        CACHE, TABLE, tile = {}, np.zeros(4), 16
+        class Settings: fast = False
+        settings = Settings()
+    """,
+    "conftest.py": """
+        import os, pytest, torch
+        @pytest.fixture(scope="session")
+        def weights():
+            os.environ["SET_UP"] = "1"
+            yield torch.ones(3)
+            del os.environ["SET_UP"]
+        @pytest.fixture(scope="module")
+        def doubles():
+            torch.set_default_dtype(torch.float64)
+            yield
+            torch.set_default_dtype(torch.float32)
+    """,
+}
+START = "import os, torch, kernels, numpy as np\nown = []\n"
+DEEDS = {
+    "kernels.CACHE": "kernels.CACHE[1] = 2",
+    "kernels.TABLE": "kernels.TABLE[3] = 1",
+    "kernels.tile": "kernels.tile = 32",
+    "kernels.added": "kernels.added = 1",
+    "kernels.settings": "kernels.settings.fast = True",
+    "kernels.Settings": "kernels.Settings.fast = None",
+    "os.environ['FAST']": "os.environ['FAST'] = '1'",
+    "torch's default dtype": "torch.set_default_dtype(torch.float16)",
+    "numpy's handling of errors": "np.seterr(all='raise')",
+    "patches of torch": "torch.nn.functional.gelu = lambda x: x",
+    "fixture weights": "weights.zero_()",
+}
+
+
+def test_each_kind_of_state_is_laid_to_the_file_that_leaves_it(run):
+    tests = {f"test_{i:02}.py": f"{START}def test_it(weights): {deed}" for i, deed in enumerate(DEEDS.values())}
+    cell = run(suite("unit"), FILES | tests | {"test_00_idle.py": "def test_it(): pass"}).cell()
+    assert cell["status"] == "passed", cell
+    state = cell["survey"]["left_state"]
+    assert (set(state["names"]), set(state["files"])) == (set(DEEDS), {*tests, *FILES})
+
+
+def test_what_is_put_back_or_kept_to_one_file_is_not_left(run):
+    tests = {
+        "test_a.py": START + "def test_it(weights, doubles): own.append(weights + torch.randn(3))",
+        "test_b.py": START + "def test_it(monkeypatch): monkeypatch.setattr(kernels, 'tile', 1)",
+        "test_c.py": START + "def test_it(monkeypatch, doubles): monkeypatch.setenv('FAST', '1'); import late",
+        "late.py": "TABLE = [1]",
+    }
+    cell = run(suite("unit"), FILES | tests).cell()
+    assert (cell["status"], cell["survey"]["left_state"]) == ("passed", {"names": [], "files": []}), cell
+
+
+@pytest.mark.parametrize(("deed", "names"), [("kernels.CACHE[1] = 2", ["kernels.CACHE"]), ("type(self).own = 1", [])])
+def test_unittest_is_watched_too(run, deed, names):
+    test = f"import unittest, kernels\nclass Test(unittest.TestCase):\n def test_it(self): {deed}"
+    cell = run(suite("unit", "python3 -m unittest"), {"kernels.py": "CACHE = {}", "test_a.py": test}).cell()
+    assert (cell["status"], cell["survey"]["left_state"]["names"]) == ("passed", names), cell
