@@ -9,9 +9,8 @@ namespace {
 
 /// In bytes for each call.
 constexpr std::int64_t kLeastLeak = 200;
-/// Growth over a cell's earlier cases that may come from a leak in only some calls.
-constexpr std::int64_t kLeastRareLeak = std::int64_t{64} << 10U;
-/// Most such growth is harmless, so ruling a leak out must be cheap.
+/// In bytes for a batch. Most such growth is harmless, so ruling a leak out must be cheap.
+constexpr std::int64_t kLeastRareLeak = std::int64_t{16} << 10U;
 constexpr Seconds kTimeForRareLeak{0.5};
 
 /// In calls from one weighing to the next.
@@ -25,57 +24,96 @@ constexpr std::int64_t kLargestCache = 1024;
 constexpr std::int64_t kLargestCacheBytes = std::int64_t{1} << 30U;
 constexpr std::int64_t kFewEntries = 48;
 
-bool suggests_rare_leak(std::int64_t growth, Seconds call_time) {
-  return growth >= kLeastRareLeak && call_time <= kTimeForRareLeak / kStretchForRareLeak;
-}
+class Chase {
+ public:
+  Chase(std::int64_t held, Seconds timeout, const CallAgain& call)
+      : start_(held), held_(held), timeout_(timeout), call_(call) {}
 
-/// 0 if nothing suggests a leak.
-std::int64_t choose_first_stretch(const Weights& weights) {
-  if (suggests_rare_leak(weights.now - weights.after_first_case, weights.call_time)) return kStretchForRareLeak;
-  return weights.now - weights.before_last_call >= kLeastLeak ? kShortestStretch : 0;
-}
+  std::optional<Judgement> run(std::int64_t stretch) {
+    if (!grows(stretch)) return std::nullopt;
+    const std::int64_t calls_to_fill = kLargestCache * count_calls_per_entry(stretch);
+    while (true) {
+      const bool could_be_cache = calls_ < calls_to_fill;
+      stretch = std::min(2 * stretch, kLongestStretch);
+      if (!grows(stretch)) return std::nullopt;
+      const Finding leak{.kind = FindingKind::leak,
+                         .count = static_cast<std::size_t>((held_ - start_) / calls_),
+                         .total = static_cast<std::size_t>(calls_)};
+      if (!could_be_cache || (calls_ > kFewEntries && held_ - start_ > kLargestCacheBytes)) return failed_with(leak);
+      if (spent_ > timeout_) return undecided(leak);
+    }
+  }
+
+ private:
+  void call(bool weighs) {
+    const Answer answer = call_(weighs);
+    ++calls_;
+    spent_ += answer.time;
+    if (weighs) held_ = answer.held_bytes.value_or(0);
+  }
+
+  bool grows(std::int64_t stretch) {
+    const std::int64_t before = held_;
+    std::int64_t made = 0;
+    for (bool is_last = false; !is_last;) {
+      ++made;
+      is_last = made == stretch || (spent_ > timeout_ && made >= kShortestStretch);
+      call(is_last);
+    }
+    return held_ - before >= made * kLeastLeak;
+  }
+
+  /// A cache that only some calls add to takes so much longer to fill.
+  std::int64_t count_calls_per_entry(std::int64_t stretch) {
+    const std::int64_t least_entry = (held_ - start_) / calls_ / 2;
+    std::int64_t entries = 0;
+    for (std::int64_t i = 0; i < stretch; ++i) {
+      const std::int64_t before = held_;
+      call(true);
+      entries += held_ - before >= least_entry ? 1 : 0;
+    }
+    return 2 * entries > stretch ? 1 : stretch / std::max(entries - 1, std::int64_t{1});
+  }
+
+  Judgement undecided(const Finding& leak) const {
+    return {.status = CellStatus::not_tested,
+            .obstacle = fmt::format("its memory grew by about {} bytes a call, and test_timeout = {:g} s allowed only "
+                                    "{} calls, too few to tell a leak from a cache that fills",
+                                    leak.count, timeout_.count(), leak.total)};
+  }
+
+  std::int64_t start_;
+  std::int64_t held_;
+  Seconds timeout_;
+  const CallAgain& call_;
+  std::int64_t calls_ = 0;
+  Seconds spent_{0};
+};
 
 }  // namespace
 
-void MemoryRecord::add(const Answer& answer) {
-  if (answer.refusal) return;
-  quickest_call_ = std::min(quickest_call_, answer.time);
-  if (!first_) first_ = answer.held_bytes;
-  latest_ = answer.held_bytes.value_or(latest_);
+void BatchWeights::add(const Answer& answer) {
+  // A process's first call may compile, and keeps what it loads.
+  if (before_) spent_ += answer.time;
+  if (answer.held_bytes) (before_ ? latest_ : before_) = answer.held_bytes;
 }
 
-bool MemoryRecord::wants_another_check() const {
-  return checked_ && suggests_rare_leak(latest_ - *checked_, quickest_call_);
+bool BatchWeights::finish() {
+  const bool is_suspect = before_ && latest_ && *latest_ - *before_ >= kLeastRareLeak && spent_ <= kTimeForRareLeak;
+  if (latest_) before_ = std::exchange(latest_, std::nullopt);
+  spent_ = {};
+  return is_suspect;
 }
 
-std::optional<Judgement> check_for_leak(const Weights& weights, Seconds timeout, const CallAgain& call) {
-  std::int64_t calls = 0;
-  std::int64_t grown = 0;
-  Seconds spent{0};
-  for (auto stretch = choose_first_stretch(weights); stretch > 0; stretch = std::min(2 * stretch, kLongestStretch)) {
-    const std::int64_t before = grown;
-    const bool could_be_cache = calls < kLargestCache;
-    std::int64_t made = 0;
-    for (bool is_last = false; !is_last;) {
-      is_last = ++made == stretch || (spent > timeout && made >= kShortestStretch);
-      const Answer answer = call(is_last);
-      spent += answer.time;
-      if (is_last) grown = answer.held_bytes.value_or(0) - weights.now;
-    }
-    if (grown - before < made * kLeastLeak) break;
-    calls += made;
-    const Finding leak{.kind = FindingKind::leak,
-                       .count = static_cast<std::size_t>(grown / calls),
-                       .total = static_cast<std::size_t>(calls)};
-    if (!could_be_cache || (calls > kFewEntries && grown > kLargestCacheBytes)) return failed_with(leak);
-    if (spent > timeout) {
-      return Judgement{.status = CellStatus::not_tested,
-                       .obstacle = fmt::format("its memory grew by about {} bytes a call, and test_timeout = {:g} s "
-                                               "allowed only {} calls, too few to tell a leak from a cache that fills",
-                                               leak.count, timeout.count(), calls)};
-    }
-  }
-  return std::nullopt;
+Weight weigh_after(const Weight& before, const Answer& answer) {
+  const std::int64_t held = answer.held_bytes.value_or(0);
+  return {held, held - before.held, answer.time};
+}
+
+std::optional<Judgement> check_for_leak(const Weight& last, bool may_be_rare, Seconds timeout, const CallAgain& call) {
+  const bool seeks_rare = may_be_rare && last.call_time * kStretchForRareLeak <= kTimeForRareLeak;
+  if (!seeks_rare && last.growth < kLeastLeak) return std::nullopt;
+  return Chase(last.held, timeout, call).run(seeks_rare ? kStretchForRareLeak : kShortestStretch);
 }
 
 }  // namespace fleet

@@ -14,6 +14,7 @@ struct PreparedCase {
   /// What the reference does to its inputs, the op may do too.
   Findings allowed_misdeeds;
   std::optional<Answer> answer;
+  bool has_passed = false;
 
   const CaseInputs* find_decoys() const { return decoys ? &*decoys : nullptr; }
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "shared/tensor/convert.hpp"
 
@@ -27,14 +26,13 @@ std::string find_difference(const Tensors& first, const Tensors& again) {
 
 }  // namespace
 
-std::optional<Judgement> check_repeats(const Checks& checks, const Tensors& first, int repeats, Weighing weighing,
-                                       const CallAgain& call, const std::function<Judgement(const Answer&)>& judge) {
-  const bool weighs = weighing.after_first_case.has_value();
-  Weights weights{.after_first_case = weighing.after_first_case.value_or(0)};
+std::optional<Judgement> check_repeats(const Checks& checks, const Tensors& first, int repeats,
+                                       std::optional<Seconds> time_for_leak, const CallAgain& call,
+                                       const std::function<Judgement(const Answer&)>& judge) {
+  Weight weight;
   for (int repeat = 0; repeat < repeats; ++repeat) {
-    const Answer again = call(weighs && repeat + 2 >= repeats);
-    weights.before_last_call = std::exchange(weights.now, again.held_bytes.value_or(0));
-    weights.call_time = again.time;
+    const Answer again = call(time_for_leak && repeat + 2 >= repeats);
+    weight = weigh_after(weight, again);
     const std::string difference = find_difference(first, again.outputs);
     if (difference.empty() && again.misdeeds.empty()) continue;
     if (Judgement judgement = judge(again); judgement.status != CellStatus::passed) {
@@ -43,7 +41,7 @@ std::optional<Judgement> check_repeats(const Checks& checks, const Tensors& firs
     }
     if (checks.deterministic) return failed_with({.kind = FindingKind::nondeterminism, .detail = difference});
   }
-  return weighs ? check_for_leak(weights, weighing.timeout, call) : std::nullopt;
+  return time_for_leak ? check_for_leak(weight, false, *time_for_leak, call) : std::nullopt;
 }
 
 }  // namespace fleet

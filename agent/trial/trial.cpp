@@ -81,17 +81,12 @@ class Trial {
     // What the recalled cases have left in its process could hide a fault that the usual order shows.
     if (next_ > errand_.first_case && result_.status == CellStatus::queued && errand_.casting.tool == nullptr) {
       sides_.replace_op();
-      memory_ = {};
+      weights_ = {};
     }
     run_up_to(agenda_.required);
     if (errand_.purpose == Purpose::reproduction && result_.refused_cases > 0) return insist();
     sides_.begin_variations();
     run_up_to(agenda_.cases.size());
-    if (result_.status == CellStatus::queued && memory_.wants_another_check() && sides_.has_time(op()) &&
-        sides_.has_time(reference_)) {
-      next_ = repeated_;
-      run_up_to(repeated_ + 1);
-    }
     if (result_.status != CellStatus::queued && result_.status != CellStatus::not_tested && op().on_gpu() &&
         !op().has_used_gpu())
       result_.notes.emplace_back("the op showed no use of the GPU");
@@ -145,6 +140,7 @@ class Trial {
       if (op().on_gpu() && op().has_simulated())
         return settle(CellStatus::not_tested, "it was simulated, which never stands for a GPU; unset TRITON_INTERPRET");
       judge_batch(true);
+      if (weights_.finish() && result_.status == CellStatus::queued) seek_leak_in_batch();
     }
   }
 
@@ -226,9 +222,9 @@ class Trial {
         prepared.answer = sides_.ask(op(), prepared.inputs,
                                      {.is_last = i + 1 == batch_.size(),
                                       .refusal = is_refusable ? Refusal::before_work : Refusal::none,
-                                      .weighs_memory = memory_.wants_weight(i + 1 == batch_.size()) && is_for_values(),
+                                      .weighs_memory = weights_.wants_weight(i + 1 == batch_.size()) && is_for_values(),
                                       .decoys = prepared.find_decoys()});
-        memory_.add(*prepared.answer);
+        weights_.add(*prepared.answer);
       }
     });
     current_.reset();
@@ -297,6 +293,7 @@ class Trial {
       if (!was_wrong && (is_first_fault || errand_.is_compared) && op_is_sound)
         judgement = repeat(prepared, *answer, draws).value_or(judgement);
       tally_.add(prepared.inputs, judgement);
+      prepared.has_passed = judgement.status == CellStatus::passed;
       if (judgement.status == CellStatus::passed || !is_first_fault || !op_is_sound || !is_open()) continue;
       if (was_wrong && (op().follows_other_ops() || reference_.follows_other_ops())) doubt_mismatch(prepared, draws);
     }
@@ -307,15 +304,32 @@ class Trial {
     const bool is_chosen =
         prepared.place == repeated_ && errand_.casting.tool == nullptr && errand_.purpose != Purpose::survey;
     if (!is_chosen && !cell_.op.checks.deterministic) return std::nullopt;
-    if (is_chosen) memory_.mark_check();
     const double affordable = std::min(kTimeToReproduce / sides_.last_call(), kMostRepeatsToReproduce);
     const int repeats =
         errand_.purpose == Purpose::reproduction ? std::max(static_cast<int>(affordable), kRepeats) : kRepeats;
     const std::size_t kept_bytes = op().output_bytes();
     return check_repeats(
-        cell_.op.checks, first.outputs, repeats, {is_chosen ? memory_.first() : std::nullopt, cell_.timeout()},
+        cell_.op.checks, first.outputs, repeats, is_chosen ? std::optional(cell_.timeout()) : std::nullopt,
         [&](bool weighs) { return call_again(prepared, kept_bytes, weighs); },
         [&](const Answer& again) { return judge_answer(prepared, again, draws); });
+  }
+
+  /// What a case keeps for its first call only, it does not keep again. The one that keeps the most is the suspect.
+  void seek_leak_in_batch() {
+    const std::size_t kept_bytes = op().output_bytes();
+    const PreparedCase* suspect = nullptr;
+    Weight most;
+    Weight weight;
+    for (const PreparedCase& prepared : batch_) {
+      if (!prepared.has_passed) continue;
+      if (suspect == nullptr) weight = weigh_after(weight, call_again(prepared, kept_bytes, true));
+      weight = weigh_after(weight, call_again(prepared, kept_bytes, true));
+      if (suspect == nullptr || weight.growth > most.growth) std::tie(suspect, most) = std::pair(&prepared, weight);
+    }
+    if (suspect == nullptr) return;
+    most.held = weight.held;
+    const auto call = [&](bool weighs) { return call_again(*suspect, kept_bytes, weighs); };
+    if (const auto leak = check_for_leak(most, true, cell_.timeout(), call)) tally_.add(suspect->inputs, *leak);
   }
 
   /// Another op may have left a setting behind, and that would spoil every call alike. A result that comes and goes
@@ -401,7 +415,7 @@ class Trial {
   /// The place in the batch of the case that is in a runner's hands.
   std::optional<std::size_t> current_;
   bool may_refuse_ = true;
-  MemoryRecord memory_;
+  BatchWeights weights_;
   /// The first place in the agenda for which there was no time.
   std::optional<std::size_t> cut_off_at_;
 

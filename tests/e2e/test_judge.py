@@ -387,9 +387,12 @@ def test_a_bounded_cache_is_no_leak_and_a_leak_in_some_calls_is_one(run):
             recent.append(np.ones(512))
             return 2 * x
         def leaks(x):
-            kept.extend([np.ones(32768)] if next(calls) % 8 == 7 else [])
+            kept.extend([np.ones(4096)] if next(calls) % 4 == 3 else [])
+            return 2 * x
+        def keeps_copies(x):
+            kept.extend([] if x.flags.c_contiguous else [x.copy()])
             return 2 * x
     """
-    outcome = run(ops, *(op(name, dims={"n": [4096]}, **ALL) for name in ("caches", "leaks")))
-    assert outcome.statuses == {"caches": "passed", "leaks": "failed"}, outcome
-    assert outcome.cell("leaks")["findings"][0]["kind"] == "leak"
+    outcome = run(ops, *(op(name, dims={"n": [8192]}, **ALL) for name in ("caches", "leaks", "keeps_copies")))
+    assert outcome.statuses == {"caches": "passed", "leaks": "failed", "keeps_copies": "failed"}, outcome
+    assert {outcome.cell(name)["findings"][0]["kind"] for name in ("leaks", "keeps_copies")} == {"leak"}

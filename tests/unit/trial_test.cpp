@@ -37,6 +37,11 @@ TEST_F(Trials, ACacheThatFillsIsNoLeak) {
   }
 }
 
+TEST_F(Trials, ACacheThatOnlySomeCallsAddToHasLongerToFill) {
+  define("samples", keeping([](std::size_t call) { return call % 12 == 2 && call < 12 * 1024U ? 65536 : 0; }));
+  EXPECT_EQ(last_result(entry_for("samples")).status, CellStatus::passed);
+}
+
 TEST_F(Trials, ALeakInEveryCallOrOnlyInSomeFails) {
   for (const std::size_t period : {1U, 8U, 32U}) {
     const std::string name = "leaks" + std::to_string(period);
@@ -44,13 +49,13 @@ TEST_F(Trials, ALeakInEveryCallOrOnlyInSomeFails) {
     const CellResult result = last_result(entry_for(name));
     ASSERT_EQ(result.status, CellStatus::failed) << period;
     EXPECT_EQ(result.findings.at(0).kind, FindingKind::leak);
-    EXPECT_EQ(result.findings.at(0).count, 65536 / period);
+    EXPECT_EQ(result.findings.at(0).count, 65536 / period) << result.reason;
   }
 }
 
 TEST_F(Trials, ALargeLeakIsNotFedUntilMemoryRunsOut) {
   define("leaks", keeping([](std::size_t /*call*/) { return std::int64_t{64} << 20U; }));
-  EXPECT_EQ(last_result(entry_for("leaks")).findings.at(0).total, 96U);
+  EXPECT_EQ(last_result(entry_for("leaks")).findings.at(0).total, 64U);
 }
 
 TEST_F(Trials, GrowthThatIsTooSlowToFollowIsNeitherGreenNorRed) {
