@@ -6,30 +6,50 @@ from tests.support.configs import op, suite
 
 # The compiler is the real one. Only its surroundings are spoilt, and the source is kept too short to take long.
 SOURCE = """
-    import os, pathlib, tempfile
+    import os, pathlib, tempfile, unittest
     from torch.utils.cpp_extension import load
     folder = pathlib.Path(tempfile.mkdtemp())
     (folder / "dies").write_text("kill -9 $$")
-    (folder / "native.cpp").write_text({source!r})
-    load("native", [str(folder / "native.cpp")], extra_cflags={flags}, build_directory=str(folder), verbose={verbose})
-    def double(x): return 2 * x
-    def test_double(): assert double(1) == 2
+    (folder / "include/ATen").mkdir(parents=True)
+    (folder / "include/ATen/Context.h").write_text("#include <cusparse.h>")
+    def build(source, flags=()):
+        (folder / "native.cpp").write_text(source)
+        load("native", [str(folder / "native.cpp")], [*flags], build_directory=str(folder), verbose={verbose})
+    def double(x):
+        {deed}
+    class Tests(unittest.TestCase):
+        def test_first(self): double(1)
+        def test_second(self): double(1)
 """
+LACKS = """build('#include "include/ATen/Context.h"', ['-nostdinc'])"""
 BUILDS = {
-    "killed": ("", "[f'-wrapper sh,{folder}/dies']", "error", "was killed"),
-    "lacks": ("#include <cusparse.h>", "['-nostdinc']", "error", "lacks the header cusparse.h"),
-    "misspelt": ("#include <torch/extention.h>", "[]", "failed", ""),
+    "killed": ("build('', [f'-wrapper sh,{folder}/dies'])", "error", "was killed"),
+    "lacks": (LACKS, "error", "lacks the header cusparse.h"),
+    "no_compiler": ("os.environ['CXX'] = 'g++-99'; build('')", "error", "lacks a compiler"),
+    "misspelt": ("build('#include <torch/extention.h>')", "failed", ""),
+    "no_path": ("build('#include <cusparse.h>', ['-nostdinc'])", "failed", ""),
+    "falls_back": (f"try: {LACKS}\n        except RuntimeError: x.misspelt", "failed", ""),
 }
 
 
-@pytest.mark.parametrize("verbose", [False, True], ids=["quiet", "verbose"])
-def test_only_the_sources_own_faults_fail(run, verbose):
+@pytest.mark.parametrize(
+    ("runner", "verbose", "names"),
+    [
+        (None, False, BUILDS),
+        (None, True, ["lacks", "misspelt"]),
+        ("pytest", True, ["killed", "misspelt"]),
+        ("unittest", False, ["lacks"]),
+    ],
+)
+def test_only_the_codes_own_faults_fail(run, runner, verbose, names):
     files, config = {"refs.py": "def reference(x): return x + x"}, ""
-    for name, (source, flags, _, _) in BUILDS.items():
-        files[f"{name}.py"] = SOURCE.format(source=source, flags=flags, verbose=verbose)
-        config += op(name, module=f"{name}:double", reference="refs:reference", frameworks="pytorch")
-        config += suite(f"{name}_tests", f"python3 -m pytest {name}.py")
+    for name in names:
+        files[f"{name}.py"] = SOURCE.format(deed=BUILDS[name][0], verbose=verbose)
+        entry = op(name, module=f"{name}:double", reference="refs:reference", frameworks="pytorch")
+        config += suite(name, f"python3 -m {runner} {name}.py") if runner else entry
     outcome = run(config, files)
-    for name, (_, _, status, words) in BUILDS.items():
-        for cell in (outcome.cell(name), outcome.cell(f"{name}_tests")):
-            assert (cell["status"], words in cell["reason"]) == (status, True), cell
+    for name in names:
+        cell, (_, status, words) = outcome.cell(name), BUILDS[name]
+        assert (cell["status"], words in cell["reason"]) == (status, True), cell
+    if not runner and not verbose:
+        assert "torch/extention.h: No such file" in outcome.cell("misspelt")["reason"]

@@ -34,6 +34,7 @@ DEVICE_ERROR = re.compile(
     r"|illegal (memory|address|instruction)|misaligned address|device-side assert|launch fail|invalid configuration"
     r"|memory access fault"
 )
+COMPILER_ERROR = re.compile(r"\berror( #[\w-]+)?: |: undefined reference|: cannot find ")
 # What code says that can only run on a GPU, and what Triton's interpreter says of all that it lacks.
 GPU_SYMPTOMS = re.compile(
     r"not compiled with cuda|found no nvidia driver|no cuda gpus are available|0 active drivers|cuda_home environment"
@@ -83,7 +84,7 @@ def describe(error: BaseException, root: str) -> Faulted:
         return error.report._replace(trace=error.report.trace.replace(root + os.sep, ""))
     trace, exception = _format_trace(error, root), type(error).__name__
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
-    summary = ": ".join([exception, *lines[:1]])[:500].replace(root + os.sep, "")
+    summary = ": ".join([exception, *_tell_of_build(lines)[:1]])[:500].replace(root + os.sep, "")
     kind = _kind_of(error, root)
     message = (
         f"this machine cannot run it: {summary}" if kind in ("machine", "missing_package") else f"raised {summary}"
@@ -101,6 +102,13 @@ def could_be_refusal(error: BaseException, root: str, is_reference: bool) -> boo
         return error.could_be_refusal
     # A name that does not exist is a mistake in the code, whatever input leads there.
     return describe_without_gpu(error, root).kind == "code" and not isinstance(error, (NameError, AttributeError))
+
+
+def _tell_of_build(lines: list[str]) -> list[str]:
+    """An extension's failure begins with a command line, which is the same whatever is wrong."""
+    if not lines or not lines[0].startswith("Error building extension"):
+        return lines
+    return [f"{lines[0].partition(':')[0]}: {line}" for line in lines[1:] if COMPILER_ERROR.search(line)] or lines
 
 
 def _kind_of(error: BaseException, root: str) -> FaultKind:

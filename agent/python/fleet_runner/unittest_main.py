@@ -54,9 +54,10 @@ def place(test: Any) -> dict[str, Any]:
 def explain(error: Any, news: News) -> dict[str, Any]:
     frames = traceback.extract_tb(error[2])
     own = [frame for frame in frames if news.is_own(frame.filename)] or frames[-1:]
-    message = as_text("".join(traceback.format_exception_only(*error[:2]))).strip()[:LONGEST_MESSAGE]
-    trace = as_text("".join(traceback.format_list(own))) + message
-    return {"status": "failed", "message": message, "trace": trace[-LONGEST_TRACE:]}
+    message = as_text("".join(traceback.format_exception_only(*error[:2]))).strip()
+    # The end of a long one is what its message lacks.
+    trace = as_text("".join(traceback.format_list(own))) + message[-LONGEST_MESSAGE:]
+    return {"status": "failed", "message": message[:LONGEST_MESSAGE], "trace": trace[-LONGEST_TRACE:]}
 
 
 def explain_unloaded(test: Any) -> dict[str, Any] | None:

@@ -44,16 +44,14 @@ void tidy_all(const BuiltSuite& built, Sitting& sitting) {
   for (TestPlace& test : sitting.deselected) test = {storable(test.name), built.find_file(test.file)};
 }
 
-/// Throws if tests have failed, and each only since the machine could not build what it uses.
+/// Throws if the machine could not build what a test uses. Later users of that build fail in other words, so the other
+/// failures cannot be trusted either.
 void refuse_obstructed(const std::vector<TestResult>& tests) {
-  std::optional<BuildFailure> first;
   for (const TestResult& test : tests) {
     if (!has_failed(test)) continue;
-    const std::optional<std::string> obstacle = find_obstacle_to_jit(test.message + '\n' + test.trace, test.output);
-    if (!obstacle) return;
-    if (!first) first.emplace(CellStatus::error, *obstacle, test.trace);
+    if (const auto obstacle = find_obstacle_to_jit(test.message + '\n' + test.trace, test.output))
+      throw BuildFailure(CellStatus::error, *obstacle, test.trace);
   }
-  if (first) throw BuildFailure(*first);
 }
 
 void number_namesakes(std::vector<TestResult>& tests) {
