@@ -31,7 +31,7 @@ LeftState state_in(const Row& together) {
 bool may_meet_known_state(Transaction& transaction, std::int64_t cell, const std::string& arch) {
   const Rows together = transaction.run("suite_runs.last_together", {cell, arch});
   if (together.empty()) return false;
-  const Row last = together.at(0);
+  const Row& last = together.at(0);
   const LeftState state = state_in(last);
   if (state.names.empty()) return false;
   return !last.boolean("has_files") ||

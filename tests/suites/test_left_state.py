@@ -6,10 +6,24 @@ from tests.support.configs import suite
 
 FILES = {
     "kernels.py": """
-        import numpy as np
+        import os, numpy as np
         CACHE, TABLE, tile = {}, np.zeros(4), 16
         class Settings: fast = False
         settings = Settings()
+        import enum, functools, threading
+        class Slotted: __slots__ = ("tile",)
+        slotted, local = Slotted(), threading.local()
+        def plan(key, plans={}): plans[key] = 1
+        @functools.cache
+        def probe(): pass
+        class Flags(enum.Flag): a, b = 1, 2
+        class Lazy:
+            @property
+            def __dict__(self): os._exit(1)
+        lazy, ORDERED = Lazy(), {1: 1, 2: 2}
+        class Tuner:
+            def tune(self): pass
+        tuner = Tuner()
     """,
     "conftest.py": """
         import os, pytest, torch
@@ -18,12 +32,17 @@ FILES = {
             os.environ["SET_UP"] = "1"
             yield torch.ones(3)
             del os.environ["SET_UP"]
+        @pytest.fixture(scope="session")
+        def model(): return torch.nn.Sequential(torch.nn.Sequential(torch.nn.Linear(2, 2)))
+        @pytest.fixture(scope="session", params=[1, 2])
+        def size(request): return request.param
         @pytest.fixture(scope="module")
         def doubles():
             torch.set_default_dtype(torch.float64)
             yield
             torch.set_default_dtype(torch.float32)
     """,
+    "late.py": "",
 }
 START = "import os, torch, kernels, numpy as np\nown = []\n"
 DEEDS = {
@@ -37,12 +56,19 @@ DEEDS = {
     "torch's default dtype": "torch.set_default_dtype(torch.float16)",
     "numpy's handling of errors": "np.seterr(all='raise')",
     "patches of torch": "torch.nn.functional.gelu = lambda x: x",
+    "kernels.slotted": "kernels.slotted.tile = 1",
+    "kernels.local": "kernels.local.stream = 1",
+    "kernels.plan": "kernels.plan(1)",
+    "kernels.probe": "kernels.probe()",
+    "sys.modules['absent']": "import sys, unittest.mock; sys.modules['absent'] = unittest.mock.Mock()",
+    "the import of late.py": "import late",
+    "fixture model": "model.half()",
     "fixture weights": "weights.zero_()",
 }
 
 
 def test_each_kind_of_state_is_laid_to_the_file_that_leaves_it(run):
-    tests = {f"test_{i:02}.py": f"{START}def test_it(weights): {deed}" for i, deed in enumerate(DEEDS.values())}
+    tests = {f"test_{i:02}.py": f"{START}def test_it(weights, model): {deed}" for i, deed in enumerate(DEEDS.values())}
     cell = run(suite("unit"), FILES | tests | {"test_00_idle.py": "def test_it(): pass"}).cell()
     assert cell["status"] == "passed", cell
     state = cell["survey"]["left_state"]
@@ -53,8 +79,10 @@ def test_what_is_put_back_or_kept_to_one_file_is_not_left(run):
     tests = {
         "test_a.py": START + "def test_it(weights, doubles): own.append(weights + torch.randn(3))",
         "test_b.py": START + "def test_it(monkeypatch): monkeypatch.setattr(kernels, 'tile', 1)",
-        "test_c.py": START + "def test_it(monkeypatch, doubles): monkeypatch.setenv('FAST', '1'); import late",
-        "late.py": "TABLE = [1]",
+        "test_c.py": START + "def test_it(monkeypatch, doubles): monkeypatch.setenv('FAST', '1')",
+        "test_d.py": START + "def test_it(monkeypatch, size): monkeypatch.delitem(kernels.ORDERED, 1)",
+        "test_e.py": START + "def test_it(monkeypatch, size): monkeypatch.setattr(kernels.tuner, 'tune', print)",
+        "test_f.py": START + "def test_it(model): model(torch.ones(2)), kernels.Flags.a | kernels.Flags.b",
     }
     cell = run(suite("unit"), FILES | tests).cell()
     assert (cell["status"], cell["survey"]["left_state"]) == ("passed", {"names": [], "files": []}), cell

@@ -347,3 +347,11 @@ def test_what_one_file_leaves_in_memory_fails_another_whichever_is_edited(rerun,
     outcome = rerun(files)
     assert (outcome.test_statuses()["test_b"], "0" in ran(outcome)) == ("failed", False), outcome
     assert rerun({}).test_statuses()["test_b"] == "failed"
+
+
+def test_a_failure_does_not_go_away_since_the_file_that_causes_it_is_reused(rerun):
+    spoils = "import ctypes\ndef test_a(): ctypes.CDLL(None).umask(0o077)"
+    files = {"test_a.py": "def test_a(): pass", "test_b.py": "import os\ndef test_b(): assert os.umask(0o077) != 0o077"}
+    assert rerun(files, config=suite("unit")).code == 0
+    assert rerun({"test_a.py": spoils}, "--no-reuse").code == 1
+    assert [rerun({}).test_statuses()["test_b"] for _ in range(2)] == ["failed"] * 2

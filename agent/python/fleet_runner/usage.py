@@ -22,7 +22,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any, Callable, NamedTuple
 
-from .left_state import attributes_of
+from .fingerprints import attributes_of
 from .usage_leftovers import Leftovers, Test
 from .usage_outside import Outside
 

@@ -121,9 +121,11 @@ class SuiteAttempt {
     // Names that vary from process to process cannot be handed out.
     const bool has_other_names = !sitting.trouble && std::ranges::any_of(sitting.tests, is_waiting);
     SuiteSurvey survey{.left_state = left_state()};
-    bool order_matters = was_the_split || has_other_names || has_files_in_common();
+    const bool shows_order = was_the_split || has_other_names || has_files_in_common();
     if (mode == SuiteMode::split) survey.part_files = digest_files(head_.cell().at.ledger->usage, workshop_.masker);
-    if (!sitting.trouble) order_matters = check_reused(sitting.tests, sitting.tests) || order_matters;
+    std::vector<TestResult> spoilt = sitting.trouble ? std::vector<TestResult>{} : check_reused(sitting.tests);
+    const bool order_matters = shows_order || !spoilt.empty();
+    fill_in(sitting.tests, std::move(spoilt));
     if (order_matters) survey.order = FileOrder::matters;
     Outcome outcome = judge(std::move(sitting));
     // Each of several parts would stand for the whole cell.
@@ -138,10 +140,11 @@ class SuiteAttempt {
     std::vector<TestResult> reused = reused_.take(sitting);
     const bool is_sound = !sitting.trouble && std::ranges::none_of(sitting.tests, is_unloaded);
     const FileOrder order = is_sound ? weigh_order(sitting.tests, cell.mode, !reused.empty()) : FileOrder::unknown;
-    const bool spoils_reused = is_sound && !reused.empty() && check_reused(sitting.tests, reused);
+    const auto spoilt = is_sound && !reused.empty() ? check_reused(sitting.tests) : std::vector<TestResult>{};
     std::ranges::move(reused, std::back_inserter(sitting.tests));
+    fill_in(sitting.tests, spoilt);
     SuiteSurvey survey = survey_of(sitting, seconds);
-    survey.order = spoils_reused || has_files_in_common() ? FileOrder::matters : order;
+    survey.order = !spoilt.empty() || has_files_in_common() ? FileOrder::matters : order;
     survey.left_state = left_state();
     if (is_sound && cell.counts_base && examination_.can_list())
       survey.at_base = count_base(names_of(sitting.tests, std::not_fn(has_counted)));
@@ -171,12 +174,11 @@ class SuiteAttempt {
 
   LeftState left_state() const { return sum_up(head_.cell().at.ledger->usage.state_changes); }
 
-  /// Whether what the tests in `ran` have left fails a reused one, whose result then goes into `results`.
-  bool check_reused(const std::vector<TestResult>& ran, std::vector<TestResult>& results) {
+  /// The tests that fail once those which ran, and those which were reused, meet.
+  std::vector<TestResult> check_reused(const std::vector<TestResult>& ran) {
     std::vector<TestResult> failed = reused_.check_leftovers(ran, examination_);
-    const bool has_any = !failed.empty();
-    fill_in(results, std::move(failed));
-    return has_any;
+    fill_in(failed, reused_.check_cures(ran, examination_));
+    return failed;
   }
 
   /// Where tests were left out, it may mend the results of those that needed them.

@@ -1,6 +1,7 @@
 #include "agent/stages/suite/reused_tests.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <stdexcept>
 
 #include "shared/suites/conclusion.hpp"
@@ -56,10 +57,9 @@ void ReusedTests::gather() {
   for (const Holding& holding : reuse_.look_back()) {
     const Precedent& precedent = *holding.precedent;
     std::set<std::string> units = holding.units;
-    // A test that has changed or has failed is to meet what the others leave in memory.
-    const bool needs_state = built_.suite().split_by == SplitBy::files &&
-                             (!precedent.barred.empty() || is_failure(precedent.result.status) ||
-                              may_meet_state(state_of(holding), *holding.changed_files));
+    // A test that has changed is to meet what the others leave in memory.
+    const bool needs_state =
+        built_.suite().split_by == SplitBy::files && may_meet_state(state_of(holding), *holding.changed_files);
     for (const TestResult& test : precedent.result.tests) {
       if (needs_state && state_of(holding).files.contains(test.file)) units.erase(unit_of(test));
       if (!is_sound(test) || precedent.barred.contains(test.name) || built_.quarantine_of(test) != nullptr)
@@ -174,6 +174,41 @@ std::vector<TestResult> ReusedTests::check_leftovers(const std::vector<TestResul
   Sitting sitting = examination.run(names);
   if (sitting.trouble) throw std::runtime_error("the reused tests could not run: " + sitting.trouble->reason);
   std::erase_if(sitting.tests, [&](const TestResult& test) { return !has_failed(test) || !is_reused(test.name); });
+  return std::move(sitting.tests);
+}
+
+std::set<std::string> ReusedTests::find_company_of_cured(const std::vector<TestResult>& ran) {
+  std::set<std::string> passing;
+  for (const TestResult& test : ran) {
+    if (test.status == TestStatus::passed) passing.insert(test.name);
+  }
+  std::set<std::string> files;
+  for (const Holding& holding : reuse_.look_back()) {
+    const CellResult& earlier = holding.precedent->result;
+    const bool has_failed_alone = earlier.survey && earlier.survey->order == FileOrder::harmless;
+    std::set<std::string> before;
+    for (const TestResult& test : earlier.tests) {
+      if (test.reused_from) continue;
+      before.insert(test.file);
+      // Only a test's latest result counts.
+      if (passing.erase(test.name) > 0 && has_failed(test) && !has_failed_alone) files.merge(std::set(before));
+    }
+  }
+  return files;
+}
+
+std::vector<TestResult> ReusedTests::check_cures(const std::vector<TestResult>& ran, Examination& examination) {
+  if (!reuse_.is_on() || !is_followed_ || built_.suite().split_by != SplitBy::files) return {};
+  const std::set<std::string> files = find_company_of_cured(ran);
+  if (files.empty()) return {};
+  gather();
+  for (const TestResult& test : ran) tests_.erase(test.name);
+  if (std::ranges::none_of(tests_, [&](const auto& reused) { return files.contains(reused.second.file); })) return {};
+  built_.cell().at.log.remark("a test that had failed now passes, so it runs again after the files that it followed");
+  Sitting sitting = examination.run(names_of(
+      examination.list().tests, [&](const TestResult& test) { return is_waiting(test) && files.contains(test.file); }));
+  if (sitting.trouble) throw std::runtime_error("the reused tests could not run: " + sitting.trouble->reason);
+  std::erase_if(sitting.tests, std::not_fn(has_failed));
   return std::move(sitting.tests);
 }
 

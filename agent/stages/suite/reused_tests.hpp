@@ -18,6 +18,9 @@ class ReusedTests {
   /// If a test among `ran` has begun to leave something in memory, or a file that the earlier runs used, the reused
   /// tests after it run too. Returns the results of those that failed.
   std::vector<TestResult> check_leftovers(const std::vector<TestResult>& ran, Examination& examination);
+  /// A test among `ran` that had failed may pass only since the files before it are reused, so it runs after them
+  /// again. Returns the results of those that failed.
+  std::vector<TestResult> check_cures(const std::vector<TestResult>& ran, Examination& examination);
   /// Whether some of that file's tests may have to run.
   bool may_run(const std::string& file) const { return !files_.contains(file); }
 
@@ -29,6 +32,7 @@ class ReusedTests {
   std::string unit_of(const TestResult& test) const;
   void gather();
   bool is_new_and_used(const std::string& leftover);
+  std::set<std::string> find_company_of_cured(const std::vector<TestResult>& ran);
   bool is_new(const StateChange& change);
   std::optional<CellResult> find_untouched();
 
