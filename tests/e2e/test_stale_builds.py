@@ -35,6 +35,32 @@ def test_what_a_test_left_in_its_home_serves_another_snapshot_only_as_a_cache(fl
     assert [fleetctl("run", project({"fleet.toml": config, "factor": each})).code for each in "23"] == codes
 
 
+CLEARS = """
+import os, pathlib, shutil
+def test_clears():
+    home = pathlib.Path.home()
+    assert (home / ".triton/cache/old").exists()
+    shutil.rmtree(home / ".triton")
+    assert not os.path.lexists(home / ".triton")
+    os.makedirs(os.environ["TRITON_CACHE_DIR"] + "/new")
+    assert os.listdir(home / ".triton/cache") == ["new"]
+def test_is_refused_its_own_link(tmp_path):
+    import pytest
+    (link := pathlib.Path.home() / "mine").symlink_to(tmp_path)
+    with pytest.raises(OSError):
+        shutil.rmtree(link)
+"""
+
+
+def test_a_test_can_clear_a_lasting_cache_and_other_runs_keep_theirs(fleetctl, project):
+    fills = suite("fills", "mkdir -p $TRITON_CACHE_DIR/old")
+    assert fleetctl("run", project({"fleet.toml": CPU_ONLY + fills})).code == 0
+    folder = project({"fleet.toml": CPU_ONLY + suite("clears"), "test_clears.py": CLEARS})
+    for _ in range(2):
+        outcome = fleetctl("run", folder)
+        assert outcome.code == 0, outcome
+
+
 @pytest.mark.parametrize("made", ["~/.cache/made", "torch_extensions"])
 def test_a_second_run_of_one_snapshot_starts_with_a_clean_home_and_folder(fleetctl, project, made):
     folder = project({"fleet.toml": CPU_ONLY + suite("once", f"mkdir {made}")})

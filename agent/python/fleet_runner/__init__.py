@@ -4,5 +4,7 @@ warm parent  ->  keeper  ->  runner  ->  a script's process, for each call
 """
 
 from .bytecode import keep_bytecode
+from .cache_links import let_caches_be_cleared
 
 keep_bytecode()
+let_caches_be_cleared()
