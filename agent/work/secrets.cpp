@@ -21,6 +21,14 @@ void add_credentials(const Variables& variables, Strings& values) {
   }
 }
 
+void add_credentials(const RunSettings& settings, const std::vector<OpSpec>& ops, Strings& values) {
+  add_credentials(settings.build_variables, values);
+  for (const OpSpec& op : ops) {
+    add_credentials(op.is<SuiteSpec>() ? op.as<SuiteSpec>()->variables : op.variables, values);
+    if (op.declared_environment) add_credentials(op.declared_environment->variables, values);
+  }
+}
+
 void mask_strings(const Masker& masker, Json& json) {
   if (json.is_string()) json = storable(masker.mask(json.get_ref<const std::string&>()));
   if (!json.is_structured()) return;
@@ -71,11 +79,8 @@ Masker make_masker(const Shard& shard, const Variables& secrets, const AgentSett
   Strings values;
   for (const auto& [name, value] : secrets) values.push_back(value);
   for (const auto& [name, environment] : settings.environments) add_credentials(environment.variables, values);
-  add_credentials(shard.settings.build_variables, values);
-  for (const OpSpec& op : shard.ops) {
-    add_credentials(op.is<SuiteSpec>() ? op.as<SuiteSpec>()->variables : op.variables, values);
-    if (op.declared_environment) add_credentials(op.declared_environment->variables, values);
-  }
+  add_credentials(shard.settings, shard.ops, values);
+  if (shard.base) add_credentials(shard.base->settings, shard.base->ops, values);
   return values.empty() ? Masker() : Masker(values);
 }
 

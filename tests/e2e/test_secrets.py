@@ -99,6 +99,18 @@ def test_a_secret_stays_hidden_when_it_is_escaped_or_left_behind_and_spoils_no_t
     assert [part for part in ("Tr0ub", "4dor", "9zQ") if part in outcome.out + fleetctl("logs").out] == []
 
 
+def test_a_credential_that_only_the_base_has_is_masked_too(fleetctl, repository):
+    def config(key):
+        return {"fleet.toml": CPU_ONLY + op("double", variables={"API_KEY": key})}
+
+    ops = "import os\ndef double(x): print('key', os.environ['API_KEY']); return x\ndef reference(x): return x + x\n"
+    repository.commit(config(VALUE) | {"ops.py": ops.replace("'key'", "'old key'")})
+    repository.write(config("another-credential") | {"ops.py": ops})
+    assert fleetctl("run", repository.folder, "--base=HEAD", "--json").cell()["fails_at_base"]
+    log = fleetctl("logs").out
+    assert ("old key ***" in log, shows_secret(log)) == (True, False), log
+
+
 def test_one_project_reaches_nothing_of_another(cluster, tmp_path):
     cluster.start_agent("a", "--device=cpu")
     tokens = {
