@@ -7,6 +7,7 @@ SELECT id, is_thinned,
        EXISTS (SELECT 1 FROM baselines WHERE run = old.id)
          OR (history_branch IS NOT NULL
              AND id = (SELECT id FROM runs WHERE (project, history_branch) = (old.project, old.history_branch)
+                         AND lower(coalesce(source ->> 'repository', '')) = lower(coalesce(old.source ->> 'repository', ''))
                        ORDER BY committed_at DESC, id DESC LIMIT 1))
          OR EXISTS (SELECT 1 FROM github_jobs AS job
                     WHERE run = old.id

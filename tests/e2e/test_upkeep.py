@@ -14,7 +14,7 @@ from psycopg2.errors import CheckViolation
 
 from tests.support.admin import connect, new_database, new_token
 from tests.support.configs import CPU_ONLY, DOUBLE, kernel, op, sleepers, suite, timed_op
-from tests.support.played_agent import PASSED, PROTOCOL, PlayedAgent
+from tests.support.played_agent import PASSED, PROTOCOL, PlayedAgent, call
 from tests.support.programs import REPOSITORY, Cluster, wait_for
 
 SUITE = {"fleet.toml": CPU_ONLY + op("double") + suite("unit"), "ops.py": DOUBLE, "test_a.py": "def test_a(): print(1)"}
@@ -77,6 +77,19 @@ def test_retention_spares_baselines_histories_and_what_is_recent(own, project, r
     compared = own.fleetctl("submit", repository.folder, "--baseline", "release", "--json")
     assert (compared.code, compared.cell()["benchmarks"][0]["base"] is not None) == (0, True), compared
     assert own.get(f"/runs/{recent}")["status"] == "passed"
+
+
+def test_repositories_that_share_a_name_each_keep_their_latest_run(own, project):
+    own.start_agent("a", "--device", "cpu")
+    first = submit(own, project({"fleet.toml": CPU_ONLY + suite("talk", "echo remarkable")}))
+    runs = []
+    for number, name in enumerate(["acme/quiet", "acme/busy", "Acme/Busy"]):
+        source = {"commit": f"c{number}", "branch": "main", "committed_at": number, "repository": name}
+        request = {"snapshot": own.get(f"/runs/{first}")["snapshot"], "config": "fleet.toml", "source": source}
+        runs.append(call(own, "POST", "/runs", request)["id"])
+        assert own.await_run(runs[-1]).code == 0
+    assert own.admin("prune", "--keep-files-days=0").code == 0
+    assert ["remarkable" in str(own.get(f"/runs/{run}/logs")) for run in runs] == [True, False, True]
 
 
 def test_a_backup_restores_results_tokens_and_work_under_way(cluster, project, tmp_path):
