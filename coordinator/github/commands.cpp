@@ -29,8 +29,7 @@ std::optional<std::string> give_consent(Scope& scope, const Strings& words, cons
 std::optional<std::string> obey(Scope& scope, const Strings& words, const std::string& login) {
   const std::string verb = words.empty() ? "" : words.front();
   if (verb == "approve" || verb == "accept") return give_consent(scope, words, login);
-  if (verb == "cancel")
-    return scope.cancel("cancelled by " + login, false) ? std::nullopt : std::optional("nothing is running");
+  if (verb == "cancel") return scope.cancel_for(login) ? std::nullopt : std::optional("nothing is running");
   if (verb != "run" && verb != "rerun")
     return unknown_name("command", verb, {"run", "rerun", "cancel", "approve", "accept"});
   const bool thorough = words == Strings{"run", "thorough"};

@@ -84,6 +84,12 @@ bool Scope::cancel(const std::string& why, bool superseded) {
   return was_under_way;
 }
 
+bool Scope::cancel_for(const std::string& login) {
+  if (!cancel("cancelled by " + login, false)) return false;
+  audit(transaction_, {"github:" + login}, "commit.cancel", repository_.name + " " + current_.commit);
+  return true;
+}
+
 void Scope::close() {
   if (latest_) return;
   Job mark{.repository = repository_,

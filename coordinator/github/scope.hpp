@@ -21,6 +21,8 @@ class Scope {
   void rerun(const std::string& requested_by);
   /// False if nothing was under way. With `superseded`, the commit starts again if it returns.
   bool cancel(const std::string& why, bool superseded);
+  /// The same, at a person's word.
+  bool cancel_for(const std::string& login);
   /// Keeps ensure_job() from starting anything, and tells GitHub nothing.
   void close();
 

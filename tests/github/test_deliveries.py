@@ -76,6 +76,8 @@ def test_a_redelivery_starts_nothing_twice(host):
     assert project.say("/fleet\u00a0cancel", created_at=time.strftime("%FT%TZ", time.gmtime())) == "+1"
     project.tell_of_pull("opened")
     assert (states(project), len(project.runs())) == ([(commit, "cancelled")], 1)
+    entries = project.hub.cluster.get("/audit?action=commit.cancel")["entries"]
+    assert [each["actor"][:7] for each in entries if each["subject"].endswith(commit)] == ["github:"]
     assert project.say("/fleet run") == "+1"
     assert states(project) == [(commit, "cancelled"), (commit, "queued")]
 
