@@ -79,7 +79,7 @@ def test_the_programs_understand_how_their_pods_start_them():
 
 def test_each_selector_scales_its_own_vendor_once_however_many_coordinators_report_it(tmp_path):
     table = (REPOSITORY / "shared/arch/table.cpp").read_text()
-    selectors = {"nvidia": {"native"}, "amd": set(), "intel": set()}
+    selectors = {"nvidia": {"native"}, "amd": {"gfx1151"}, "intel": {"intel_e20c"}}
     for line in table.splitlines():
         if vendor := re.match(r' +(?:(nvidia|intel)\(|\{"gfx)', line):
             names = re.findall(r'"([\w-]+)"', line.partition("}")[0]) + re.findall(r"nvidia\((\d+)", line)

@@ -11,5 +11,5 @@ spec:
       metadata:
         query: |
           sum(max by (arch) (fleet_unfinished_cells{pool="default",
-            arch=~"dg2|b[0-9]+|pvc|lnl|ptl|mtl|arl|rpl|alchemist|battlemage|xe.*|A770|Flex170"
+            arch=~"intel_.*|dg2|b[0-9]+|pvc|lnl|ptl|mtl|arl|rpl|alchemist|battlemage|xe.*|A770|Flex170"
           })) or vector(0)
