@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.configs import DOUBLE, op, suite
 from tests.support.programs import write_files
+from tests.support.registries import Registry, make_root
 
 SANITIZER = """\
     #!/bin/sh
@@ -53,3 +54,13 @@ def test_only_its_own_fault_makes_an_op_red(submit, case):
     code = f"{DOUBLE}def a(x): {takes_card}; {body}; return 2 * x"
     cell = submit(op("a", variables={"SAYS": says}), "ops.py", code)
     assert (cell["status"], told in cell["reason"]) == (status, True), cell
+
+
+def test_the_hosts_tool_is_not_tried_in_an_image(submit, tmp_path_factory):
+    registry = Registry(tmp_path_factory.mktemp("registry"))
+    try:
+        image = registry.push("base:1", make_root(tmp_path_factory.mktemp("root")))
+        cell = submit(f'[environments.default]\nimage = "{image}"\n' + suite("unit", "true"), "unused.py", "")
+    finally:
+        registry.stop()
+    assert (cell["status"], cell["reason"]) == ("error", "compute-sanitizer does not run in an image"), cell

@@ -73,6 +73,8 @@ std::string profile(const Cell& cell, Host& host, Profiler asked, bool is_opencl
   if (!chosen) return fmt::format("there is no profile: the profiler '{}' does not cover this cell", name_of(asked));
   const Profiler profiler = *chosen;
   const std::string name = name_of(profiler);
+  if (!cell.workspace->environment->image.empty())
+    return fmt::format("there is no profile: {} does not run in an image", name);
   const Interpreter& python = cell.python();
   const auto program = find_tool(name, python.variables);
   if (!program) return fmt::format("there is no profile: {} is not installed", name);

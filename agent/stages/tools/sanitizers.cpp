@@ -120,6 +120,8 @@ void sanitize(const Cell& cell, Host& host, const Strings& options, const Saniti
     outcome.result.notes.emplace_back("it was not sanitized: compute-sanitizer checks only CUDA");
     return;
   }
+  if (!cell.workspace->environment->image.empty())
+    return give_up(outcome, "compute-sanitizer does not run in an image", false);
   const auto program = find_tool("compute-sanitizer", cell.python().variables);
   if (!program) return give_up(outcome, "compute-sanitizer is not installed", true);
   Strings command{*program};
