@@ -12,7 +12,7 @@ ON CONFLICT (cell) DO UPDATE SET found_at = excluded.found_at;
 WITH subjects AS NOT MATERIALIZED (
   SELECT cells.id, cells.run, queue, snapshot, op, dtype, cells.status, result, ran_on, base_code ->> 'snapshot' AS base,
          coalesce(settings ->> 'only_case', '') AS only_case, coalesce(settings -> 'only_tests', '[]') AS only_tests,
-         jsonb_build_array(project, trusted, spec - 'line' - 'dtypes' - 'benchmark', settings -> 'directory',
+         jsonb_build_array(project, trusted, spec - 'line' - 'dtypes', settings -> 'directory',
                            settings -> 'python_path', settings -> 'build_command', settings -> 'build_variables') AS code
   FROM cells JOIN runs ON runs.id = cells.run JOIN run_ops ON (run_ops.run, name) = (cells.run, op)
 )

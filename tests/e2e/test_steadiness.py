@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from tests.support.configs import CPU_ONLY, DOUBLE, op
+from tests.support.configs import CPU_ONLY, DOUBLE, op, timed_op
 from tests.support.programs import BIN
 
 ALL = {"values": None, "layouts": None}
@@ -81,6 +81,27 @@ def test_a_wrong_result_stays_for_its_snapshot_and_its_config(cluster, project):
     (quarantine,) = cluster.get("/quarantines")["quarantines"]
     assert cluster.fleetctl("quarantine", "release", quarantine["id"]).code == 0
     assert cluster.fleetctl("submit", folder).code == 0
+
+
+@pytest.mark.parametrize(("fault", "code"), [("x", 1), ("os.abort()", 1), ("1 / 0", 0)])
+def test_a_wrong_result_or_a_crash_in_a_timed_call_stays_too(cluster, project, fault, code):
+    agent = cluster.start_agent("a", "--device", "cpu")
+    ops = f"""
+        import itertools, os
+        calls = itertools.count()
+        def reference(x): return x + x
+        def racy(x):
+            is_unlucky = len(x) == 8 and next(calls) > 3 and os.path.exists(os.path.expanduser("~/.nv/unlucky"))
+            return {fault} if is_unlucky else 2 * x
+    """
+    folder = project({"fleet.toml": CPU_ONLY + timed_op("racy"), "ops.py": ops})
+    assert cluster.fleetctl("submit", folder).code == 0
+    (agent.lasting / "unlucky").touch()
+    first = cluster.fleetctl("submit", folder, "--json")
+    (agent.lasting / "unlucky").unlink()
+    assert (first.code, first.cell()["reason"][:14]) == (1, "benchmark n=8:"), first
+    assert cluster.fleetctl("rerun", first.json["id"]).code == code
+    assert cluster.fleetctl("submit", folder, "--set=ops.racy.benchmark.cases.n=9").code == 0
 
 
 def test_a_recalled_case_leaves_no_state_that_hides_the_fault(fleetctl, project):

@@ -89,7 +89,7 @@ bool TimedProcess::accepts(Measurement& measurement, bool probes_streams) {
   if (const auto fault = timed.find_fault(times_.end.bounds)) {
     reject(measurement, {{.status = fault->status,
                           .reason = "in a timed call, " + describe(*fault),
-                          .failure = Failure{.mismatch = fault->mismatch},
+                          .failure = Failure{.mismatch = fault->mismatch, .is_lasting = true},
                           .findings = fault->findings}});
     return false;
   }
@@ -115,6 +115,7 @@ Outcome TimedProcess::outcome_of(const RunnerFault& fault) const {
   Outcome outcome = outcome_of_fault(cell_, fault, is_base() ? Culprit::stand_in : Culprit::op);
   if (fault.kind() == RunnerFault::Kind::timeout)
     outcome.result.reason += ", which covers all of one process's calls of a benchmark, six or more";
+  if (outcome.result.failure) outcome.result.failure->is_lasting = fault.kind() == RunnerFault::Kind::crash;
   return outcome;
 }
 
