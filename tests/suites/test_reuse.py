@@ -167,6 +167,13 @@ def test_the_machines_packages_and_the_configs_variables_count(rerun, fleetctl, 
     assert f"the machine's {site}/library has changed" in fleetctl("logs").out
 
 
+def test_a_variable_before_pytest_does_not_keep_its_tests_from_being_reused(rerun):
+    assert rerun(FILES, config=suite("unit", "MODE=fast python3 -m pytest")).code == 0
+    broken = rerun({"factor.json": "4"})
+    assert (broken.code, ran(broken)) == (1, {"scale"}), broken
+    assert ran(rerun({}, config=suite("unit", "MODE=slow python3 -m pytest"))) == NAMES
+
+
 def test_a_plain_command_is_reused_only_for_the_same_snapshot(rerun):
     first = rerun({"a.txt": "a"}, config=suite("check", "test -s a.txt"))
     assert rerun({}).cell()["reused_from"] == first.json["id"]

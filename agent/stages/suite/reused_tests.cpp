@@ -19,10 +19,10 @@ bool is_plain_pytest(const SuiteSpec& suite) {
   if (is_for_shell && std::string(trim(command.back())).find_first_of(";&|`<\n") != std::string::npos) return false;
   if (is_for_shell && command.back().find("$(") != std::string::npos) return false;
   const Strings words = is_for_shell ? split(command.back(), ' ') : command;
-  const auto program =
-      std::ranges::find_if(words, [](const auto& word) { return word.find('=') == std::string::npos; });
+  const auto program = std::ranges::find_if(
+      words, [](const auto& word) { return word != "env" && word.find('=') == std::string::npos; });
   const std::string name = program != words.end() ? *program : "";
-  return name.starts_with("python") || name == "pytest" || name == "py.test";
+  return name.starts_with("python") || contains({"pytest", "pytest-3", "py.test"}, name);
 }
 
 bool is_sound(const TestResult& test) {
