@@ -33,15 +33,21 @@ Json plan_joining(const std::vector<TestResult>& tests) {
   return Json{{"joins_parts", true}, {"tests", names}};
 }
 
+std::set<std::string> names_of_failed(std::span<const CellResult> parts) {
+  std::set<std::string> names;
+  for (const CellResult& part : parts) {
+    for (const Finding& finding : part.findings) names.insert(finding.output);
+  }
+  return names;
+}
+
 /// What the part that joined the first `joined` has shown.
 FileOrder order_of_joined(const std::vector<CellResult>& parts, std::size_t joined) {
   const std::vector<CellResult> apart(parts.begin(), parts.begin() + static_cast<std::ptrdiff_t>(joined));
   if (have_file_in_common(apart)) return FileOrder::matters;
   const CellResult& together = parts.at(joined);
   if (!together.reason.empty()) return FileOrder::unknown;
-  std::size_t failures = 0;
-  for (const CellResult& part : apart) failures += part.findings.size();
-  return failures == together.findings.size() ? FileOrder::harmless : FileOrder::matters;
+  return names_of_failed(apart) == names_of_failed({&together, 1}) ? FileOrder::harmless : FileOrder::matters;
 }
 
 /// The part that joined them has the last word on their tests.
