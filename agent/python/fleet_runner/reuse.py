@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -30,12 +31,18 @@ def call_on_side_stream(compute: Callable[[], Computed], refill: Callable[[], No
     if not torch.cuda.is_initialized():  # Only CUDA and ROCm have a way to hold a stream up.
         refill()
         return compute()
-    with torch.cuda.stream(torch.cuda.current_stream() if stays else torch.cuda.Stream()):
+    with torch.cuda.stream(torch.cuda.current_stream() if stays else _side_stream(torch.cuda.current_device())):
         torch.cuda._sleep(DELAY_CYCLES)
         refill()
         computed = compute()
         taken = [(name, each.detach().clone() if torch.is_tensor(each) else each) for name, each in computed.outputs]
         return computed._replace(outputs=taken)
+
+
+@functools.cache
+def _side_stream(device: int) -> Any:
+    """cuBLAS keeps a workspace for each stream, so a new one for each call would look like a leak."""
+    return sys.modules["torch"].cuda.Stream(device)
 
 
 def _fill(tensors: dict[str, Any], contents: dict[str, Any]) -> None:
