@@ -12,17 +12,21 @@ namespace fleet {
 namespace {
 
 constexpr const char* kKilled = "the build was killed, as when the machine runs out of memory";
-/// As GCC, Clang, nvcc, make and ninja tell of it.
+/// As GCC, Clang, nvcc, make and ninja tell of it. pytest indents their lines.
 constexpr std::array kWordsOfAKill{"Killed signal terminated program",
                                    "terminated with signal 9 ",
                                    "unable to execute command: Killed",
                                    "died due to signal 9 ",
                                    "] Killed\n",
                                    "\nKilled\n",
+                                   "  Killed\n",
                                    "] Error 137\n",
                                    "FAILED: [code=137]"};
 constexpr std::array kWordsOfAnExtension{"RuntimeError: Error building extension",
                                          "RuntimeError: Error compiling objects for extension"};
+/// That file compiles Triton's own C, and nothing of the user's. Where a trace leaves it out, its products tell.
+constexpr std::array kWordsOfTritonsOwnBuild{"triton/runtime/build.py", "/cuda_utils.cpython-", "/hip_utils.cpython-",
+                                             "/spirv_utils.cpython-", "/__triton_launcher.cpython-"};
 /// PyTorch gives an extension the paths to these. Any other may be a misspelling.
 constexpr std::array kHeadersOfTheMachine{"Python.h", "torch/extension.h", "torch/types.h", "pybind11/pybind11.h"};
 /// These are the machine's where PyTorch's own headers ask for them.
@@ -83,9 +87,8 @@ std::optional<std::string> find_obstacle_to_jit(std::string_view exception, std:
   // Code that has caught the failure, and has gone on, answers for what came of that.
   if (const std::size_t last = exception.rfind("During handling of the above exception"); last != std::string::npos)
     exception.remove_prefix(last);
-  // That file compiles Triton's own C, and nothing of the user's.
-  if (says(exception, "triton/runtime/build.py") &&
-      (says(exception, "CalledProcessError: Command") || says(exception, "RuntimeError: Failed to find C compiler")))
+  if ((says(exception, "CalledProcessError: Command") && says_any(exception, kWordsOfTritonsOwnBuild)) ||
+      says(exception, "RuntimeError: Failed to find C compiler. Please specify via CC"))
     return "this machine cannot build Triton's launcher, which needs a C compiler, Python.h and the driver's library";
   // A long exception may have lost its start. A verbose build prints its errors, and leaves them out of it.
   const bool has_output = says(exception, "ninja: build stopped");

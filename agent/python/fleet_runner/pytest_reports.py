@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     Hook = Generator[None, Any, None]
 
 LINES_OF_A_FRAME = 12
+LAST_LINES_OF_AN_ERROR = 4
 
 
 def find_trace(report: Any, news: News) -> str:
@@ -30,7 +31,9 @@ def find_trace(report: Any, news: News) -> str:
         if frame is frames[-1] or (place and news.is_own(str(place.path))):
             errors = [line for line in frame.lines if line.startswith("E ")]
             source = [line for line in frame.lines if not line.startswith("E ")][-LINES_OF_A_FRAME:]
-            kept.append([*source, *errors[:LINES_OF_A_FRAME], f"{place.path}:{place.lineno}: " if place else ""])
+            # A build's error says at its end why it stopped.
+            del errors[LINES_OF_A_FRAME:-LAST_LINES_OF_AN_ERROR]
+            kept.append([*source, *errors, f"{place.path}:{place.lineno}: " if place else ""])
     if len(kept) > 6:
         kept[3:-3] = [["..."]]
     share = LONGEST_TRACE // len(kept) - 2
