@@ -27,11 +27,17 @@ FILES = {
     """,
     "conftest.py": """
         import os, pytest, torch
-        @pytest.fixture(scope="session")
-        def weights():
+        @pytest.fixture(scope="session", autouse=True)
+        def for_all():
             os.environ["SET_UP"] = "1"
-            yield torch.ones(3)
+            yield
             del os.environ["SET_UP"]
+        @pytest.fixture(scope="session")
+        def for_some(): torch.backends.cudnn.benchmark = True
+        @pytest.fixture(scope="session")
+        def weights(): return torch.ones(3)
+        @pytest.fixture(scope="session")
+        def queries(): return torch.ones(1 << 20)
         @pytest.fixture(scope="session")
         def model(): return torch.nn.Sequential(torch.nn.Sequential(torch.nn.Linear(2, 2)))
         @pytest.fixture(scope="session", params=[1, 2])
@@ -64,11 +70,14 @@ DEEDS = {
     "the import of late.py": "import late",
     "fixture model": "model.half()",
     "fixture weights": "weights.zero_()",
+    "fixture queries": "request.getfixturevalue('queries').numpy()[-1000:] = 3",
+    "torch's cuDNN tuning": "request.getfixturevalue('for_some')",
 }
 
 
 def test_each_kind_of_state_is_laid_to_the_file_that_leaves_it(run):
-    tests = {f"test_{i:02}.py": f"{START}def test_it(weights, model): {deed}" for i, deed in enumerate(DEEDS.values())}
+    start = START + "def test_it(request, weights, model): "
+    tests = {f"test_{i:02}.py": start + deed for i, deed in enumerate(DEEDS.values())}
     cell = run(suite("unit"), FILES | tests | {"test_00_idle.py": "def test_it(): pass"}).cell()
     assert cell["status"] == "passed", cell
     state = cell["survey"]["left_state"]
@@ -92,4 +101,21 @@ def test_what_is_put_back_or_kept_to_one_file_is_not_left(run):
 def test_unittest_is_watched_too(run, deed, names):
     test = f"import unittest, kernels\nclass Test(unittest.TestCase):\n def test_it(self): {deed}"
     cell = run(suite("unit", "python3 -m unittest"), {"kernels.py": "CACHE = {}", "test_a.py": test}).cell()
+    assert (cell["status"], cell["survey"]["left_state"]["names"]) == ("passed", names), cell
+
+
+@pytest.mark.parametrize(("teardown", "names"), [("pass", ["kernels.CACHE"]), ("kernels.CACHE.clear()", [])])
+def test_what_a_unittest_class_sets_up_counts_unless_it_tears_it_down(run, teardown, names):
+    test = f"""
+        import unittest, kernels
+        class Test(unittest.TestCase):
+            @classmethod
+            def setUpClass(cls): kernels.CACHE[1] = 2
+            @classmethod
+            def tearDownClass(cls): {teardown}
+            def test_it(self): pass
+    """
+    idle = "import unittest\nclass Test(unittest.TestCase):\n def test_it(self): pass"
+    files = {"kernels.py": "CACHE = {}", "test_a.py": test, "test_b.py": idle}
+    cell = run(suite("unit", "python3 -m unittest"), files).cell()
     assert (cell["status"], cell["survey"]["left_state"]["names"]) == ("passed", names), cell

@@ -7,6 +7,7 @@ import contextlib
 import enum
 import functools
 import itertools
+import math
 import sys
 import threading
 import types
@@ -18,6 +19,8 @@ DEEPEST = 4
 MOST_ITEMS = 64
 MOST_LAYERS = 500
 LARGEST_ARRAY = 1 << 20
+# To copy twice as many, PyTorch would start threads, and a test that forks afterwards could hang.
+ELEMENTS_OF_A_TENSOR = 1 << 14
 PLAIN = {id(kind) for kind in (type(None), bool, int, float, complex, str, bytes)}
 SEQUENCES: tuple[Any, ...] = (list, tuple, set, collections.deque)
 CACHED_FUNCTION = type(functools.cache(len))
@@ -56,11 +59,24 @@ def _class_in(module: str, name: str) -> Any:
     return found if isinstance(found, type) else ()
 
 
+def _sum_up_contents(tensor: Any) -> int | None:
+    """A kernel's writes leave a tensor's version as it was. Of a large one, evenly spread elements stand for all."""
+    try:
+        span = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride()))
+        # An odd step does not keep to the same columns of a matrix whose width is a power of two.
+        step = math.ceil(span / ELEMENTS_OF_A_TENSOR) | 1
+        sample = tensor.detach().as_strided([math.ceil(span / step)], [step]).contiguous().cpu()
+        return zlib.crc32(sample.view(sys.modules["torch"].uint8).numpy())
+    except (RuntimeError, TypeError):  # It has no plain memory.
+        return None
+
+
 class Fingerprints:
     """A library's objects, such as Triton's kernels with their caches, are not entered."""
 
-    def __init__(self, own_modules: set[str]) -> None:
+    def __init__(self, own_modules: set[str], reads_tensors: bool) -> None:
         self._own_modules = own_modules
+        self._reads_tensors = reads_tensors
         self._taken: dict[tuple[int, int], tuple[Any, int]] = {}
         self._array = _class_in("numpy", "ndarray")
         self._tensors = _class_in("torch", "Tensor"), _class_in("torch.nn", "Parameter")
@@ -73,7 +89,7 @@ class Fingerprints:
         if key not in self._taken:
             try:
                 contents = self._describe(value, depth - 1) if depth else ()
-            except RuntimeError:  # Another thread is changing it, or a tensor keeps no version.
+            except RuntimeError:  # Another thread is changing it.
                 contents = ()
             self._taken[key] = value, hash(contents or (id(value),))
         return self._taken[key][1]
@@ -88,7 +104,9 @@ class Fingerprints:
         if kind is self._array:
             return (value.shape, zlib.crc32(value.tobytes())) if value.nbytes <= LARGEST_ARRAY else ()
         if any(kind is each for each in self._tensors):
-            return id(value), value._version, str(value.dtype), value.is_leaf and value.grad is not None
+            version = None if value.is_inference() else value._version
+            contents = _sum_up_contents(value) if self._reads_tensors and value.numel() else None
+            return id(value), version, contents, str(value.dtype), value.is_leaf and value.grad is not None
         if issubclass(kind, self._layer):
             return tuple(self._take_attributes(each, min(depth, 2)) for each in self._walk_layers(value))
         if issubclass(kind, (enum.Enum, enum.EnumMeta)):

@@ -49,9 +49,11 @@ SETTINGS: dict[str, dict[str, Callable[[Any], Any]]] = {
 class LeftState:
     """The other side of its reports is StateChange, in shared/protocol/usage.hpp."""
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, request: dict[str, Any]) -> None:
         self._changes: list[dict[str, str]] = []
-        self._root = root + os.sep
+        self._root = request["root"] + os.sep
+        # A sanitizer would report the reading of memory that nothing has written.
+        self._reads_tensors = not request["is_under_tool"]
         self._test_files: set[str] = set()
         self._fixtures: State = {}
         self._file = self._latest_file = ""
@@ -64,9 +66,13 @@ class LeftState:
 
     def begin_file(self, file: str) -> None:
         if self._own(file) != self._file:
-            self._end_file()
+            self.leave_file()
             self._file = self._latest_file = self._own(file)
-            self._before = self._before or self._look()
+
+    def leave_file(self) -> None:
+        """What changes from now on is the next file's doing."""
+        self._end_file()
+        self._before = self._before or self._look()
 
     def _end_file(self) -> None:
         if not self._file:
@@ -90,17 +96,17 @@ class LeftState:
             yield {"state_changes": self._changes[first : first + CHANGES_IN_A_REPORT]}
 
     @contextlib.contextmanager
-    def excusing(self) -> Iterator[None]:
-        """For the setup of a fixture that files share, which runs for whichever needs it."""
+    def setting_up(self, serves_all: bool) -> Iterator[None]:
+        """For a fixture that files share. Unless all tests ask for it, they meet its other effects only by chance."""
         before = self._look()
         yield
         now = self._look()
         if not self._file:  # Its teardown for another parameter came just before.
-            self._file, self._before = self._latest_file, now
-            return
+            self._file, self._before = self._latest_file, before
         for key in _differences(before, now):
-            self._before.pop(key, None)
-            self._before.update({key: now[key]} if key in now else {})
+            if serves_all or key in self._fixtures:
+                self._before.pop(key, None)
+                self._before.update({key: now[key]} if key in now else {})
 
     def add_fixture(self, name: str, file: str, value: Any) -> Callable[[], None]:
         """Returns what to call before its teardown."""
@@ -130,7 +136,7 @@ class LeftState:
         state.update({(f"sys.modules[{name!r}]", ""): id(each) for name, each in loaded.items() if _is_mock(each)})
         modules = {name: attributes_of(each) for name, each in loaded.items() if _is_module(each)}
         files = {name: file for name, held in modules.items() if (file := self._own(held.get("__file__")))}
-        prints, libraries = Fingerprints(set(files)), {}
+        prints, libraries = Fingerprints(set(files), self._reads_tensors), {}
         for module, file in files.items():
             state[IMPORT_OF + file, file] = None
             for name, value in modules[module].copy().items():

@@ -26,13 +26,18 @@ class UsageReporter:
         self._news = news
         self._compiling = Compiling(news.request["root"])
         self._usage = Usage(news.request["root"])
-        self._state = LeftState(news.request["root"])
+        self._state = LeftState(news.request)
+        self._fixtures_of_all: set[str] | None = None
         self._collected: list[str] = []
         self._path: Any = None
 
     def pytest_collectstart(self, collector: Any) -> None:
         if isinstance(collector, pytest.Module) and not (file := str(_path_of(collector))).endswith("__init__.py"):
             self._state.pass_over(file)
+
+    def pytest_itemcollected(self, item: Any) -> None:
+        names = set(getattr(item, "fixturenames", ()))
+        self._fixtures_of_all = names if self._fixtures_of_all is None else self._fixtures_of_all & names
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self) -> None:
@@ -58,7 +63,7 @@ class UsageReporter:
         if is_shared:
             self._usage.leftovers.enter_fixture(fixturedef.scope)
         if fixturedef.scope in ("session", "package"):
-            with self._state.excusing():
+            with self._state.setting_up(serves_all=fixturedef.argname in (self._fixtures_of_all or ())):
                 yield
                 file = getattr(getattr(inspect.unwrap(fixturedef.func), "__code__", None), "co_filename", "")
                 value = (fixturedef.cached_result or [None])[0]

@@ -101,7 +101,7 @@ class Result(unittest.TestResult):
         self._latest: dict[str, Any] | None = None
         self._start = 0.0
         self.printed = io.StringIO()
-        self.state = LeftState(news.request["root"])
+        self.state = LeftState(news.request)
         for test in tests:
             self.state.pass_over(file_of(test))
 
@@ -160,6 +160,19 @@ class Result(unittest.TestResult):
         self._add(test, {"status": "failed", "message": "it is expected to fail, but passes"})
 
 
+def watch_between_modules(result: Result) -> None:
+    """A result hears of a test only after the setup of its module and its class, which may leave state too."""
+    suites: Any = unittest.TestSuite
+    tear_down = suites._handleModuleTearDown
+
+    def tear_down_and_look(suite: Any, given: Any) -> None:
+        tear_down(suite, given)
+        if given is result:
+            result.state.leave_file()
+
+    suites._handleModuleTearDown = tear_down_and_look
+
+
 class Program(unittest.TestProgram):
     def __init__(self) -> None:
         output = os.dup(1)
@@ -184,6 +197,7 @@ class Program(unittest.TestProgram):
             return
         prune(suite, {id(test) for test in tests})
         result = Result(self._news, self._supervisor, names, tests)
+        watch_between_modules(result)
         out: Any = Copier(sys.stdout, result.printed)
         err: Any = Copier(sys.stderr, result.printed)
         with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):

@@ -21,6 +21,7 @@ Json news_request(const BuiltSuite& built, const std::string& mark) {
   return {{"mark", mark},
           {"timeout", built.test_timeout()},
           {"root", built.workspace().root.string()},
+          {"is_under_tool", built.launcher != nullptr},
           {"reusable", built.reusable.tests},
           {"together", built.reusable.together},
           {"packages", built.op().external ? Variables{} : built.workspace().packages}};
