@@ -38,7 +38,7 @@ TEST_F(Trials, ACacheThatFillsIsNoLeak) {
 }
 
 TEST_F(Trials, ACacheThatOnlySomeCallsAddToHasLongerToFill) {
-  define("samples", keeping([](std::size_t call) { return call % 12 == 2 && call < 12 * 1024U ? 65536 : 0; }));
+  define("samples", keeping([](std::size_t call) { return call % 12 == 2 && call / 12 < 1024 ? 65536 : 0; }));
   EXPECT_EQ(last_result(entry_for("samples")).status, CellStatus::passed);
 }
 
