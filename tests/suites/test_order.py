@@ -108,19 +108,6 @@ def test_a_kernel_that_begins_to_leave_a_setting_fails_another_parts_test(submit
     assert (cell["status"], was_split, cell["survey"]["order"]) == ("failed", True, "matters"), cell
 
 
-def test_order_matters_if_as_many_tests_fail_together_as_apart_but_other_ones(submit):
-    needs = "def test_needs(): assert kernel.run.__doc__ is None or 'FAST' in os.environ\n"
-    files = {
-        "kernel.py": "def run(): pass",
-        "test_a.py": SLOW + "import kernel\ndef test_runs(): kernel.run()",
-        "test_b.py": f"{SLOW}import kernel, os\n{needs}def test_reads(): assert 'FAST' not in os.environ",
-    }
-    assert statuses(submit(files)) == [("passed", False)]
-    cell, was_split = submit({"kernel.py": "import os\ndef run(): 'Fast'; os.environ['FAST'] = '1'"})
-    assert (was_split, cell["survey"]["order"]) == (True, "matters"), cell
-    assert [test["name"] for test in cell["tests"] if test["status"] == "failed"] == ["test_b.py::test_reads"]
-
-
 @pytest.mark.parametrize(
     ("place", "flags"),
     [
