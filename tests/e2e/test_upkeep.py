@@ -86,7 +86,7 @@ def test_repositories_that_share_a_name_each_keep_their_latest_run(own, project)
     for number, name in enumerate(["acme/quiet", "acme/busy", "Acme/Busy"]):
         source = {"commit": f"c{number}", "branch": "main", "committed_at": number, "repository": name}
         request = {"snapshot": own.get(f"/runs/{first}")["snapshot"], "config": "fleet.toml", "source": source}
-        runs.append(call(own, "POST", "/runs", request)["id"])
+        runs.append(call(own, "POST", "/runs", request)[1]["id"])
         assert own.await_run(runs[-1]).code == 0
     assert own.admin("prune", "--keep-files-days=0").code == 0
     assert ["remarkable" in str(own.get(f"/runs/{run}/logs")) for run in runs] == [True, False, True]

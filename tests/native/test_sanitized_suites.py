@@ -60,7 +60,7 @@ def test_the_hosts_tool_is_not_tried_in_an_image(submit, tmp_path_factory):
     registry = Registry(tmp_path_factory.mktemp("registry"))
     try:
         image = registry.push("base:1", make_root(tmp_path_factory.mktemp("root")))
-        cell = submit(f'[environments.default]\nimage = "{image}"\n' + suite("unit", "true"), "unused.py", "")
+        cell = submit(f'[environments.default]\nimage = "{image}"\n' + suite("unit", "ls"), "unused.py", "")
     finally:
         registry.stop()
     assert (cell["status"], cell["reason"]) == ("error", "compute-sanitizer does not run in an image"), cell
