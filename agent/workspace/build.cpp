@@ -13,7 +13,7 @@ void run_build(Host& host, const Confinement& confinement, const RunSettings& se
   UserCommand command{settings.build_command, settings.build_variables, root / settings.directory,
                       Seconds(settings.build_timeout)};
   command.variables.merge(arch_variables(device, settings.facts.archs));
-  command.variables.merge(ccache_variables(*confinement.environment, root));
+  command.variables.merge(ccache_variables(*confinement.environment, root, host.runner_folder()));
   log.remark(fmt::format("building for {}: {}", device.arch, join(settings.build_command, " ")));
   const CommandEnd end = run_user_command(host, confinement, command, log, stop);
   if (end.ok()) return;

@@ -22,7 +22,7 @@ std::string describe_processor() {
 
 }  // namespace
 
-Variables ccache_variables(const Environment& environment, const fs::path& root) {
+Variables ccache_variables(const Environment& environment, const fs::path& root, const fs::path& runner_folder) {
   static const std::string processor = describe_processor();
   const auto* links = std::ranges::find_if(kLinkFolders, [](const char* folder) { return fs::exists(folder); });
   const Variables& own = environment.python.variables;
@@ -33,6 +33,9 @@ Variables ccache_variables(const Environment& environment, const fs::path& root)
                       {"CCACHE_NAMESPACE", processor},
                       {"CMAKE_CUDA_COMPILER_LAUNCHER", "ccache"},
                       {"CMAKE_HIP_COMPILER_LAUNCHER", "ccache"}};
+  // ccache splits the prefix at spaces, and knows no quotes.
+  if (const std::string wrapper = runner_folder / kCompilerWrapperName; wrapper.find(' ') == std::string::npos)
+    variables["CCACHE_PREFIX"] = "/bin/sh " + wrapper;
   // PyTorch and others look for the toolkit beside the nvcc on PATH.
   const bool hides_toolkit = fs::exists(fs::path(*links) / "nvcc");
   if (hides_toolkit)

@@ -9,6 +9,7 @@
 #include "agent/system/leftovers.hpp"
 #include "agent/system/machine.hpp"
 #include "agent/system/software_stamp.hpp"
+#include "agent/workspace/ccache.hpp"
 #include "agent/workspace/grafts.hpp"
 #include "shared/base/digest.hpp"
 #include "shared/base/embedded.hpp"
@@ -25,7 +26,7 @@ namespace {
 
 /// Named by its content, so that agents of two versions can share a state folder.
 fs::path install_runner(const fs::path& state) {
-  std::string everything;
+  std::string everything = kCompilerWrapper;
   for (const EmbeddedFile& file : embedded::runner_sources()) everything += file.text;
   const fs::path folder = state / ("runner-" + sha256(everything).substr(0, 12));
   const auto install = [](const fs::path& path, std::string_view text) {
@@ -34,6 +35,7 @@ fs::path install_runner(const fs::path& state) {
     if (!fs::exists(path) || read_file(path) != text) replace_file(path, text);
   };
   for (const EmbeddedFile& file : embedded::runner_sources()) install(folder / "fleet_runner" / file.name, file.text);
+  install(folder / kCompilerWrapperName, kCompilerWrapper);
   // By these, a pytest or a tox that has the folder on its path loads the observer.
   install(folder / "fleet_runner-0.dist-info/METADATA", "Metadata-Version: 2.1\nName: fleet-runner\nVersion: 0\n");
   install(folder / "fleet_runner-0.dist-info/entry_points.txt",

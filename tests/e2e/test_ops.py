@@ -236,6 +236,11 @@ def test_a_build_runs_once_per_snapshot_and_arch(cluster, submit):
         ("echo 'kill -9 $$' >dies; gcc -wrapper sh,dies -c -x c dies", "error", "was killed"),
         ("echo 'a:; kill -9 $$$$' | make -f -", "error", "was killed"),
         (
+            "printf '#!/bin/sh\\nkill -9 $$' >gcc; chmod +x gcc; touch k.c; echo 'a:; ccache ./gcc -c k.c' | make -f -",
+            "error",
+            "was killed",
+        ),
+        (
             "printf 'rule a\\n command = sh dies; exit 1\\nbuild b: a\\n' >build.ninja; echo 'kill -9 $$' >dies; ninja",
             "error",
             "was killed",

@@ -80,7 +80,7 @@ UserCommand BuiltSuite::command(Strings argv) const {
   const RunFacts& facts = cell_.settings.facts;
   command.variables.merge(arch_variables(cell_.at.device, facts.archs));
   command.variables.merge(run_variables(facts));
-  command.variables.merge(ccache_variables(*workspace().environment, workspace().root));
+  command.variables.merge(ccache_variables(*workspace().environment, workspace().root, host_.runner_folder()));
   if (facts.changed_files) command.variables.emplace("FLEET_CHANGED_FILES", output_folder() / kChangedFiles);
   command.variables.emplace("FLEET_GPUS",
                             std::to_string(cell_.at.device.is_gpu() ? 1 + cell_.at.companions.size() : 0));
