@@ -82,9 +82,10 @@ bool fuzz_listing(const std::string& input) {
 bool fuzz_sanitizer_log(const std::string& input) {
   const SanitizerLog log = read_sanitizer_log(input);
   require(log.finding.empty() == log.details.empty(), "a finding has details");
-  require(!log.finding.empty() || !log.trouble.empty() || input.find("SUMMARY: 0 ") != std::string::npos,
-          "only a summary of no errors is a pass");
-  return !log.finding.empty();
+  const char* proof = log.saw_no_cuda ? "Target application terminated before first" : "SUMMARY: 0 ";
+  require(!log.finding.empty() || !log.trouble.empty() || input.find(proof) != std::string::npos,
+          "only a summary of no errors, or word that CUDA never started, is a pass");
+  return !log.finding.empty() || log.saw_no_cuda;
 }
 
 }  // namespace
@@ -106,7 +107,9 @@ Targets result_targets() {
       {"listing",
        fuzz_listing,
        {kCtestListing, R"({"testsuites": [{"name": "S", "testsuite": [{"name": "DISABLED_a", "line": 3}]}]})"}},
-      {"sanitizer_log", fuzz_sanitizer_log, {kSanitizerLog}}};
+      {"sanitizer_log",
+       fuzz_sanitizer_log,
+       {kSanitizerLog, "========= Target application terminated before first instrumented API call\n"}}};
 }
 
 }  // namespace fleet::fuzz
